@@ -1,0 +1,1 @@
+//! HTTP from the point of view of a task's host.

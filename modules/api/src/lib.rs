@@ -1,0 +1,24 @@
+//! The contract between gatewright and its modules: `run(typed arguments, Context) -> Outcome`.
+
+mod context;
+mod failure;
+pub mod host;
+pub mod http;
+mod module;
+mod outcome;
+pub mod private_file;
+mod reconcile;
+mod run;
+mod secret;
+pub mod spec;
+
+pub use context::{Author, Context, Mode, TemplateOptions, Waiting};
+pub use failure::Failure;
+pub use host::Host;
+pub use module::{About, Called, CheckMode, Entry, Module, Shorthand, Suite};
+pub use outcome::{Diff, Fields, Outcome, Status};
+pub use reconcile::{Applied, Resource, reconcile};
+pub use run::{Lock, Run};
+pub use secret::{MASK, Secret, Secrets};
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;

@@ -1,0 +1,231 @@
+//! What a module is, and how the front doors call one without knowing its types.
+
+use std::sync::OnceLock;
+
+use futures_util::future::BoxFuture;
+use gatewright_data::Map;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use crate::spec::Spec;
+use crate::{Context, Failure, Fields, Outcome, Result};
+
+pub trait Module: 'static {
+    /// The one declaration of the parameters; see [`crate::spec`]. Its doc comment is the
+    /// module's description, and the fields' are the parameters' help.
+    type Args: DeserializeOwned + JsonSchema + Send + Sync;
+
+    const ABOUT: About;
+
+    fn run(args: Self::Args, context: &Context) -> impl Future<Output = Result<Outcome>> + Send;
+
+    /// Runs the items of a loop together, if [`About::batches`]. There is one result for each
+    /// item, and they and the final state equal those of running the items in order.
+    fn run_batch(
+        items: Vec<Self::Args>,
+        context: &Context,
+    ) -> impl Future<Output = Vec<Result<Outcome>>> + Send {
+        async move {
+            let mut results = Vec::with_capacity(items.len());
+            for args in items {
+                results.push(Self::run(args, context).await);
+            }
+            results
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct About {
+    /// The short name. The module also answers to `COLLECTION.NAME`.
+    pub name: &'static str,
+    pub collection: &'static str,
+    /// Further names, short or full: `os_security_group`, `ansible.builtin.systemd_service`.
+    pub aliases: &'static [&'static str],
+    /// The `module_defaults` groups that cover it, such as `openstack.cloud.openstack`.
+    pub groups: &'static [&'static str],
+    /// One line, without a full stop.
+    pub summary: &'static str,
+    /// A YAML list of tasks.
+    pub examples: &'static str,
+    /// Examples of the one-shot command, one on each line.
+    pub command_examples: &'static str,
+    /// Each return value with its meaning.
+    pub returns: &'static [(&'static str, &'static str)],
+    pub check_mode: CheckMode,
+    /// The parameter that takes text written straight after the module's name.
+    pub free_form: Option<&'static str>,
+    /// Whether [`Module::run_batch`] is faster than a plain loop.
+    pub batches: bool,
+    pub shorthands: &'static [Shorthand],
+}
+
+impl About {
+    /// The base for `..About::BUILTIN`.
+    pub const BUILTIN: Self = Self {
+        name: "",
+        collection: "ansible.builtin",
+        aliases: &[],
+        groups: &[],
+        summary: "",
+        examples: "",
+        command_examples: "",
+        returns: &[],
+        check_mode: CheckMode::Predicts,
+        free_form: None,
+        batches: false,
+        shorthands: &[],
+    };
+
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", self.collection, self.name)
+    }
+}
+
+/// What a module does in check mode.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CheckMode {
+    /// It says what it would change.
+    Predicts,
+    /// It only ever reads, and runs as usual.
+    Reads,
+    /// It predicts where it can, and else returns [`Outcome::skipped`].
+    Partial,
+    /// It is not called, and the task is skipped.
+    Skips,
+}
+
+/// A flag of the one-shot command that stands for parameters, as `--port 80-81` does.
+#[derive(Debug, Clone, Copy)]
+pub struct Shorthand {
+    pub flag: &'static str,
+    pub value_name: &'static str,
+    pub help: &'static str,
+    pub expand: fn(&str) -> Result<Map>,
+}
+
+/// Modules that have one-shot commands under one word, as in `gatewright consul policy`.
+pub struct Suite {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub modules: Vec<Entry>,
+    /// Commands that are no tasks, such as `export`. They print their outcome's summary.
+    pub tools: Vec<Entry>,
+}
+
+/// A module with its types erased.
+pub struct Entry {
+    pub about: About,
+    spec: OnceLock<Spec>,
+    make_spec: fn() -> Spec,
+    check: fn(Fields) -> Result<()>,
+    run: for<'a> fn(Fields, &'a Context) -> BoxFuture<'a, Result<Outcome>>,
+    run_batch: for<'a> fn(Vec<Result<Fields>>, &'a Context) -> BoxFuture<'a, Vec<Result<Outcome>>>,
+}
+
+/// The result of a call, and the arguments as Ansible's `invocation.module_args` gives them.
+pub struct Called {
+    pub result: Result<Outcome>,
+    pub module_args: Option<Json>,
+}
+
+impl Entry {
+    pub fn of<M: Module>() -> Self {
+        Self {
+            about: M::ABOUT,
+            spec: OnceLock::new(),
+            make_spec: Spec::of::<M::Args>,
+            check: |fields| typed::<M::Args>(fields).map(drop),
+            run: |fields, context| Box::pin(async move { M::run(typed(fields)?, context).await }),
+            run_batch: |items, context| Box::pin(run_valid_items::<M>(items, context)),
+        }
+    }
+
+    pub fn spec(&self) -> &Spec {
+        self.spec.get_or_init(self.make_spec)
+    }
+
+    /// Checks rendered arguments without running anything.
+    pub fn validate(&self, arguments: &Map) -> Result<()> {
+        (self.check)(
+            self.spec()
+                .coerce(self.about.name, arguments, &crate::Secrets::default())?,
+        )
+    }
+
+    /// Validates rendered arguments and runs the module.
+    pub async fn call(&self, arguments: &Map, context: &Context) -> Called {
+        let (fields, module_args) = self.accept(arguments, context);
+        let result = match fields {
+            Err(failure) => Err(failure),
+            Ok(_) if context.is_check() && self.about.check_mode == CheckMode::Skips => Ok(
+                Outcome::skipped(format!("{} does not run in check mode", self.about.name)),
+            ),
+            Ok(fields) => (self.run)(fields, context).await,
+        };
+        Called {
+            result,
+            module_args,
+        }
+    }
+
+    /// [`Entry::call`] for each item of a loop, in order, as one batch.
+    pub async fn call_batch(&self, items: &[&Map], context: &Context) -> Vec<Called> {
+        let (fields, shown): (Vec<_>, Vec<_>) =
+            items.iter().map(|item| self.accept(item, context)).unzip();
+        let results = (self.run_batch)(fields, context).await;
+        results
+            .into_iter()
+            .zip(shown)
+            .map(|(result, module_args)| Called {
+                result,
+                module_args,
+            })
+            .collect()
+    }
+
+    fn accept(&self, arguments: &Map, context: &Context) -> (Result<Fields>, Option<Json>) {
+        let fields = self
+            .spec()
+            .coerce(self.about.name, arguments, &context.run.secrets);
+        let shown = fields
+            .as_ref()
+            .ok()
+            .map(|fields| self.spec().module_args(fields));
+        (fields, shown)
+    }
+}
+
+async fn run_valid_items<M: Module>(
+    items: Vec<Result<Fields>>,
+    context: &Context,
+) -> Vec<Result<Outcome>> {
+    let mut valid = Vec::new();
+    let checked: Vec<Result<()>> = items
+        .into_iter()
+        .map(|fields| typed(fields?).map(|args| valid.push(args)))
+        .collect();
+    let mut results = M::run_batch(valid, context).await.into_iter();
+    let mut next = || {
+        results
+            .next()
+            .unwrap_or_else(|| Err(Failure::new("the batch gave this item no result")))
+    };
+    checked
+        .into_iter()
+        .map(|checked| checked.and_then(|()| next()))
+        .collect()
+}
+
+fn typed<Args: DeserializeOwned>(fields: Fields) -> Result<Args> {
+    serde_path_to_error::deserialize(Json::Object(fields)).map_err(|error| {
+        let failure = Failure::new(error.inner().to_string());
+        match error.path().iter().next() {
+            Some(name) => failure
+                .during(format_args!("`{}`", error.path()))
+                .parameter(&name.to_string()),
+            None => failure,
+        }
+    })
+}

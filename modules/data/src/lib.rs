@@ -1,0 +1,16 @@
+//! Values that know where they came from, and the text formats around them. Nothing here does I/O.
+
+mod error;
+mod json;
+mod map;
+mod origin;
+mod print;
+pub mod regex;
+pub mod shell;
+mod value;
+pub mod yaml;
+
+pub use error::{Error, nearest};
+pub use map::Map;
+pub use origin::{Origin, Source};
+pub use value::{Kind, Value};

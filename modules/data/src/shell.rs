@@ -1,0 +1,113 @@
+//! Shell words: the one place that quotes text for a shell, and the one that splits it.
+
+use std::borrow::Cow;
+
+use crate::Error;
+
+fn is_plain(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_@%+=:,./-".contains(&byte)
+}
+
+/// One word for a POSIX shell, spelt as Python's `shlex.quote` spells it.
+pub fn quote(word: &str) -> Cow<'_, str> {
+    match quote_bytes(word.as_bytes()) {
+        Cow::Borrowed(_) => word.into(),
+        Cow::Owned(quoted) => String::from_utf8_lossy(&quoted).into_owned().into(),
+    }
+}
+
+/// [`quote`] for a word that need not be UTF-8.
+pub fn quote_bytes(word: &[u8]) -> Cow<'_, [u8]> {
+    if !word.is_empty() && word.iter().copied().all(is_plain) {
+        return word.into();
+    }
+    let pieces: Vec<_> = word.split(|byte| *byte == b'\'').collect();
+    [&b"'"[..], &pieces.join(&br#"'"'"'"#[..]), b"'"]
+        .concat()
+        .into()
+}
+
+/// A command line that a shell splits back into these words.
+pub fn join(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quoted: Vec<_> = words
+        .into_iter()
+        .map(|word| quote(word.as_ref()).into_owned())
+        .collect();
+    quoted.join(" ")
+}
+
+/// Splits as Python's `shlex.split` does: quotes and backslashes count, nothing is expanded.
+pub fn split(line: &str) -> Result<Vec<String>, Error> {
+    split_until(line, None)
+}
+
+/// [`split`], where an unquoted `#` ends the line.
+pub fn split_without_comment(line: &str) -> Result<Vec<String>, Error> {
+    split_until(line, Some('#'))
+}
+
+fn split_until(line: &str, comment: Option<char>) -> Result<Vec<String>, Error> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut letters = line.chars();
+    while let Some(letter) = letters.next() {
+        match letter {
+            _ if Some(letter) == comment => break,
+            ' ' | '\t' | '\r' | '\n' => words.extend(word.take()),
+            '\'' | '"' => read_quoted(letter, &mut letters, word.get_or_insert_default())?,
+            '\\' => word
+                .get_or_insert_default()
+                .push(letters.next().ok_or_else(|| {
+                    Error::new("the line ends in a backslash").remedy("remove it, or double it")
+                })?),
+            _ => word.get_or_insert_default().push(letter),
+        }
+    }
+    words.extend(word);
+    Ok(words)
+}
+
+fn read_quoted(
+    quote: char,
+    letters: &mut std::str::Chars<'_>,
+    word: &mut String,
+) -> Result<(), Error> {
+    while let Some(letter) = letters.next() {
+        match letter {
+            _ if letter == quote => return Ok(()),
+            '\\' if quote == '"' => match letters.next() {
+                Some(escaped @ ('"' | '\\')) => word.push(escaped),
+                other => word.extend(Some('\\').into_iter().chain(other)),
+            },
+            _ => word.push(letter),
+        }
+    }
+    Err(Error::new(format!("a {quote} quote is never closed"))
+        .remedy("close it, or put a backslash before it"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn joined_words_split_back(words in prop::collection::vec("[ -~\n\té]{0,8}", 0..5)) {
+            prop_assert_eq!(split(&join(&words)).unwrap(), words);
+        }
+
+        #[test]
+        fn a_real_shell_reads_a_quoted_word_unchanged(word in "[ -~\n\té]{0,12}") {
+            let line = format!("printf %s {}", quote(&word));
+            let output = std::process::Command::new("sh").args(["-c", &line]).output().unwrap();
+            prop_assert_eq!(output.stdout, word.as_bytes());
+        }
+    }
+}

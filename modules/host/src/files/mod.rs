@@ -1,0 +1,5 @@
+use gatewright_api::Entry;
+
+pub(crate) fn modules() -> Vec<Entry> {
+    Vec::new()
+}

@@ -1,0 +1,20 @@
+//! Modules that act on a host. They decide on the controller and send small shell steps.
+
+mod commands;
+mod files;
+mod network;
+mod synchronize;
+mod system;
+
+use gatewright_api::Entry;
+
+pub fn modules() -> Vec<Entry> {
+    let families = [
+        commands::modules,
+        files::modules,
+        network::modules,
+        synchronize::modules,
+        system::modules,
+    ];
+    families.into_iter().flat_map(|family| family()).collect()
+}

@@ -1,0 +1,15 @@
+//! gatewright: OpenStack security groups and Consul ACLs from Ansible playbooks.
+
+mod cli;
+mod config;
+mod connection;
+mod files;
+mod inventory;
+mod playbook;
+mod report;
+mod runner;
+mod template;
+mod vars;
+mod vault;
+
+fn main() {}

@@ -1,0 +1,137 @@
+//! What the runner tells the reports. Nothing here is masked yet, but `no_log` is already applied.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatewright_api::Diff;
+use gatewright_data::{Error, Map, Origin, Value};
+
+/// Where events go, in order. It is called from many tasks at once.
+pub(crate) trait Reporter: Send + Sync {
+    fn report(&self, event: Event);
+
+    /// Asks the person at the terminal, after all earlier output; `None` without one. It blocks.
+    fn ask(&self, prompt: &str, echo: bool) -> Option<String>;
+}
+
+pub(crate) enum Event {
+    /// Once for each batch of a play.
+    PlayStarted {
+        name: String,
+        check: bool,
+    },
+    NoHostsMatched,
+    /// A failure has ended the run early.
+    NoHostsLeft,
+    /// With `strategy: free`, results of several tasks interleave: each names its task.
+    TaskStarted(Arc<TaskInfo>),
+    HostStarted {
+        task: Arc<TaskInfo>,
+        host: Arc<str>,
+    },
+    /// For `-vvv`: where a task runs and by which route.
+    Route {
+        host: Arc<str>,
+        route: String,
+    },
+    /// Why a host takes long, or `None` when that wait is over.
+    Waiting {
+        host: Arc<str>,
+        reason: Option<String>,
+    },
+    Retrying {
+        task: Arc<TaskInfo>,
+        host: Arc<str>,
+        retries_left: u64,
+    },
+    ItemFinished(Box<TaskResult>),
+    HostFinished(Box<TaskResult>),
+    Included {
+        what: String,
+        hosts: Vec<Arc<str>>,
+        item: Option<Value>,
+    },
+    Warning(Error),
+    /// A fault outside any host's task, which ends the run.
+    Fatal(Error),
+    Finished(Recap),
+}
+
+pub(crate) struct TaskInfo {
+    /// Unique in the run.
+    pub(crate) id: u64,
+    /// The heading, rendered: `role : name`.
+    pub(crate) name: String,
+    pub(crate) action: String,
+    pub(crate) origin: Option<Origin>,
+    pub(crate) is_handler: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Ok,
+    Changed,
+    Skipped,
+    Failed,
+    Unreachable,
+}
+
+/// How much of a result the console shows without `-v`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Shown {
+    /// The status line, and the result only of a failure.
+    #[default]
+    Status,
+    /// The result too, indented, as for `assert`.
+    Result,
+    /// A `debug` task: the result without `changed` and `failed`, and with secrets unmasked.
+    Debug,
+    /// No line unless skipped or failed: an include, a `meta` task, or a loop whose items were
+    /// shown. A failed loop shows only `...ignoring`, where that applies.
+    Nothing,
+}
+
+pub(crate) struct TaskResult {
+    pub(crate) task: Arc<TaskInfo>,
+    pub(crate) host: Arc<str>,
+    /// Set when the task ran on another host.
+    pub(crate) delegate: Option<Arc<str>>,
+    /// The label of a loop's item.
+    pub(crate) item: Option<Value>,
+    pub(crate) verdict: Verdict,
+    /// A failure that `ignore_errors` or `ignore_unreachable` forgives.
+    pub(crate) ignored: bool,
+    /// Whether this sums up a loop whose items were reported before it.
+    pub(crate) is_loop: bool,
+    /// The result in Ansible's shape, as `register` would store it.
+    pub(crate) fields: Arc<Map>,
+    /// The cause, place and remedy of a failure.
+    pub(crate) error: Option<Error>,
+    /// Empty unless diffs were asked for.
+    pub(crate) diffs: Vec<Diff>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) shown: Shown,
+    pub(crate) elapsed: Duration,
+}
+
+#[derive(Default)]
+pub(crate) struct Recap {
+    /// Sorted by name.
+    pub(crate) hosts: Vec<(Arc<str>, Tally)>,
+    /// Warnings to repeat under the recap, as the last thing that the user reads.
+    pub(crate) warnings: Vec<Error>,
+    pub(crate) interrupted: bool,
+    /// Handlers that were notified and did not run, each with its hosts.
+    pub(crate) handlers_due: Vec<(String, Vec<Arc<str>>)>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Tally {
+    pub(crate) ok: u64,
+    pub(crate) changed: u64,
+    pub(crate) unreachable: u64,
+    pub(crate) failed: u64,
+    pub(crate) skipped: u64,
+    pub(crate) rescued: u64,
+    pub(crate) ignored: u64,
+}
