@@ -121,8 +121,10 @@ pub struct Entry {
     make_spec: fn() -> Spec,
     check: fn(Fields) -> Result<()>,
     run: for<'a> fn(Fields, &'a Context) -> BoxFuture<'a, Result<Outcome>>,
-    run_batch: for<'a> fn(Vec<Result<Fields>>, &'a Context) -> BoxFuture<'a, Vec<Result<Outcome>>>,
+    run_batch: RunBatch,
 }
+
+type RunBatch = for<'a> fn(Vec<Result<Fields>>, &'a Context) -> BoxFuture<'a, Vec<Result<Outcome>>>;
 
 /// The result of a call, and the arguments as Ansible's `invocation.module_args` gives them.
 pub struct Called {

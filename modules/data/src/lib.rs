@@ -2,6 +2,7 @@
 
 mod error;
 mod json;
+pub mod key_value;
 mod map;
 mod origin;
 mod print;

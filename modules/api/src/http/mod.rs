@@ -1,1 +1,221 @@
-//! HTTP from the point of view of a task's host.
+//! HTTP as the task's host would speak it: its network, its certificates, its proxy variables.
+//!
+//! Redirects are never followed here, as a token's header would follow them too.
+
+mod fault;
+mod proxy;
+mod tls;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use reqwest::{ClientBuilder, IntoUrl, Method, RequestBuilder, Response, Url};
+use tokio::sync::OnceCell;
+
+pub use fault::{Fault, FaultKind};
+use proxy::{Proxy, Relay};
+
+use crate::host::Route;
+use crate::{Context, Failure, Host, Result, Run};
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(15);
+
+/// How to connect. The paths are on the task's host.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub verify: bool,
+    /// A PEM file that replaces the host's trusted certificates.
+    pub ca_file: Option<String>,
+    /// A PEM file, which may hold the key too.
+    pub client_cert: Option<String>,
+    pub client_key: Option<String>,
+    pub use_proxy: bool,
+    /// The longest silence: while connecting, or between two reads. To limit a whole
+    /// request, use [`RequestBuilder::timeout`] as well.
+    pub timeout: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            verify: true,
+            ca_file: None,
+            client_cert: None,
+            client_key: None,
+            use_proxy: true,
+            timeout: Duration::from_secs(60),
+        }
+    }
+}
+
+/// Cheap to make and to clone: connections are kept for the run.
+#[derive(Clone)]
+pub struct Client {
+    host: Arc<dyn Host>,
+    run: Arc<Run>,
+    options: Options,
+    drafts: reqwest::Client,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    host: String,
+    origin: String,
+    route: Route,
+    proxy: Option<Proxy>,
+    options: Options,
+}
+
+struct Connected {
+    client: reqwest::Client,
+    _relay: Option<Relay>,
+}
+
+#[derive(Default)]
+struct Clients {
+    /// Only builds requests; it never connects.
+    drafts: OnceCell<reqwest::Client>,
+    connected: Mutex<HashMap<Key, Arc<OnceCell<Connected>>>>,
+}
+
+impl Client {
+    pub async fn new(context: &Context, options: &Options) -> Result<Self> {
+        let clients = context.run.shared::<Clients>();
+        let drafts = clients
+            .drafts
+            .get_or_try_init(async || build(bare()))
+            .await?
+            .clone();
+        Ok(Self {
+            host: Arc::clone(&context.host),
+            run: Arc::clone(&context.run),
+            options: options.clone(),
+            drafts,
+        })
+    }
+
+    /// Starts a request. Send it with [`Client::send`], never with its own `send`.
+    pub fn request(&self, method: Method, url: impl IntoUrl) -> RequestBuilder {
+        self.drafts.request(method, url)
+    }
+
+    /// Sends a request once. Any status is an answer, not a fault.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
+        let request = request.build().map_err(|error| Fault::of_request(&error))?;
+        let url = request.url().clone();
+        let (client, route) = self.client_for(&url).await.map_err(Fault::of_setup)?;
+        match client.execute(request).await {
+            Ok(response) => Ok(response),
+            Err(error) if route == Route::Direct || error.is_timeout() => {
+                Err(Fault::of_transport(&error, &url, None))
+            }
+            Err(error) => Err(Fault::of_transport(
+                &error,
+                &url,
+                self.host.route_fault().await,
+            )),
+        }
+    }
+
+    async fn client_for(&self, url: &Url) -> Result<(reqwest::Client, Route)> {
+        let proxy = match self.options.use_proxy {
+            true => Proxy::for_url(url, &*self.host.environment().await?, &self.run.secrets)?,
+            false => None,
+        };
+        let (address, port) = address_of(proxy.as_ref().map_or(url, Proxy::url))?;
+        let route = self.host.route(&address, port).await?;
+        let key = Key {
+            host: self.host.identity().to_owned(),
+            origin: url.origin().ascii_serialization(),
+            route: route.clone(),
+            proxy: proxy.clone(),
+            options: self.options.clone(),
+        };
+        let cell = {
+            let clients = self.run.shared::<Clients>();
+            let mut connected = clients
+                .connected
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(connected.entry(key).or_default())
+        };
+        let connected = cell
+            .get_or_try_init(|| self.connect(url, &route, proxy))
+            .await?;
+        Ok((connected.client.clone(), route))
+    }
+
+    async fn connect(&self, url: &Url, route: &Route, proxy: Option<Proxy>) -> Result<Connected> {
+        let patience = self.options.timeout;
+        let mut builder = bare()
+            .connect_timeout(patience.min(CONNECT_LIMIT))
+            .read_timeout(patience);
+        if url.scheme() == "https" {
+            builder = tls::configure(builder, &self.options, &*self.host).await?;
+        }
+        let mut relay = None;
+        builder = match (route, proxy) {
+            (Route::Direct, None) => builder,
+            (Route::Direct, Some(proxy)) => builder.proxy(proxy.direct()?),
+            (Route::Socket(socket), None) => builder.unix_socket(socket.as_path()),
+            (Route::Socket(socket), Some(proxy)) => {
+                let relay = relay.insert(Relay::start(&proxy, socket, url)?);
+                builder
+                    .unix_socket(relay.socket())
+                    .pool_max_idle_per_host(0)
+            }
+        };
+        Ok(Connected {
+            client: build(builder)?,
+            _relay: relay,
+        })
+    }
+}
+
+fn bare() -> ClientBuilder {
+    reqwest::Client::builder()
+        .no_proxy()
+        .tls_built_in_root_certs(false)
+        .redirect(reqwest::redirect::Policy::none())
+        .http1_title_case_headers()
+        // Shorter than servers keep an idle connection, so that a write never meets a closing one.
+        .pool_idle_timeout(Duration::from_secs(2))
+        .user_agent(concat!("gatewright/", env!("CARGO_PKG_VERSION")))
+}
+
+fn build(builder: ClientBuilder) -> Result<reqwest::Client> {
+    builder.build().map_err(|error| {
+        Failure::new(format!("cannot set up TLS: {}", fault::cause(&error)))
+            .remedy("check the CA file, and that the client key belongs to the client certificate")
+    })
+}
+
+fn address_of(url: &Url) -> Result<(String, u16)> {
+    match (url.scheme(), url.host_str(), url.port_or_known_default()) {
+        ("http" | "https", Some(host), Some(port)) => {
+            Ok((host.trim_matches(['[', ']']).to_owned(), port))
+        }
+        (scheme, ..) => Err(
+            Failure::new(format!("the URL scheme `{scheme}` is not supported"))
+                .remedy("use a URL that starts with http:// or https://"),
+        ),
+    }
+}
+
+/// The whole body of a reply, refused once it is over `limit` bytes.
+pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, Fault> {
+    let url = response.url().clone();
+    let mut body = Vec::new();
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(|error| Fault::of_transport(&error, &url, None))?
+    {
+        if body.len().saturating_add(chunk.len()) > limit {
+            return Err(Fault::too_large(&url, limit));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}

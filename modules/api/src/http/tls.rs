@@ -1,0 +1,88 @@
+//! Certificates, read from the task's host.
+
+use reqwest::{Certificate, ClientBuilder, Identity};
+
+use super::Options;
+use crate::{Failure, Host, Result};
+
+const SYSTEM_BUNDLES: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+pub(super) async fn configure(
+    mut builder: ClientBuilder,
+    options: &Options,
+    host: &dyn Host,
+) -> Result<ClientBuilder> {
+    if let Some(path) = &options.client_cert {
+        builder = builder.identity(identity(path, options.client_key.as_deref(), host).await?);
+    }
+    if !options.verify {
+        return Ok(builder.danger_accept_invalid_certs(true));
+    }
+    Ok(match roots(options, host).await? {
+        Some(roots) => roots
+            .into_iter()
+            .fold(builder, ClientBuilder::add_root_certificate),
+        None => builder.tls_built_in_root_certs(true),
+    })
+}
+
+/// `None` stands for the controller's own store.
+async fn roots(options: &Options, host: &dyn Host) -> Result<Option<Vec<Certificate>>> {
+    let environment = host.environment().await?;
+    let from_environment = environment
+        .get("SSL_CERT_FILE")
+        .filter(|path| !path.is_empty());
+    if let Some(path) = options.ca_file.as_ref().or(from_environment) {
+        return certificates(path, &read(host, "CA", path).await?).map(Some);
+    }
+    if !host.is_local() {
+        for path in SYSTEM_BUNDLES {
+            if let Some(pem) = host.read_file(path).await? {
+                return certificates(path, &pem).map(Some);
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn certificates(path: &str, pem: &[u8]) -> Result<Vec<Certificate>> {
+    let found = Certificate::from_pem_bundle(pem)
+        .ok()
+        .filter(|found| !found.is_empty());
+    found.ok_or_else(|| {
+        Failure::new(format!(
+            "the CA file {path} holds no certificate in PEM form"
+        ))
+        .remedy("name a file that has a BEGIN CERTIFICATE line")
+    })
+}
+
+async fn identity(certificate: &str, key: Option<&str>, host: &dyn Host) -> Result<Identity> {
+    let mut pem = read(host, "client certificate", certificate).await?;
+    if let Some(key) = key {
+        pem.push(b'\n');
+        pem.extend(read(host, "client key", key).await?);
+    }
+    Identity::from_pem(&pem).map_err(|_| {
+        Failure::new(format!(
+            "{certificate} and its key are not a certificate and a key in PEM form"
+        ))
+        .remedy("give both, the key without a passphrase")
+    })
+}
+
+async fn read(host: &dyn Host, what: &str, path: &str) -> Result<Vec<u8>> {
+    let content = host.read_file(path).await?.ok_or_else(|| {
+        Failure::new(format!("the {what} file {path} does not exist"))
+            .remedy("give its path on the host that the task runs on")
+    })?;
+    Ok(content
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(&content)
+        .to_vec())
+}

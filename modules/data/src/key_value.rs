@@ -1,0 +1,194 @@
+//! Arguments written as `k=v` text. It is split before templating, so quotes and Jinja stay whole.
+
+use std::ops::Range;
+
+use crate::{Error, Map, Value};
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Split {
+    pub pairs: Map,
+    /// The text that is no pair, with its spacing and line breaks.
+    pub rest: Option<Value>,
+}
+
+/// Takes the `k=v` words whose key `is_option` out of `text`. The parts keep its trust and origin.
+pub fn split(text: &Value, is_option: impl Fn(&str) -> bool) -> Result<Split, Error> {
+    let whole = text.to_string();
+    let part = |part: String| {
+        Value::from(part)
+            .with_trust(text.is_trusted())
+            .at(text.origin().cloned())
+    };
+    let mut pairs = Map::new();
+    let mut rest = String::new();
+    let mut copied = 0;
+    for word in words(&whole).map_err(|error| error.at(text.origin()))? {
+        let written = whole.get(word.clone()).unwrap_or_default();
+        let gap = whole.get(copied..word.start).unwrap_or_default();
+        copied = word.end;
+        match written
+            .split_once('=')
+            .filter(|(key, _)| is_key(key) && is_option(key))
+        {
+            Some((key, value)) => {
+                rest.extend(gap.matches('\n'));
+                pairs.insert(
+                    part(key.to_owned()),
+                    part(unquote(&unescape(value)).to_owned()),
+                );
+            }
+            None if rest.is_empty() => rest.push_str(written),
+            None => rest.extend([gap, written]),
+        }
+    }
+    rest.extend(whole.get(copied..).unwrap_or_default().matches('\n'));
+    Ok(Split {
+        pairs,
+        rest: (!rest.trim().is_empty()).then(|| part(rest)),
+    })
+}
+
+/// A key may be a template, but an `=` inside a template or quotes makes no pair.
+fn is_key(key: &str) -> bool {
+    let closed = |open: &str, close: &str| key.matches(open).count() == key.matches(close).count();
+    !key.is_empty()
+        && !key.ends_with('\\')
+        && !key.starts_with(['"', '\''])
+        && closed("{{", "}}")
+        && closed("{%", "%}")
+}
+
+fn words(text: &str) -> Result<Vec<Range<usize>>, Error> {
+    let mut words = Vec::new();
+    let mut start = None;
+    let mut quote = None;
+    let mut depth = 0_usize;
+    let mut previous = ' ';
+    for (at, letter) in text.char_indices() {
+        let mut spent = true;
+        match (previous, letter) {
+            ('\\', '"' | '\'') => {}
+            (_, '"' | '\'') if quote.is_none() => quote = Some(letter),
+            _ if quote == Some(letter) => quote = None,
+            ('{', '{' | '%' | '#') if opens_jinja(text, at, letter) => depth += 1,
+            ('}' | '%' | '#', '}') => depth = depth.saturating_sub(1),
+            _ => spent = false,
+        }
+        if letter.is_ascii_whitespace() && quote.is_none() && depth == 0 {
+            words.extend(start.take().map(|start| start..at));
+        } else {
+            start.get_or_insert(at);
+        }
+        previous = if spent { ' ' } else { letter };
+    }
+    if quote.is_some() || depth > 0 {
+        let open = if quote.is_some() {
+            "a quote"
+        } else {
+            "a Jinja block"
+        };
+        return Err(
+            Error::new(format!("the arguments have {open} that is never closed"))
+                .remedy("close it, or write the arguments as a mapping"),
+        );
+    }
+    words.extend(start.map(|start| start..text.len()));
+    Ok(words)
+}
+
+/// A shell's `${#name}` is no comment unless something closes it.
+fn opens_jinja(text: &str, at: usize, letter: char) -> bool {
+    letter != '#' || text.get(at..).is_some_and(|rest| rest.contains("#}"))
+}
+
+fn unquote(value: &str) -> &str {
+    let inside = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or_else(|| inside('\'')).unwrap_or(value)
+}
+
+/// Python's escapes; an unknown one is kept as it is.
+fn unescape(value: &str) -> String {
+    let mut out = String::new();
+    let mut rest = value;
+    while let Some((before, after)) = rest.split_once('\\') {
+        out.push_str(before);
+        let (letter, length) = escape(after).unwrap_or(('\\', 0));
+        out.push(letter);
+        rest = after.get(length..).unwrap_or_default();
+    }
+    out + rest
+}
+
+fn escape(text: &str) -> Option<(char, usize)> {
+    let hex = |digits: usize| {
+        let code = u32::from_str_radix(text.get(1..=digits)?, 16).ok()?;
+        Some((char::from_u32(code)?, digits + 1))
+    };
+    let letter = match text.chars().next()? {
+        'x' => return hex(2),
+        'u' => return hex(4),
+        'U' => return hex(8),
+        'a' => '\x07',
+        'b' => '\x08',
+        'f' => '\x0c',
+        'n' => '\n',
+        'r' => '\r',
+        't' => '\t',
+        'v' => '\x0b',
+        same @ ('\\' | '\'' | '"') => same,
+        _ => return None,
+    };
+    Some((letter, 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn parts(text: &str, is_option: fn(&str) -> bool) -> serde_json::Value {
+        let Split { pairs, rest } = split(&Value::authored(text), is_option).unwrap();
+        json!([Value::from(pairs).to_json(), Value::from(rest).to_json()])
+    }
+
+    #[test]
+    fn quotes_and_jinja_stay_whole() {
+        assert_eq!(
+            parts(
+                r#"a="x y" b={{ c | default('d e') }} f=g=h i='1\n'"#,
+                |_| true
+            ),
+            json!([{"a": "x y", "b": "{{ c | default('d e') }}", "f": "g=h", "i": "1\n"}, null])
+        );
+    }
+
+    #[test]
+    fn a_command_keeps_its_own_pairs_and_spacing() {
+        assert_eq!(
+            parts("chdir=/tmp env  A=1\n  x 'creates=y' creates=z\n", |key| [
+                "chdir", "creates"
+            ]
+            .contains(&key)),
+            json!([{"chdir": "/tmp", "creates": "z"}, "env  A=1\n  x 'creates=y'\n"])
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            cases: 5000,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn text_without_options_is_kept_or_refused(text in "[a=\\\\'\"{}%#é xu0\n]{0,24}") {
+            let _ = split(&Value::authored(text.as_str()), |_| true);
+            if let Ok(Split { rest, .. }) = split(&Value::authored(text.as_str()), |_| false) {
+                let rest = rest.map(|rest| rest.to_string()).unwrap_or_default();
+                prop_assert_eq!(rest.trim(), text.trim());
+            }
+        }
+    }
+}
