@@ -12,4 +12,6 @@ mod template;
 mod vars;
 mod vault;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,126 @@
+//! Finds the command that was asked for, building no more of the clap tree than it needs.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Command};
+
+type Main = Box<dyn Fn(&ArgMatches) -> ExitCode>;
+
+pub(super) struct Subcommand {
+    name: &'static str,
+    summary: &'static str,
+    /// The program name under which the binary is this command alone.
+    program: Option<&'static str>,
+    define: Box<dyn Fn(Command) -> Command>,
+    main: Main,
+}
+
+pub(super) fn subcommand<Args: clap::Args + 'static>(
+    name: &'static str,
+    summary: &'static str,
+    main: fn(Args) -> ExitCode,
+) -> Subcommand {
+    let parse_and_run = move |matches: &ArgMatches| match Args::from_arg_matches(matches) {
+        Ok(args) => main(args),
+        Err(error) => usage(&error),
+    };
+    Subcommand::new(name, summary, Args::augment_args, parse_and_run)
+}
+
+impl Subcommand {
+    pub(super) fn new(
+        name: &'static str,
+        summary: &'static str,
+        define: impl Fn(Command) -> Command + 'static,
+        main: impl Fn(&ArgMatches) -> ExitCode + 'static,
+    ) -> Self {
+        Self {
+            name,
+            summary,
+            program: None,
+            define: Box::new(define),
+            main: Box::new(main),
+        }
+    }
+
+    pub(super) fn also_as(mut self, program: &'static str) -> Self {
+        self.program = Some(program);
+        self
+    }
+
+    fn whole(&self, name: &'static str) -> Command {
+        // A flattened group's doc comment would otherwise become the command's description.
+        (self.define)(Command::new(name))
+            .about(self.summary)
+            .long_about(None)
+            .max_term_width(HELP_WIDTH)
+    }
+
+    fn run(&self, command: Command, words: impl IntoIterator<Item = OsString>) -> ExitCode {
+        match command.try_get_matches_from(words) {
+            Ok(matches) => (self.main)(&matches),
+            Err(error) => usage(&error),
+        }
+    }
+}
+
+const HELP_WIDTH: usize = 100;
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Every command with all its flags, for `--help`, completions and the man page.
+pub(super) fn tree() -> Command {
+    let commands = super::commands();
+    Command::new("gatewright")
+        .version(VERSION)
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .max_term_width(HELP_WIDTH)
+        .arg_required_else_help(true)
+        .subcommand_required(true)
+        .subcommands(commands.iter().map(|command| command.whole(command.name)))
+}
+
+pub(super) fn run(words: Vec<OsString>) -> ExitCode {
+    let commands = super::commands();
+    let program = words.first().and_then(|path| Path::new(path).file_name());
+    for command in &commands {
+        if let Some(name) = command.program
+            && program.is_some_and(|program| program == name)
+        {
+            let version = format!("[core 2.19.0] (gatewright {VERSION})");
+            return command.run(with_version(command.whole(name), version), words);
+        }
+    }
+    let named = |name: &OsString| commands.iter().find(|command| name == command.name);
+    if let Some(command) = words.get(1).and_then(named) {
+        let alone = command.whole(command.name);
+        let alone = alone.bin_name(format!("gatewright {}", command.name));
+        return command.run(alone, words.into_iter().skip(1));
+    }
+    match tree().try_get_matches_from(words) {
+        Ok(_) => usage(&tree().error(clap::error::ErrorKind::MissingSubcommand, "name a command")),
+        Err(error) => usage(&error),
+    }
+}
+
+/// Packer and Vagrant read the version of Ansible whose language the command speaks.
+fn with_version(command: Command, version: String) -> Command {
+    let flag = clap::Arg::new("version")
+        .long("version")
+        .action(clap::ArgAction::Version)
+        .help("Print the version");
+    command
+        .version(version)
+        .disable_version_flag(true)
+        .arg(flag)
+}
+
+/// Prints help, the version or a usage error.
+fn usage(error: &clap::Error) -> ExitCode {
+    let code = match error.print() {
+        Err(fault) if fault.kind() != std::io::ErrorKind::BrokenPipe => 1,
+        _ => 0,
+    };
+    ExitCode::from(if error.use_stderr() { 2 } else { code })
+}
