@@ -1,1 +1,218 @@
-//! config
+//! ansible.cfg and `ANSIBLE_*`, merged once into typed settings. Flags then override the fields.
+
+mod ini;
+mod load;
+mod sources;
+mod unsupported;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use gatewright_api::Secret;
+use gatewright_data::Error;
+
+pub(crate) use sources::expand_path;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Settings {
+    /// The ansible.cfg that was read.
+    pub(crate) config_file: Option<PathBuf>,
+    /// What was passed over while reading it, for the command to show.
+    pub(crate) warnings: Vec<Error>,
+
+    /// Paths, or host lists such as `a,b,`. Empty when the user named none.
+    pub(crate) inventory: Vec<PathBuf>,
+    pub(crate) inventory_rules: InventoryRules,
+    pub(crate) roles_path: Vec<PathBuf>,
+    pub(crate) collections_path: Vec<PathBuf>,
+    pub(crate) library: Vec<PathBuf>,
+
+    pub(crate) forks: usize,
+    pub(crate) strategy: String,
+    pub(crate) task_timeout: Option<Duration>,
+    pub(crate) run_once: Option<RunOnce>,
+    pub(crate) force_handlers: bool,
+    pub(crate) any_errors_fatal: bool,
+    pub(crate) error_on_missing_handler: bool,
+    pub(crate) private_role_vars: bool,
+    pub(crate) tags_run: Vec<String>,
+    pub(crate) tags_skip: Vec<String>,
+    pub(crate) ansible_managed: String,
+    pub(crate) no_log: bool,
+
+    /// The connection of a host that names none: `-c`.
+    pub(crate) transport: String,
+    pub(crate) remote_user: Option<String>,
+    pub(crate) remote_port: Option<u16>,
+    pub(crate) private_key_file: Option<PathBuf>,
+    /// How long a connection may take to open.
+    pub(crate) timeout: Duration,
+    pub(crate) host_key_checking: bool,
+    pub(crate) ssh_executable: String,
+    pub(crate) ssh_args: Option<String>,
+    pub(crate) ssh_common_args: Option<String>,
+    pub(crate) ssh_extra_args: Option<String>,
+    pub(crate) ssh_retries: u32,
+    pub(crate) connection_password: Password,
+
+    /// `become`, which Rust reserves.
+    pub(crate) escalate: bool,
+    pub(crate) become_method: String,
+    pub(crate) become_user: Option<String>,
+    pub(crate) become_exe: Option<String>,
+    pub(crate) become_flags: Option<String>,
+    pub(crate) become_password: Password,
+
+    pub(crate) vault: VaultSettings,
+
+    pub(crate) gathering: Gathering,
+    pub(crate) gather_subset: Option<Vec<String>>,
+    pub(crate) gather_timeout: Option<Duration>,
+    pub(crate) fact_cache: Option<FactCache>,
+    pub(crate) inject_facts_as_vars: bool,
+
+    pub(crate) verbosity: u8,
+    pub(crate) colour: Colour,
+    pub(crate) result_format: ResultFormat,
+    pub(crate) display_skipped_hosts: bool,
+    pub(crate) display_ok_hosts: bool,
+    pub(crate) show_custom_stats: bool,
+    pub(crate) diff_always: bool,
+    pub(crate) diff_context: usize,
+}
+
+/// A login or become password, and where to get it. The command fills in `value`.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Password {
+    pub(crate) value: Option<Secret>,
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) ask: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct VaultSettings {
+    pub(crate) password_file: Option<PathBuf>,
+    /// Each is `label@source`, or a source alone.
+    pub(crate) identity_list: Vec<String>,
+    pub(crate) encrypt_identity: Option<String>,
+    /// Whether a vault is opened only by the password with its label.
+    pub(crate) id_match: bool,
+    pub(crate) ask: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct InventoryRules {
+    /// The endings to skip in an inventory folder, in place of the usual ones.
+    pub(crate) ignore_extensions: Option<Vec<String>>,
+    pub(crate) ignore_patterns: Vec<String>,
+    /// Whether a source that does not exist is an error, and not a warning.
+    pub(crate) missing_is_error: bool,
+    /// Whether it is an error that no source at all could be read.
+    pub(crate) none_is_error: bool,
+    pub(crate) pattern_mismatch: Mismatch,
+}
+
+/// What a host pattern that matches nothing is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Mismatch {
+    #[default]
+    Warning,
+    Error,
+    Ignore,
+}
+
+/// The `jsonfile` fact cache.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct FactCache {
+    pub(crate) folder: PathBuf,
+    pub(crate) prefix: String,
+    /// `None` keeps facts for ever.
+    pub(crate) lifetime: Option<Duration>,
+}
+
+/// Which host takes a `run_once` task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum RunOnce {
+    /// The first host whose `when` holds
+    FirstEligible,
+    /// The first host, as in Ansible
+    FirstHost,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Gathering {
+    Implicit,
+    Explicit,
+    Smart,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Colour {
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ResultFormat {
+    Json,
+    Yaml,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            config_file: None,
+            warnings: Vec::new(),
+            inventory: Vec::new(),
+            inventory_rules: InventoryRules::default(),
+            roles_path: Vec::new(),
+            collections_path: Vec::new(),
+            library: Vec::new(),
+            forks: 50,
+            strategy: "linear".into(),
+            task_timeout: None,
+            run_once: None,
+            force_handlers: false,
+            any_errors_fatal: false,
+            error_on_missing_handler: true,
+            private_role_vars: false,
+            tags_run: Vec::new(),
+            tags_skip: Vec::new(),
+            ansible_managed: "Ansible managed".into(),
+            no_log: false,
+            transport: "ssh".into(),
+            remote_user: None,
+            remote_port: None,
+            private_key_file: None,
+            timeout: Duration::from_secs(10),
+            host_key_checking: true,
+            ssh_executable: "ssh".into(),
+            ssh_args: None,
+            ssh_common_args: None,
+            ssh_extra_args: None,
+            ssh_retries: 0,
+            connection_password: Password::default(),
+            escalate: false,
+            become_method: "sudo".into(),
+            become_user: None,
+            become_exe: None,
+            become_flags: None,
+            become_password: Password::default(),
+            vault: VaultSettings::default(),
+            gathering: Gathering::Implicit,
+            gather_subset: None,
+            gather_timeout: None,
+            fact_cache: None,
+            inject_facts_as_vars: true,
+            verbosity: 0,
+            colour: Colour::Auto,
+            result_format: ResultFormat::Json,
+            display_skipped_hosts: true,
+            display_ok_hosts: true,
+            show_custom_stats: false,
+            diff_always: false,
+            diff_context: 3,
+        }
+    }
+}

@@ -1,1 +1,165 @@
-//! files
+//! The author's files: found on a search path, read within a limit, and opened if encrypted.
+
+mod listing;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gatewright_data::{Error, Kind, Map, Origin, Source, Value, text, yaml};
+
+use crate::config::expand_path;
+use crate::vault::{self, Keyring};
+pub(crate) use listing::{Entry, MAX_FOLDER_DEPTH, list, too_deep};
+
+/// The most that is read into memory from one file or program.
+pub(crate) const MAX_BYTES: u64 = 256 << 20;
+/// The endings of a file of variables, in the order that they are tried.
+pub(crate) const VARIABLE_ENDINGS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
+
+#[derive(Default)]
+pub(crate) struct Files {
+    keyring: Keyring,
+}
+
+impl Files {
+    pub(crate) fn new(keyring: Keyring) -> Self {
+        Self { keyring }
+    }
+
+    pub(crate) fn keyring(&self) -> &Keyring {
+        &self.keyring
+    }
+
+    pub(crate) fn bytes(&self, path: &Path) -> Result<Vec<u8>, Error> {
+        let content = read(path)?;
+        if !vault::is_vault(&content) {
+            return Ok(content);
+        }
+        let plain = self.keyring.open(&content);
+        plain.map_err(|error| error.at(&Origin::file(path)))
+    }
+
+    pub(crate) fn text(&self, path: &Path) -> Result<String, Error> {
+        let text = text::decode(&self.bytes(path)?, path)?;
+        if !vault::is_vault(text.as_bytes()) {
+            return Ok(text);
+        }
+        // An editor has saved the vault itself as UTF-16.
+        let plain = self.keyring.open(text.as_bytes());
+        text::decode(&plain.map_err(|error| error.at(&Origin::file(path)))?, path)
+    }
+
+    pub(crate) fn yaml(&self, path: &Path) -> Result<Value, Error> {
+        yaml::parse(&self.text(path)?, &Source::new(path))
+    }
+
+    /// One file of variables. An empty file has none.
+    pub(crate) fn mapping(&self, path: &Path) -> Result<Arc<Map>, Error> {
+        let value = self.yaml(path)?;
+        match value.kind() {
+            Kind::Map(map) => Ok(Arc::clone(map)),
+            Kind::Null => Ok(Arc::default()),
+            _ => {
+                let found = value.type_name();
+                Err(
+                    Error::new(format!("a file of variables holds {found}, not a mapping"))
+                        .remedy("write each variable as `name: value`")
+                        .at(value.origin()),
+                )
+            }
+        }
+    }
+
+    /// The variables of `NAME`, `NAME.yml`, `NAME.yaml` or `NAME.json`, whichever exists first,
+    /// lowest precedence first. It may be a folder of such files. If none exists there are none.
+    pub(crate) fn variables(&self, path_without_ending: &Path) -> Result<Vec<Arc<Map>>, Error> {
+        let mut candidates = VARIABLE_ENDINGS.iter().map(|ending| {
+            let mut path = path_without_ending.as_os_str().to_owned();
+            path.push(ending);
+            PathBuf::from(path)
+        });
+        match candidates.find(|path| path.exists()) {
+            Some(path) => self.variables_in(&path, path.is_dir()),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The variables of a file, or of every file of variables below a folder.
+    pub(crate) fn variables_in(
+        &self,
+        path: &Path,
+        is_folder: bool,
+    ) -> Result<Vec<Arc<Map>>, Error> {
+        if !is_folder {
+            return Ok(vec![self.mapping(path)?]);
+        }
+        let paths = listing::variable_files(path, 0)?;
+        paths.iter().map(|path| self.mapping(path)).collect()
+    }
+}
+
+/// The bytes of a file as they are, encrypted or not.
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let content = File::open(path).and_then(|file| {
+        if file.metadata()?.len() > MAX_BYTES {
+            return Err(too_large());
+        }
+        read_all(file)
+    });
+    content.map_err(|error| unreadable(path, &error))
+}
+
+/// All of a stream, up to [`MAX_BYTES`].
+pub(crate) fn read_all(stream: impl Read) -> io::Result<Vec<u8>> {
+    let mut content = Vec::new();
+    let mut limited = stream.take(MAX_BYTES);
+    limited.read_to_end(&mut content)?;
+    if limited.limit() == 0 && limited.into_inner().read(&mut [0])? > 0 {
+        return Err(too_large());
+    }
+    Ok(content)
+}
+
+fn too_large() -> io::Error {
+    let message = format!("it is over the limit of {} MiB", MAX_BYTES >> 20);
+    io::Error::new(io::ErrorKind::FileTooLarge, message)
+}
+
+pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Error {
+    let (cause, remedy) = match error.kind() {
+        io::ErrorKind::NotFound => ("it does not exist".into(), "check the path"),
+        io::ErrorKind::IsADirectory => ("it is a folder".into(), "name a file in it"),
+        io::ErrorKind::PermissionDenied => ("permission denied".into(), "check its owner and mode"),
+        io::ErrorKind::FileTooLarge => (error.to_string(), "split it into smaller files"),
+        _ => (error.to_string(), "check the path"),
+    };
+    Error::new(format!("cannot read {}: {cause}", path.display())).remedy(remedy)
+}
+
+/// The first of `DIR/folder/name` and `DIR/name` that exists, for each folder of `search`.
+pub(crate) fn find(search: &[PathBuf], folder: &str, name: &str) -> Result<PathBuf, Error> {
+    let mut candidates = Vec::new();
+    if name == "~" || name.starts_with("~/") {
+        candidates.push(expand_path(name, Path::new("")));
+    } else if name.starts_with('/') {
+        candidates.push(PathBuf::from(name));
+    } else {
+        for base in search {
+            candidates.extend([base.join(folder).join(name), base.join(name)]);
+        }
+        candidates.dedup();
+    }
+    if let Some(found) = candidates.iter().find(|path| path.exists()) {
+        return Ok(found.clone());
+    }
+    let tried: Vec<_> = candidates
+        .iter()
+        .map(|path| path.to_string_lossy())
+        .collect();
+    Err(Error::new(format!(
+        "could not find the file `{name}` on the controller"
+    ))
+    .remedy(format!("put it at one of: {}", tried.join(", "))))
+}

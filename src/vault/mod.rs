@@ -1,1 +1,102 @@
-//! vault
+//! Ansible's vault format, and the passwords that open it.
+
+mod envelope;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use gatewright_data::Error;
+use zeroize::Zeroizing;
+
+pub(crate) use envelope::is_vault;
+use envelope::{Envelope, Keys};
+
+/// The label of a password that was given none. It is not written into a vault.
+pub(crate) const DEFAULT_LABEL: &str = "default";
+
+/// A vault password and its label.
+#[derive(Clone)]
+pub(crate) struct Identity {
+    pub(crate) label: String,
+    password: Zeroizing<Vec<u8>>,
+}
+
+impl Identity {
+    pub(crate) fn new(label: &str, password: &[u8]) -> Self {
+        Self {
+            label: label.to_owned(),
+            password: password.to_vec().into(),
+        }
+    }
+
+    /// The text of a vault that holds `plain`.
+    pub(crate) fn seal(&self, plain: &[u8]) -> Result<String, Error> {
+        let label = Some(self.label.as_str()).filter(|label| *label != DEFAULT_LABEL);
+        Ok(Envelope::seal(plain, &self.password, label)?.to_text())
+    }
+}
+
+/// The passwords of a run.
+#[derive(Default)]
+pub(crate) struct Keyring {
+    identities: Vec<Identity>,
+    must_match_label: bool,
+    /// By identity and salt. Deriving is slow by design, and a value is opened at each use.
+    derived: Mutex<HashMap<(usize, Vec<u8>), Arc<Keys>>>,
+}
+
+impl Keyring {
+    pub(crate) fn new(identities: Vec<Identity>, must_match_label: bool) -> Self {
+        Self {
+            identities,
+            must_match_label,
+            derived: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn identities(&self) -> &[Identity] {
+        &self.identities
+    }
+
+    pub(crate) fn open(&self, envelope: &[u8]) -> Result<Vec<u8>, Error> {
+        Ok(self.open_and_identify(envelope)?.0)
+    }
+
+    /// The plain text, and the password that opened it under the vault's own label.
+    pub(crate) fn open_and_identify(&self, envelope: &[u8]) -> Result<(Vec<u8>, Identity), Error> {
+        let envelope = Envelope::parse(envelope)?;
+        let label = envelope.label.as_deref().unwrap_or(DEFAULT_LABEL);
+        let (labelled, others): (Vec<_>, Vec<_>) =
+            (self.identities.iter().enumerate()).partition(|(_, identity)| identity.label == label);
+        let others = others.into_iter().filter(|_| !self.must_match_label);
+        for (index, identity) in labelled.into_iter().chain(others) {
+            if let Some(plain) = envelope.open(&self.keys(index, identity, &envelope.salt))? {
+                return Ok((plain, Identity::new(label, &identity.password)));
+            }
+        }
+        Err(self.refusal(envelope.label.as_deref()))
+    }
+
+    fn keys(&self, index: usize, identity: &Identity, salt: &[u8]) -> Arc<Keys> {
+        let mut derived = self.derived.lock().unwrap_or_else(PoisonError::into_inner);
+        let keys = derived.entry((index, salt.to_vec()));
+        Arc::clone(keys.or_insert_with(|| Arc::new(Keys::derive(&identity.password, salt))))
+    }
+
+    fn refusal(&self, label: Option<&str>) -> Error {
+        let vault = match label {
+            Some(label) => format!("the vault labelled `{label}`"),
+            None => "the vault".to_owned(),
+        };
+        if self.identities.is_empty() {
+            return Error::new(format!(
+                "cannot decrypt {vault}: no vault password was given"
+            ))
+            .remedy("pass --vault-password-file, --vault-id or --ask-vault-pass");
+        }
+        Error::new(format!(
+            "cannot decrypt {vault}: the vault password is wrong"
+        ))
+        .remedy("give the password that it was encrypted with; if you did, it was altered")
+    }
+}

@@ -8,6 +8,7 @@ mod origin;
 mod print;
 pub mod regex;
 pub mod shell;
+pub mod text;
 mod value;
 pub mod yaml;
 

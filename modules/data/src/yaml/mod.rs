@@ -1,1 +1,7 @@
 //! YAML 1.1, as Ansible reads and writes it.
+
+mod fault;
+mod read;
+mod scalar;
+
+pub use read::{parse, parse_all};
