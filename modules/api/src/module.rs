@@ -1,6 +1,7 @@
 //! What a module is, and how the front doors call one without knowing its types.
 
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use gatewright_data::Map;
@@ -18,6 +19,9 @@ pub trait Module: 'static {
 
     const ABOUT: About;
 
+    /// Whether the module has a [`Module::start`] of its own.
+    const STARTS: bool = false;
+
     fn run(args: Self::Args, context: &Context) -> impl Future<Output = Result<Outcome>> + Send;
 
     /// Runs the items of a loop together, if [`About::batches`]. There is one result for each
@@ -33,6 +37,18 @@ pub trait Module: 'static {
             }
             results
         }
+    }
+
+    /// For `async`: leaves the work running on the host as a job that ends at `limit`, and gives
+    /// its `ansible_job_id` and `results_file`. The `async_status` module collects the result.
+    fn start(
+        _args: Self::Args,
+        _limit: Duration,
+        _context: &Context,
+    ) -> impl Future<Output = Result<Outcome>> + Send {
+        let message = format!("{} cannot run in the background", Self::ABOUT.name);
+        let remedy = "remove `async`, or do the work with `command` or `shell`";
+        std::future::ready(Err(Failure::new(message).remedy(remedy)))
     }
 }
 
@@ -121,6 +137,8 @@ pub struct Entry {
     make_spec: fn() -> Spec,
     check: fn(Fields) -> Result<()>,
     run: for<'a> fn(Fields, &'a Context) -> BoxFuture<'a, Result<Outcome>>,
+    starts: bool,
+    start: for<'a> fn(Fields, Duration, &'a Context) -> BoxFuture<'a, Result<Outcome>>,
     run_batch: RunBatch,
 }
 
@@ -140,6 +158,10 @@ impl Entry {
             make_spec: Spec::of::<M::Args>,
             check: |fields| typed::<M::Args>(fields).map(drop),
             run: |fields, context| Box::pin(async move { M::run(typed(fields)?, context).await }),
+            starts: M::STARTS,
+            start: |fields, limit, context| {
+                Box::pin(async move { M::start(typed(fields)?, limit, context).await })
+            },
             run_batch: |items, context| Box::pin(run_valid_items::<M>(items, context)),
         }
     }
@@ -165,6 +187,28 @@ impl Entry {
                 Outcome::skipped(format!("{} does not run in check mode", self.about.name)),
             ),
             Ok(fields) => (self.run)(fields, context).await,
+        };
+        Called {
+            result,
+            module_args,
+        }
+    }
+
+    /// Whether [`Entry::start`] can leave this module running on the host.
+    pub fn can_start(&self) -> bool {
+        self.starts
+    }
+
+    /// [`Entry::call`] in the background; see [`Module::start`]. Check mode starts no job, and
+    /// gives the module's prediction.
+    pub async fn start(&self, arguments: &Map, limit: Duration, context: &Context) -> Called {
+        if context.is_check() {
+            return self.call(arguments, context).await;
+        }
+        let (fields, module_args) = self.accept(arguments, context);
+        let result = match fields {
+            Ok(fields) => (self.start)(fields, limit, context).await,
+            Err(failure) => Err(failure),
         };
         Called {
             result,
