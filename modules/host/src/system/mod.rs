@@ -1,5 +1,10 @@
+//! Modules for a host's facts, accounts, services, packages and settings.
+
+mod ping;
+mod setup;
+
 use gatewright_api::Entry;
 
 pub(crate) fn modules() -> Vec<Entry> {
-    Vec::new()
+    vec![Entry::of::<ping::Ping>(), Entry::of::<setup::Setup>()]
 }
