@@ -1,1 +1,23 @@
-//! connection
+//! Which machine a task runs on and as whom, and the shells that run it there.
+
+mod channel;
+mod endpoint;
+mod escalate;
+mod helper;
+mod host;
+mod local;
+mod machine;
+mod pool;
+mod process;
+mod shell;
+mod stream;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use endpoint::Endpoint;
+pub(crate) use helper::run_helper;
+pub(crate) use pool::Pool;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,163 @@
+//! A shell that was just started on a host, here or over SSH, and waits for one line to run.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatewright_api::host::Writer;
+use gatewright_api::{Failure, Result};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Child;
+
+use super::process::Supervised;
+use super::stream::Stream;
+
+/// How long the last words of a channel that has ended are waited for.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+pub(super) struct Channel {
+    pub(super) pipes: Pipes,
+    pub(super) process: Arc<Supervised>,
+    /// On a terminal, standard error arrives on standard output.
+    pub(super) is_terminal: bool,
+    pub(super) is_remote: bool,
+    /// What must live as long as the channel.
+    pub(super) support: Option<Box<dyn Any + Send + Sync>>,
+}
+
+pub(super) struct Pipes {
+    pub(super) input: Writer,
+    pub(super) output: Stream,
+    pub(super) errors: Stream,
+}
+
+/// What a channel is wanted for.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Purpose {
+    pub(super) needs_terminal: bool,
+    /// Whether it will serve many steps, and so may carry other channels.
+    pub(super) is_lasting: bool,
+}
+
+/// Random text by which a shell's own lines are told from everything else.
+#[derive(Debug, Clone)]
+pub(super) struct Token(String);
+
+impl Token {
+    pub(super) fn new() -> Self {
+        let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+        Self(format!("g{:016x}", high ^ low))
+    }
+
+    pub(super) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// What a shell prints. No command line holds it, so neither `ps` nor an error repeats it.
+    pub(super) fn marker(&self) -> String {
+        format!("{}:", self.0)
+    }
+
+    /// A command that prints the marker.
+    pub(super) fn echo(&self) -> String {
+        format!("echo {}\":\"", self.0)
+    }
+
+    /// A program for `sh -c` that prints the marker and runs the next line of its input.
+    ///
+    /// It has no `$`, which `sudo -i` would expand, and nothing that csh reads inside quotes.
+    pub(super) fn starter(&self, is_terminal: bool) -> String {
+        let prepare = match is_terminal {
+            true => "stty raw -echo -iexten || exit; ",
+            false => "",
+        };
+        format!("{prepare}{}; eval \"`head -n 1`\"", self.echo())
+    }
+}
+
+impl Pipes {
+    pub(super) fn of(child: &mut Child) -> Result<Self> {
+        match (child.stdin.take(), child.stdout.take(), child.stderr.take()) {
+            (Some(input), Some(output), Some(errors)) => Ok(Self {
+                input: Box::new(input),
+                output: Stream::new(Box::new(output)),
+                errors: Stream::new(Box::new(errors)),
+            }),
+            _ => Err(Failure::new("a shell was started without its pipes")),
+        }
+    }
+}
+
+impl Channel {
+    /// A channel that has ended shows it when it is next read, so a failed write is no news.
+    pub(super) async fn send(&mut self, line: &[u8]) {
+        let _ended = self.pipes.input.write_all(line).await;
+    }
+
+    /// Waits for more on either stream. `false` once standard output has ended.
+    pub(super) async fn listen(&mut self) -> bool {
+        let Pipes { output, errors, .. } = &mut self.pipes;
+        let errors_are_open = !errors.has_ended();
+        tokio::select! {
+            () = output.listen() => {}
+            () = errors.listen(), if errors_are_open => {}
+        }
+        !output.has_ended()
+    }
+
+    /// Skips standard output to the line of `token`, and gives the rest of that line.
+    pub(super) async fn expect(&mut self, token: &Token) -> Option<String> {
+        let marker = token.marker();
+        loop {
+            if let Some(trailer) = self.pipes.output.take_line(&marker) {
+                return Some(trailer);
+            }
+            if !self.listen().await {
+                return None;
+            }
+        }
+    }
+
+    /// [`Channel::expect`] on both streams, so that nothing said before is left in either.
+    pub(super) async fn expect_on_both(&mut self, token: &Token) -> Option<String> {
+        let trailer = self.expect(token).await?;
+        while !self.is_terminal && self.pipes.errors.take_line(&token.marker()).is_none() {
+            if !self.listen().await {
+                return None;
+            }
+        }
+        Some(trailer)
+    }
+
+    /// What the other end said and nobody took, once it has ended or been given up.
+    pub(super) async fn last_words(&mut self) -> String {
+        let Pipes { output, errors, .. } = &mut self.pipes;
+        let drain = async {
+            while !errors.has_ended() {
+                errors.listen().await;
+            }
+        };
+        let _held_open = tokio::time::timeout(LAST_WORDS, drain).await;
+        let said = String::from_utf8_lossy(&[output.heard(), b"\n", errors.heard()].concat())
+            .replace(|letter: char| letter.is_control() && letter != '\n', " ");
+        let lines = said.lines().map(str::trim).filter(|line| !line.is_empty());
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
+    pub(super) async fn exit_code_soon(&mut self) -> Option<i32> {
+        tokio::time::timeout(LAST_WORDS, self.process.exit_code())
+            .await
+            .ok()
+    }
+}
+
+/// The last few of a host's lines, as one line for a message.
+pub(super) fn digest<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
+    const LINES: usize = 5;
+    const LETTERS: usize = 300;
+    let mut lines: Vec<&str> = lines.into_iter().collect();
+    lines.dedup();
+    let kept = lines.iter().skip(lines.len().saturating_sub(LINES));
+    let short = |line: &&str| line.trim_end_matches('.').chars().take(LETTERS).collect();
+    kept.map(short).collect::<Vec<String>>().join("; ")
+}

@@ -1,0 +1,166 @@
+//! The shells that are open on one machine under one login.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::join_all;
+use gatewright_api::host::Environment;
+use gatewright_api::{Failure, Result};
+
+use super::channel::{Channel, Purpose};
+use super::endpoint::Escalation;
+use super::escalate::Refusal;
+use super::process::Supervisor;
+use super::shell::Shell;
+use super::{local, locked};
+
+/// Whom a shell runs as; `None` is the login's own user.
+pub(super) type User = Option<Arc<Escalation>>;
+
+pub(super) enum Transport {
+    Local { folder: Option<PathBuf> },
+}
+
+pub(super) struct Machine {
+    pub(super) transport: Transport,
+    supervisor: Arc<Supervisor>,
+    /// With more processes than this in the run, a shell is not kept for later.
+    capacity: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    idle: Vec<(User, Shell)>,
+    /// Counts resets, so that a shell that was busy during one is not used again.
+    generation: u64,
+    needs_terminal: HashSet<Arc<Escalation>>,
+    environments: HashMap<User, Arc<Environment>>,
+}
+
+/// A shell that one step has to itself.
+pub(super) struct Lease {
+    pub(super) shell: Shell,
+    user: User,
+    generation: u64,
+}
+
+impl Machine {
+    pub(super) fn new(transport: Transport, supervisor: Arc<Supervisor>, capacity: usize) -> Self {
+        Self {
+            transport,
+            supervisor,
+            capacity,
+            state: Mutex::default(),
+        }
+    }
+
+    /// An idle shell, or else a new one: no step waits behind another.
+    pub(super) async fn lease(&self, user: &User) -> Result<Lease> {
+        self.dismiss_other_users(user).await;
+        let generation = locked(&self.state).generation;
+        let shell = match self.take_idle(user) {
+            Some(shell) => shell,
+            None => Box::pin(async { Shell::start(self.open(user, true).await?).await }).await?,
+        };
+        Ok(Lease {
+            shell,
+            user: user.clone(),
+            generation,
+        })
+    }
+
+    fn take_idle(&self, user: &User) -> Option<Shell> {
+        let mut state = locked(&self.state);
+        loop {
+            let at = state.idle.iter().rposition(|(owner, _)| owner == user)?;
+            let (_, mut shell) = state.idle.remove(at);
+            if shell.is_alive() {
+                return Some(shell);
+            }
+        }
+    }
+
+    /// An ordinary user's idle shell would keep `userdel` from working, and would miss a change
+    /// of that user's groups. It therefore lasts only until somebody else runs a step.
+    async fn dismiss_other_users(&self, user: &User) {
+        let is_in_the_way = |(owner, _): &mut (User, Shell)| {
+            owner != user && owner.as_ref().is_some_and(|to| to.user != "root")
+        };
+        let dismissed: Vec<_> = (locked(&self.state).idle)
+            .extract_if(.., is_in_the_way)
+            .collect();
+        join_all(dismissed.into_iter().map(|(_, shell)| shell.leave())).await;
+    }
+
+    pub(super) async fn release(&self, lease: Lease) {
+        let has_room = self.supervisor.running() <= self.capacity;
+        let unwanted = {
+            let mut state = locked(&self.state);
+            if has_room && lease.generation == state.generation {
+                return state.idle.push((lease.user, lease.shell));
+            }
+            lease.shell
+        };
+        unwanted.leave().await;
+    }
+
+    /// A new channel that runs as `user`.
+    pub(super) async fn open(&self, user: &User, is_lasting: bool) -> Result<Channel> {
+        let dial = |needs_terminal| {
+            self.dial(Purpose {
+                needs_terminal,
+                is_lasting,
+            })
+        };
+        let Some(escalation) = user else {
+            return dial(false).await;
+        };
+        let is_known_to_need_terminal = escalation.always_needs_terminal()
+            || locked(&self.state).needs_terminal.contains(escalation);
+        for needs_terminal in [false, true]
+            .into_iter()
+            .skip(is_known_to_need_terminal.into())
+        {
+            let mut channel = dial(needs_terminal).await?;
+            match escalation.enter(&mut channel).await {
+                Ok(()) => return Ok(channel),
+                Err(Refusal::Failed(failure)) => return Err(failure),
+                Err(Refusal::WantsTerminal) => {
+                    let mut state = locked(&self.state);
+                    state.needs_terminal.insert(Arc::clone(escalation));
+                }
+            }
+        }
+        Err(Failure::new("`become` wants a terminal, and refuses ours"))
+    }
+
+    async fn dial(&self, purpose: Purpose) -> Result<Channel> {
+        match &self.transport {
+            Transport::Local { folder } => {
+                local::open(folder.as_deref(), purpose, &self.supervisor).await
+            }
+        }
+    }
+
+    pub(super) fn known_environment(&self, user: &User) -> Option<Arc<Environment>> {
+        locked(&self.state).environments.get(user).cloned()
+    }
+
+    pub(super) fn remember_environment(&self, user: &User, environment: &Arc<Environment>) {
+        let mut state = locked(&self.state);
+        (state.environments).insert(user.clone(), Arc::clone(environment));
+    }
+
+    /// Ends the idle shells; a busy one ends with its step.
+    pub(super) async fn reset(&self) {
+        let idle = {
+            let mut state = locked(&self.state);
+            state.generation += 1;
+            state.environments.clear();
+            std::mem::take(&mut state.idle)
+        };
+        join_all(idle.into_iter().map(|(_, shell)| shell.leave())).await;
+    }
+}

@@ -1,0 +1,85 @@
+//! The connections of one run.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::join_all;
+use gatewright_api::host::Environment;
+use gatewright_api::{Host, Secrets};
+use gatewright_data::Error;
+
+use super::endpoint::{Endpoint, Login};
+use super::host::TaskHost;
+use super::locked;
+use super::machine::{Machine, Transport};
+use super::process::{self, Supervisor};
+use crate::config::Settings;
+
+pub(crate) struct Pool {
+    secrets: Secrets,
+    supervisor: Arc<Supervisor>,
+    capacity: usize,
+    local_folder: Mutex<Option<PathBuf>>,
+    machines: Mutex<HashMap<Place, Arc<Machine>>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Place {
+    Controller(Option<PathBuf>),
+    Remote(Arc<Login>),
+}
+
+impl Pool {
+    pub(crate) fn new(_settings: Arc<Settings>, secrets: Secrets) -> Self {
+        Self {
+            secrets,
+            supervisor: Arc::default(),
+            capacity: process::capacity(),
+            local_folder: Mutex::default(),
+            machines: Mutex::default(),
+        }
+    }
+
+    /// Has local commands start in the playbook's folder from now on, as Ansible's do.
+    pub(crate) fn use_playbook_folder(&self, folder: &Path) {
+        *locked(&self.local_folder) = std::path::absolute(folder).ok();
+    }
+
+    /// The host of a task. It connects at first use.
+    pub(crate) fn host(&self, endpoint: &Endpoint, environment: Environment) -> Arc<dyn Host> {
+        for secret in endpoint.secrets() {
+            self.secrets.conceal(secret.expose());
+        }
+        let place = match &endpoint.login {
+            None => Place::Controller(locked(&self.local_folder).clone()),
+            Some(login) => Place::Remote(Arc::clone(login)),
+        };
+        let mut machines = locked(&self.machines);
+        let machine = machines.entry(place).or_insert_with_key(|place| {
+            let transport = match place.clone() {
+                Place::Controller(folder) => Transport::Local { folder },
+                Place::Remote(_) => unreachable!("the resolver gives no login yet"),
+            };
+            let supervisor = Arc::clone(&self.supervisor);
+            Arc::new(Machine::new(transport, supervisor, self.capacity))
+        });
+        let machine = Arc::clone(machine);
+        Arc::new(TaskHost::new(machine, endpoint.clone(), environment))
+    }
+
+    pub(crate) fn controller(&self) -> Arc<dyn Host> {
+        self.host(&Endpoint::default(), Environment::new())
+    }
+
+    /// Ends every connection, and waits until the steps that were given up have been stopped.
+    pub(crate) async fn close(&self) {
+        let machines: Vec<_> = locked(&self.machines).values().cloned().collect();
+        join_all(machines.iter().map(|machine| machine.reset())).await;
+        self.supervisor.settle().await;
+    }
+
+    pub(crate) fn take_warnings(&self) -> Vec<Error> {
+        Vec::new()
+    }
+}
