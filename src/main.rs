@@ -13,5 +13,5 @@ mod vars;
 mod vault;
 
 fn main() -> std::process::ExitCode {
-    cli::main()
+    connection::run_helper().unwrap_or_else(cli::main)
 }

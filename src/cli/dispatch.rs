@@ -69,9 +69,21 @@ impl Subcommand {
 const HELP_WIDTH: usize = 100;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The suites come after the commands that run playbooks, and before the rest.
+fn all() -> Vec<Subcommand> {
+    let mut commands = super::commands();
+    let place = commands
+        .iter()
+        .take_while(|it| it.program.is_some())
+        .count();
+    let suites = super::registry::suites().map(super::oneshot::suite);
+    commands.splice(place..place, suites);
+    commands
+}
+
 /// Every command with all its flags, for `--help`, completions and the man page.
 pub(super) fn tree() -> Command {
-    let commands = super::commands();
+    let commands = all();
     Command::new("gatewright")
         .version(VERSION)
         .about(env!("CARGO_PKG_DESCRIPTION"))
@@ -82,7 +94,7 @@ pub(super) fn tree() -> Command {
 }
 
 pub(super) fn run(words: Vec<OsString>) -> ExitCode {
-    let commands = super::commands();
+    let commands = all();
     let program = words.first().and_then(|path| Path::new(path).file_name());
     for command in &commands {
         if let Some(name) = command.program
@@ -117,7 +129,7 @@ fn with_version(command: Command, version: String) -> Command {
 }
 
 /// Prints help, the version or a usage error.
-fn usage(error: &clap::Error) -> ExitCode {
+pub(super) fn usage(error: &clap::Error) -> ExitCode {
     let code = match error.print() {
         Err(fault) if fault.kind() != std::io::ErrorKind::BrokenPipe => 1,
         _ => 0,

@@ -1,6 +1,9 @@
 //! The commands. Each is a file with `Args` and `main`, and one line in [`commands`].
 
+mod direct;
 mod dispatch;
+mod oneshot;
+mod output;
 mod registry;
 mod threads;
 

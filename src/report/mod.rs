@@ -1,34 +1,78 @@
 //! Everything that gatewright prints: the console, JSON lines and JUnit, all masked.
 
-use std::io::{self, Write};
+mod adhoc;
+mod answer;
+mod console;
+mod diff;
+mod dump;
+mod fault;
+mod json;
+mod junit;
+mod mask;
+mod page;
+mod profile;
+mod progress;
+mod prompt;
+mod recap;
+mod reports;
+mod streams;
+mod text;
+
+use std::path::PathBuf;
 
 use gatewright_data::Error;
 
+pub(crate) use self::answer::Answer;
+pub(crate) use self::diff::lines as diff_lines;
+pub(crate) use self::mask::Masker;
+pub(crate) use self::reports::Reports;
+pub(crate) use self::streams::print_answer;
+use self::streams::{Stream, Streams};
+use self::text::Tone;
+pub(crate) use self::text::inert;
+use crate::config::Colour;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Options {
+    pub(crate) verbosity: u8,
+    pub(crate) format: Format,
+    pub(crate) layout: Layout,
+    pub(crate) junit: Option<PathBuf>,
+    pub(crate) profile: bool,
+    pub(crate) show_secrets: bool,
+}
+
+/// What goes to stdout.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Format {
+    #[default]
+    Console,
+    Json,
+}
+
+/// Which command's console it is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Layout {
+    #[default]
+    Playbook,
+    AdHoc,
+    /// `ansible -o`.
+    OneLine,
+    /// No events but waits, and then one [`Answer`].
+    OneShot,
+}
+
 /// Prints an error outside a run.
 pub(crate) fn print_error(error: &Error) {
-    let remedy = error
-        .remedy
-        .as_ref()
-        .map(|remedy| format!("  remedy: {remedy}\n"));
-    let _ = write!(
-        io::stderr(),
-        "[ERROR]: {error}\n{}",
-        remedy.unwrap_or_default()
-    );
+    print_fault("ERROR", Tone::Failed, error);
 }
 
 /// Prints a warning outside a run.
 pub(crate) fn print_warning(warning: &Error) {
-    let _ = writeln!(io::stderr(), "[WARNING]: {warning}");
+    print_fault("WARNING", Tone::Warning, warning);
 }
 
-/// Writes a command's answer to stdout as it is. A reader that has gone is no error.
-pub(crate) fn print_answer(answer: &[u8]) -> Result<(), Error> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(answer).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::new(format!("cannot write to stdout: {error}")))
-        }
-        _ => Ok(()),
-    }
+fn print_fault(label: &str, tone: Tone, error: &Error) {
+    let text = fault::render(label, error, &Masker::default());
+    Streams::new(Colour::Auto).lines(Stream::Err, tone, &text);
 }

@@ -1,0 +1,99 @@
+//! Calls one module on this machine, with no playbook around it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gatewright_api::{
+    Author, Context, Entry, Failure, Mode, Outcome, Run, Secrets, TemplateOptions,
+};
+use gatewright_data::{Error, Map, Value};
+
+use crate::config::Settings;
+use crate::connection::Pool;
+use crate::files;
+use crate::runner::events::{Event, Reporter};
+
+pub(super) struct Call {
+    pub(super) is_check: bool,
+    pub(super) shows_diff: bool,
+    pub(super) secrets: Secrets,
+    /// Who hears of long waits, and answers questions.
+    pub(super) watcher: Option<Arc<dyn Reporter>>,
+}
+
+impl Call {
+    pub(super) fn run(self, module: &Entry, arguments: &Map) -> Result<Outcome, Failure> {
+        let runtime = super::runtime()?;
+        let result = runtime.block_on(async {
+            let pool = Pool::new(Arc::new(Settings::default()), self.secrets.clone());
+            let context = Context {
+                host: pool.controller(),
+                play_host: None,
+                controller: pool.controller(),
+                author: Arc::new(Caller(self.watcher)),
+                run: Arc::new(Run::new(self.secrets)),
+                mode: if self.is_check {
+                    Mode::CheckTask
+                } else {
+                    Mode::Apply
+                },
+                diff: self.shows_diff,
+                host_name: "localhost".into(),
+            };
+            let called = module.call(arguments, &context).await;
+            pool.close().await;
+            called.result
+        });
+        // A name lookup that hangs must not hold up the answer.
+        runtime.shutdown_background();
+        result
+    }
+}
+
+/// An author with a working folder, and no variables, roles or vault password.
+struct Caller(Option<Arc<dyn Reporter>>);
+
+impl Author for Caller {
+    fn find(&self, folder: &str, name: &str) -> Result<PathBuf, Error> {
+        files::find(&[self.base_folder()], folder, name)
+    }
+
+    fn base_folder(&self) -> PathBuf {
+        std::env::current_dir().unwrap_or_else(|_| ".".into())
+    }
+
+    fn decrypted(&self, path: &Path) -> Result<Option<Vec<u8>>, Error> {
+        if files::read(path).is_ok_and(|content| crate::vault::is_vault(&content)) {
+            return Err(needs_a_playbook("is a vault", path));
+        }
+        Ok(None)
+    }
+
+    fn render(&self, path: &Path, _: &TemplateOptions) -> Result<String, Error> {
+        Err(needs_a_playbook("is a template", path))
+    }
+
+    fn variable(&self, _: &str) -> Result<Option<Value>, Error> {
+        Ok(None)
+    }
+
+    fn fact(&self, _: &str) -> Option<Value> {
+        None
+    }
+
+    fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
+        self.0.as_ref()?.ask(prompt, echo)
+    }
+
+    fn waiting(&self, reason: Option<String>) {
+        if let Some(watcher) = &self.0 {
+            let host = "".into();
+            watcher.report(Event::Waiting { host, reason });
+        }
+    }
+}
+
+fn needs_a_playbook(why: &str, path: &Path) -> Error {
+    Error::new(format!("{} {why}", path.display()))
+        .remedy("use the module in a playbook, with `gatewright play`")
+}

@@ -1,0 +1,198 @@
+//! Flags, files and the environment, turned into the arguments that a task would have.
+
+use std::cell::Cell;
+use std::path::Path;
+
+use clap::ArgMatches;
+use gatewright_api::spec::{Parameter, Shape, Spec};
+use gatewright_api::{Entry, Result};
+use gatewright_data::{Error, Map, Source, Value, text, yaml};
+
+use super::flags::{self, kebab};
+use crate::{files, vault};
+
+pub(super) fn collect(suite: &str, entry: &Entry, matches: &ArgMatches) -> Result<Map> {
+    let given = Given {
+        suite,
+        spec: entry.spec(),
+        matches,
+        has_read_stdin: Cell::new(false),
+    };
+    let mut arguments = Map::new();
+    for parameter in &given.spec.parameters {
+        let value = if parameter.shape.holds_secret() {
+            given.secret(parameter)?
+        } else {
+            given.plain(parameter)?
+        };
+        arguments.extend(value.map(|value| (&*parameter.name, value.with_trust(false))));
+    }
+    for shorthand in entry.about.shorthands {
+        for word in given.words(&flags::shorthand_id(shorthand)) {
+            let expanded = (shorthand.expand)(word);
+            let expanded =
+                expanded.map_err(|fault| fault.during(format!("--{}", shorthand.flag)))?;
+            for (name, value) in expanded {
+                add(&mut arguments, &name.to_string(), value, shorthand.flag)?;
+            }
+        }
+    }
+    Ok(arguments)
+}
+
+/// Adds what a shorthand stands for. Lists grow; anything else may be given only once.
+fn add(arguments: &mut Map, name: &str, value: Value, flag: &str) -> Result<(), Error> {
+    let value = match arguments
+        .get(name)
+        .map(|old| (old.as_list(), value.as_list()))
+    {
+        None => value,
+        Some((Some(old), Some(new))) => [old, new].concat().into(),
+        Some(_) => {
+            let message = format!("--{flag} sets --{}, which is already given", kebab(name));
+            return Err(Error::new(message).remedy("give only one of them, once"));
+        }
+    };
+    arguments.insert(name, value);
+    Ok(())
+}
+
+struct Given<'a> {
+    suite: &'a str,
+    spec: &'a Spec,
+    matches: &'a ArgMatches,
+    has_read_stdin: Cell<bool>,
+}
+
+impl Given<'_> {
+    fn words(&self, id: &str) -> Vec<&str> {
+        let words = self.matches.get_many::<String>(id).into_iter().flatten();
+        words.map(String::as_str).collect()
+    }
+
+    fn plain(&self, parameter: &Parameter) -> Result<Option<Value>, Error> {
+        let flag = format!("--{}", kebab(&parameter.name));
+        let words = self.words(&parameter.name);
+        let mut values = words
+            .iter()
+            .map(|word| self.word(&parameter.shape, word, &flag));
+        if words.len() < 2 {
+            return values.next().transpose();
+        }
+        let lists = values.collect::<Result<Vec<_>, _>>()?;
+        let items = lists.iter().filter_map(Value::as_list).flatten();
+        Ok(Some(items.cloned().collect()))
+    }
+
+    fn word(&self, shape: &Shape, word: &str, flag: &str) -> Result<Value, Error> {
+        match word.strip_prefix('@') {
+            Some(path) if !path.starts_with('@') => {
+                let hint = |error: Error| match *shape {
+                    Shape::Text => error.remedy(format!(
+                        "{flag} @FILE reads a file; write @@ for a leading @"
+                    )),
+                    _ => error,
+                };
+                let bytes = self.read(path).map_err(hint)?;
+                match shape {
+                    Shape::Content => Ok(Value::from_bytes(bytes)),
+                    Shape::Text => Ok(text::decode(&bytes, Path::new(path))?.into()),
+                    _ => document(shape, &text::decode(&bytes, Path::new(path))?, path),
+                }
+            }
+            unescaped => inline(shape, unescaped.unwrap_or(word), flag),
+        }
+    }
+
+    fn secret(&self, parameter: &Parameter) -> Result<Option<Value>, Error> {
+        let variable = flags::variable(self.suite, parameter);
+        let file_flag = flags::file_flag(self.spec, parameter).map(|name| format!("--{name}"));
+        let ways = match &file_flag {
+            Some(flag) => format!("give {flag} FILE, or set {variable}"),
+            None => format!("set {variable}"),
+        };
+        let name = &parameter.name;
+        if self.matches.contains_id(name) {
+            let message = format!(
+                "--{} would show a secret to every user of this machine",
+                kebab(name)
+            );
+            return Err(Error::new(message).remedy(ways));
+        }
+        let path = file_flag.and_then(|flag| self.words(&flag).pop());
+        let (content, source) = match (path, std::env::var_os(&variable)) {
+            (Some(path), _) => (self.read(path)?, path),
+            (None, Some(value)) if !value.is_empty() => (value.into_encoded_bytes(), &*variable),
+            _ if parameter.required => {
+                return Err(Error::new(format!("`{name}` is required")).remedy(ways));
+            }
+            _ => return Ok(None),
+        };
+        let content = text::decode(&content, Path::new(source))?;
+        match content.trim() {
+            "" => {
+                Err(Error::new(format!("{source} is empty")).remedy(format!("put `{name}` in it")))
+            }
+            secret if parameter.shape == Shape::Secret => Ok(Some(secret.into())),
+            _ => document(&parameter.shape, &content, source).map(Some),
+        }
+    }
+
+    fn read(&self, path: &str) -> Result<Vec<u8>, Error> {
+        let content = match path {
+            "-" if self.has_read_stdin.replace(true) => {
+                let error = Error::new("two flags read stdin");
+                return Err(error.remedy("give one of them a file"));
+            }
+            "-" => files::read_all(std::io::stdin())
+                .map_err(|error| files::unreadable(Path::new("stdin"), &error))?,
+            _ => files::read(Path::new(path))?,
+        };
+        if vault::is_vault(&content) {
+            let remedy = format!("pipe `gatewright vault view {path}` in, and give - as the file");
+            return Err(Error::new(format!("{path} is a vault")).remedy(remedy));
+        }
+        Ok(content)
+    }
+}
+
+/// A value written on the command line. Text stays text: `no` and `0644` are not read as YAML.
+fn inline(shape: &Shape, word: &str, flag: &str) -> Result<Value, Error> {
+    let is_flow = word.trim_start().starts_with(['{', '[']);
+    let is_yaml = is_flow || word.contains(": ");
+    match shape {
+        Shape::List(_) if word.is_empty() => Ok(Vec::new().into()),
+        Shape::List(_) | Shape::Any if is_flow => document(shape, word, flag),
+        Shape::List(inner) if is_structured(inner) => Ok(listed(inline(inner, word, flag)?)),
+        Shape::List(_) => Ok(word.split(',').map(str::trim).collect()),
+        Shape::Mapping(_) | Shape::Nested(_) if is_yaml => document(shape, word, flag),
+        // `--policies web` for `{name: web}`. The spec itself reads `key=value`.
+        Shape::Nested(spec) if !word.contains('=') && spec.parameter("name").is_some() => {
+            Ok(Map::from_iter([("name", word)]).into())
+        }
+        _ => Ok(word.into()),
+    }
+}
+
+fn document(shape: &Shape, text: &str, source: &str) -> Result<Value, Error> {
+    let value = yaml::parse(text, &Source::new(source))?;
+    match shape {
+        // Taken as unset, an empty file of rules would leave the old ones in force without a word.
+        _ if value.is_null() => {
+            Err(Error::new(format!("{source} is empty")).remedy("write [] or {} to give nothing"))
+        }
+        Shape::List(_) => Ok(listed(value)),
+        _ => Ok(value),
+    }
+}
+
+fn is_structured(shape: &Shape) -> bool {
+    matches!(shape, Shape::Mapping(_) | Shape::Nested(_) | Shape::Any)
+}
+
+fn listed(value: Value) -> Value {
+    match value.as_list() {
+        Some(_) => value,
+        None => vec![value].into(),
+    }
+}

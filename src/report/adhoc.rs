@@ -1,0 +1,73 @@
+//! The two layouts of `ansible`: a block for each host, or with `-o` a line.
+
+use serde_json::Value as Json;
+
+use super::dump;
+use super::page::Page;
+use super::streams::Stream;
+use super::text::one_line;
+use crate::runner::events::{TaskResult, Verdict};
+
+pub(super) fn show(result: &TaskResult, on_one_line: bool, page: &mut Page) {
+    if !on_one_line {
+        page.diffs(&result.diffs);
+    }
+    if let Some(error) = &result.error {
+        page.error(Stream::Err, error);
+    }
+    let fields = dump::shown_fields(result, page.verbosity, &page.masker);
+    let text = |name: &str| {
+        fields[name]
+            .as_str()
+            .unwrap_or_default()
+            .replace("\r\n", "\n")
+    };
+    let word = match result.verdict {
+        Verdict::Ok => "SUCCESS",
+        Verdict::Changed => "CHANGED",
+        Verdict::Skipped => "SKIPPED",
+        Verdict::Failed => "FAILED",
+        Verdict::Unreachable => "UNREACHABLE",
+    };
+    let bang = match result.verdict {
+        Verdict::Failed | Verdict::Unreachable => "!",
+        _ => "",
+    };
+    let said = match exit_code(result, &fields) {
+        _ if result.verdict == Verdict::Skipped => word.to_owned(),
+        Some(code) if on_one_line => match (text("stdout"), text("stderr")) {
+            (out, err) if err.is_empty() => format!("{word} | rc={code} | (stdout) {out}"),
+            (out, err) => format!("{word} | rc={code} | (stdout) {out} (stderr) {err}"),
+        },
+        Some(code) => {
+            // Ansible runs the three together, so that one's last line merges with the next's first.
+            let parts = ["stdout", "stderr", "msg"].map(text);
+            let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+            format!(
+                "{word} | rc={code} >>\n{}",
+                parts.join("\n").trim_end_matches('\n')
+            )
+        }
+        None if !on_one_line => format!("{word}{bang} => {}", dump::indented(&fields)),
+        None if result.verdict == Verdict::Unreachable => format!("{word}!: {}", text("msg")),
+        None => format!("{word}{bang} => {}", dump::tight(&fields)),
+    };
+    let said = if on_one_line {
+        one_line(&said)
+    } else {
+        said.as_str().into()
+    };
+    let line = format!("{} | {said}", one_line(&result.host));
+    page.say(result.verdict.into(), &line);
+}
+
+/// A command's exit code, where its output is shown in place of the result.
+fn exit_code(result: &TaskResult, fields: &Json) -> Option<i64> {
+    let is_command = matches!(
+        dump::short_action(&result.task),
+        "command" | "shell" | "raw"
+    );
+    let is_job = fields.get("ansible_job_id").is_some();
+    let has_run = result.verdict != Verdict::Unreachable;
+    (is_command && has_run && !is_job).then(|| fields["rc"].as_i64().unwrap_or(-1))
+}

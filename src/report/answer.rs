@@ -1,0 +1,125 @@
+//! What a one-shot command prints: a few lines for a person, or the result as JSON.
+
+use gatewright_api::{Failure, MASK, Outcome, Status};
+use gatewright_data::{Error, Value};
+use serde_json::Value as Json;
+
+use super::page::Page;
+use super::streams::Stream;
+use super::text::Tone;
+use super::{Masker, diff, dump};
+
+pub(crate) struct Answer<'a> {
+    pub(crate) result: &'a Result<Outcome, Failure>,
+    /// Whether the summary is the whole answer, as a table or an export is.
+    pub(crate) only_reads: bool,
+    pub(crate) is_check: bool,
+    pub(crate) shows_diff: bool,
+    /// With `--show-secrets`, what knows a secret when it sees one.
+    pub(crate) revealer: Option<Masker>,
+}
+
+impl Answer<'_> {
+    pub(super) fn show(&self, as_json: bool, page: &mut Page) {
+        let outcome = self
+            .result
+            .as_ref()
+            .unwrap_or_else(|failure| failure.partial());
+        for warning in &outcome.warnings {
+            page.warning(&Error::new(warning));
+        }
+        if as_json {
+            let text = dump::indented(&self.to_json(outcome, page));
+            page.say(Tone::Plain, &text);
+        } else {
+            if self.shows_diff {
+                page.diffs(&outcome.diffs);
+            }
+            if self.result.is_ok() || outcome.is_changed() {
+                self.summarise(outcome, page);
+            }
+        }
+        if let Err(failure) = self.result {
+            page.error(Stream::Err, failure.error());
+        }
+    }
+
+    fn summarise(&self, outcome: &Outcome, page: &mut Page) {
+        let message = outcome.fields.get("msg").and_then(Json::as_str);
+        let summary = outcome.summary.as_deref().or(message).unwrap_or_default();
+        // A summary is made of names. An export with a project called ******** would be useless.
+        let summary = page.masker.name(summary);
+        let summary = summary.strip_suffix('\n').unwrap_or(&summary);
+        let (word, tone) = match outcome.status {
+            Status::Ok => ("ok", Tone::Ok),
+            Status::Changed if self.result.is_err() => ("changed in part", Tone::Changed),
+            Status::Changed if self.is_check => ("would change", Tone::Changed),
+            Status::Changed => ("changed", Tone::Changed),
+            Status::Skipped => ("skipped", Tone::Skipped),
+        };
+        match summary {
+            "" if self.only_reads => {}
+            _ if self.only_reads => page.say(Tone::Plain, summary),
+            "" => page.say(tone, word),
+            _ => page.say(tone, &format!("{word}: {summary}")),
+        }
+        if let Some(revealer) = &self.revealer {
+            let mut found = Vec::new();
+            find_secrets("", &outcome.fields.clone().into(), revealer, &mut found);
+            for (name, secret) in found.iter().filter(|(_, it)| !summary.contains(it)) {
+                page.say(Tone::Plain, &format!("{name}: {secret}"));
+            }
+        }
+    }
+
+    fn to_json(&self, outcome: &Outcome, page: &Page) -> Json {
+        let masker = &page.masker;
+        let mut json = masker.value(&Value::from(Json::from(outcome.fields.clone())));
+        json["changed"] = outcome.is_changed().into();
+        json["failed"] = self.result.is_err().into();
+        if outcome.status == Status::Skipped {
+            json["skipped"] = true.into();
+        }
+        if let Some(summary) = &outcome.summary {
+            json["summary"] = masker.name(summary).into();
+        }
+        if let Err(failure) = self.result {
+            let Error {
+                message, remedy, ..
+            } = failure.error();
+            json["msg"] = masker.text(message).into();
+            json["remedy"] = remedy.as_ref().map(|remedy| masker.name(remedy)).into();
+        }
+        if self.shows_diff {
+            let diffs = outcome.diffs.iter();
+            json["diff"] = diffs
+                .flat_map(|it| diff::lines(it, page.diff_context, masker))
+                .collect();
+        }
+        json["warnings"] = outcome.warnings.iter().map(|it| masker.text(it)).collect();
+        json
+    }
+}
+
+/// Each secret among the return values, once, with the key that holds it.
+fn find_secrets(key: &str, value: &Json, masker: &Masker, found: &mut Vec<(String, String)>) {
+    match value {
+        Json::String(text) if text != MASK && masker.name(text) == MASK => {
+            match found.iter_mut().find(|(_, known)| known == text) {
+                // Of a bootstrap's `ID` and `SecretID`, the longer name says more.
+                Some((name, _)) if name.len() < key.len() => *name = key.to_owned(),
+                Some(_) => {}
+                None => found.push((key.to_owned(), text.clone())),
+            }
+        }
+        Json::Array(items) => items
+            .iter()
+            .for_each(|it| find_secrets(key, it, masker, found)),
+        Json::Object(fields) => {
+            for (key, field) in fields {
+                find_secrets(key, field, masker, found);
+            }
+        }
+        _ => {}
+    }
+}

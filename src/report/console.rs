@@ -1,0 +1,167 @@
+//! The console of `ansible-playbook`.
+
+use std::sync::Arc;
+
+use gatewright_data::Value;
+
+use super::page::Page;
+use super::streams::Stream;
+use super::text::{Tone, one_line};
+use super::{dump, recap};
+use crate::config::{ResultFormat, Settings};
+use crate::runner::events::{Event, Shown, TaskInfo, TaskResult, Verdict};
+
+pub(super) struct Console {
+    shows_ok: bool,
+    shows_skipped: bool,
+    format: ResultFormat,
+    /// The task whose heading was printed last.
+    heading: Option<u64>,
+}
+
+impl Console {
+    pub(super) fn new(settings: &Settings) -> Self {
+        Self {
+            shows_ok: settings.display_ok_hosts,
+            shows_skipped: settings.display_skipped_hosts,
+            format: settings.result_format,
+            heading: None,
+        }
+    }
+
+    pub(super) fn show(&mut self, event: &Event, page: &mut Page) {
+        match event {
+            Event::PlayStarted { name, .. } => {
+                self.heading = None;
+                let title = match name.trim() {
+                    "" => "PLAY".to_owned(),
+                    name => format!("PLAY [{name}]"),
+                };
+                page.heading(Stream::Out, &title);
+            }
+            Event::NoHostsMatched => page.say(Tone::Skipped, "skipping: no hosts matched"),
+            Event::NoHostsLeft => page.heading(Stream::Out, "NO MORE HOSTS LEFT"),
+            // When some results are hidden, a heading waits for the first one that is not.
+            Event::TaskStarted(task) if self.shows_ok && self.shows_skipped => {
+                self.introduce(task, page);
+            }
+            Event::Retrying {
+                task,
+                host,
+                retries_left,
+            } => {
+                self.introduce(task, page);
+                let name = page.masker.name(task.name.trim());
+                let line =
+                    format!("FAILED - RETRYING: [{host}]: {name} ({retries_left} retries left).");
+                page.say(Tone::Faint, &one_line(&line));
+            }
+            Event::ItemFinished(result) => self.result(result, true, page),
+            Event::HostFinished(result) => self.result(result, false, page),
+            Event::Included { what, hosts, item } => included(what, hosts, item.as_ref(), page),
+            Event::Finished(summary) => recap::show(summary, page),
+            _ => {}
+        }
+    }
+
+    fn introduce(&mut self, task: &TaskInfo, page: &mut Page) {
+        if self.heading.replace(task.id) == Some(task.id) {
+            return;
+        }
+        let kind = if task.is_handler {
+            "RUNNING HANDLER"
+        } else {
+            "TASK"
+        };
+        page.heading(Stream::Out, &format!("{kind} [{}]", task.name.trim()));
+        if let Some(origin) = task.origin.as_ref().filter(|_| page.verbosity >= 2) {
+            let path = std::path::absolute(origin.path()).unwrap_or_else(|_| origin.path().into());
+            let line = format!("task path: {}:{}", path.display(), origin.line());
+            let line = page.masker.name(&line);
+            page.say(Tone::Faint, &line);
+        }
+    }
+
+    fn result(&mut self, result: &TaskResult, is_item: bool, page: &mut Page) {
+        let is_silent = result.shown == Shown::Nothing || result.is_loop;
+        let has_line = match result.verdict {
+            Verdict::Ok => self.shows_ok && !is_silent,
+            Verdict::Changed => !is_silent,
+            Verdict::Skipped => self.shows_skipped,
+            Verdict::Failed => !result.is_loop,
+            Verdict::Unreachable => true,
+        };
+        if has_line {
+            self.introduce(&result.task, page);
+            page.diffs(&result.diffs);
+            if let Some(error) = &result.error {
+                page.error(Stream::Out, error);
+            }
+            let mut line = status(result, is_item, page);
+            if shows_fields(result, page.verbosity) {
+                line += " => ";
+                line += &self.fields(result, page);
+            }
+            page.say(result.verdict.into(), &line);
+        }
+        if result.ignored && !is_item {
+            page.say(Tone::Skipped, "...ignoring");
+        }
+    }
+
+    fn fields(&self, result: &TaskResult, page: &Page) -> String {
+        let fields = dump::shown_fields(result, page.verbosity, &page.masker);
+        let is_asked_for = matches!(result.shown, Shown::Result | Shown::Debug)
+            && result.verdict != Verdict::Skipped;
+        match self.format {
+            ResultFormat::Yaml => dump::indented(&fields),
+            ResultFormat::Json if is_asked_for || page.verbosity >= dump::FULL => {
+                dump::indented(&fields)
+            }
+            ResultFormat::Json => dump::spaced(&fields),
+        }
+    }
+}
+
+fn status(result: &TaskResult, is_item: bool, page: &Page) -> String {
+    let host = match &result.delegate {
+        Some(delegate) if result.verdict != Verdict::Skipped && *delegate != result.host => {
+            format!("{} -> {delegate}", result.host)
+        }
+        _ => result.host.to_string(),
+    };
+    let host = one_line(&host);
+    let item = is_item.then(|| page.label(result.item.as_ref().unwrap_or(&Value::NULL)));
+    match (result.verdict, item) {
+        (Verdict::Ok, None) => format!("ok: [{host}]"),
+        (Verdict::Changed, None) => format!("changed: [{host}]"),
+        (Verdict::Skipped, None) => format!("skipping: [{host}]"),
+        (Verdict::Failed, None) => format!("fatal: [{host}]: FAILED!"),
+        (Verdict::Unreachable, None) => format!("fatal: [{host}]: UNREACHABLE!"),
+        (Verdict::Ok, Some(item)) => format!("ok: [{host}] => (item={item})"),
+        (Verdict::Changed, Some(item)) => format!("changed: [{host}] => (item={item})"),
+        (Verdict::Skipped, Some(item)) => format!("skipping: [{host}] => (item={item}) "),
+        (_, Some(item)) => format!("failed: [{host}] (item={item})"),
+    }
+}
+
+fn shows_fields(result: &TaskResult, verbosity: u8) -> bool {
+    let gathers_facts = matches!(dump::short_action(&result.task), "setup" | "gather_facts");
+    match result.verdict {
+        Verdict::Failed | Verdict::Unreachable => true,
+        Verdict::Skipped => verbosity > 0,
+        _ => result.shown != Shown::Status || verbosity > 0 && !gathers_facts,
+    }
+}
+
+fn included(what: &str, hosts: &[Arc<str>], item: Option<&Value>, page: &mut Page) {
+    let mut line = format!(
+        "included: {} for {}",
+        page.masker.name(what),
+        hosts.join(", ")
+    );
+    if let Some(item) = item {
+        line += &format!(" => (item={})", page.label(item));
+    }
+    page.say(Tone::Skipped, &one_line(&line));
+}

@@ -1,0 +1,87 @@
+//! A task's result as Ansible prints it.
+
+use std::io;
+
+use gatewright_data::Value;
+use serde::Serialize;
+use serde_json::ser::{Formatter, PrettyFormatter};
+use serde_json::{Serializer, Value as Json};
+
+use super::Masker;
+use crate::runner::events::{Shown, TaskInfo, TaskResult, Verdict};
+
+/// From this verbosity on, results are indented and have their `invocation`.
+pub(super) const FULL: u8 = 3;
+
+/// The fields that a report shows, masked unless a `debug` task asked for them.
+pub(super) fn shown_fields(result: &TaskResult, verbosity: u8, masker: &Masker) -> Json {
+    let is_debug = result.shown == Shown::Debug;
+    let has_failed = matches!(result.verdict, Verdict::Failed | Verdict::Unreachable);
+    let only_message = is_debug && result.fields.contains("msg");
+    let is_shown = |key: &Value| match key.as_str().unwrap_or_default() {
+        "msg" => true,
+        _ if only_message => false,
+        "failed" | "skipped" | "warnings" | "deprecations" | "exception" => false,
+        "changed" | "skip_reason" | "ansible_loop_var" | "invocation" if is_debug => false,
+        "invocation" | "diff" => verbosity >= FULL,
+        // Each item had a line of its own.
+        "results" => !result.is_loop,
+        name => !name.starts_with("_ansible_"),
+    };
+    let fields = result.fields.iter().filter(|(key, _)| is_shown(key));
+    if is_debug && !has_failed && result.verdict != Verdict::Skipped {
+        Masker::default().entries(fields)
+    } else {
+        masker.entries(fields)
+    }
+}
+
+/// A task's action without its collection.
+pub(super) fn short_action(task: &TaskInfo) -> &str {
+    task.action.rsplit('.').next().unwrap_or_default()
+}
+
+pub(super) fn indented(json: &Json) -> String {
+    write(json, PrettyFormatter::with_indent(b"    "))
+}
+
+/// One line, spaced as Python does.
+pub(super) fn spaced(json: &Json) -> String {
+    write(json, Spaced)
+}
+
+/// One line, as `ansible -o` has it.
+pub(super) fn tight(json: &Json) -> String {
+    write(json, PrettyFormatter::with_indent(b"")).replace('\n', "")
+}
+
+fn write(json: &Json, formatter: impl Formatter) -> String {
+    let mut bytes = Vec::new();
+    // A JSON value always serialises, and memory always takes it.
+    let _ = json.serialize(&mut Serializer::with_formatter(&mut bytes, formatter));
+    String::from_utf8(bytes).unwrap_or_default()
+}
+
+struct Spaced;
+
+impl Formatter for Spaced {
+    fn begin_array_value<W: io::Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        first: bool,
+    ) -> io::Result<()> {
+        out.write_all(if first { b"" } else { b", " })
+    }
+
+    fn begin_object_key<W: io::Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        first: bool,
+    ) -> io::Result<()> {
+        self.begin_array_value(out, first)
+    }
+
+    fn begin_object_value<W: io::Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
+        out.write_all(b": ")
+    }
+}

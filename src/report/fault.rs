@@ -1,0 +1,84 @@
+//! An error or warning as a person reads it: cause, place, remedy.
+
+use gatewright_data::{Error, Origin};
+
+use super::Masker;
+
+const LARGEST_QUOTED_FILE: u64 = 1 << 20;
+const LONGEST_QUOTED_LINE: usize = 160;
+
+/// `label` is `ERROR` or `WARNING`.
+pub(super) fn render(label: &str, error: &Error, masker: &Masker) -> String {
+    // Indented, a host's words cannot pose as a status line.
+    let indented = |text: &str| text.trim_end().replace("\r\n", "\n").replace('\n', "\n  ");
+    let mut text = format!("[{label}]: {}", indented(&masker.text(&error.message)));
+    if let Some(origin) = &error.origin {
+        text += &format!("\nOrigin: {}", masker.name(&origin.to_string()));
+        if let Some(line) = quote(origin) {
+            text += &format!("\n{:>6} | {}", origin.line(), masker.name(&line));
+        }
+    }
+    if let Some(remedy) = &error.remedy {
+        text += &format!("\nRemedy: {}", indented(&masker.name(remedy)));
+    }
+    text
+}
+
+/// The line that `origin` points at. It is read from the disk, where a vault is encrypted.
+fn quote(origin: &Origin) -> Option<String> {
+    let index = origin.line().checked_sub(1)?;
+    let found = std::fs::metadata(origin.path()).ok()?;
+    if !found.is_file() || found.len() > LARGEST_QUOTED_FILE {
+        return None;
+    }
+    let content = std::fs::read_to_string(origin.path()).ok()?;
+    without_values(content.lines().nth(index)?)
+}
+
+/// A line `key: value` with nothing that could be a password which the run has yet to meet.
+fn without_values(line: &str) -> Option<String> {
+    let line = line.trim();
+    let (key, value) = line
+        .split_once(": ")
+        .or(line.strip_suffix(':').zip(Some("")))?;
+    let is_name = |letter: char| letter.is_ascii_alphanumeric() || "_.".contains(letter);
+    if !key.trim_start_matches("- ").chars().all(is_name) || line.len() > LONGEST_QUOTED_LINE {
+        return None;
+    }
+    let expression = value.trim().trim_matches(['"', '\'']).strip_prefix("{{");
+    let expression = expression.and_then(|inside| inside.strip_suffix("}}"));
+    let has_only_names = |expression: &str| {
+        let mut words = expression.split([' ', '|', '(', ')', ',', '[', ']']);
+        words.all(|word| word.chars().all(is_name) && !word.starts_with(char::is_numeric))
+    };
+    if value.is_empty() || expression.is_some_and(has_only_names) {
+        Some(line.to_owned())
+    } else {
+        Some(format!("{key}: ..."))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_values;
+
+    #[test]
+    fn a_quoted_line_shows_names_and_never_a_literal() {
+        for (line, quoted) in [
+            ("  - copy:", Some("- copy:")),
+            (
+                "  msg: \"{{ a.b | upper }}\"",
+                Some("msg: \"{{ a.b | upper }}\""),
+            ),
+            ("  pasword: hunter2", Some("pasword: ...")),
+            ("  pin: \"{{ 1234 }}\"", Some("pin: ...")),
+            ("  x: \"{{ a | default('hunter2') }}\"", Some("x: ...")),
+            ("  x: {{ a }} hunter2 {{ b }}", Some("x: ...")),
+            ("  - {password: hunter2, other: 1}", None),
+            ("web ansible_password=hunter2 note='a: b'", None),
+            ("hunter2", None),
+        ] {
+            assert_eq!(without_values(line).as_deref(), quoted, "{line}");
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! `--output json`: one event a line. docs/ci.md has the format, which only ever gains keys.
+
+use gatewright_data::{Error, Origin};
+use serde_json::{Value as Json, json};
+
+use super::page::Page;
+use super::text::Tone;
+use super::{Masker, diff, dump, recap};
+use crate::runner::events::{Event, Recap, TaskInfo, TaskResult, Verdict};
+
+/// Raised only when a key is removed or changes its meaning.
+const VERSION: u32 = 1;
+
+pub(super) fn show(event: &Event, page: &mut Page) {
+    let Some((name, Json::Object(fields))) = describe(event, page) else {
+        return;
+    };
+    let mut line = serde_json::Map::new();
+    line.insert("version".into(), VERSION.into());
+    line.insert("event".into(), name.into());
+    line.insert(
+        "time".into(),
+        format!("{:.3}", jiff::Timestamp::now()).into(),
+    );
+    line.extend(fields);
+    page.say(Tone::Plain, &Json::Object(line).to_string());
+}
+
+fn describe(event: &Event, page: &Page) -> Option<(&'static str, Json)> {
+    let masker = &page.masker;
+    Some(match event {
+        Event::PlayStarted { name, check } => (
+            "play_started",
+            json!({ "name": masker.name(name), "check": check }),
+        ),
+        Event::NoHostsMatched => ("no_hosts_matched", json!({})),
+        Event::NoHostsLeft => ("no_hosts_left", json!({})),
+        Event::TaskStarted(started) => ("task_started", json!({ "task": task(started, masker) })),
+        Event::Route { host, route } if page.verbosity >= dump::FULL => (
+            "route",
+            json!({ "host": **host, "route": masker.name(route) }),
+        ),
+        Event::Waiting {
+            host,
+            reason: Some(reason),
+        } => (
+            "waiting",
+            json!({ "host": **host, "reason": masker.text(reason) }),
+        ),
+        Event::Retrying {
+            task: retried,
+            host,
+            retries_left,
+        } => (
+            "retrying",
+            json!({ "task": task(retried, masker), "host": **host, "retries_left": retries_left }),
+        ),
+        Event::ItemFinished(finished) => ("item_finished", result(finished, page)),
+        Event::HostFinished(finished) => ("host_finished", result(finished, page)),
+        Event::Included { what, hosts, item } => {
+            let hosts: Vec<&str> = hosts.iter().map(|host| &**host).collect();
+            let item = item.as_ref().map(|item| masker.value(item));
+            let fields = json!({ "name": masker.name(what), "hosts": hosts, "item": item });
+            ("included", fields)
+        }
+        Event::Warning(warning) => ("warning", error(warning, masker)),
+        Event::Fatal(fault) => ("error", error(fault, masker)),
+        Event::Finished(recap) => ("finished", finished(recap, masker)),
+        Event::HostStarted { .. } | Event::Route { .. } | Event::Waiting { .. } => return None,
+    })
+}
+
+fn place(origin: Option<&Origin>, masker: &Masker) -> (Option<String>, Option<usize>) {
+    let file = origin.map(|origin| masker.name(&origin.path().to_string_lossy()).into_owned());
+    (file, origin.map(Origin::line).filter(|line| *line > 0))
+}
+
+fn task(task: &TaskInfo, masker: &Masker) -> Json {
+    let (file, line) = place(task.origin.as_ref(), masker);
+    json!({
+        "id": task.id,
+        "name": masker.name(&task.name),
+        "action": task.action,
+        "handler": task.is_handler,
+        "file": file,
+        "line": line,
+    })
+}
+
+fn error(error: &Error, masker: &Masker) -> Json {
+    let (file, line) = place(error.origin.as_ref(), masker);
+    json!({
+        "message": masker.text(&error.message),
+        "remedy": error.remedy.as_ref().map(|remedy| masker.name(remedy)),
+        "file": file,
+        "line": line,
+    })
+}
+
+fn result(result: &TaskResult, page: &Page) -> Json {
+    let masker = &page.masker;
+    let status = match result.verdict {
+        Verdict::Ok => "ok",
+        Verdict::Changed => "changed",
+        Verdict::Skipped => "skipped",
+        Verdict::Failed => "failed",
+        Verdict::Unreachable => "unreachable",
+    };
+    let diffs = result.diffs.iter();
+    let diff: Vec<_> = diffs
+        .flat_map(|it| diff::lines(it, page.diff_context, masker))
+        .collect();
+    let warnings: Vec<_> = result.warnings.iter().map(|it| masker.text(it)).collect();
+    json!({
+        "task": task(&result.task, masker),
+        "host": *result.host,
+        "delegate": result.delegate.as_deref(),
+        "item": result.item.as_ref().map(|item| masker.value(item)),
+        "status": status,
+        "ignored": result.ignored,
+        "seconds": result.elapsed.as_millis() as f64 / 1000.0,
+        "result": dump::shown_fields(result, page.verbosity, masker),
+        "error": result.error.as_ref().map(|fault| error(fault, masker)),
+        "diff": diff,
+        "warnings": warnings,
+    })
+}
+
+fn finished(recap: &Recap, masker: &Masker) -> Json {
+    let hosts = recap.hosts.iter().map(|(host, tally)| {
+        let counts = recap::counts(tally).map(|(name, count, _)| (name, count));
+        (&**host, Json::from_iter(counts))
+    });
+    let handlers_due = recap.handlers_due.iter().map(|(name, hosts)| {
+        let hosts: Vec<&str> = hosts.iter().map(|host| &**host).collect();
+        json!({ "name": masker.name(name), "hosts": hosts })
+    });
+    json!({
+        "hosts": Json::from_iter(hosts),
+        "interrupted": recap.interrupted,
+        "handlers_due": Json::from_iter(handlers_due),
+        "warnings": Json::from_iter(recap.warnings.iter().map(|it| error(it, masker))),
+    })
+}

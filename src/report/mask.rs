@@ -1,0 +1,252 @@
+//! Hides the run's secrets, by value, wherever they turn up.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use gatewright_api::{MASK, Secrets};
+use gatewright_data::{Kind, Value};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value as Json;
+
+/// A shorter secret is masked only as a whole word: it would be part of most others.
+const SHORTEST_PART: usize = 4;
+/// A secret under this length could be any word, as could a longer one of letters alone.
+const SHORTEST_ODD_WORD: usize = 6;
+const LONGEST_WORD: usize = 15;
+const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
+
+#[derive(Default)]
+pub(crate) struct Masker {
+    secrets: Secrets,
+    learnt: usize,
+    /// Each is under half the size of the one before, so that a new secret rebuilds little.
+    tiers: Vec<Tier>,
+}
+
+struct Tier {
+    spellings: Vec<String>,
+    /// `None` if it could not be built, and then everything is masked.
+    finder: Option<AhoCorasick>,
+}
+
+impl Masker {
+    pub(crate) fn new(secrets: Secrets) -> Self {
+        let mut masker = Self {
+            secrets,
+            ..Self::default()
+        };
+        masker.catch_up();
+        masker
+    }
+
+    /// Takes in the secrets that the run has met since the last call.
+    pub(super) fn catch_up(&mut self) {
+        let new = self.secrets.since(self.learnt);
+        if new.is_empty() {
+            return;
+        }
+        self.learnt += new.len();
+        let new = new.iter().flat_map(|secret| spellings(secret.expose()));
+        let mut spellings: Vec<_> = new.collect();
+        while let Some(small) = self
+            .tiers
+            .pop_if(|tier| tier.spellings.len() <= 2 * spellings.len())
+        {
+            spellings.extend(small.spellings);
+        }
+        let finder = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(&spellings)
+            .ok();
+        self.tiers.push(Tier { spellings, finder });
+    }
+
+    /// Data, with every secret hidden.
+    pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.hide(text, |found| {
+            found.len() >= SHORTEST_PART || is_whole_word(text, found)
+        })
+    }
+
+    /// A heading, key or path. A password that is a common word stays: hiding that word here
+    /// would mangle the report, and give the password away.
+    pub(crate) fn name<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        self.hide(name, |found| !name.get(found.clone()).is_some_and(is_word))
+    }
+
+    /// A value as JSON, with the keys of each mapping sorted.
+    pub(crate) fn value(&self, value: &Value) -> Json {
+        match value.kind() {
+            Kind::List(items) => items.iter().map(|item| self.value(item)).collect(),
+            Kind::Map(map) => self.entries(map.iter()),
+            Kind::Int(number) if !self.tiers.is_empty() => {
+                let digits = number.to_string();
+                let is_secret = digits.len() >= SHORTEST_PART && self.text(&digits) == MASK;
+                if is_secret {
+                    MASK.into()
+                } else {
+                    value.to_json()
+                }
+            }
+            Kind::Str(_) | Kind::Bytes(_) => self.text(&value.to_string()).into(),
+            _ => value.to_json(),
+        }
+    }
+
+    pub(super) fn entries<'a>(
+        &self,
+        entries: impl Iterator<Item = (&'a Value, &'a Value)>,
+    ) -> Json {
+        let masked = |(key, item): (&Value, &Value)| {
+            (self.name(&key.to_json_key()).into_owned(), self.value(item))
+        };
+        let mut fields: serde_json::Map<_, _> = entries.map(masked).collect();
+        fields.sort_keys();
+        fields.into()
+    }
+
+    fn hide<'a>(&self, text: &'a str, counts: impl Fn(&Range<usize>) -> bool) -> Cow<'a, str> {
+        let mut places = Vec::new();
+        for tier in &self.tiers {
+            let Some(finder) = &tier.finder else {
+                return MASK.into();
+            };
+            let found = finder.find_overlapping_iter(text);
+            places.extend(found.map(|found| found.range()).filter(&counts));
+        }
+        if places.is_empty() {
+            return text.into();
+        }
+        places.sort_by_key(|place| place.start);
+        let (mut masked, mut done) = (String::new(), 0);
+        for place in places {
+            // There is no such slice when this secret overlaps the last.
+            if let Some(between) = text.get(done..place.start) {
+                masked.extend([between, MASK]);
+            }
+            done = done.max(place.end);
+        }
+        masked.extend(text.get(done..));
+        masked.into()
+    }
+}
+
+fn is_word(text: &str) -> bool {
+    let length = text.chars().count();
+    length < SHORTEST_ODD_WORD || length <= LONGEST_WORD && text.chars().all(char::is_alphabetic)
+}
+
+fn is_whole_word(text: &str, place: &Range<usize>) -> bool {
+    let before = text.get(..place.start).and_then(|it| it.chars().last());
+    let after = text.get(place.end..).and_then(|it| it.chars().next());
+    ![before, after]
+        .into_iter()
+        .flatten()
+        .any(char::is_alphanumeric)
+}
+
+/// The ways in which templates, commands and servers write a secret.
+fn spellings(secret: &str) -> Vec<String> {
+    let value = Value::from(secret);
+    let unquoted = |quoted: String| {
+        let inside = quoted.get(1..quoted.len().saturating_sub(1));
+        inside.unwrap_or_default().to_owned()
+    };
+    let mut spellings = vec![
+        secret.to_owned(),
+        unquoted(value.to_json().to_string()),
+        unquoted(value.to_python_json()),
+        unquoted(value.repr()),
+        secret.replace('\'', r#"'"'"'"#),
+        secret.replace('\'', "''"),
+        utf8_percent_encode(secret, URL_ESCAPED).to_string(),
+    ];
+    // Diffs and `stdout_lines` take a key's text apart.
+    let lines = secret.lines().map(str::trim);
+    spellings.extend(
+        lines
+            .filter(|line| line.len() >= SHORTEST_PART)
+            .map(str::to_owned),
+    );
+    // As `slurp` returns a file that starts with it: whole groups of three bytes.
+    if secret.len() >= SHORTEST_ODD_WORD {
+        let groups = secret.as_bytes().as_chunks::<3>().0;
+        spellings.push(BASE64_STANDARD.encode(groups.as_flattened()));
+    }
+    spellings.sort();
+    spellings.dedup();
+    spellings
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn masker(texts: &[&str]) -> Masker {
+        let secrets = Secrets::default();
+        texts.iter().for_each(|text| secrets.conceal(text));
+        Masker::new(secrets)
+    }
+
+    #[test]
+    fn a_secret_is_hidden_in_each_of_its_spellings() {
+        let masker = masker(&["pä\"ss'w/rd"]);
+        for spelling in [
+            "pä\"ss'w/rd",
+            r#"pä\"ss'w/rd"#,
+            r#"p\u00e4\"ss'w/rd"#,
+            r#"pä"ss\'w/rd"#,
+            r#"pä"ss'"'"'w/rd"#,
+            "p%C3%A4%22ss%27w%2Frd",
+        ] {
+            assert_eq!(masker.text(&format!("-p{spelling}!")), "-p********!");
+        }
+        assert_eq!(
+            self::masker(&["hunter"]).text("aHVudGVyCg=="),
+            "********Cg=="
+        );
+    }
+
+    #[test]
+    fn overlapping_secrets_leave_nothing_of_either() {
+        let masker = masker(&["abcdef", "defghi", "bcde"]);
+        assert_eq!(masker.text("<abcdefghi>"), "<********>");
+    }
+
+    #[test]
+    fn each_line_of_a_key_is_hidden() {
+        let masker = masker(&["first line\r\nsecond line"]);
+        assert_eq!(masker.text("+second line"), "+********");
+    }
+
+    #[test]
+    fn a_common_word_is_hidden_in_data_and_kept_in_names() {
+        let masker = masker(&["deploy", "s3cret-value", "a", "123456"]);
+        assert_eq!(masker.name("deploy s3cret-value"), "deploy ********");
+        assert_eq!(masker.text("a deploy date"), "******** ******** date");
+        let value = Value::from(json!({"deploy": "deploy", "pin": 123456, "size": 1234567}));
+        let expected = json!({"deploy": MASK, "pin": MASK, "size": 1234567});
+        assert_eq!(masker.value(&value), expected);
+    }
+
+    #[test]
+    fn secrets_that_come_one_by_one_share_few_finders() {
+        let secrets = Secrets::default();
+        let mut masker = Masker::new(secrets.clone());
+        for number in 0..500 {
+            secrets.conceal(&format!("token-{number}-end"));
+            masker.catch_up();
+        }
+        assert!(masker.tiers.len() <= 10);
+        assert!((0..500).all(|number| masker.text(&format!("token-{number}-end")) == MASK));
+    }
+}

@@ -1,0 +1,222 @@
+//! Hands each event to the reports that were asked for.
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use gatewright_api::Secrets;
+use gatewright_data::Error;
+
+use super::console::Console;
+use super::junit::Junit;
+use super::page::Page;
+use super::profile::Profile;
+use super::progress::Progress;
+use super::streams::{self, Stream};
+use super::text::Tone;
+use super::{Answer, Format, Layout, Masker, Options, adhoc, dump, json, prompt, recap};
+use crate::config::Settings;
+use crate::runner::events::{Event, Reporter};
+
+/// The longest that a line waits in the buffer.
+const TICK: Duration = Duration::from_millis(40);
+
+pub(crate) struct Reports {
+    state: Mutex<State>,
+    one_question_at_a_time: Mutex<()>,
+}
+
+struct State {
+    page: Page,
+    layout: Layout,
+    format: Format,
+    console: Console,
+    junit: Option<Junit>,
+    profile: Option<Profile>,
+    progress: Option<Progress>,
+    /// A question is on the terminal, and the clock must not write over it.
+    is_asking: bool,
+    is_ticking: bool,
+}
+
+impl Reports {
+    pub(crate) fn new(options: Options, settings: &Settings, secrets: Secrets) -> Arc<Self> {
+        let masker = if options.show_secrets {
+            Masker::default()
+        } else {
+            Masker::new(secrets)
+        };
+        let verbosity = options.verbosity.max(settings.verbosity);
+        let mut page = Page::new(settings, verbosity, masker);
+        if verbosity > 0 && options.format == Format::Console {
+            let line = match &settings.config_file {
+                Some(path) => format!("Using {} as config file", path.display()),
+                None => "No config file found; using defaults".to_owned(),
+            };
+            page.say(Tone::Verbose, &line);
+        }
+        let reports = Arc::new(Self {
+            state: Mutex::new(State {
+                page,
+                layout: options.layout,
+                format: options.format,
+                console: Console::new(settings),
+                junit: options.junit.map(Junit::new),
+                profile: options.profile.then(Profile::default),
+                progress: is_watched().then(Progress::default),
+                is_asking: false,
+                is_ticking: false,
+            }),
+            one_question_at_a_time: Mutex::default(),
+        });
+        let weak = Arc::downgrade(&reports);
+        let clock = std::thread::Builder::new().spawn(move || tick(&weak));
+        reports.state().is_ticking = clock.is_ok();
+        reports
+    }
+
+    /// Prints the result of a one-shot command.
+    pub(crate) fn answer(&self, answer: &Answer) {
+        let state = &mut *self.state();
+        state.page.masker.catch_up();
+        answer.show(state.format == Format::Json, &mut state.page);
+    }
+
+    /// Writes what is left and the JUnit file. An error means that a report is incomplete.
+    pub(crate) fn finish(&self) -> Result<(), Error> {
+        let mut state = self.state();
+        state.progress = None;
+        let console = state.page.streams.finish();
+        let junit = state.junit.take().map_or(Ok(()), |junit| junit.write());
+        junit.and(console)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Reporter for Reports {
+    fn report(&self, event: Event) {
+        self.state().take(&event);
+    }
+
+    fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
+        if !prompt::is_in_front(io::stdin()) {
+            return None;
+        }
+        let _turn = self.one_question_at_a_time.lock();
+        let mut state = self.state();
+        state.page.masker.catch_up();
+        let prompt = state.page.masker.name(prompt);
+        state.page.streams.flush();
+        state.page.streams.progress(None);
+        state.is_asking = true;
+        drop(state);
+        let answer = prompt::ask(&prompt, echo);
+        self.state().is_asking = false;
+        answer
+    }
+}
+
+impl State {
+    fn take(&mut self, event: &Event) {
+        self.page.masker.catch_up();
+        if let Some(progress) = &mut self.progress {
+            progress.record(event, &self.page.masker);
+        }
+        if let Some(profile) = &mut self.profile {
+            profile.record(event);
+        }
+        if let Some(junit) = &mut self.junit {
+            junit.record(event, &self.page);
+        }
+        self.before_any_layout(event);
+        let page = &mut self.page;
+        match (self.layout, self.format, event) {
+            (Layout::OneShot, ..) => {}
+            (_, Format::Json, _) => json::show(event, page),
+            (_, _, Event::Route { host, route }) if page.verbosity >= dump::FULL => {
+                page.aside(host, route);
+            }
+            (Layout::Playbook, ..) => self.console.show(event, page),
+            (layout, _, Event::HostFinished(result)) => {
+                adhoc::show(result, layout == Layout::OneLine, page);
+            }
+            _ => {}
+        }
+        self.after_any_layout(event);
+    }
+
+    fn before_any_layout(&mut self, event: &Event) {
+        let page = &mut self.page;
+        match event {
+            Event::TaskStarted(_) => page.next_task(),
+            Event::Warning(warning) => page.warning(warning),
+            Event::Fatal(error) => {
+                page.next_task();
+                page.error(Stream::Err, error);
+            }
+            Event::ItemFinished(result) | Event::HostFinished(result) => {
+                for warning in &result.warnings {
+                    page.warning(&Error::new(warning));
+                }
+            }
+            // With nobody to see a spinner, the log has to explain a long silence.
+            Event::Waiting {
+                host,
+                reason: Some(reason),
+            } if self.progress.is_none()
+                && (self.layout == Layout::OneShot || page.verbosity > 0) =>
+            {
+                page.waiting(host, reason);
+            }
+            _ => {}
+        }
+    }
+
+    fn after_any_layout(&mut self, event: &Event) {
+        if let Event::Finished(recap) = event {
+            if let Some(profile) = &self.profile {
+                let stream = match self.format {
+                    Format::Console => Stream::Out,
+                    Format::Json => Stream::Err,
+                };
+                profile.show(stream, &mut self.page);
+            }
+            recap::last_words(recap, &mut self.page);
+        }
+        // A task's heading is out before the task can do anything, even end this process.
+        let is_milestone = matches!(
+            event,
+            Event::TaskStarted(_) | Event::Fatal(_) | Event::Finished(_)
+        );
+        if is_milestone || !self.is_ticking {
+            self.page.streams.flush();
+        }
+    }
+}
+
+/// Whether a progress line would have the terminal to itself. Behind a pipe, as with `| tee`,
+/// another program writes there too.
+fn is_watched() -> bool {
+    let is_piped = rustix::fs::fstat(io::stdout())
+        .is_ok_and(|found| rustix::fs::FileType::from_raw_mode(found.st_mode).is_fifo());
+    streams::is_smart(&io::stderr()) && !is_piped
+}
+
+fn tick(reports: &Weak<Reports>) {
+    loop {
+        std::thread::sleep(TICK);
+        let Some(reports) = reports.upgrade() else {
+            return;
+        };
+        let mut state = reports.state();
+        if !state.is_asking {
+            let line = state.progress.as_ref().and_then(Progress::line);
+            let line = line.filter(|_| prompt::is_in_front(io::stderr()));
+            state.page.streams.flush();
+            state.page.streams.progress(line.as_deref());
+        }
+    }
+}
