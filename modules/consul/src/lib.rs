@@ -1,12 +1,40 @@
 //! Consul ACLs.
+//!
+//! `client` speaks to an agent, `acl` decides with no I/O, and `objects` joins the two into the
+//! reconciler that the five object modules share. `rehearsal` holds what a check run has planned.
 
-use gatewright_api::Suite;
+mod acl;
+mod bootstrap;
+mod client;
+mod export;
+mod kv;
+mod modules;
+mod objects;
+mod rehearsal;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use gatewright_api::{Entry, Suite};
 
 pub fn suite() -> Suite {
     Suite {
         name: "consul",
         summary: "Manage Consul ACLs",
-        modules: Vec::new(),
-        tools: Vec::new(),
+        modules: vec![
+            Entry::of::<modules::acl_bootstrap::AclBootstrap>(),
+            Entry::of::<modules::agent_token::AgentToken>(),
+            Entry::of::<modules::auth_method::AuthMethod>(),
+            Entry::of::<modules::binding_rule::BindingRule>(),
+            Entry::of::<modules::kv::Kv>(),
+            Entry::of::<modules::policy::Policy>(),
+            Entry::of::<modules::role::Role>(),
+            Entry::of::<modules::session::Session>(),
+            Entry::of::<modules::token::Token>(),
+        ],
+        tools: vec![Entry::of::<export::Export>()],
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

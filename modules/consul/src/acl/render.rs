@@ -1,0 +1,97 @@
+//! An object as `--diff` shows it: under its parameters' names, with rule text line by line, links
+//! by name, lists in order, and no secret.
+
+use gatewright_api::MASK;
+use serde_json::Value as Json;
+
+use super::object::{is_blank, is_secret_key, text};
+use super::sameness::{folded, members};
+use super::{Object, parse_duration};
+
+const SHOWN: [(&str, &str); 21] = [
+    ("Name", "name"),
+    ("AccessorID", "accessor_id"),
+    ("AuthMethod", "auth_method"),
+    ("Type", "type"),
+    ("DisplayName", "display_name"),
+    ("Description", "description"),
+    ("Datacenters", "valid_datacenters"),
+    ("Rules", "rules"),
+    ("Policies", "policies"),
+    ("Roles", "roles"),
+    ("ServiceIdentities", "service_identities"),
+    ("NodeIdentities", "node_identities"),
+    ("TemplatedPolicies", "templated_policies"),
+    ("Local", "local"),
+    ("MaxTokenTTL", "max_token_ttl"),
+    ("TokenLocality", "token_locality"),
+    ("Config", "config"),
+    ("Selector", "selector"),
+    ("BindType", "bind_type"),
+    ("BindName", "bind_name"),
+    ("BindVars", "bind_vars"),
+];
+
+/// The two sides of a diff. A missing object is empty text.
+pub(crate) fn sides(before: Option<&Object>, after: Option<&Object>) -> (String, String) {
+    let old = before.map(|object| render(object, None));
+    let new = after.map(|object| render(object, before));
+    (old.unwrap_or_default(), new.unwrap_or_default())
+}
+
+fn render(object: &Object, earlier: Option<&Object>) -> String {
+    let mut out = String::new();
+    for (field, label) in SHOWN {
+        match object.get(field) {
+            value if is_blank(value) || value == false => {}
+            value @ Json::Array(_) => {
+                out += &format!("{label}:\n");
+                out.extend(
+                    members(field, value)
+                        .iter()
+                        .map(|item| format!("  {item}\n")),
+                );
+            }
+            value @ Json::Object(_) => {
+                out += &format!("{label}:\n");
+                out += &mapping(value, earlier.map(|earlier| earlier.get(field)), "  ");
+            }
+            value => match parse_duration(text(value)).filter(|_| field == "MaxTokenTTL") {
+                Some(time) => out += &format!("{label}: {}s\n", time.as_secs_f64()),
+                None => out += &scalar(label, value, ""),
+            },
+        }
+    }
+    out
+}
+
+fn mapping(value: &Json, earlier: Option<&Json>, indent: &str) -> String {
+    let earlier = earlier.map(folded).unwrap_or_default();
+    let entry = |(key, value): (String, &Json)| {
+        let was = earlier.get(&key).copied();
+        match value {
+            Json::Object(_) => {
+                let inner = mapping(value, was, &format!("{indent}  "));
+                format!("{indent}{key}:\n{inner}")
+            }
+            _ if !is_secret_key(&key) => scalar(&key, value, indent),
+            _ if was.is_some_and(|was| was != value) => format!("{indent}{key}: {MASK} (new)\n"),
+            _ => format!("{indent}{key}: {MASK}\n"),
+        }
+    };
+    folded(value).into_iter().map(entry).collect()
+}
+
+fn scalar(label: &str, value: &Json, indent: &str) -> String {
+    match value.as_str() {
+        Some(text) if label == "rules" || text.contains('\n') => {
+            // YAML's marks, so that a last newline that comes or goes can be seen.
+            let mark = if text.ends_with('\n') { "|" } else { "|-" };
+            let lines = text.split_terminator('\n');
+            let lines: String = lines.map(|line| format!("{indent}  {line}\n")).collect();
+            format!("{indent}{label}: {mark}\n{lines}")
+        }
+        Some(text) => format!("{indent}{label}: {text}\n"),
+        None => format!("{indent}{label}: {value}\n"),
+    }
+}

@@ -1,0 +1,403 @@
+//! What each [`Step`] does, and which comes next.
+
+use std::time::{Duration, Instant};
+
+use gatewright_api::{Context, Failure, Outcome, Result, Secret, Status};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::cluster::{Answer, Cluster, GLOBAL_MANAGEMENT, Standing};
+use super::token_file::TokenFile;
+use super::{Goal, Step, reset};
+use crate::acl::{Object, require_new_id};
+use crate::client::{ATTEMPTS, Backoff};
+use crate::rehearsal::{is_planned_token, placeholder, plan_bootstrap};
+
+const RIVAL_PATIENCE: Duration = Duration::from_secs(3);
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+const WAY_TO_RESET: &str = "if the secret is lost, run this on the leader with `reset: true`, \
+                            its `data_dir` and a `token_file`: nothing is removed";
+
+pub(super) struct Machine<'a> {
+    goal: &'a Goal,
+    context: &'a Context,
+    cluster: Cluster<'a>,
+    file: Option<TokenFile>,
+    candidate: Option<Secret>,
+    started: Instant,
+    /// How many calls may have been granted without our hearing of it.
+    lost_answers: usize,
+    /// How many refusals lacked the reset index.
+    missing_indexes: usize,
+    has_reset: bool,
+    /// `changed` once the cluster is, and the warnings so far.
+    outcome: Outcome,
+}
+
+impl<'a> Machine<'a> {
+    pub(super) async fn start(goal: &'a Goal, context: &'a Context) -> Result<Self> {
+        let cluster = Cluster::open(&goal.agent, context).await?;
+        let file = match &goal.token_file {
+            Some(path) => Some(TokenFile::open(path, context).await?),
+            None => None,
+        };
+        let held = file.as_ref().and_then(TokenFile::held);
+        let candidate = goal.secret.as_ref().or(held).cloned();
+        // A file that needs no change may well be mounted read-only.
+        let will_write = held.is_none() || held != candidate.as_ref();
+        if let Some(file) = file.as_ref().filter(|_| will_write && !context.is_check()) {
+            file.probe()?;
+        }
+        Ok(Self {
+            goal,
+            context,
+            cluster,
+            file,
+            candidate,
+            started: Instant::now(),
+            lost_answers: 0,
+            missing_indexes: 0,
+            has_reset: false,
+            outcome: Outcome::ok(),
+        })
+    }
+
+    pub(super) async fn await_leader(&mut self) -> Result<Step> {
+        self.cluster.await_leader(self.goal.patience).await?;
+        Ok(Step::Resume)
+    }
+
+    pub(super) async fn resume(&mut self) -> Result<Step> {
+        let pending = self.file.as_ref().map(|file| file.pending(self.context));
+        let Some(pending) = pending.transpose()?.flatten() else {
+            return Ok(Step::Verify);
+        };
+        let standing = self.cluster.standing(&pending).await?;
+        self.outcome.status = Status::Changed;
+        match standing {
+            _ if self.context.is_check() => Ok(Step::Verify),
+            Standing::Management(issued) if self.candidate.as_ref() != Some(&pending) => {
+                Ok(Step::Adopt(issued))
+            }
+            _ => self.discard_pending(&pending).await,
+        }
+    }
+
+    /// If the candidate works, only the side file's removal was left to do. If not, the side file
+    /// is from another cluster.
+    async fn discard_pending(&mut self, pending: &Secret) -> Result<Step> {
+        let is_finished = matches!(self.standing().await?, Standing::Management(_));
+        if let Some(file) = &self.file {
+            if !is_finished {
+                self.outcome.status = Status::Ok;
+                self.outcome.warnings.push(format!(
+                    "an interrupted bootstrap left a secret that this cluster does not know; \
+                     it is kept in {}",
+                    file.keep(pending)?.display()
+                ));
+            }
+            file.remove_pending()?;
+        }
+        Ok(Step::Verify)
+    }
+
+    pub(super) async fn verify(&mut self) -> Result<Step> {
+        match self.standing().await? {
+            Standing::Management(token) => Ok(Step::Done(Some(token))),
+            Standing::Unknown if self.is_usable() || self.may_replace() => Ok(Step::WriteAhead),
+            Standing::Limited if self.may_replace() => {
+                if !self.context.is_check() {
+                    self.choose_secret()?;
+                }
+                Ok(Step::WriteAhead)
+            }
+            Standing::Unknown => Err(self.bad_secret("is no token here, and not a UUID")),
+            Standing::Limited => Err(self.bad_secret("is a token without `acl:write`")),
+        }
+    }
+
+    pub(super) fn write_ahead(&mut self) -> Result<Step> {
+        if self.context.is_check() {
+            return Ok(self.predict());
+        }
+        let Some(file) = &self.file else {
+            return Ok(Step::Call);
+        };
+        // An old server's answer needs room too.
+        file.probe()?;
+        if self.candidate.is_none() || !self.is_usable() {
+            self.choose_secret()?;
+        }
+        Ok(Step::Call)
+    }
+
+    pub(super) async fn call(&mut self) -> Result<Step> {
+        match self.cluster.call(self.candidate.as_ref()).await? {
+            Answer::Granted(token) => Ok(self.granted(token)),
+            Answer::Refused(index) => Ok(Step::AwaitRival(index)),
+            Answer::NotYet(failure) if self.started.elapsed() > self.goal.patience => {
+                Err(failure.during("found no leader to take the bootstrap"))
+            }
+            Answer::NotYet(_) => {
+                tokio::time::sleep(RETRY_PAUSE).await;
+                Ok(Step::AwaitLeader)
+            }
+            Answer::Lost(failure) => {
+                self.lost_answers += 1;
+                match self.lost_answers {
+                    ..ATTEMPTS => Ok(Step::AwaitLeader),
+                    _ => Err(failure.during("it is not known whether the bootstrap took place")),
+                }
+            }
+        }
+    }
+
+    fn granted(&mut self, token: Object) -> Step {
+        self.outcome.status = Status::Changed;
+        let issued = Secret::new(token.text("SecretID"));
+        let is_exchange = self.candidate.as_ref().is_some_and(|ours| *ours != issued);
+        if let Some(file) = &self.file {
+            // Without the side file, the best protection is to finish the exchange at once.
+            if is_exchange && let Err(failure) = file.save_pending(&issued) {
+                self.outcome.warnings.push(failure.to_string());
+            }
+            if self.goal.secret.is_none() && !file.is_rewritten() {
+                self.outcome.warnings.push(format!(
+                    "the secret that was already in {} now belongs to this cluster's management \
+                     token: if it is from another cluster, both have the same",
+                    file.name()
+                ));
+            }
+        }
+        match is_exchange {
+            true => Step::Adopt(token),
+            false => Step::Done(Some(token)),
+        }
+    }
+
+    pub(super) async fn adopt(&mut self, issued: Object) -> Result<Step> {
+        let candidate = self.usable_secret()?;
+        let copied = self.cluster.copy_token(&issued, &candidate).await;
+        copied.map_err(|failure| self.unfinished(failure, &issued))?;
+        Ok(Step::Retire(issued))
+    }
+
+    pub(super) async fn retire(&mut self, issued: &Object) -> Result<Step> {
+        let candidate = self.usable_secret()?;
+        let removed = self.cluster.remove_token(issued, &candidate).await;
+        removed.map_err(|failure| self.unfinished(failure, issued))?;
+        if let Some(file) = &self.file {
+            file.remove_pending()?;
+        }
+        match self.standing().await? {
+            Standing::Management(token) => Ok(Step::Done(Some(token))),
+            _ => Err(self.bad_secret("lost its rights as soon as it was made")),
+        }
+    }
+
+    pub(super) async fn await_rival(&mut self, index: Option<u64>) -> Result<Step> {
+        if self.candidate.is_none() && self.lost_answers == 0 {
+            self.outcome.warnings.push(
+                "the cluster is already bootstrapped, so no token is returned; with `token_file` \
+                 or `bootstrap_secret`, every run verifies and returns it"
+                    .to_owned(),
+            );
+            return Ok(Step::Done(None));
+        }
+        let mut backoff = Backoff::new();
+        while self.candidate.is_some() && backoff.elapsed() < RIVAL_PATIENCE {
+            if let Standing::Management(token) = self.standing().await? {
+                return Ok(Step::Done(Some(token)));
+            }
+            backoff.pause().await;
+        }
+        if self.goal.reset_in.is_some() && !self.has_reset {
+            return Ok(Step::Reset(index));
+        }
+        Err(self.refused())
+    }
+
+    pub(super) async fn reset(&mut self, index: Option<u64>) -> Result<Step> {
+        let (Some(index), Some(data_dir)) = (index, &self.goal.reset_in) else {
+            self.missing_indexes += 1;
+            return match self.missing_indexes {
+                ..ATTEMPTS => Ok(Step::Call),
+                _ => Err(Failure::new("Consul's refusals name no reset index")),
+            };
+        };
+        if self.file.as_ref().is_some_and(|file| !file.is_rewritten()) && self.may_replace() {
+            self.choose_secret()?;
+        }
+        if self.lost_answers > 0 {
+            self.outcome.warnings.push(
+                "the call whose answer was lost may have made a management token that nobody \
+                 holds: look for a second bootstrap token, and remove it"
+                    .to_owned(),
+            );
+        }
+        self.has_reset = true;
+        self.started = Instant::now();
+        reset::write(data_dir, index, self.context).await?;
+        Ok(Step::Call)
+    }
+
+    pub(super) async fn succeed(mut self, token: Option<Object>) -> Result<Outcome> {
+        self.remove_reset_file().await;
+        let Some(token) = token else {
+            return Ok(self.outcome.summary("already bootstrapped"));
+        };
+        let secret = Secret::new(token.text("SecretID"));
+        let mut is_changed = self.outcome.is_changed() || self.lost_answers > 0;
+        let mut summary = format!("management token {}", token.text("AccessorID"));
+        if let Some(file) = &mut self.file {
+            is_changed |= file.held() != Some(&secret);
+            if !self.context.is_check() {
+                let done = self.outcome.clone().with("result", token.clone());
+                file.store(&secret).map_err(|failure| failure.after(done))?;
+            }
+            self.outcome.warnings.extend(file_warnings(file));
+            summary += &format!(" in {}", file.name());
+        }
+        if is_changed {
+            self.outcome.status = Status::Changed;
+        }
+        let summary = format!("{summary} (secret {})", secret.expose());
+        let token = token.with("ID", Some(secret.expose()));
+        Ok(self.outcome.with("result", token).summary(summary))
+    }
+
+    /// Puts the token file back as it was found, unless its secret may have become a token.
+    pub(super) async fn fail(mut self, failure: Failure) -> Failure {
+        self.remove_reset_file().await;
+        let is_untouched = !self.outcome.is_changed() && self.lost_answers == 0;
+        if let Some(file) = &mut self.file {
+            if is_untouched && let Err(failure) = file.restore() {
+                self.outcome.warnings.push(failure.to_string());
+            }
+            self.outcome.warnings.extend(file_warnings(file));
+        }
+        failure.after(self.outcome)
+    }
+
+    /// The token that a real run would return, so that later tasks can be planned with it.
+    fn predict(&mut self) -> Step {
+        let secret = self.candidate.clone();
+        let secret = secret.unwrap_or_else(|| Secret::new(placeholder()));
+        if !is_planned_token(&secret, self.context) {
+            self.outcome.status = Status::Changed;
+            self.outcome.warnings.push(
+                "not predicted: whether the cluster's one bootstrap is still unused, \
+                 which only the call itself tells"
+                    .to_owned(),
+            );
+        }
+        plan_bootstrap(secret.clone(), self.context);
+        let policies = json!([{ "ID": GLOBAL_MANAGEMENT, "Name": "global-management" }]);
+        let token = Object::default()
+            .with("AccessorID", Some(placeholder()))
+            .with("SecretID", Some(secret.expose()))
+            .with("Description", Some("Bootstrap Token (Global Management)"))
+            .with("Policies", Some(policies));
+        Step::Done(Some(token))
+    }
+
+    async fn standing(&self) -> Result<Standing> {
+        match &self.candidate {
+            Some(candidate) => self.cluster.standing(candidate).await,
+            None => Ok(Standing::Unknown),
+        }
+    }
+
+    /// Whether Consul would take the candidate, or none, as a new token's secret.
+    fn is_usable(&self) -> bool {
+        let is_valid = |secret: &Secret| require_new_id("token_file", secret.expose()).is_ok();
+        self.candidate.as_ref().is_none_or(is_valid)
+    }
+
+    /// Whether the token file may be given a new secret in place of its own.
+    fn may_replace(&self) -> bool {
+        self.goal.reset_in.is_some() && self.goal.secret.is_none()
+    }
+
+    fn usable_secret(&mut self) -> Result<Secret> {
+        match self.candidate.clone() {
+            Some(candidate) if self.is_usable() => Ok(candidate),
+            _ => self.choose_secret(),
+        }
+    }
+
+    /// Makes a new candidate, which counts only once it is on disk.
+    fn choose_secret(&mut self) -> Result<Secret> {
+        let secret = Secret::new(Uuid::new_v4().to_string());
+        self.context.run.secrets.conceal(secret.expose());
+        if let Some(file) = &mut self.file {
+            file.store(&secret)?;
+        }
+        Ok(self.candidate.insert(secret).clone())
+    }
+
+    async fn remove_reset_file(&mut self) {
+        if let Some(data_dir) = self.goal.reset_in.as_ref().filter(|_| self.has_reset)
+            && let Err(failure) = reset::remove(data_dir, self.context).await
+        {
+            self.outcome.warnings.push(failure.to_string());
+        }
+    }
+
+    fn source(&self) -> String {
+        match (&self.goal.secret, &self.file) {
+            (None, Some(file)) => format!("the secret in `token_file` ({})", file.name()),
+            _ => "`bootstrap_secret`".to_owned(),
+        }
+    }
+
+    fn bad_secret(&self, fault: &str) -> Failure {
+        Failure::new(format!("{} {fault}", self.source())).remedy(WAY_TO_RESET)
+    }
+
+    fn refused(&self) -> Failure {
+        if self.has_reset && self.lost_answers == 0 {
+            let data_dir = self.goal.reset_in.as_deref().unwrap_or_default();
+            return Failure::new(format!(
+                "the `reset` file in {data_dir} was not used: that is not the leader's `data_dir`"
+            ))
+            .remedy("run this on the server that `consul operator raft list-peers` shows as leader")
+            .parameter("data_dir");
+        }
+        let cause = match &self.file {
+            _ if self.lost_answers > 0 => "the answer that held its token was lost".to_owned(),
+            Some(file) if file.is_rewritten() => {
+                format!("`token_file` ({}) holds no secret", file.name())
+            }
+            _ => format!("it does not know {}", self.source()),
+        };
+        Failure::new(format!(
+            "the cluster is already bootstrapped, and {cause}: only its management token \
+             or a `reset` can help"
+        ))
+        .remedy(WAY_TO_RESET)
+    }
+
+    /// The failure returns the server's token, which without a token file is the only copy.
+    fn unfinished(&self, failure: Failure, issued: &Object) -> Failure {
+        let remedy = match &self.file {
+            Some(_) => "run this again with the same `token_file`, which finishes the exchange",
+            None => "the task's `result` has the server's token; a `token_file` would keep it",
+        };
+        failure
+            .during("the cluster is bootstrapped, but the server's own secret is still in use")
+            .remedy(remedy)
+            .with("result", issued.clone())
+    }
+}
+
+fn file_warnings(file: &TokenFile) -> impl Iterator<Item = String> {
+    let name = file.name();
+    let kept = file.kept().map(|kept| {
+        let kept = kept.display();
+        format!("the secret that was in {name} is replaced, and kept in {kept}")
+    });
+    let is_open = file.is_open_to_others();
+    let open = is_open.then(|| format!("other users can read {name}: give it mode 0600"));
+    kept.into_iter().chain(open)
+}

@@ -1,0 +1,75 @@
+//! The ACL bootstrap, as a state machine.
+//!
+//! No step is recorded. All that a later run needs is in the token file, its side file and the
+//! cluster, and each of them is written before the step that depends on it. So a run may be killed
+//! anywhere, and the next starts at the top and arrives where the last one stopped.
+
+mod cluster;
+mod machine;
+mod reset;
+mod token_file;
+
+use std::time::Duration;
+
+use gatewright_api::{Context, Outcome, Result, Secret};
+
+use crate::acl::Object;
+use crate::client::Agent;
+use machine::Machine;
+
+pub(crate) struct Goal {
+    pub(crate) agent: Agent,
+    pub(crate) secret: Option<Secret>,
+    pub(crate) token_file: Option<String>,
+    /// How long to wait for a leader.
+    pub(crate) patience: Duration,
+    /// The leader's data directory, if a spent bootstrap may be reset.
+    pub(crate) reset_in: Option<String>,
+}
+
+/// The "candidate" is the secret that the token is to have: the given one, or the token file's.
+enum Step {
+    /// Wait until the cluster answers ACL calls.
+    AwaitLeader,
+    /// Take up the exchange that a side file shows to be unfinished.
+    Resume,
+    /// Ask whether the candidate is a management token already.
+    Verify,
+    /// Make sure that there is a candidate, and that it is on disk.
+    WriteAhead,
+    /// Make the one-time call.
+    Call,
+    /// An old server chose this token's secret. Use it to make one that has the candidate.
+    Adopt(Object),
+    /// Remove the server's token, then the side file.
+    Retire(Object),
+    /// The call was refused, with this reset index. Give a rival run time to adopt the candidate.
+    AwaitRival(Option<u64>),
+    /// Have the leader allow one more call.
+    Reset(Option<u64>),
+    /// The end, with the token if it is known.
+    Done(Option<Object>),
+}
+
+pub(crate) async fn bootstrap(goal: &Goal, context: &Context) -> Result<Outcome> {
+    let mut machine = Machine::start(goal, context).await?;
+    let mut step = Step::AwaitLeader;
+    loop {
+        let next = match step {
+            Step::AwaitLeader => machine.await_leader().await,
+            Step::Resume => machine.resume().await,
+            Step::Verify => machine.verify().await,
+            Step::WriteAhead => machine.write_ahead(),
+            Step::Call => machine.call().await,
+            Step::Adopt(issued) => machine.adopt(issued).await,
+            Step::Retire(issued) => machine.retire(&issued).await,
+            Step::AwaitRival(index) => machine.await_rival(index).await,
+            Step::Reset(index) => machine.reset(index).await,
+            Step::Done(token) => return machine.succeed(token).await,
+        };
+        step = match next {
+            Ok(step) => step,
+            Err(failure) => return Err(machine.fail(failure).await),
+        };
+    }
+}

@@ -1,0 +1,231 @@
+//! The token file on the controller, and the two kinds of file beside it. Each holds one secret and
+//! a newline.
+//!
+//! - `NAME.pending`: the secret that an old server chose, until its token is removed.
+//! - `NAME.old`, `NAME.old.2`...: a secret that was replaced. It may be another cluster's only copy.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use gatewright_api::{Context, Failure, Lock, Result, Secret, private_file};
+
+use crate::client::tidy_secret;
+
+const SIZE_LIMIT: u64 = 4096;
+
+pub(super) struct TokenFile {
+    path: PathBuf,
+    /// Its bytes when the run found it, if it existed.
+    found: Option<Vec<u8>>,
+    held: Option<Secret>,
+    is_rewritten: bool,
+    /// Where this run has put the secret that it replaced.
+    kept: Option<PathBuf>,
+    _lock: Option<Lock>,
+}
+
+impl TokenFile {
+    /// Outside check mode this makes the folder, and holds a lock until it is dropped.
+    pub(super) async fn open(given: &str, context: &Context) -> Result<Self> {
+        let path = resolve(given, context).await?;
+        let lock = match context.is_check() {
+            true => None,
+            false => Some(lock_folder(&path, context).await?),
+        };
+        let found = read(&path)?;
+        Ok(Self {
+            held: secret_in(found.as_deref(), &path, context)?,
+            path,
+            found,
+            is_rewritten: false,
+            kept: None,
+            _lock: lock,
+        })
+    }
+
+    pub(super) fn name(&self) -> std::path::Display<'_> {
+        self.path.display()
+    }
+
+    pub(super) fn held(&self) -> Option<&Secret> {
+        self.held.as_ref()
+    }
+
+    pub(super) fn is_rewritten(&self) -> bool {
+        self.is_rewritten
+    }
+
+    pub(super) fn kept(&self) -> Option<&Path> {
+        self.kept.as_deref()
+    }
+
+    pub(super) fn is_open_to_others(&self) -> bool {
+        let mode = fs::metadata(&self.path).map(|found| found.permissions().mode());
+        mode.is_ok_and(|mode| mode & 0o077 != 0)
+    }
+
+    /// Proves that a secret can be saved here, on a full disk too.
+    pub(super) fn probe(&self) -> Result<()> {
+        let attempt = tempfile::tempfile_in(folder_of(&self.path)).and_then(|mut file| {
+            writeln!(file, "{}", uuid::Uuid::nil())?;
+            file.sync_all()
+        });
+        attempt.map_err(|error| unwritable(&self.path, &error))
+    }
+
+    /// Saves a secret. Another that the file held is first kept beside it.
+    pub(super) fn store(&mut self, secret: &Secret) -> Result<()> {
+        if self.held.as_ref() == Some(secret) {
+            return Ok(());
+        }
+        if let Some(old) = &self.held {
+            self.kept = Some(self.keep(old)?);
+        }
+        write(&self.path, secret)?;
+        self.is_rewritten = true;
+        self.held = Some(secret.clone());
+        Ok(())
+    }
+
+    /// Undoes [`TokenFile::store`].
+    pub(super) fn restore(&mut self) -> Result<()> {
+        match &self.found {
+            _ if !self.is_rewritten => {}
+            Some(found) => private_file::write(&self.path, found)
+                .map_err(|error| unwritable(&self.path, &error))?,
+            None => remove(&self.path)?,
+        }
+        self.is_rewritten = false;
+        self.kept.take().map_or(Ok(()), |kept| remove(&kept))
+    }
+
+    pub(super) fn pending(&self, context: &Context) -> Result<Option<Secret>> {
+        let path = self.beside("pending");
+        secret_in(read(&path)?.as_deref(), &path, context)
+    }
+
+    pub(super) fn save_pending(&self, secret: &Secret) -> Result<()> {
+        write(&self.beside("pending"), secret)
+    }
+
+    pub(super) fn remove_pending(&self) -> Result<()> {
+        remove(&self.beside("pending"))
+    }
+
+    /// Saves a secret under the first name that is free, and says which.
+    pub(super) fn keep(&self, secret: &Secret) -> Result<PathBuf> {
+        let mut path = self.beside("old");
+        for number in 2_u32.. {
+            if path.symlink_metadata().is_err() {
+                break;
+            }
+            path = self.beside(&format!("old.{number}"));
+        }
+        write(&path, secret).map(|()| path)
+    }
+
+    fn beside(&self, ending: &str) -> PathBuf {
+        self.path.with_added_extension(ending)
+    }
+}
+
+async fn resolve(given: &str, context: &Context) -> Result<PathBuf> {
+    let environment = context.controller.environment().await?;
+    let path = match (given.strip_prefix("~/"), environment.get("HOME")) {
+        (Some(rest), Some(home)) => Path::new(home).join(rest),
+        _ => context.author.base_folder().join(given),
+    };
+    if given.is_empty() || given.ends_with('/') || path.is_dir() {
+        return Err(unwritable(&path, &ErrorKind::IsADirectory.into()));
+    }
+    // A rename would replace a link, and leave its target with the old secret.
+    let target = fs::read_link(&path).map(|target| folder_of(&path).join(target));
+    Ok(fs::canonicalize(&path).or(target).unwrap_or(path))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    let folder = path.parent().filter(|folder| *folder != Path::new(""));
+    folder.unwrap_or(Path::new("."))
+}
+
+/// The folder, because a rename replaces the file, and a lock file would be left lying.
+async fn lock_folder(path: &Path, context: &Context) -> Result<Lock> {
+    let open = || {
+        let mut builder = DirBuilder::new();
+        builder
+            .recursive(true)
+            .mode(0o700)
+            .create(folder_of(path))?;
+        let folder = fs::canonicalize(folder_of(path))?;
+        Ok((File::open(&folder)?, folder.display().to_string()))
+    };
+    let (folder, name) = open().map_err(|error| unwritable(path, &error))?;
+    let _waiting = match folder.try_lock() {
+        // NFS locks only what is open for writing.
+        Err(TryLockError::Error(_)) => return context.run.lock(&name).await,
+        Err(TryLockError::WouldBlock) => {
+            Some(context.waiting(format!("waiting for another bootstrap in {name}")))
+        }
+        // Let go again: to wait for our turn in this run while holding it could deadlock.
+        Ok(()) => {
+            folder.unlock().map_err(|error| unwritable(path, &error))?;
+            None
+        }
+    };
+    context.run.lock_file(&name, folder).await
+}
+
+fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    let read_some = |found: fs::Metadata| {
+        if !found.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let mut content = Vec::new();
+        File::open(path)?
+            .take(SIZE_LIMIT)
+            .read_to_end(&mut content)?;
+        Ok(content)
+    };
+    match fs::metadata(path).and_then(read_some) {
+        Ok(content) => Ok(Some(content)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(blame(format!("cannot read {}: {error}", path.display()))),
+    }
+}
+
+fn secret_in(content: Option<&[u8]>, path: &Path, context: &Context) -> Result<Option<Secret>> {
+    let content = content.unwrap_or_default();
+    let text = gatewright_data::text::decode(content, path)?;
+    let secret = tidy_secret(&Secret::new(text));
+    let word = secret.as_ref().map_or("", Secret::expose);
+    if content.len() as u64 == SIZE_LIMIT || !word.chars().all(|next| next.is_ascii_graphic()) {
+        let message = format!("{} holds something other than one secret", path.display());
+        return Err(blame(message).remedy("name a file that is new, or holds the secret alone"));
+    }
+    context.run.secrets.conceal(word);
+    Ok(secret)
+}
+
+fn write(path: &Path, secret: &Secret) -> Result<()> {
+    private_file::write(path, format!("{}\n", secret.expose()).as_bytes())
+        .map_err(|error| unwritable(path, &error))
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(unwritable(path, &error)),
+        _ => Ok(()),
+    }
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> Failure {
+    blame(format!("cannot write {}: {error}", path.display()))
+}
+
+fn blame(message: String) -> Failure {
+    Failure::new(message)
+        .remedy("`token_file` must be a file on the controller, in a writable folder with room")
+        .parameter("token_file")
+}

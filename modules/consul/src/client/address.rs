@@ -1,0 +1,242 @@
+//! Where the agent is and who calls: a task's parameters, then `CONSUL_*`, then the defaults.
+
+use gatewright_api::host::Environment;
+use gatewright_api::{Context, Failure, Result, Secret, http};
+use gatewright_data::Value;
+use reqwest::Url;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct Agent {
+    /// The agent's address, as the task's host sees it. Default: from `CONSUL_HTTP_ADDR`, else
+    /// `localhost`.
+    pub(crate) host: Option<String>,
+    /// The agent's port. Default: from `CONSUL_HTTP_ADDR`, else 8500.
+    pub(crate) port: Option<u16>,
+    /// `http` or `https`. Default: from `CONSUL_HTTP_SSL` or `CONSUL_HTTP_ADDR`, else `http`.
+    pub(crate) scheme: Option<String>,
+    /// Whether to verify the agent's certificate. Default: `CONSUL_HTTP_SSL_VERIFY`, else true.
+    pub(crate) validate_certs: Option<bool>,
+    /// A PEM file of trusted CAs, on the task's host. Default: `CONSUL_CACERT`.
+    pub(crate) ca_path: Option<String>,
+    /// A PEM client certificate, on the task's host. Default: `CONSUL_CLIENT_CERT`.
+    pub(crate) client_cert: Option<String>,
+    /// The client certificate's key, on the task's host. Default: `CONSUL_CLIENT_KEY`.
+    pub(crate) client_key: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Access {
+    #[serde(flatten)]
+    pub(crate) agent: Agent,
+    /// The token to act with. Default: the content of `CONSUL_HTTP_TOKEN_FILE`, else
+    /// `CONSUL_HTTP_TOKEN`.
+    token: Option<Secret>,
+}
+
+/// The parts of `CONSUL_HTTP_ADDR`.
+#[derive(Default)]
+struct Parts<'a> {
+    scheme: Option<&'a str>,
+    host: Option<&'a str>,
+    port: Option<u16>,
+}
+
+impl Agent {
+    pub(super) fn url(&self, environment: &Environment) -> Result<Url> {
+        let parts = match variable(environment, "CONSUL_HTTP_ADDR").map(split_address) {
+            Some(Ok(parts)) => parts,
+            Some(Err(failure)) if self.host.is_none() => return Err(failure),
+            _ => Parts::default(),
+        };
+        let scheme = match &self.scheme {
+            Some(scheme) => scheme.trim(),
+            None if switch(environment, "CONSUL_HTTP_SSL")? == Some(true) => "https",
+            None => parts.scheme.unwrap_or("http"),
+        };
+        if !is_web_scheme(scheme) {
+            let message = format!("`scheme` must be http or https, not '{scheme}'");
+            return Err(Failure::new(message).parameter("scheme"));
+        }
+        let host = self.host.as_deref().or(parts.host).unwrap_or("localhost");
+        origin(
+            scheme,
+            host.trim(),
+            self.port.or(parts.port).unwrap_or(8500),
+        )
+    }
+
+    pub(super) fn tls(&self, environment: &Environment) -> Result<http::Options> {
+        let path = |given: &Option<String>, name| {
+            let path = given.as_deref().or(variable(environment, name));
+            path.filter(|path| !path.is_empty()).map(str::to_owned)
+        };
+        let options = http::Options {
+            verify: match self.validate_certs {
+                Some(verify) => verify,
+                None => switch(environment, "CONSUL_HTTP_SSL_VERIFY")?.unwrap_or(true),
+            },
+            ca_file: path(&self.ca_path, "CONSUL_CACERT"),
+            client_cert: path(&self.client_cert, "CONSUL_CLIENT_CERT"),
+            client_key: path(&self.client_key, "CONSUL_CLIENT_KEY"),
+            ..http::Options::default()
+        };
+        if options.client_key.is_some() && options.client_cert.is_none() {
+            return Err(
+                Failure::new("a client key is given without its certificate")
+                    .remedy("set `client_cert` or CONSUL_CLIENT_CERT"),
+            );
+        }
+        Ok(options)
+    }
+}
+
+impl Access {
+    /// The caller's secret. An empty one means that none is sent.
+    pub(crate) async fn token(&self, context: &Context) -> Result<Option<Secret>> {
+        let token = match &self.token {
+            Some(token) => token.clone(),
+            None => token_of_environment(context).await?,
+        };
+        context.run.secrets.conceal(token.expose());
+        Ok(tidy_secret(&token))
+    }
+}
+
+/// A secret without the white space and byte order mark that files and pipes add; `None` if empty.
+pub(crate) fn tidy_secret(secret: &Secret) -> Option<Secret> {
+    let text = secret.expose().trim_start_matches('\u{feff}').trim();
+    (!text.is_empty()).then(|| Secret::new(text))
+}
+
+async fn token_of_environment(context: &Context) -> Result<Secret> {
+    let environment = context.host.environment().await?;
+    let plain = variable(&environment, "CONSUL_HTTP_TOKEN").unwrap_or_default();
+    context.run.secrets.conceal(plain);
+    let Some(path) = variable(&environment, "CONSUL_HTTP_TOKEN_FILE") else {
+        return Ok(Secret::new(plain));
+    };
+    let content = context.host.read_file(path).await?.ok_or_else(|| {
+        Failure::new(format!(
+            "CONSUL_HTTP_TOKEN_FILE names {path}, which does not exist"
+        ))
+        .remedy("give its path on the host that the task runs on, or set `token`")
+    })?;
+    let saved = Secret::new(gatewright_data::text::decode(&content, path.as_ref())?);
+    Ok(tidy_secret(&saved).unwrap_or_else(|| Secret::new(plain)))
+}
+
+fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a str> {
+    let value = environment.get(name).map(|value| value.trim());
+    value.filter(|value| !value.is_empty())
+}
+
+fn switch(environment: &Environment, name: &str) -> Result<Option<bool>> {
+    let parse = |text| {
+        let flag = Value::from(text).to_switch();
+        flag.ok_or_else(|| Failure::new(format!("{name} must be true or false, not '{text}'")))
+    };
+    variable(environment, name).map(parse).transpose()
+}
+
+fn is_web_scheme(scheme: &str) -> bool {
+    scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
+}
+
+fn split_address(address: &str) -> Result<Parts<'_>> {
+    // The value is not quoted, as it may hold a password.
+    let unusable = |why: &str| {
+        Failure::new(format!("CONSUL_HTTP_ADDR {why}"))
+            .remedy("set it to [SCHEME://]HOST:PORT, or give `host` and `port`")
+    };
+    let (scheme, rest) = match address.split_once("://") {
+        Some((scheme, rest)) if is_web_scheme(scheme) => (Some(scheme), rest),
+        Some(("unix", _)) => return Err(unusable("names a Unix socket, which is not supported")),
+        Some(_) => return Err(unusable("has a scheme other than http and https")),
+        None => (None, address),
+    };
+    let rest = rest.trim_end_matches('/');
+    if rest.contains(['/', '@']) {
+        return Err(unusable("has a path or a login, which is not supported"));
+    }
+    let (host, port) = match rest.rsplit_once(':') {
+        Some((host, port)) if !rest.ends_with(']') => {
+            let port = port.parse().map_err(|_| unusable("has a bad port"))?;
+            (host, Some(port))
+        }
+        _ => (rest, None),
+    };
+    Ok(Parts {
+        scheme,
+        host: Some(host).filter(|host| !host.is_empty()),
+        port,
+    })
+}
+
+fn origin(scheme: &str, host: &str, port: u16) -> Result<Url> {
+    let text = match host.parse::<std::net::Ipv6Addr>() {
+        Ok(address) => format!("{scheme}://[{address}]:{port}"),
+        Err(_) => format!("{scheme}://{host}:{port}"),
+    };
+    let url = Url::parse(&text).ok();
+    url.filter(|_| !host.contains(['/', '\\', '@', '?', '#']))
+        .ok_or_else(|| {
+            Failure::new(format!("'{host}' is not a host name or an IP address"))
+                .remedy("give the name alone; `scheme` and `port` take the rest")
+                .parameter("host")
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn url(agent: &Agent, variables: &[(&str, &str)]) -> Result<String> {
+        let owned = |(name, value): &(&str, &str)| ((*name).to_owned(), (*value).to_owned());
+        let url = agent.url(&variables.iter().map(owned).collect())?;
+        Ok(url.to_string())
+    }
+
+    #[test]
+    fn each_part_of_the_address_has_its_own_default() {
+        for (address, expected) in [
+            ("", "http://localhost:8500/"),
+            ("a.test", "http://a.test:8500/"),
+            (" HTTPS://a.test:1/\r", "https://a.test:1/"),
+            (":1", "http://localhost:1/"),
+            ("[::1]", "http://[::1]:8500/"),
+            ("[::1]:1", "http://[::1]:1/"),
+        ] {
+            let found = url(&Agent::default(), &[("CONSUL_HTTP_ADDR", address)]);
+            assert_eq!(found.unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn a_parameter_outranks_its_part_alone() {
+        let agent = Agent {
+            host: Some("::1".into()),
+            ..Agent::default()
+        };
+        let variables = [
+            ("CONSUL_HTTP_ADDR", "http://a.test:1"),
+            ("CONSUL_HTTP_SSL", "true"),
+        ];
+        assert_eq!(url(&agent, &variables).unwrap(), "https://[::1]:1/");
+    }
+
+    #[test]
+    fn an_address_that_cannot_be_used_never_becomes_the_default() {
+        for address in [
+            "unix:///run/consul",
+            "a:b",
+            "a:1/path",
+            "u:p@a:1",
+            "ftp://a",
+        ] {
+            let found = url(&Agent::default(), &[("CONSUL_HTTP_ADDR", address)]);
+            assert!(found.is_err(), "{address}");
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Consul's HTTP API. A [`Reader`] can only read; a [`Writer`] cannot be had in check mode.
+
+mod address;
+mod reply;
+mod request;
+
+use std::time::{Duration, Instant};
+
+use gatewright_api::{Context, Failure, Result, Secret, Secrets, http};
+use reqwest::header::HeaderValue;
+use reqwest::{Method, Url};
+
+pub(crate) use address::{Access, Agent, tidy_secret};
+pub(crate) use reply::{Cause, Miss, Reply};
+pub(crate) use request::Request;
+
+use crate::acl::Object;
+
+const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+/// Long enough for an election.
+const LEADER_PATIENCE: Duration = Duration::from_secs(30);
+const CONNECTION_PATIENCE: Duration = Duration::from_secs(3);
+const REPLY_LIMIT: usize = 128 << 20;
+/// How often a request whose answer is lost is sent, where sending it again is safe.
+pub(crate) const ATTEMPTS: usize = 3;
+
+#[derive(Clone)]
+pub(crate) struct Reader {
+    http: http::Client,
+    origin: Url,
+    token: Option<Secret>,
+    time_limit: Duration,
+    secrets: Secrets,
+}
+
+pub(crate) struct Writer<'a>(&'a Reader);
+
+impl Reader {
+    pub(crate) async fn open(access: &Access, context: &Context) -> Result<Self> {
+        let reader = Self::anonymous(&access.agent, context).await?;
+        Ok(reader.acting_as(access.token(context).await?))
+    }
+
+    pub(crate) async fn anonymous(agent: &Agent, context: &Context) -> Result<Self> {
+        Self::with_time_limit(agent, REQUEST_LIMIT, context).await
+    }
+
+    pub(crate) async fn with_time_limit(
+        agent: &Agent,
+        time_limit: Duration,
+        context: &Context,
+    ) -> Result<Self> {
+        let environment = context.host.environment().await?;
+        let options = http::Options {
+            timeout: time_limit,
+            ..agent.tls(&environment)?
+        };
+        Ok(Self {
+            origin: agent.url(&environment)?,
+            http: http::Client::new(context, &options).await?,
+            token: None,
+            time_limit,
+            secrets: context.run.secrets.clone(),
+        })
+    }
+
+    pub(crate) fn acting_as(&self, token: impl Into<Option<Secret>>) -> Self {
+        Self {
+            token: token.into(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn token(&self) -> Option<&Secret> {
+        self.token.as_ref()
+    }
+
+    pub(crate) fn origin(&self) -> String {
+        self.origin.origin().ascii_serialization()
+    }
+
+    pub(crate) fn writer(&self, context: &Context) -> Result<Writer<'_>> {
+        match context.is_check() {
+            true => Err(Failure::new("check mode must not write to Consul")),
+            false => Ok(Writer(self)),
+        }
+    }
+
+    /// Reads, waiting out an election and asking again when an answer is lost.
+    pub(crate) async fn get(&self, request: &Request) -> Result<Reply> {
+        Ok(self.send(Method::GET, request, ATTEMPTS).await?)
+    }
+
+    /// One try, for a caller that does its own waiting.
+    pub(crate) async fn get_once(&self, request: &Request) -> Result<Reply, Miss> {
+        self.send_once(Method::GET, request).await
+    }
+
+    /// The token that has this secret. Unlike other calls, this one leaves no "not found" in an
+    /// agent's cache, which would lock the secret out for a while once it exists.
+    pub(crate) async fn token_with(&self, secret: &Secret) -> Result<Option<Object>> {
+        let holder = self.acting_as(secret.clone());
+        self.found(&holder.get(&Request::to("acl/token/self")).await?)
+    }
+
+    /// The ACL object in a reply, with its secrets masked from now on.
+    pub(crate) fn object(&self, reply: &Reply) -> Result<Object> {
+        reply.json().inspect(|object| self.conceal(object))
+    }
+
+    pub(crate) fn found(&self, reply: &Reply) -> Result<Option<Object>> {
+        match reply.is_not_found() {
+            true => Ok(None),
+            false => self.object(reply).map(Some),
+        }
+    }
+
+    pub(crate) async fn list(&self, request: &Request) -> Result<Vec<Object>> {
+        let objects: Option<Vec<Object>> = self.get(request).await?.json()?;
+        Ok(objects.unwrap_or_default())
+    }
+
+    fn conceal(&self, object: &Object) {
+        for secret in object.secrets() {
+            self.secrets.conceal(secret);
+        }
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        request: &Request,
+        mut attempts: usize,
+    ) -> Result<Reply, Miss> {
+        let mut backoff = Backoff::new();
+        loop {
+            let miss = match self.send_once(method.clone(), request).await {
+                Ok(reply) => return Ok(reply),
+                Err(miss) => miss,
+            };
+            let may_repeat = match miss.cause {
+                Cause::NoConnection => backoff.elapsed() < CONNECTION_PATIENCE,
+                Cause::NotReady => backoff.elapsed() < LEADER_PATIENCE,
+                Cause::Lost => {
+                    attempts = attempts.saturating_sub(1);
+                    attempts > 0
+                }
+                Cause::Final => false,
+            };
+            if !may_repeat {
+                return Err(miss);
+            }
+            backoff.pause().await;
+        }
+    }
+
+    async fn send_once(&self, method: Method, request: &Request) -> Result<Reply, Miss> {
+        let mut draft = self
+            .http
+            .request(method, request.url(&self.origin))
+            .timeout(self.time_limit)
+            .body(request.body.clone());
+        if let Some(token) = &self.token {
+            draft = draft.header("X-Consul-Token", token_header(token)?);
+        }
+        let response = self.http.send(draft).await?;
+        let index = response.headers().get("X-Consul-Index");
+        let reply = Reply {
+            origin: self.origin(),
+            status: response.status().as_u16(),
+            index: index.and_then(|index| index.to_str().ok()?.parse().ok()),
+            body: http::read_body(response, REPLY_LIMIT).await?,
+        };
+        reply.or_miss()
+    }
+}
+
+impl Writer<'_> {
+    /// Sends again only what surely was not applied. The caller settles a lost answer.
+    pub(crate) async fn put(&self, request: &Request) -> Result<Reply, Miss> {
+        self.0.send(Method::PUT, request, 1).await
+    }
+
+    /// For a write that is the same however often it is made.
+    pub(crate) async fn put_freely(&self, request: &Request) -> Result<Reply> {
+        Ok(self.0.send(Method::PUT, request, ATTEMPTS).await?)
+    }
+
+    pub(crate) async fn put_once(&self, request: &Request) -> Result<Reply, Miss> {
+        self.0.send_once(Method::PUT, request).await
+    }
+
+    pub(crate) async fn delete(&self, request: &Request) -> Result<Reply, Miss> {
+        self.0.send(Method::DELETE, request, 1).await
+    }
+}
+
+fn token_header(token: &Secret) -> Result<HeaderValue, Miss> {
+    let mut header = HeaderValue::from_str(token.expose()).map_err(|_| Miss {
+        cause: Cause::Final,
+        failure: Failure::new("the token has a line break or a control character in it")
+            .remedy("give the token's secret alone"),
+    })?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+/// Pauses that double, up to half a second.
+pub(crate) struct Backoff {
+    start: Instant,
+    next: Duration,
+}
+
+impl Backoff {
+    pub(crate) fn new() -> Self {
+        Self {
+            start: Instant::now(),
+            next: Duration::from_millis(50),
+        }
+    }
+
+    pub(crate) fn elapsed(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    pub(crate) async fn pause(&mut self) {
+        tokio::time::sleep(self.next).await;
+        self.next = (self.next * 2).min(Duration::from_millis(500));
+    }
+}

@@ -1,0 +1,164 @@
+//! What Consul's answers mean. Its errors are plain text, to which each forwarding hop adds words,
+//! so they are told apart by substrings.
+
+use gatewright_api::Failure;
+use gatewright_api::http::{Fault, FaultKind};
+use serde::de::DeserializeOwned;
+
+/// How much of an error's text is quoted.
+const QUOTED_CHARACTERS: usize = 1000;
+
+/// The request was turned away before it reached the log.
+const NOT_READY: [&str; 7] = [
+    "currently in legacy mode",
+    "No cluster leader",
+    "failed to get conn",
+    "No known Consul servers",
+    "node is not the leader",
+    "Not ready to serve consistent reads",
+    "rate limit exceeded",
+];
+
+/// The request broke off somewhere behind the agent.
+const INTERRUPTED: [&str; 7] = [
+    "leadership lost",
+    "making call: EOF",
+    "connection reset",
+    "broken pipe",
+    "i/o deadline reached",
+    "stream closed",
+    "raft is already shutdown",
+];
+
+#[derive(Debug, Clone)]
+pub(crate) struct Reply {
+    pub(super) origin: String,
+    pub(crate) status: u16,
+    /// `X-Consul-Index`.
+    pub(crate) index: Option<u64>,
+    pub(super) body: Vec<u8>,
+}
+
+/// Why a request got no answer to act on.
+#[derive(Debug, Clone)]
+pub(crate) struct Miss {
+    pub(crate) cause: Cause,
+    pub(crate) failure: Failure,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// Nothing listens. Nothing was applied.
+    NoConnection,
+    /// The cluster cannot serve yet. Nothing was applied.
+    NotReady,
+    /// The server may have acted.
+    Lost,
+    /// Trying again cannot help.
+    Final,
+}
+
+impl Reply {
+    pub(crate) fn is_ok(&self) -> bool {
+        self.status == 200
+    }
+
+    pub(crate) fn says(&self, words: &str) -> bool {
+        !self.is_ok() && String::from_utf8_lossy(&self.body).contains(words)
+    }
+
+    /// Whether the object is missing, or else the caller: older servers have one answer for both.
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.status == 404 || self.status == 403 && self.says("ACL not found")
+    }
+
+    pub(crate) fn words(&self) -> String {
+        let text = String::from_utf8_lossy(&self.body).replace("rpc error making call: ", "");
+        let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        words.chars().take(QUOTED_CHARACTERS).collect()
+    }
+
+    pub(crate) fn success(self) -> Result<Self, Failure> {
+        match self.is_ok() {
+            true => Ok(self),
+            false => Err(self.refusal()),
+        }
+    }
+
+    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        if !self.is_ok() {
+            return Err(self.refusal());
+        }
+        // serde's message would quote the reply, which may hold a secret.
+        serde_json::from_slice(&self.body).map_err(|_| {
+            Failure::new(format!(
+                "the reply from {} is not the JSON that Consul sends",
+                self.origin
+            ))
+            .remedy("check that `host` and `port` are those of an agent's HTTP API")
+        })
+    }
+
+    pub(crate) fn refusal(&self) -> Failure {
+        let (origin, status, words) = (&self.origin, self.status, self.words());
+        let message = format!("Consul at {origin} answered {status} {words}");
+        let failure = Failure::new(message.trim_end());
+        match self.remedy() {
+            Some(remedy) => failure.remedy(remedy),
+            None => failure,
+        }
+    }
+
+    fn remedy(&self) -> Option<&'static str> {
+        Some(match self.status {
+            401 => "enable ACLs in the agents' configuration (`acl.enabled`)",
+            403 if self.says("ACL not found") => {
+                "the cluster does not know the token: check `token` or CONSUL_HTTP_TOKEN"
+            }
+            403 => "give a `token` that has the right for this, such as a management token",
+            400 if self.says("unknown field") => {
+                "this Consul is too old for that field: leave its parameter out, or upgrade"
+            }
+            400 if self.says("HTTPS server") => "set `scheme` to https",
+            300..400 => "redirects are not followed: give the agent's own address",
+            _ => return None,
+        })
+    }
+
+    /// Sets apart the replies that say nothing about the request itself.
+    pub(super) fn or_miss(self) -> Result<Self, Miss> {
+        let says_any = |signs: &[&str]| signs.iter().any(|sign| self.says(sign));
+        let cause = match self.status {
+            429 => Cause::NotReady,
+            500.. if says_any(&NOT_READY) => Cause::NotReady,
+            500 if says_any(&INTERRUPTED) => Cause::Lost,
+            502..=504 => Cause::Lost,
+            _ => return Ok(self),
+        };
+        let remedy = "check that the cluster has a leader and a quorum of servers, then run again";
+        Err(Miss {
+            cause,
+            failure: self.refusal().remedy(remedy),
+        })
+    }
+}
+
+impl From<Fault> for Miss {
+    fn from(fault: Fault) -> Self {
+        let cause = match fault.kind {
+            FaultKind::NotSent => Cause::NoConnection,
+            FaultKind::Unknown => Cause::Lost,
+            FaultKind::Final => Cause::Final,
+        };
+        Self {
+            cause,
+            failure: fault.failure,
+        }
+    }
+}
+
+impl From<Miss> for Failure {
+    fn from(miss: Miss) -> Self {
+        miss.failure
+    }
+}

@@ -1,0 +1,124 @@
+//! `gatewright consul export`: the cluster's ACL objects as a playbook.
+
+mod task;
+mod yaml;
+
+use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::acl::{Kind, Object, is_built_in};
+use crate::client::{Access, Agent, Reader, Request};
+use task::Task;
+
+/// Whatever is linked comes before what links it.
+const ORDER: [Kind; 5] = [
+    Kind::Policy,
+    Kind::Role,
+    Kind::Token,
+    Kind::AuthMethod,
+    Kind::BindingRule,
+];
+
+const HEADING: &str = "\
+# Consul's ACL objects, from `gatewright consul export`. There is no secret here:
+# give the token in CONSUL_HTTP_TOKEN or CONSUL_HTTP_TOKEN_FILE.
+- name: Consul ACLs
+  hosts: localhost
+  gather_facts: false
+";
+
+pub(crate) struct Export;
+
+/// Prints a playbook of the policies, roles, tokens, auth methods and binding rules that exist.
+/// Played back, it changes nothing. It holds no secret, and leaves out the built-in policies and
+/// the tokens that logins have made.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Args {
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Module for Export {
+    type Args = Args;
+
+    const ABOUT: About = About {
+        name: "consul_export",
+        summary: "Print the ACL objects that exist as a playbook",
+        command_examples: "gatewright consul export > acls.yml",
+        returns: &[("playbook", "The playbook's text.")],
+        check_mode: CheckMode::Reads,
+        ..crate::modules::UNGROUPED
+    };
+
+    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        let reader = Reader::open(&args.access, context).await?;
+        let mut outcome = Outcome::ok();
+        let mut tasks = Vec::new();
+        for kind in ORDER {
+            let objects = read_all(kind, &reader, &mut outcome.warnings).await?;
+            for object in &objects {
+                let task = Task::of(kind, object, &objects);
+                tasks.push(task.render());
+                outcome.warnings.extend(task.gap);
+            }
+        }
+        let tasks = match tasks.is_empty() {
+            true => " []\n".to_owned(),
+            false => format!("\n{}", tasks.join("\n")),
+        };
+        let defaults = module_defaults(&args.access.agent);
+        let playbook = format!("{HEADING}{defaults}  tasks:{tasks}");
+        Ok(outcome
+            .with("playbook", playbook.as_str())
+            .summary(playbook))
+    }
+}
+
+async fn read_all(kind: Kind, reader: &Reader, warnings: &mut Vec<String>) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    for listed in reader.list(&Request::to(kind.list_path())).await? {
+        let id = listed.text(kind.id_field());
+        match kind {
+            Kind::Policy if is_built_in(id) => {}
+            // Their lists leave out the rules and the configuration.
+            Kind::Policy | Kind::AuthMethod => {
+                let reply = reader.get(&Request::below(kind.path(), id)?).await?;
+                objects.extend(reader.found(&reply)?);
+            }
+            Kind::Token if listed.is_from_login() => {}
+            Kind::Token if listed.get("Legacy") == true => warnings.push(format!(
+                "token {id} is left out: it is a legacy token, whose rules no parameter can give"
+            )),
+            Kind::Token | Kind::Role | Kind::BindingRule => objects.push(listed),
+        }
+    }
+    let order = ["AuthMethod", "Name", "Description", "AccessorID", "ID"];
+    objects.sort_by_cached_key(|object| order.map(|field| object.text(field).to_owned()));
+    Ok(objects)
+}
+
+/// What was given as flags. What came from the environment will come from there again.
+fn module_defaults(agent: &Agent) -> String {
+    let given = Object::default()
+        .with("host", agent.host.clone())
+        .with("port", agent.port)
+        .with("scheme", agent.scheme.clone())
+        .with("validate_certs", agent.validate_certs)
+        .with("ca_path", absolute(&agent.ca_path))
+        .with("client_cert", absolute(&agent.client_cert))
+        .with("client_key", absolute(&agent.client_key));
+    if given.0.is_empty() {
+        return String::new();
+    }
+    let defaults = yaml::mapping(&given.0, 6);
+    format!("  module_defaults:\n    group/community.general.consul:\n{defaults}")
+}
+
+/// A playbook's tasks run in its own folder, which need not be this one.
+fn absolute(path: &Option<String>) -> Option<String> {
+    let given = path.as_ref()?;
+    let absolute = std::path::absolute(given).ok();
+    let absolute = absolute.filter(|_| !given.starts_with('~'));
+    Some(absolute.map_or_else(|| given.clone(), |path| path.display().to_string()))
+}

@@ -1,0 +1,148 @@
+//! One object as the task that would make it.
+
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use super::yaml;
+use crate::acl::{Kind, Object, is_blank};
+
+type Names = &'static [(&'static str, &'static str)];
+
+/// Each list of rights, with its parameter and the fields of its entries.
+const GRANTS: [(&str, &str, Names); 5] = [
+    ("Policies", "policies", &[("Name", "name")]),
+    ("Roles", "roles", &[("Name", "name")]),
+    (
+        "ServiceIdentities",
+        "service_identities",
+        &[
+            ("ServiceName", "service_name"),
+            ("Datacenters", "datacenters"),
+        ],
+    ),
+    (
+        "NodeIdentities",
+        "node_identities",
+        &[("NodeName", "node_name"), ("Datacenter", "datacenter")],
+    ),
+    (
+        "TemplatedPolicies",
+        "templated_policies",
+        &[
+            ("TemplateName", "template_name"),
+            ("TemplateVariables", "template_variables"),
+        ],
+    ),
+];
+
+/// The fields that are exported as they are. `SecretID` is not among them.
+const PLAIN: Names = &[
+    ("Name", "name"),
+    ("AccessorID", "accessor_id"),
+    ("AuthMethod", "auth_method"),
+    ("Type", "type"),
+    ("DisplayName", "display_name"),
+    ("Description", "description"),
+    ("Datacenters", "valid_datacenters"),
+    ("Rules", "rules"),
+    ("Local", "local"),
+    ("MaxTokenTTL", "max_token_ttl"),
+    ("TokenLocality", "token_locality"),
+    ("Config", "config"),
+    ("Selector", "selector"),
+    ("BindType", "bind_type"),
+    ("BindName", "bind_name"),
+    ("BindVars", "bind_vars"),
+];
+
+pub(super) struct Task {
+    kind: Kind,
+    title: String,
+    arguments: Object,
+    /// What the task would not bring about on another cluster.
+    pub(super) gap: Option<String>,
+}
+
+impl Task {
+    /// `siblings` are the objects of the same kind.
+    pub(super) fn of(kind: Kind, object: &Object, siblings: &[Object]) -> Self {
+        let mut arguments = renamed(&object.clone().into(), PLAIN);
+        for (field, parameter, names) in GRANTS {
+            let entries = object.list(field).iter().map(|entry| renamed(entry, names));
+            let entries = Some(Vec::from_iter(entries)).filter(|entries| !entries.is_empty());
+            arguments = arguments.with(parameter, entries);
+        }
+        match kind {
+            Kind::Token => arguments = arguments.with("expiration_ttl", lifetime(object)),
+            Kind::BindingRule => name_rule(&mut arguments, object, siblings),
+            _ => {}
+        }
+        let names = ["name", "description", "accessor_id", "id"].map(|key| arguments.text(key));
+        let name = names.into_iter().find(|name| !name.is_empty());
+        let title = format!("{} {}", kind.noun(), name.unwrap_or_default());
+        let title = title.replace(char::is_control, " ");
+        let is_narrowed = |policy: &Json| policy["Datacenters"].get(0).is_some();
+        let gap = if kind == Kind::AuthMethod && !object.secrets().is_empty() {
+            arguments.0.shift_remove("config");
+            Some("`config` holds a secret, and is left out")
+        } else if object.list("TemplatedPolicies").iter().any(is_narrowed) {
+            Some("no parameter limits its templated policies to their datacenters")
+        } else {
+            None
+        };
+        Self {
+            kind,
+            gap: gap.map(|gap| format!("{title}: {gap}")),
+            title,
+            arguments,
+        }
+    }
+
+    pub(super) fn render(&self) -> String {
+        let module = self.kind.noun().replace(' ', "_");
+        let mut text = String::new();
+        if let Some(gap) = &self.gap {
+            text += &format!("    # {}\n", yaml::one_line(gap).trim_matches('"'));
+        }
+        text += &format!("    - name: {}\n", yaml::one_line(&self.title));
+        text += &format!("      community.general.consul_{module}:\n");
+        text + &yaml::mapping(&self.arguments.0, 8)
+    }
+}
+
+fn renamed(source: &Json, names: Names) -> Object {
+    let given = names.iter().filter_map(|(field, parameter)| {
+        let value = source.get(field)?;
+        let is_default = is_blank(value) || value == false;
+        (!is_default).then(|| ((*parameter).to_owned(), value.clone()))
+    });
+    Object(given.collect())
+}
+
+/// So that a token which is made again expires again.
+fn lifetime(token: &Object) -> Option<String> {
+    let time = |field| token.text(field).parse::<Timestamp>().ok();
+    let lifetime = time("ExpirationTime")?.duration_since(time("CreateTime")?);
+    Some(format!("{:.0}s", lifetime.as_secs_f64()))
+}
+
+/// By the name in its description if that finds it alone, else by its ID.
+fn name_rule(arguments: &mut Object, rule: &Object, rules: &[Object]) {
+    let is_unique = |name: &str| {
+        let prefix = format!("{name}: ");
+        let namesakes = rules.iter().filter(|other| {
+            other.get("AuthMethod") == rule.get("AuthMethod")
+                && other.text("Description").starts_with(&prefix)
+        });
+        !name.is_empty() && namesakes.count() == 1
+    };
+    let named = rule.text("Description").split_once(": ");
+    let (parameter, value) = match named.filter(|(name, _)| is_unique(name)) {
+        Some((name, description)) => {
+            arguments.set("description", description);
+            ("name", name)
+        }
+        None => ("id", rule.text("ID")),
+    };
+    arguments.0.shift_insert(0, parameter.into(), value.into());
+}

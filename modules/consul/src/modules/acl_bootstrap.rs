@@ -1,0 +1,96 @@
+use std::time::Duration;
+
+use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result, Secret};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::acl::require_new_id;
+use crate::bootstrap::{Goal, bootstrap};
+use crate::client::{Agent, tidy_secret};
+
+pub(crate) struct AclBootstrap;
+
+/// Gets a cluster's first management token, which Consul hands out only once. With `token_file`
+/// the secret is on disk before the call is made, so the task may be interrupted, run again, and
+/// run from many jobs at once.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Args {
+    /// `present` and `bootstrapped` mean the same.
+    #[serde(rename = "state")]
+    #[schemars(extend("default" = "present"))]
+    _state: State,
+    /// The secret that the token is to have, a UUID. It works on old servers too.
+    bootstrap_secret: Option<Secret>,
+    /// A file on the controller that keeps the secret. Later runs verify it and return the token.
+    token_file: Option<String>,
+    /// How many seconds to wait for the cluster to elect a leader.
+    #[schemars(extend("default" = 60))]
+    wait_timeout: u32,
+    /// If the cluster is bootstrapped and the secret is lost, get a new token. Nothing is removed.
+    /// It needs `data_dir`, and `token_file` or `bootstrap_secret`.
+    #[serde(default)]
+    reset: bool,
+    /// The leader's data directory, on the task's host, for `reset`.
+    data_dir: Option<String>,
+    #[serde(flatten)]
+    agent: Agent,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum State {
+    Present,
+    Bootstrapped,
+}
+
+impl Module for AclBootstrap {
+    type Args = Args;
+
+    const ABOUT: About = About {
+        name: "consul_acl_bootstrap",
+        summary: "Bootstrap Consul's ACLs, and keep the token",
+        examples: "- name: Bootstrap the ACLs
+  community.general.consul_acl_bootstrap:
+    token_file: secrets/consul.token
+  run_once: true
+  register: acl
+",
+        command_examples: "gatewright consul acl-bootstrap --token-file root.token",
+        returns: &[(
+            "result",
+            "The management token, with its `SecretID`, whenever it is known.",
+        )],
+        check_mode: CheckMode::Partial,
+        ..super::UNGROUPED
+    };
+
+    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        let secret = args.bootstrap_secret.as_ref().and_then(tidy_secret);
+        if let Some(secret) = &secret {
+            require_new_id("bootstrap_secret", secret.expose())?;
+        }
+        let is_keeping = secret.is_some() || args.token_file.is_some();
+        let data_dir = args.data_dir.filter(|path| args.reset && !path.is_empty());
+        if args.reset && (data_dir.is_none() || !is_keeping) {
+            return Err(Failure::new(
+                "`reset` needs `data_dir`, and `token_file` or `bootstrap_secret`",
+            )
+            .remedy("add them: without a secret to check, every run would reset again")
+            .parameter("reset"));
+        }
+        if context.is_check() && !is_keeping {
+            return Ok(Outcome::skipped(
+                "not predicted: without `token_file` or `bootstrap_secret`, only the call itself \
+                 tells whether the cluster is bootstrapped",
+            ));
+        }
+        let goal = Goal {
+            agent: args.agent,
+            secret,
+            token_file: args.token_file,
+            patience: Duration::from_secs(args.wait_timeout.into()),
+            reset_in: data_dir,
+        };
+        bootstrap(&goal, context).await
+    }
+}

@@ -1,0 +1,130 @@
+use gatewright_api::{About, Context, Fields, Module, Outcome, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::acl::{Kind, Object, Presence, Wanted};
+use crate::client::Access;
+use crate::objects::manage_named;
+
+const ACRONYMS: [&str; 7] = ["id", "ttl", "jwks", "jwt", "oidc", "iam", "sts"];
+
+pub(crate) struct AuthMethod;
+
+/// Creates, updates or removes an auth method, through which workloads log in for a token.
+/// A parameter that is left out keeps its value. Removing a method removes its binding rules.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Args {
+    /// The method's name.
+    name: String,
+    /// Whether the method is to exist.
+    #[schemars(extend("default" = "present"))]
+    state: Presence,
+    /// What it checks logins against. A new method needs it, and it cannot change.
+    r#type: Option<Type>,
+    /// What the method is for.
+    description: Option<String>,
+    /// Its name in Consul's web interface (Consul 1.8).
+    display_name: Option<String>,
+    /// How long the tokens that it makes live, such as `1h` (Consul 1.8).
+    max_token_ttl: Option<String>,
+    /// Whether the tokens that it makes hold in one datacenter or in all (Consul 1.8).
+    token_locality: Option<Locality>,
+    /// The type's own settings, replaced whole. Top-level keys may be in snake case.
+    config: Option<Fields>,
+    #[serde(flatten)]
+    access: Access,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Type {
+    Kubernetes,
+    Jwt,
+    Oidc,
+    AwsIam,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Locality {
+    Local,
+    Global,
+}
+
+impl Module for AuthMethod {
+    type Args = Args;
+
+    const ABOUT: About = About {
+        name: "consul_auth_method",
+        summary: "Manage a Consul ACL auth method",
+        examples: r#"- name: Let pods log in
+  community.general.consul_auth_method:
+    name: cluster
+    type: kubernetes
+    config:
+      host: https://kubernetes.example.org:6443
+      ca_cert: "{{ lookup('file', 'cluster.pem') }}"
+      service_account_jwt: "{{ reviewer_jwt }}"
+"#,
+        command_examples: "gatewright consul auth-method --name cluster --description Staging",
+        returns: &[
+            (
+                "auth_method",
+                "The method as Consul has it; null when absent.",
+            ),
+            super::OPERATION,
+        ],
+        ..super::GROUPED
+    };
+
+    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        let config = args.config.map(|config| {
+            let entries = config.into_iter();
+            Fields::from_iter(entries.map(|(key, value)| (camel_case(&key), value)))
+        });
+        let fields = Object::default().with("Config", config);
+        for secret in fields.secrets() {
+            context.run.secrets.conceal(secret);
+        }
+        let lifetime = super::duration("max_token_ttl", args.max_token_ttl)?;
+        let wanted = Wanted {
+            kind: Kind::AuthMethod,
+            presence: args.state,
+            fields: fields
+                .with("Type", args.r#type.map(|choice| json!(choice)))
+                .with("Description", args.description)
+                .with("DisplayName", args.display_name)
+                .with("MaxTokenTTL", lifetime)
+                .with(
+                    "TokenLocality",
+                    args.token_locality.map(|choice| json!(choice)),
+                ),
+        };
+        manage_named(args.name, wanted, &args.access, context).await
+    }
+}
+
+fn camel_case(key: &str) -> String {
+    let capitalize = |word: &str| {
+        if ACRONYMS.contains(&word) {
+            return word.to_uppercase();
+        }
+        let mut letters = word.chars();
+        let first = letters.next().map(|first| first.to_ascii_uppercase());
+        first.into_iter().chain(letters).collect()
+    };
+    key.split('_').map(capitalize).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::camel_case;
+
+    #[test]
+    fn config_keys_take_consuls_spelling() {
+        assert_eq!(camel_case("oidc_client_id"), "OIDCClientID");
+        assert_eq!(camel_case("service_account_jwt"), "ServiceAccountJWT");
+        assert_eq!(camel_case("CACert"), "CACert");
+    }
+}

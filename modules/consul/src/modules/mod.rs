@@ -1,0 +1,39 @@
+//! One file for each module: its parameters, its help, and the way to its work.
+
+pub(crate) mod acl_bootstrap;
+pub(crate) mod agent_token;
+pub(crate) mod auth_method;
+pub(crate) mod binding_rule;
+pub(crate) mod kv;
+pub(crate) mod policy;
+pub(crate) mod role;
+pub(crate) mod session;
+pub(crate) mod token;
+
+use gatewright_api::{About, Failure, Result};
+
+use crate::acl::parse_duration;
+
+pub(crate) const UNGROUPED: About = About {
+    collection: "community.general",
+    ..About::BUILTIN
+};
+
+/// For the modules that `group/community.general.consul` covers in `module_defaults`.
+const GROUPED: About = About {
+    groups: &["community.general.consul"],
+    ..UNGROUPED
+};
+
+const OPERATION: (&str, &str) = ("operation", "When changed: `create`, `update` or `remove`.");
+
+fn duration(parameter: &str, text: Option<String>) -> Result<Option<String>> {
+    match text {
+        Some(text) if parse_duration(&text).is_none() => Err(Failure::new(format!(
+            "`{parameter}` must be a duration, not '{text}'"
+        ))
+        .remedy("give a number with a unit, as in 90s, 15m or 1h30m")
+        .parameter(parameter)),
+        text => Ok(text),
+    }
+}

@@ -1,0 +1,219 @@
+//! The one reconciler of policies, roles, tokens, auth methods and binding rules.
+
+mod directory;
+mod locator;
+mod write;
+
+use gatewright_api::{
+    Applied, Context, Diff, Failure, Outcome, Resource, Result, Secret, reconcile,
+};
+use serde_json::{Value as Json, json};
+
+pub(crate) use directory::{Directories, Directory};
+use locator::Found;
+pub(crate) use locator::Locator;
+
+use crate::acl::{Change, Kind, Object, Presence, Wanted, grants, is_uuid, render};
+use crate::client::{Access, Request};
+use crate::rehearsal::{View, placeholder};
+
+pub(crate) struct Managed {
+    view: View,
+    wanted: Wanted,
+    locator: Locator,
+    /// The secrets of tokens whose rights another task of this run has set.
+    spoken_for: Vec<Json>,
+}
+
+/// Manages an object that has a name of its own.
+pub(crate) async fn manage_named(
+    name: String,
+    mut wanted: Wanted,
+    access: &Access,
+    context: &Context,
+) -> Result<Outcome> {
+    require_text("name", &name)?;
+    wanted.fields.0.shift_insert(0, "Name".into(), json!(name));
+    let view = View::open(access, context).await?;
+    Managed::new(view, wanted, Locator::Name(name))
+        .run(context)
+        .await
+}
+
+pub(crate) fn require_text(parameter: &str, text: &str) -> Result<()> {
+    match text.is_empty() {
+        true => Err(Failure::new(format!("`{parameter}` is empty")).parameter(parameter)),
+        false => Ok(()),
+    }
+}
+
+impl Managed {
+    pub(crate) fn new(view: View, wanted: Wanted, locator: Locator) -> Self {
+        Self {
+            view,
+            wanted,
+            locator,
+            spoken_for: Vec::new(),
+        }
+    }
+
+    pub(crate) fn keeping_rights_of(self, spoken_for: Vec<Json>) -> Self {
+        Self { spoken_for, ..self }
+    }
+
+    pub(crate) async fn run(mut self, context: &Context) -> Result<Outcome> {
+        let label = self.locator.label(&self.wanted);
+        let outcome = async {
+            let dangling = match context.is_check() && self.wanted.presence == Presence::Present {
+                true => self.resolve_links().await?,
+                false => Vec::new(),
+            };
+            let mut outcome = reconcile(&self, context).await?;
+            outcome.warnings.extend(dangling);
+            Ok(self.view.qualify(outcome))
+        };
+        let outcome: Result<Outcome> = outcome.await;
+        outcome.map_err(|failure| failure.during(label))
+    }
+
+    /// Does in check mode what the server does on a write: gives each link both name and ID.
+    /// A link to nothing is only a warning, as the task that makes its target may be left out.
+    async fn resolve_links(&mut self) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for (field, kind) in grants::LINKS {
+            let links = self.wanted.fields.0.get_mut(field);
+            for link in links.and_then(Json::as_array_mut).into_iter().flatten() {
+                let key = link["ID"].as_str().or(link["Name"].as_str());
+                let key = key.unwrap_or_default();
+                let target = match link["ID"].is_string() {
+                    true if is_uuid(key) => locator::by_id(kind, key, &self.view).await?,
+                    true => None,
+                    false => locator::by_name(kind, key, &self.view).await?,
+                };
+                match target {
+                    Some(to) => *link = json!({ "ID": to.get("ID"), "Name": to.get("Name") }),
+                    None if self.view.is_blind => {}
+                    None => warnings.push(format!(
+                        "{} `{key}` does not exist: a real run fails here unless it is made first",
+                        kind.noun()
+                    )),
+                }
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// Whether a write follows that fails by itself, in the same words, if the caller is unknown.
+    fn will_try_to_create(&self, context: &Context) -> bool {
+        let is_unconditional = matches!(self.wanted.kind, Kind::Policy | Kind::Role | Kind::Token);
+        is_unconditional && self.wanted.presence == Presence::Present && !context.is_check()
+    }
+}
+
+impl Resource for Managed {
+    type State = Found;
+    type Step = Change;
+
+    async fn observe(&self, context: &Context) -> Result<Found> {
+        let found = self.locator.find(&self.wanted, &self.view).await?;
+        let was_listed = matches!(
+            self.locator,
+            Locator::Description(..) | Locator::RuleName { .. } | Locator::RuleId { .. }
+        );
+        let is_certain = found.object.is_some() || was_listed || self.view.is_blind;
+        if !is_certain && !self.will_try_to_create(context) {
+            // "ACL not found" is also the answer to an unknown caller. A list tells which it was,
+            // and this is the shortest.
+            let methods = Request::to(Kind::AuthMethod.list_path());
+            self.view.reader.list(&methods).await?;
+        }
+        Ok(found)
+    }
+
+    fn plan(&self, found: &Found) -> Result<Vec<Change>> {
+        if let Some(token) = &found.object
+            && self.spoken_for.contains(token.get("SecretID"))
+            && self.wanted.changes_rights_of(token)
+        {
+            return Err(Failure::new(
+                "this run has already given other rights to the token with this description",
+            )
+            .remedy("give each holder a `description` or an `accessor_id` of its own")
+            .parameter("description"));
+        }
+        let mut change = self.wanted.plan(found.object.as_ref())?;
+        if let Some(Change::Create(body)) = &mut change {
+            self.locator.mark(body, found);
+        }
+        Ok(Vec::from_iter(change))
+    }
+
+    async fn apply(
+        &self,
+        change: &Change,
+        found: Found,
+        context: &Context,
+    ) -> Result<Applied<Found>> {
+        self.write(change, &found, context).await
+    }
+
+    fn pretend(&self, change: &Change, found: Found) -> Found {
+        let mut object = change.pretend(found.object.as_ref());
+        let unknown = match self.wanted.kind {
+            Kind::Token => "SecretID",
+            kind => kind.id_field(),
+        };
+        if let Some(object) = object.as_mut().filter(|object| !object.has(unknown)) {
+            object.set(unknown, placeholder());
+        }
+        Found { object, ..found }
+    }
+
+    fn remember(&self, before: &Found, planned: &Found, context: &Context) {
+        let kind = self.wanted.kind;
+        match (&before.object, &planned.object) {
+            (before, Some(object)) => {
+                self.view.planned().put(kind, object);
+                if kind == Kind::Token && before.is_none() {
+                    let secret = Secret::new(object.text("SecretID"));
+                    self.view.plan_token(secret, context);
+                }
+            }
+            (Some(object), None) => {
+                let id = object.text(kind.id_field());
+                self.view.planned().remove(kind, id);
+            }
+            (None, None) => {}
+        }
+    }
+
+    fn describe(&self, before: &Found, changes: &[Change], after: &Found) -> Outcome {
+        let (before, after) = (before.object.as_ref(), after.object.as_ref());
+        let label = self.locator.label(&self.wanted);
+        let key = self.wanted.kind.noun().replace(' ', "_");
+        let outcome = Outcome::ok().with(&key, after.cloned());
+        let Some(change) = changes.last() else {
+            let state = after.map_or("absent", |_| "up to date");
+            return outcome.summary(summary(&label, state, after));
+        };
+        let (old, new) = render::sides(before, after);
+        outcome
+            .with("operation", change.operation())
+            .summary(summary(&label, change.operation(), after))
+            .diff(Diff::Text {
+                subject: label,
+                before: old,
+                after: new,
+            })
+    }
+}
+
+/// The secret in it is masked unless the user asks to see secrets.
+fn summary(label: &str, what: &str, object: Option<&Object>) -> String {
+    let Some(token) = object.filter(|object| object.has("AccessorID") && object.has("CreateIndex"))
+    else {
+        return format!("{label}: {what}");
+    };
+    let (accessor, secret) = (token.text("AccessorID"), token.text("SecretID"));
+    format!("{label}: {what} (accessor {accessor}, secret {secret})")
+}

@@ -1,0 +1,127 @@
+//! Makes one change, and finds out what became of it when the answer does not say.
+
+use gatewright_api::{Applied, Context, Failure, Resource, Result};
+
+use super::locator::{Found, rules_of};
+use super::{Locator, Managed};
+use crate::acl::{Change, Kind, Object};
+use crate::client::{ATTEMPTS, Cause, Miss, Reply, Request};
+
+/// Why a write may not have done its work.
+enum Doubt {
+    /// The server said no, in words that a rival's change would explain.
+    Conflict(Failure),
+    /// The server, or something in front of it, said no, but that may have been after the fact.
+    Error(Failure),
+    Lost(Failure),
+}
+
+impl Managed {
+    pub(super) async fn write(
+        &self,
+        change: &Change,
+        before: &Found,
+        context: &Context,
+    ) -> Result<Applied<Found>> {
+        let mut attempts = 1;
+        loop {
+            let doubt = match self.send(change, context).await? {
+                Ok(object) => return self.keep_first_rule(change, object, context).await,
+                Err(doubt) => doubt,
+            };
+            let (Doubt::Conflict(failure) | Doubt::Error(failure) | Doubt::Lost(failure)) = &doubt;
+            let Ok(now) = self.observe(context).await else {
+                return Err(failure.clone());
+            };
+            if now != *before {
+                let is_ours = !matches!(doubt, Doubt::Conflict(_)) && self.plan(&now)?.is_empty();
+                return Ok(match is_ours {
+                    true => Applied::Done(now),
+                    false => Applied::Overtaken,
+                });
+            }
+            // A rule has no key that would stop a first request, if it is still on its way.
+            let may_repeat = matches!(doubt, Doubt::Lost(_)) && !self.creates_rule(change);
+            if !may_repeat || attempts == ATTEMPTS {
+                return Err(failure.clone());
+            }
+            attempts += 1;
+        }
+    }
+
+    async fn send(
+        &self,
+        change: &Change,
+        context: &Context,
+    ) -> Result<Result<Option<Object>, Doubt>> {
+        let writer = self.view.reader.writer(context)?;
+        let path = self.wanted.kind.path();
+        let sent = match change {
+            Change::Create(body) => {
+                let request = Request::to(path);
+                writer.put(&request.json(&body.clone().into())).await
+            }
+            Change::Update { id, body } => {
+                let request = Request::below(path, id)?;
+                writer.put(&request.json(&body.clone().into())).await
+            }
+            Change::Remove { id } => writer.delete(&Request::below(path, id)?).await,
+        };
+        let is_removal = matches!(change, Change::Remove { .. });
+        Ok(match sent {
+            Ok(reply) if is_removal && (reply.is_ok() || reply.status == 404) => Ok(None),
+            Ok(reply) if reply.is_ok() => {
+                let object = self.view.reader.object(&reply);
+                object.map(Some).map_err(Doubt::Error)
+            }
+            Ok(reply) if is_conflict(&reply) => Err(Doubt::Conflict(reply.refusal())),
+            Ok(reply) if reply.status >= 500 => Err(Doubt::Error(reply.refusal())),
+            Ok(reply) => return Err(reply.refusal()),
+            Err(Miss {
+                cause: Cause::Lost,
+                failure,
+            }) => Err(Doubt::Lost(failure)),
+            Err(miss) => return Err(miss.failure),
+        })
+    }
+
+    fn creates_rule(&self, change: &Change) -> bool {
+        self.wanted.kind == Kind::BindingRule && matches!(change, Change::Create(_))
+    }
+
+    /// Nothing stops two controllers from making the same rule, so the later one withdraws.
+    async fn keep_first_rule(
+        &self,
+        change: &Change,
+        object: Option<Object>,
+        context: &Context,
+    ) -> Result<Applied<Found>> {
+        if let Some(ours) = object.as_ref().filter(|_| self.creates_rule(change))
+            && let Locator::RuleName { method, .. } | Locator::RuleId { method, .. } = &self.locator
+        {
+            let rules = rules_of(method, &self.view).await?;
+            let is_older = |rule: &Object| rule.number("CreateIndex") < ours.number("CreateIndex");
+            let twins = self.locator.matching_rules(&self.wanted, rules);
+            if twins.iter().any(is_older) {
+                let request = Request::below(Kind::BindingRule.path(), ours.text("ID"))?;
+                let writer = self.view.reader.writer(context)?;
+                writer.delete(&request).await?.success()?;
+                return Ok(Applied::Overtaken);
+            }
+        }
+        Ok(Applied::Done(Found {
+            object,
+            free_accessor: None,
+        }))
+    }
+}
+
+fn is_conflict(reply: &Reply) -> bool {
+    let signs = [
+        "already exists",
+        "already in use",
+        "is immutable",
+        "annot find",
+    ];
+    reply.is_not_found() || signs.iter().any(|sign| reply.says(sign))
+}
