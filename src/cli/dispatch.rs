@@ -13,6 +13,7 @@ pub(super) struct Subcommand {
     summary: &'static str,
     /// The program name under which the binary is this command alone.
     program: Option<&'static str>,
+    is_hidden: bool,
     define: Box<dyn Fn(Command) -> Command>,
     main: Main,
 }
@@ -40,6 +41,7 @@ impl Subcommand {
             name,
             summary,
             program: None,
+            is_hidden: false,
             define: Box::new(define),
             main: Box::new(main),
         }
@@ -47,6 +49,12 @@ impl Subcommand {
 
     pub(super) fn also_as(mut self, program: &'static str) -> Self {
         self.program = Some(program);
+        self
+    }
+
+    /// For a command that only other programs call.
+    pub(super) fn hidden(mut self) -> Self {
+        self.is_hidden = true;
         self
     }
 
@@ -83,14 +91,14 @@ fn all() -> Vec<Subcommand> {
 
 /// Every command with all its flags, for `--help`, completions and the man page.
 pub(super) fn tree() -> Command {
-    let commands = all();
+    let commands = all().into_iter().filter(|command| !command.is_hidden);
     Command::new("gatewright")
         .version(VERSION)
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .max_term_width(HELP_WIDTH)
         .arg_required_else_help(true)
         .subcommand_required(true)
-        .subcommands(commands.iter().map(|command| command.whole(command.name)))
+        .subcommands(commands.map(|command| command.whole(command.name)))
 }
 
 pub(super) fn run(words: Vec<OsString>) -> ExitCode {

@@ -1,7 +1,12 @@
 //! The commands. Each is a file with `Args` and `main`, and one line in [`commands`].
 
+mod collection;
+mod completions;
 mod direct;
 mod dispatch;
+mod doc;
+mod generated;
+mod man;
 mod oneshot;
 mod output;
 mod registry;
@@ -26,6 +31,24 @@ fn commands() -> Vec<Subcommand> {
         // subcommand("vault", "Encrypt and decrypt", vault::main).also_as("ansible-vault"),
 
         // subcommand("inventory", "Show the inventory", inventory::main).also_as("ansible-inventory"),
+        subcommand("doc", "Describe the modules", doc::main),
+        subcommand(
+            "collection",
+            "Write an Ansible collection of our cloud modules",
+            collection::main,
+        ),
+        subcommand(
+            "completions",
+            "Print a shell's completion script",
+            completions::main,
+        ),
+        subcommand("man", "Print or write the man pages", man::main),
+        subcommand(
+            "ansible-module",
+            "Run a task for the collection",
+            collection::module::main,
+        )
+        .hidden(),
     ]
 }
 

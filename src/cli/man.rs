@@ -1,0 +1,27 @@
+//! `gatewright man [DIR]`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::generated::unwritable;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Write a page for every command here, instead of the main page to stdout
+    #[arg(value_name = "DIR")]
+    folder: Option<PathBuf>,
+}
+
+pub(super) fn main(args: Args) -> ExitCode {
+    let tree = super::dispatch::tree().disable_help_subcommand(true);
+    let Some(folder) = args.folder else {
+        let mut page = Vec::new();
+        // Writing to memory cannot fail.
+        let _ = clap_mangen::Man::new(tree).render(&mut page);
+        return super::print(page);
+    };
+    match std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(tree, &folder)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => super::fail(&unwritable(&folder, &error), 1),
+    }
+}
