@@ -41,6 +41,15 @@ pub enum Applied<State> {
     Overtaken,
 }
 
+impl<State> Applied<State> {
+    pub fn map<Other>(self, convert: impl FnOnce(State) -> Other) -> Applied<Other> {
+        match self {
+            Self::Done(state) => Applied::Done(convert(state)),
+            Self::Overtaken => Applied::Overtaken,
+        }
+    }
+}
+
 /// Brings a resource to its wanted state or, in check mode, says what that would take.
 pub async fn reconcile<R: Resource>(resource: &R, context: &Context) -> Result<Outcome> {
     let mut before = resource.observe(context).await?;

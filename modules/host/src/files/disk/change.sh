@@ -1,0 +1,93 @@
+# shellcheck shell=sh
+# Carries out operations, each a name and two operands, on "$it": the file last selected or made.
+# A new version is drafted in a private folder beside its place, under its own name, and renamed.
+scratch='' scratch_in=''
+say() { printf '\0%s\0' "$1"; }
+clean() { [ -z "$scratch" ] || rm -rf "$scratch"; }
+trap clean EXIT
+trap 'exit 1' HUP INT TERM PIPE
+
+draft() {
+    place=$1 in_place=$2 folder=${1%/*}/
+    if [ "$folder" != "$scratch_in" ]; then
+        clean
+        scratch_in=$folder
+        scratch=$(mktemp -d "$folder.gatewright-XXXXXX") ||
+            { [ -n "$in_place" ] && scratch=$(mktemp -d); } || return
+    fi
+    it=$scratch/${1##*/}
+}
+
+# Only the last file of a request may read to the end of the input.
+receive() {
+    if [ "$1" = 0 ]; then
+        : >"$it"
+    elif [ "$2" = last ]; then
+        cat >"$it"
+    else
+        said=$(dd of="$it" bs="$1" count=1 iflag=fullblock 2>&1) || ! echo "$said" >&2
+    fi || return
+    [ "$(stat -c %s "$it")" = "$1" ] || ! echo 'the content did not arrive whole' >&2
+}
+
+# As far as this user may: ACLs and extended attributes, owner and group, SELinux context.
+inherit() {
+    cp --attributes-only --preserve=mode,xattr "$place" "$it"
+    chown "$1" "$it" || chgrp "${1#*:}" "$it"
+    [ -z "$2" ] || chcon "$2" "$it"
+    return 0
+} 2>/dev/null
+
+validate() {
+    said=$(eval "$1" </dev/null) && return
+    status=$?
+    say refused; echo "$status"
+    say said; printf %s "$said"
+    return 1
+}
+
+backup() {
+    number=$$ now=$(date +%Y-%m-%d@%H:%M:%S)
+    while [ -e "$1.$number.$now~" ]; do number=$((number + 1)); done
+    cp -p "$1" "$1.$number.$now~" || { rm -f "$1.$number.$now~"; return 1; }
+    say backup; echo ".$number.$now~"
+}
+
+commit() {
+    # Naming the folder, not the place, replaces a link to a folder instead of entering it.
+    if ! mv -f "$it" "$folder"; then
+        [ -n "$in_place" ] && cat "$it" >"$place" || return
+        chown "$(stat -c %u:%g "$it")" "$place" 2>/dev/null
+        [ "$(stat -c %a "$it")" = "$(stat -c %a "$place")" ] ||
+            chmod "$(stat -c %a "$it")" "$place" || return
+        rm -f "$it"
+    fi
+    it=$place
+}
+
+while [ $# -gt 0 ]; do
+    case $1 in
+    select) it=$2 ;;
+    folder) it=$2; [ -d "$it" ] || mkdir "$it" || [ -d "$it" ] ;;
+    create) it=$2; true >>"$it" ;;
+    remove) rm -rf "$2" ;;
+    remove-folder) rmdir "$2" ;;
+    draft) draft "$2" "$3" ;;
+    receive) receive "$2" "$3" ;;
+    copy) cat "$2" >"$it" ;;
+    link) ln "$2" -- "$3" "$it" ;;
+    inherit) inherit "$2" "$3" ;;
+    policy-label) chcon "$(matchpathcon -n "$place")" "$it" 2>/dev/null || : ;;
+    label) chcon -h "$2" "$3" "$it" ;;
+    owner) chown -h "$2" "$it" ;;
+    mode) chmod "$2" "$it" ;;
+    flags) chattr "$2" "$it" ;;
+    time) touch -ch "$2" ${3:+-d "$3"} "$it" ;;
+    validate) validate "$2" ;;
+    expect) [ "$(stat -c %i/%s/%Y "$2" 2>/dev/null)" = "$3" ] || ! say overtaken ;;
+    backup) backup "$2" ;;
+    commit) commit ;;
+    describe) say stat; stat -c "$FORMAT" "$2" ;;
+    esac || exit
+    shift 3
+done

@@ -1,0 +1,187 @@
+//! Converges a text file through a pure function of its content.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use gatewright_api::{Applied, Context, Failure, Fields, Outcome, Resource, Result, reconcile};
+use serde_json::Value as Json;
+
+use super::diff::content_diff;
+use super::{
+    Attributes, FileState, Operation, Payload, Read, Safeguards, Seen, Step, Wanted,
+    attribute_diff, observe,
+};
+
+/// The largest file that is edited or read into memory.
+pub(crate) const TEXT_LIMIT: u64 = 64 << 20;
+
+pub(crate) struct TextFile<'a> {
+    pub path: &'a Path,
+    pub attributes: &'a Attributes,
+    pub safeguards: &'a Safeguards,
+    /// Whether a link is written through. Otherwise a file takes its place.
+    pub follow: bool,
+}
+
+/// What a file should be.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Edit {
+    /// `None` removes the file, or leaves it absent.
+    pub content: Option<Vec<u8>>,
+    /// Return values.
+    pub fields: Fields,
+}
+
+impl Edit {
+    pub(crate) fn to(content: impl Into<Option<Vec<u8>>>) -> Self {
+        Self {
+            content: content.into(),
+            fields: Fields::new(),
+        }
+    }
+
+    pub(crate) fn with(mut self, name: &str, value: impl Into<Json>) -> Self {
+        self.fields.insert(name.to_owned(), value.into());
+        self
+    }
+}
+
+impl TextFile<'_> {
+    /// Gives the file the content that `edit` makes of the present one (`None`: there is no file),
+    /// and its attributes. Missing folders are made. The outcome has the edit's return values,
+    /// `backup_file` and the diffs.
+    pub(crate) async fn converge(
+        &self,
+        context: &Context,
+        edit: impl Fn(Option<&[u8]>) -> Result<Edit> + Sync,
+    ) -> Result<Outcome> {
+        self.converge_and_describe(context, edit, false).await
+    }
+
+    /// [`TextFile::converge`], optionally with the file's owner, mode and size as return values.
+    pub(crate) async fn converge_and_describe(
+        &self,
+        context: &Context,
+        edit: impl Fn(Option<&[u8]>) -> Result<Edit> + Sync,
+        describes_file: bool,
+    ) -> Result<Outcome> {
+        let turn = context.run.shared::<Turns>().of(context, self.path);
+        let _turn = turn.lock().await;
+        let editing = Editing {
+            file: self,
+            edit,
+            describes_file,
+            shows_diff: context.diff,
+        };
+        reconcile(&editing, context).await
+    }
+}
+
+/// Hosts that delegate edits of one file to one machine take turns, so that none is lost.
+#[derive(Default)]
+struct Turns(Mutex<HashMap<(String, PathBuf), Weak<Turn>>>);
+type Turn = tokio::sync::Mutex<()>;
+
+impl Turns {
+    fn of(&self, context: &Context, path: &Path) -> Arc<Turn> {
+        let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        let key = (context.host.identity().to_owned(), path.to_owned());
+        let entry = turns.entry(key).or_default();
+        let turn = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&turn);
+        turn
+    }
+}
+
+struct Editing<'a, F> {
+    file: &'a TextFile<'a>,
+    edit: F,
+    describes_file: bool,
+    shows_diff: bool,
+}
+
+impl<F: Fn(Option<&[u8]>) -> Result<Edit> + Sync> Resource for Editing<'_, F> {
+    type State = (FileState, Arc<Edit>);
+    type Step = Step;
+
+    async fn observe(&self, context: &Context) -> Result<Self::State> {
+        let seen = observe(&*context.host, self.file.path, Read::Content(TEXT_LIMIT)).await?;
+        if seen.target().is_some() {
+            let with_code = |failure: Failure| failure.with("rc", 256);
+            seen.readable_file().map_err(with_code)?;
+        }
+        let edit = (self.edit)(seen.content.as_deref())?;
+        let is_rewritten = edit.content.as_deref() != seen.content.as_deref();
+        let seen = seen.followed_if(self.file.follow || !is_rewritten);
+        let attributes = match edit.content {
+            Some(_) => self.file.attributes,
+            None => &Attributes::default(),
+        };
+        let state = FileState::new(seen, attributes, context).await?;
+        Ok((state, Arc::new(edit)))
+    }
+
+    fn plan(&self, (state, edit): &Self::State) -> Result<Vec<Step>> {
+        let seen = &state.seen;
+        if edit.content.as_deref() == seen.content.as_deref() {
+            return state.adjustment();
+        }
+        let Some(content) = edit.content.as_deref() else {
+            let backup = self.file.safeguards.backup;
+            let backup = backup.then(|| Operation::Backup(seen.path.clone()));
+            let removal = Operation::Remove(seen.path.clone());
+            let operations = [Some(unchanged(seen)), backup, Some(removal)];
+            return Ok(Step::plan(operations.into_iter().flatten().collect(), None));
+        };
+        let mut step = state.replacement(Payload::Bytes(content.into()), self.file.safeguards)?;
+        let is_visible = |one: &Operation| matches!(one, Operation::Backup(_) | Operation::Commit);
+        let first_visible = step.operations.iter().position(is_visible);
+        (step.operations).insert(first_visible.unwrap_or_default(), unchanged(seen));
+        (step.operations).splice(0..0, state.new_folders(&Wanted::default())?);
+        Ok(vec![step])
+    }
+
+    async fn apply(
+        &self,
+        step: &Step,
+        (state, edit): Self::State,
+        context: &Context,
+    ) -> Result<Applied<Self::State>> {
+        Ok(state.apply(step, context).await?.map(|state| (state, edit)))
+    }
+
+    fn pretend(&self, step: &Step, (state, edit): Self::State) -> Self::State {
+        (state.pretend(step), edit)
+    }
+
+    fn describe(&self, before: &Self::State, steps: &[Step], after: &Self::State) -> Outcome {
+        let (before, (after, edit)) = (&before.0.seen, after);
+        let mut outcome = if self.describes_file {
+            after.outcome()
+        } else {
+            after.brief_outcome()
+        };
+        outcome.fields.extend(edit.fields.clone());
+        let is_rewritten = steps.iter().any(Step::changes_content);
+        if self.shows_diff && is_rewritten {
+            let old = before.content.as_deref().unwrap_or_default();
+            let new = edit.content.as_deref().unwrap_or_default();
+            outcome = outcome.diff(content_diff(self.file.path, Some(old), Some(new)));
+        }
+        if let (true, Some(old), Some(new)) = (self.shows_diff, &before.stat, &after.seen.stat) {
+            outcome.diffs.extend(attribute_diff(Some(old), Some(new)));
+        }
+        if !steps.is_empty() && !is_rewritten && outcome.fields.get("msg") == Some(&"".into()) {
+            outcome = outcome.with("msg", "ownership, perms or SE linux context changed");
+        }
+        outcome
+    }
+}
+
+/// An edit holds only for the version that it was made from.
+fn unchanged(seen: &Seen) -> Operation {
+    let version = (seen.stat.as_ref()).map(|file| (file.inode, file.size, file.modified.seconds));
+    Operation::Expect(seen.path.clone(), version)
+}

@@ -1,0 +1,209 @@
+//! Looks at one path, in one round trip.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gatewright_api::host::Script;
+use gatewright_api::{Failure, Host, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Kind, Reply, Stat, operand};
+
+const OBSERVE: &str = concat!(include_str!("format.sh"), include_str!("observe.sh"));
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Algorithm {
+    Md5,
+    Sha1,
+    Sha224,
+    Sha256,
+    Sha384,
+    Sha512,
+}
+
+impl Algorithm {
+    pub(crate) fn tool(self) -> &'static str {
+        match self {
+            Self::Md5 => "md5sum",
+            Self::Sha1 => "sha1sum",
+            Self::Sha224 => "sha224sum",
+            Self::Sha256 => "sha256sum",
+            Self::Sha384 => "sha384sum",
+            Self::Sha512 => "sha512sum",
+        }
+    }
+}
+
+/// What to learn of the content, where the path leads to a regular file that may be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Read {
+    Nothing,
+    Checksum(Algorithm),
+    /// The content itself. A file larger than this many bytes is a failure.
+    Content(u64),
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Seen {
+    pub path: PathBuf,
+    /// The thing at `path` itself, even if it is a link.
+    pub stat: Option<Stat>,
+    pub link: Option<Link>,
+    /// Where nothing is at `path`: the nearest thing above it that exists.
+    pub ancestor: Option<Stat>,
+    pub umask: u32,
+    pub checksum: Option<String>,
+    pub content: Option<Arc<[u8]>>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Link {
+    /// What the link says.
+    pub text: PathBuf,
+    /// Where it leads in the end.
+    pub real: PathBuf,
+    pub target: Option<Stat>,
+}
+
+pub(crate) async fn observe(host: &dyn Host, path: &Path, read: Read) -> Result<Seen> {
+    observe_inside(host, path, None, read).await
+}
+
+/// [`observe`] for `path`, or for `name` in it if it is a folder.
+pub(super) async fn observe_inside(
+    host: &dyn Host,
+    path: &Path,
+    name: Option<&OsStr>,
+    read: Read,
+) -> Result<Seen> {
+    Ok(observe_with(host, OBSERVE, path, name, read, &[]).await?.0)
+}
+
+/// Runs `text`, a step that ends in `observe.sh` and takes `further` arguments after its three.
+pub(crate) async fn observe_with(
+    host: &dyn Host,
+    text: &'static str,
+    path: &Path,
+    name: Option<&OsStr>,
+    read: Read,
+    further: &[&str],
+) -> Result<(Seen, Vec<u8>)> {
+    let name = name.unwrap_or_default();
+    let reading = match read {
+        Read::Nothing => String::new(),
+        Read::Checksum(algorithm) => algorithm.tool().to_owned(),
+        Read::Content(limit) => limit.saturating_add(1).to_string(),
+    };
+    let script = Script::new(text).arg(operand(path));
+    let output = host.script(script.arg(name.as_bytes()).arg(reading).args(further));
+    let output = (output.await?).or_fail(format_args!("cannot look at {}", path.display()))?;
+    let reply = Reply::parse(&output.stdout);
+    let mut seen = match reply.bytes("inside") {
+        Some(_) => Seen::parse(&path.join(name), &reply)?,
+        None => Seen::parse(path, &reply)?,
+    };
+    match (read, reply.bytes("content")) {
+        (Read::Content(limit), Some(content)) if content.len() as u64 > limit => {
+            let (path, limit) = (seen.path.display(), limit >> 20);
+            let message = format!("{path} is larger than the limit of {limit} MiB");
+            return Err(Failure::new(message).remedy("`copy` and `fetch` take files of any size"));
+        }
+        (Read::Content(_), content) => seen.content = content.map(Arc::from),
+        _ => {
+            let line = reply.text("content");
+            seen.checksum = line.and_then(|line| line.split(' ').next().map(str::to_owned));
+        }
+    }
+    Ok((seen, output.stdout))
+}
+
+impl Seen {
+    fn parse(path: &Path, reply: &Reply<'_>) -> Result<Self> {
+        let stat = |name| reply.bytes(name).map(Stat::parse).transpose();
+        let named = |name| Some(Path::new(OsStr::from_bytes(reply.line(name)?)));
+        let target = stat("target")?;
+        let link = named("link").map(|text| {
+            let real = named("real").map_or_else(|| path.with_file_name(text), Path::to_owned);
+            Link {
+                text: text.to_owned(),
+                target: target.map(|target| target.at(&real)),
+                real,
+            }
+        });
+        let umask = reply.text("umask").unwrap_or_default();
+        Ok(Self {
+            path: path.to_owned(),
+            stat: stat("own")?.map(|stat| stat.at(path)),
+            link,
+            ancestor: stat("ancestor")?,
+            umask: u32::from_str_radix(&umask, 8)
+                .map_err(|_| Failure::new(format!("the host gave {umask:?} as its umask")))?,
+            ..Self::default()
+        })
+    }
+
+    /// The same, for the file that a link leads to.
+    pub(crate) fn followed(mut self) -> Self {
+        if let Some(link) = self.link.take() {
+            self.path = link.real;
+            self.stat = link.target;
+        }
+        self
+    }
+
+    pub(crate) fn followed_if(self, follow: bool) -> Self {
+        if follow { self.followed() } else { self }
+    }
+
+    /// What is there once links are followed.
+    pub(crate) fn target(&self) -> Option<&Stat> {
+        match &self.link {
+            Some(link) => link.target.as_ref(),
+            None => self.stat.as_ref(),
+        }
+    }
+
+    /// The folders that would have to be made to hold the path, outermost first.
+    pub(crate) fn missing_folders(&self) -> Result<Vec<&Path>> {
+        let Some(ancestor) = &self.ancestor else {
+            return Ok(Vec::new());
+        };
+        if !ancestor.is_folder() {
+            let (path, ancestor) = (self.path.display(), ancestor.path.display());
+            let message = format!("cannot create {path}: {ancestor} is not a directory");
+            return Err(Failure::new(message).remedy("remove that file, or choose another path"));
+        }
+        let above = self.path.ancestors().skip(1);
+        let is_missing = |folder: &&Path| {
+            let spelt = operand(folder);
+            !spelt.is_empty() && Path::new(OsStr::from_bytes(&spelt)) != ancestor.path
+        };
+        let mut missing: Vec<_> = above.take_while(is_missing).collect();
+        missing.reverse();
+        Ok(missing)
+    }
+
+    /// What a new thing at `path`, here or among the missing folders, would look like.
+    pub(crate) fn planned(&self, path: &Path, kind: Kind) -> Stat {
+        let above = self.ancestor.as_ref().or(self.stat.as_ref());
+        Stat::planned(path, kind, self.umask, above)
+    }
+
+    /// The regular file that the path leads to, or a failure that says why it cannot be read.
+    pub(crate) fn readable_file(&self) -> Result<&Stat> {
+        let was_read = self.content.is_some() || self.checksum.is_some();
+        let cause = match self.target() {
+            Some(stat) if was_read => return Ok(stat),
+            None => "file not found",
+            Some(stat) if stat.is_folder() => "it is a directory and must be a file",
+            Some(stat) if stat.kind == Kind::File => "file is not readable (permission denied)",
+            Some(_) => "it is not a regular file",
+        };
+        let path = self.path.display();
+        Err(Failure::new(format!("cannot read {path}: {cause}")))
+    }
+}
