@@ -1,1 +1,0 @@
-//! Python-style regular expressions.
