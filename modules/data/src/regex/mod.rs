@@ -192,7 +192,12 @@ pub fn escape(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     text.chars()
-        .flat_map(|letter| is_special(letter).then_some('\\').into_iter().chain([letter]))
+        .flat_map(|letter| {
+            is_special(letter)
+                .then_some('\\')
+                .into_iter()
+                .chain([letter])
+        })
         .collect()
 }
 

@@ -3,5 +3,7 @@
 mod fault;
 mod read;
 mod scalar;
+mod write;
 
 pub use read::{parse, parse_all};
+pub use write::{Flow, Style, write};

@@ -57,7 +57,11 @@ pub fn write(value: &Value, style: &Style) -> String {
     let mut writer = Writer {
         style,
         step,
-        width: if style.width > step * 2 { style.width } else { 80 },
+        width: if style.width > step * 2 {
+            style.width
+        } else {
+            80
+        },
         out: String::new(),
         column: 0,
         after_space: true,
