@@ -1,6 +1,7 @@
 //! The author's files: found on a search path, read within a limit, and opened if encrypted.
 
 mod listing;
+mod program;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -12,20 +13,23 @@ use gatewright_data::{Error, Kind, Map, Origin, Source, Value, text, yaml};
 use crate::config::expand_path;
 use crate::vault::{self, Keyring};
 pub(crate) use listing::{Entry, MAX_FOLDER_DEPTH, list, too_deep};
+pub(crate) use program::{is_program, output_of};
 
 /// The most that is read into memory from one file or program.
 pub(crate) const MAX_BYTES: u64 = 256 << 20;
 /// The endings of a file of variables, in the order that they are tried.
 pub(crate) const VARIABLE_ENDINGS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Files {
-    keyring: Keyring,
+    keyring: Arc<Keyring>,
 }
 
 impl Files {
     pub(crate) fn new(keyring: Keyring) -> Self {
-        Self { keyring }
+        Self {
+            keyring: Arc::new(keyring),
+        }
     }
 
     pub(crate) fn keyring(&self) -> &Keyring {
@@ -162,4 +166,9 @@ pub(crate) fn find(search: &[PathBuf], folder: &str, name: &str) -> Result<PathB
         "could not find the file `{name}` on the controller"
     ))
     .remedy(format!("put it at one of: {}", tried.join(", "))))
+}
+
+pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Error {
+    Error::new(format!("cannot write {}: {error}", path.display()))
+        .remedy("check that its folder exists, may be written to and has room")
 }

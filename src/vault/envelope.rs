@@ -9,7 +9,7 @@ use sha2::Sha256;
 use zeroize::Zeroizing;
 
 const MARK: &str = "$ANSIBLE_VAULT";
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const ROUNDS: u32 = 10_000;
 const BLOCK: usize = 16;
 const LINE_WIDTH: usize = 80;

@@ -6,16 +6,26 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use gatewright_data::Error;
+use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 pub(crate) use envelope::is_vault;
-use envelope::{Envelope, Keys};
+use envelope::{BYTE_ORDER_MARK, Envelope, Keys};
 
 /// The label of a password that was given none. It is not written into a vault.
 pub(crate) const DEFAULT_LABEL: &str = "default";
 
+/// The two parts of `[LABEL@]SOURCE`.
+pub(crate) fn split_id(id: &str) -> (&str, &str) {
+    match id.split_once('@') {
+        Some(("", source)) => (DEFAULT_LABEL, source),
+        Some(labelled) => labelled,
+        None => (DEFAULT_LABEL, id),
+    }
+}
+
 /// A vault password and its label.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Identity {
     pub(crate) label: String,
     password: Zeroizing<Vec<u8>>,
@@ -27,6 +37,13 @@ impl Identity {
             label: label.to_owned(),
             password: password.to_vec().into(),
         }
+    }
+
+    /// Ansible takes a password file's byte order mark for part of the password, so a vault may
+    /// have been made with it or without.
+    fn spellings(&self) -> impl Iterator<Item = &[u8]> {
+        let unmarked = self.password.strip_prefix(BYTE_ORDER_MARK);
+        [self.password.as_slice()].into_iter().chain(unmarked)
     }
 
     /// The text of a vault that holds `plain`.
@@ -41,8 +58,8 @@ impl Identity {
 pub(crate) struct Keyring {
     identities: Vec<Identity>,
     must_match_label: bool,
-    /// By identity and salt. Deriving is slow by design, and a value is opened at each use.
-    derived: Mutex<HashMap<(usize, Vec<u8>), Arc<Keys>>>,
+    /// By a digest of password and salt. Deriving is slow, and a value is opened at each use.
+    derived: Mutex<HashMap<[u8; 32], Arc<Keys>>>,
 }
 
 impl Keyring {
@@ -66,21 +83,27 @@ impl Keyring {
     pub(crate) fn open_and_identify(&self, envelope: &[u8]) -> Result<(Vec<u8>, Identity), Error> {
         let envelope = Envelope::parse(envelope)?;
         let label = envelope.label.as_deref().unwrap_or(DEFAULT_LABEL);
+        let identities = self.identities.iter();
         let (labelled, others): (Vec<_>, Vec<_>) =
-            (self.identities.iter().enumerate()).partition(|(_, identity)| identity.label == label);
+            identities.partition(|identity| identity.label == label);
         let others = others.into_iter().filter(|_| !self.must_match_label);
-        for (index, identity) in labelled.into_iter().chain(others) {
-            if let Some(plain) = envelope.open(&self.keys(index, identity, &envelope.salt))? {
-                return Ok((plain, Identity::new(label, &identity.password)));
+        let candidates = labelled.into_iter().chain(others);
+        for password in candidates.flat_map(Identity::spellings) {
+            if let Some(plain) = envelope.open(&self.keys(password, &envelope.salt))? {
+                return Ok((plain, Identity::new(label, password)));
             }
         }
         Err(self.refusal(envelope.label.as_deref()))
     }
 
-    fn keys(&self, index: usize, identity: &Identity, salt: &[u8]) -> Arc<Keys> {
+    fn keys(&self, password: &[u8], salt: &[u8]) -> Arc<Keys> {
+        let name = Sha256::new()
+            .chain_update(Sha256::digest(password))
+            .chain_update(salt)
+            .finalize();
         let mut derived = self.derived.lock().unwrap_or_else(PoisonError::into_inner);
-        let keys = derived.entry((index, salt.to_vec()));
-        Arc::clone(keys.or_insert_with(|| Arc::new(Keys::derive(&identity.password, salt))))
+        let keys = derived.entry(name.into());
+        Arc::clone(keys.or_insert_with(|| Arc::new(Keys::derive(password, salt))))
     }
 
     fn refusal(&self, label: Option<&str>) -> Error {

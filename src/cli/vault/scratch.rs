@@ -1,0 +1,62 @@
+//! A private folder for plain text, which goes away even if this process is killed.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+pub(super) struct Scratch {
+    folder: TempDir,
+    janitor: Child,
+}
+
+impl Scratch {
+    pub(super) fn within(parent: &Path) -> io::Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix(".gatewright-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(parent)?;
+        // In a process group of its own, the janitor outlives a signal to ours.
+        let janitor = Command::new("/bin/sh")
+            .args(["-c", include_str!("janitor.sh"), "janitor"])
+            .arg(folder.path())
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Self { folder, janitor })
+    }
+
+    /// In memory where the system has a place for that, so that a power cut leaves nothing either.
+    pub(super) fn in_memory() -> io::Result<Self> {
+        let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
+        let runtime = runtime.filter(|folder| folder.is_absolute());
+        let mut places = runtime.into_iter().chain(["/dev/shm".into()]);
+        match places.find_map(|place| Self::within(&place).ok()) {
+            Some(scratch) => Ok(scratch),
+            None => Self::within(&std::env::temp_dir()),
+        }
+    }
+
+    /// A new file in the folder, with mode 0600.
+    pub(super) fn write(&self, name: impl AsRef<Path>, content: &[u8]) -> io::Result<PathBuf> {
+        let path = self.folder.path().join(name);
+        let mut options = File::options();
+        let mut file = options.write(true).create_new(true).mode(0o600).open(&path)?;
+        file.write_all(content)?;
+        file.sync_all()?;
+        Ok(path)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // Waiting closes its stdin first.
+        let _ = self.janitor.wait();
+    }
+}
