@@ -88,7 +88,10 @@ fn answer(args: &Args) -> Result<String, Error> {
     if let Some(folder) = &args.playbook_dir {
         inventory.use_playbook_folder(folder, &files)?;
     }
-    inventory.take_warnings().iter().for_each(report::print_warning);
+    inventory
+        .take_warnings()
+        .iter()
+        .for_each(report::print_warning);
     let mut extra = Map::new();
     for vars in extra_vars(&args.extra_vars, &files)? {
         extra.overlay(&vars);
@@ -116,7 +119,9 @@ fn json(data: &Value) -> serde_json::Result<String> {
     json.sort_all_objects();
     let mut text = Vec::new();
     let formatter = PrettyFormatter::with_indent(b"    ");
-    json.serialize(&mut serde_json::Serializer::with_formatter(&mut text, formatter))?;
+    json.serialize(&mut serde_json::Serializer::with_formatter(
+        &mut text, formatter,
+    ))?;
     Ok(format!("{}\n", String::from_utf8_lossy(&text)))
 }
 

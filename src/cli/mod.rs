@@ -6,11 +6,14 @@ mod direct;
 mod dispatch;
 mod doc;
 mod generated;
+mod inventory;
 mod man;
 mod oneshot;
+mod options;
 mod output;
 mod registry;
 mod threads;
+mod vault;
 
 use std::process::ExitCode;
 
@@ -27,10 +30,8 @@ fn commands() -> Vec<Subcommand> {
         // subcommand("play", "Run playbooks", play::main).also_as("ansible-playbook"),
 
         // subcommand("run", "Run one module on hosts", run::main).also_as("ansible"),
-
-        // subcommand("vault", "Encrypt and decrypt", vault::main).also_as("ansible-vault"),
-
-        // subcommand("inventory", "Show the inventory", inventory::main).also_as("ansible-inventory"),
+        subcommand("vault", "Encrypt and decrypt", vault::main).also_as("ansible-vault"),
+        subcommand("inventory", "Show the inventory", inventory::main).also_as("ansible-inventory"),
         subcommand("doc", "Describe the modules", doc::main),
         subcommand(
             "collection",

@@ -294,3 +294,6 @@ impl Inventory {
         Ok(changed)
     }
 }
+
+#[cfg(test)]
+mod tests;

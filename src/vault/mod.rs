@@ -123,3 +123,56 @@ impl Keyring {
         .remedy("give the password that it was encrypted with; if you did, it was altered")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::LazyLock;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PLAIN: &[u8] = b"token: a secret\n";
+    static KEYRING: LazyLock<Keyring> =
+        LazyLock::new(|| Keyring::new(vec![Identity::new("ops", b"password")], false));
+    static SEALED: LazyLock<String> = LazyLock::new(|| KEYRING.identities[0].seal(PLAIN).unwrap());
+
+    #[test]
+    fn every_length_around_a_block_reads_back() {
+        for length in [0, 1, 15, 16, 17] {
+            let plain = vec![16; length];
+            let sealed = KEYRING.identities[0].seal(&plain).unwrap();
+            assert_eq!(KEYRING.open(sealed.as_bytes()).unwrap(), plain);
+        }
+    }
+
+    #[test]
+    fn a_key_is_derived_once() {
+        let keyring = Keyring::new(KEYRING.identities.clone(), false);
+        let keys = || keyring.keys(b"password", b"salt");
+        assert!(Arc::ptr_eq(&keys(), &keys()));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 100,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_damaged_vault_never_gives_other_text(
+            place in any::<prop::sample::Index>(),
+            removed in prop_oneof![0..3_usize, 0..400_usize],
+            inserted in "[0-9a-g;\n é]{0,3}",
+        ) {
+            let mut text = SEALED.clone();
+            let start = place.index(text.len());
+            text.replace_range(start..text.len().min(start + removed), &inserted);
+            match KEYRING.open(text.as_bytes()) {
+                Ok(plain) => prop_assert_eq!(plain, PLAIN),
+                Err(error) => prop_assert!(error.remedy.is_some()),
+            }
+        }
+    }
+}

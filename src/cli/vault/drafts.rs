@@ -33,15 +33,19 @@ impl Drafts {
     pub(super) fn add(&mut self, path: &Path, content: &[u8], mode: Mode) -> Result<(), Error> {
         let is_device = path.metadata().is_ok_and(|about| !about.is_file());
         if is_stdout(path) || is_device {
-            self.streamed.push((path.to_owned(), content.to_vec().into()));
+            self.streamed
+                .push((path.to_owned(), content.to_vec().into()));
             return Ok(());
         }
-        self.draft(path, content, mode).map_err(|error| unwritable(path, &error))
+        self.draft(path, content, mode)
+            .map_err(|error| unwritable(path, &error))
     }
 
     /// Fails now if `path` cannot be written, before the user has typed what would be lost.
     pub(super) fn reserve(&mut self, path: &Path) -> Result<(), Error> {
-        self.beside(path).map(drop).map_err(|error| unwritable(path, &error))
+        self.beside(path)
+            .map(drop)
+            .map_err(|error| unwritable(path, &error))
     }
 
     /// The file that `path` stands for, and a scratch folder on its file system.
@@ -67,7 +71,10 @@ impl Drafts {
                 fs::set_permissions(&draft, old.permissions())?;
             }
             if old.nlink() > 1 {
-                let message = format!("other hard links to {} keep its old content", path.display());
+                let message = format!(
+                    "other hard links to {} keep its old content",
+                    path.display()
+                );
                 report::print_warning(&Error::new(message).remedy("remove or replace them"));
             }
         }

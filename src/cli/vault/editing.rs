@@ -40,8 +40,10 @@ pub(super) struct Edit {
 impl Create {
     pub(super) fn run(&self, settings: &Settings) -> Result<(), Error> {
         if self.file.symlink_metadata().is_ok() {
-            return Err(Error::new(format!("{} already exists", self.file.display()))
-                .remedy("use `gatewright vault edit`, or `gatewright vault encrypt`"));
+            return Err(
+                Error::new(format!("{} already exists", self.file.display()))
+                    .remedy("use `gatewright vault edit`, or `gatewright vault encrypt`"),
+            );
         }
         let editor = Editor::find(self.skip_tty_check)?;
         let identity = self.passwords.for_encrypting(settings)?;
@@ -50,7 +52,12 @@ impl Create {
             std::fs::create_dir_all(folder).map_err(|error| files::unwritable(folder, &error))?;
         }
         drafts.reserve(&self.file)?;
-        save(drafts, &self.file, &editor.edit(&self.file, b"")?, &identity)
+        save(
+            drafts,
+            &self.file,
+            &editor.edit(&self.file, b"")?,
+            &identity,
+        )
     }
 }
 
@@ -64,7 +71,12 @@ impl Edit {
             let found = identities.iter().find(|known| known.label == *label);
             found.ok_or_else(|| not_given(label, &labels))
         };
-        let chosen = self.passwords.encrypt_vault_id.as_ref().map(labelled).transpose()?;
+        let chosen = self
+            .passwords
+            .encrypt_vault_id
+            .as_ref()
+            .map(labelled)
+            .transpose()?;
         for path in &self.files {
             let opened = keyring.open_and_identify(&super::read_vault(path)?);
             let (before, opener) = opened.map_err(|error| error.at(&Origin::file(path)))?;
@@ -93,11 +105,18 @@ struct Editor {
 
 impl Editor {
     fn find(skip_tty_check: bool) -> Result<Self, Error> {
-        let named = |name| std::env::var(name).ok().filter(|line| !line.trim().is_empty());
+        let named = |name| {
+            std::env::var(name)
+                .ok()
+                .filter(|line| !line.trim().is_empty())
+        };
         let line = named("ANSIBLE_EDITOR").or_else(|| named("EDITOR"));
         if line.is_none() && !skip_tty_check && !io::stdout().is_terminal() {
-            return Err(Error::new("there is no terminal to open an editor in")
-                .remedy("set EDITOR, or pipe the text to `gatewright vault encrypt --output FILE`"));
+            return Err(
+                Error::new("there is no terminal to open an editor in").remedy(
+                    "set EDITOR, or pipe the text to `gatewright vault encrypt --output FILE`",
+                ),
+            );
         }
         let mut words = shell::split(line.as_deref().unwrap_or("vi"))?.into_iter();
         Ok(Self {
@@ -109,14 +128,20 @@ impl Editor {
     fn edit(&self, path: &Path, plain: &[u8]) -> Result<Zeroizing<Vec<u8>>, Error> {
         let failed = |cause: &dyn std::fmt::Display| {
             let (editor, path) = (&self.program, path.display());
-            Error::new(format!("the editor `{editor}` failed, so {path} is left alone: {cause}"))
-                .remedy("set EDITOR to a command that waits until the file is closed")
+            Error::new(format!(
+                "the editor `{editor}` failed, so {path} is left alone: {cause}"
+            ))
+            .remedy("set EDITOR to a command that waits until the file is closed")
         };
         let scratch = Scratch::in_memory().map_err(|error| failed(&error))?;
         // The same name gives the same syntax colouring.
         let name = path.file_name().unwrap_or("vault".as_ref());
         let copy = scratch.write(name, plain).map_err(|error| failed(&error))?;
-        match Command::new(&self.program).args(&self.arguments).arg(&copy).status() {
+        match Command::new(&self.program)
+            .args(&self.arguments)
+            .arg(&copy)
+            .status()
+        {
             Ok(status) if status.success() => files::read(&copy).map(Zeroizing::new),
             Ok(status) => Err(failed(&status)),
             Err(error) => Err(failed(&error)),

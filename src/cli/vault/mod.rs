@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use gatewright_data::{Error, Origin};
+use gatewright_data::{Error, Origin, text};
 use zeroize::Zeroizing;
 
 use self::drafts::{Drafts, Mode};
@@ -142,8 +142,10 @@ impl Encrypt {
         self.conversion.run("Encryption successful", |path| {
             let plain = read_input(path)?;
             if is_vault(&plain) {
-                return Err(Error::new(format!("{} is already encrypted", name_of(path)))
-                    .remedy("use `gatewright vault rekey` to change its password"));
+                return Err(
+                    Error::new(format!("{} is already encrypted", name_of(path)))
+                        .remedy("use `gatewright vault rekey` to change its password"),
+                );
             }
             Ok(identity.seal(&plain)?.into_bytes().into())
         })
@@ -153,7 +155,8 @@ impl Encrypt {
 impl Decrypt {
     fn run(&self, settings: &Settings) -> Result<(), Error> {
         let keyring = passwords::keyring(&self.passwords, settings)?;
-        self.conversion.run("Decryption successful", |path| open(path, &keyring))
+        self.conversion
+            .run("Decryption successful", |path| open(path, &keyring))
     }
 }
 
@@ -164,11 +167,17 @@ impl Conversion {
         convert: impl Fn(&Path) -> Result<Zeroizing<Vec<u8>>, Error>,
     ) -> Result<(), Error> {
         if self.output.is_some() && self.files.len() > 1 {
-            return Err(Error::new("--output takes one input file").remedy("run this once for each"));
+            return Err(
+                Error::new("--output takes one input file").remedy("run this once for each")
+            );
         }
         let mut drafts = Drafts::default();
         for path in &self.files {
-            drafts.add(self.output.as_ref().unwrap_or(path), &convert(path)?, Mode::Private)?;
+            drafts.add(
+                self.output.as_ref().unwrap_or(path),
+                &convert(path)?,
+                Mode::Private,
+            )?;
         }
         drafts.commit()?;
         tell_person(success);
@@ -223,13 +232,13 @@ fn read_input(path: &Path) -> Result<Zeroizing<Vec<u8>>, Error> {
     content.map_err(|error| files::unreadable(Path::new("stdin"), &error))
 }
 
-fn read_vault(path: &Path) -> Result<Zeroizing<Vec<u8>>, Error> {
-    let content = read_input(path)?;
-    if !is_vault(content.trim_ascii_start()) {
-        return Err(Error::new(format!("{} is not encrypted", name_of(path)))
-            .remedy("give a whole vault, which starts with $ANSIBLE_VAULT"));
-    }
-    Ok(content)
+fn read_vault(path: &Path) -> Result<Vec<u8>, Error> {
+    let text = text::decode(&read_input(path)?, path).ok();
+    let envelope = text.filter(|text| is_vault(text.trim_start().as_bytes()));
+    envelope.map(String::into_bytes).ok_or_else(|| {
+        Error::new(format!("{} is not encrypted", name_of(path)))
+            .remedy("give a whole vault, which starts with $ANSIBLE_VAULT")
+    })
 }
 
 fn open(path: &Path, keyring: &Keyring) -> Result<Zeroizing<Vec<u8>>, Error> {

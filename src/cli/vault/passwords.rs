@@ -24,7 +24,10 @@ impl Passwords {
 
     pub(super) fn for_encrypting(&self, settings: &Settings) -> Result<Identity, Error> {
         let configured = settings.vault.encrypt_identity.as_deref();
-        choose(self.given.ids(settings), self.encrypt_vault_id.as_deref().or(configured))
+        choose(
+            self.given.ids(settings),
+            self.encrypt_vault_id.as_deref().or(configured),
+        )
     }
 }
 
@@ -50,11 +53,16 @@ pub(super) fn choose(mut ids: Vec<String>, label: Option<&str>) -> Result<Identi
     }
     let mut identities = ids.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     identities.dedup();
-    identities.pop().filter(|_| identities.is_empty()).ok_or_else(|| {
-        let labels = labels.join(", ");
-        Error::new(format!("there are several passwords to encrypt with: {labels}"))
+    identities
+        .pop()
+        .filter(|_| identities.is_empty())
+        .ok_or_else(|| {
+            let labels = labels.join(", ");
+            Error::new(format!(
+                "there are several passwords to encrypt with: {labels}"
+            ))
             .remedy("choose one with --encrypt-vault-id LABEL")
-    })
+        })
 }
 
 pub(super) fn not_given(label: &str, labels: &[&str]) -> Error {

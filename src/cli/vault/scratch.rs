@@ -47,7 +47,11 @@ impl Scratch {
     pub(super) fn write(&self, name: impl AsRef<Path>, content: &[u8]) -> io::Result<PathBuf> {
         let path = self.folder.path().join(name);
         let mut options = File::options();
-        let mut file = options.write(true).create_new(true).mode(0o600).open(&path)?;
+        let mut file = options
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)?;
         file.write_all(content)?;
         file.sync_all()?;
         Ok(path)

@@ -31,7 +31,12 @@ pub(super) struct EncryptString {
     prompt: bool,
 
     /// Write to this file, and not to stdout
-    #[arg(long, value_name = "FILE", default_value = "-", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "-",
+        hide_default_value = true
+    )]
     output: PathBuf,
 
     #[command(flatten)]
@@ -64,12 +69,18 @@ impl EncryptString {
         let mut values = Vec::new();
         for argument in &arguments {
             let plain = argument.as_bytes().to_vec().into();
-            values.push(Named { name: names.next(), plain });
+            values.push(Named {
+                name: names.next(),
+                plain,
+            });
         }
         let wants_stdin = self.stdin_name.is_some() || arguments.len() < self.values.len();
         if self.prompt || wants_stdin || arguments.is_empty() {
             let plain = if self.prompt {
-                ask_secretly("Value to encrypt: ")?.as_bytes().to_vec().into()
+                ask_secretly("Value to encrypt: ")?
+                    .as_bytes()
+                    .to_vec()
+                    .into()
             } else {
                 super::read_input(Path::new("-"))?
             };

@@ -7,3 +7,6 @@ mod write;
 
 pub use read::{parse, parse_all};
 pub use write::{Flow, Style, write};
+
+#[cfg(test)]
+mod tests;

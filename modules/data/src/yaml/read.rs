@@ -21,7 +21,7 @@ pub fn parse(text: &str, source: &Arc<Source>) -> Result<Value, Error> {
     let first = documents.next().unwrap_or_default();
     match documents.find(|document| !document.is_null()) {
         None => Ok(first),
-        Some(second) => Err(Error::new("the file holds a second YAML document")
+        Some(second) => Err(Error::new("invalid YAML: the file holds a second document")
             .remedy("remove the `---` line above it, or move it to a file of its own")
             .at(second.origin())),
     }
@@ -261,8 +261,9 @@ fn tag_name(tag: &Tag) -> String {
 
 fn unknown_tag(tag: &str) -> Error {
     // What follows a stray `!` may be a password, so only the standard tags are named.
-    let named = if tag.starts_with("!!") { tag } else { "here" };
-    Error::new(format!("the YAML tag {named} is not supported"))
+    let is_standard = matches!(tag, "!!set" | "!!omap" | "!!pairs");
+    let named = if is_standard { tag } else { "at this place" };
+    Error::new(format!("invalid YAML: the tag {named} is not supported"))
         .remedy("put a value that starts with `!` in quotes; the tags are !vault and !unsafe")
 }
 
