@@ -1,6 +1,5 @@
 //! A shell that was just started on a host, here or over SSH, and waits for one line to run.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 
 use super::process::Supervised;
+use super::ssh::Seat;
 use super::stream::Stream;
 
 /// How long the last words of a channel that has ended are waited for.
@@ -21,8 +21,8 @@ pub(super) struct Channel {
     /// On a terminal, standard error arrives on standard output.
     pub(super) is_terminal: bool,
     pub(super) is_remote: bool,
-    /// What must live as long as the channel.
-    pub(super) support: Option<Box<dyn Any + Send + Sync>>,
+    /// Keeps the login that carries this channel.
+    pub(super) seat: Option<Arc<Seat>>,
 }
 
 pub(super) struct Pipes {

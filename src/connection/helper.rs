@@ -9,6 +9,8 @@ use std::sync::OnceLock;
 use gatewright_api::{Failure, Result};
 use tokio::process::Command;
 
+use super::ssh::credentials;
+
 /// Runs a program in a session of its own.
 const NEW_SESSION: &str = "--internal-new-session";
 
@@ -18,8 +20,11 @@ static ANSWERS: OnceLock<()> = OnceLock::new();
 /// Plays a hidden role if the program was started for one.
 pub(crate) fn run_helper() -> Option<ExitCode> {
     ANSWERS.get_or_init(|| ());
-    let mut words = std::env::args_os().skip(1);
-    let first = words.next()?;
+    let mut words = std::env::args_os();
+    let (program, first) = (words.next()?, words.next()?);
+    if Path::new(&program).ends_with(credentials::ASKPASS) {
+        return Some(credentials::answer(&first.to_string_lossy()));
+    }
     (first == NEW_SESSION).then(|| run_in_new_session(words))
 }
 

@@ -1,7 +1,7 @@
 //! The [`Host`] that modules get: a machine, a user and a task's environment.
 
 use std::io::ErrorKind;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use gatewright_api::host::{Environment, Input, Output, Process, Route, RouteFault, Script};
 use gatewright_api::{Failure, Host, Result};
@@ -9,18 +9,20 @@ use tokio::io::AsyncWrite;
 
 use super::channel::{Channel, Pipes};
 use super::endpoint::Endpoint;
+use super::locked;
+use super::ssh::Tunnel;
 use super::machine::{Machine, Transport};
 use super::shell::{self, Frame, Sink};
 
 /// The code by which `read_file.sh` says that there is no such file.
 const ABSENT: i32 = 3;
 
-#[derive(Clone)]
 pub(super) struct TaskHost {
     machine: Arc<Machine>,
     endpoint: Endpoint,
     environment: Environment,
     identity: OnceLock<String>,
+    last_tunnel: Mutex<Option<Tunnel>>,
 }
 
 impl TaskHost {
@@ -30,6 +32,7 @@ impl TaskHost {
             endpoint,
             environment,
             identity: OnceLock::new(),
+            last_tunnel: Mutex::default(),
         }
     }
 
@@ -101,6 +104,16 @@ impl Host for TaskHost {
         self.endpoint.escalation.is_some()
     }
 
+    fn as_login_user(&self) -> Option<Arc<dyn Host>> {
+        self.endpoint.escalation.as_ref()?;
+        let endpoint = Endpoint {
+            escalation: None,
+            ..self.endpoint.clone()
+        };
+        let machine = Arc::clone(&self.machine);
+        Some(Arc::new(Self::new(machine, endpoint, self.environment.clone())))
+    }
+
     async fn script(&self, script: Script) -> Result<Output> {
         self.run(script, Frame::Direct, None).await
     }
@@ -132,7 +145,7 @@ impl Host for TaskHost {
             pipes,
             process,
             is_remote,
-            support,
+            seat,
             ..
         } = channel;
         let Pipes {
@@ -142,7 +155,7 @@ impl Host for TaskHost {
         } = pipes;
         let mut stopper = Stopper(Some((self.bare(), parent)));
         let exit = async move {
-            let _support = support;
+            let _login = seat;
             let code = process.exit_code().await;
             stopper.disarm();
             match code {
@@ -168,12 +181,18 @@ impl Host for TaskHost {
         Ok(environment)
     }
 
-    async fn route(&self, _address: &str, _port: u16) -> Result<Route> {
-        Ok(Route::Direct)
+    async fn route(&self, address: &str, port: u16) -> Result<Route> {
+        let address = address.trim_start_matches('[').trim_end_matches(']');
+        let Some(tunnel) = self.machine.tunnel(address, port).await? else {
+            return Ok(Route::Direct);
+        };
+        let route = Route::Socket(tunnel.entrance.clone());
+        *locked(&self.last_tunnel) = Some(tunnel);
+        Ok(route)
     }
 
     async fn route_fault(&self) -> Option<RouteFault> {
-        None
+        locked(&self.last_tunnel).as_mut()?.new_fault()
     }
 
     async fn read_file(&self, path: &str) -> Result<Option<Vec<u8>>> {

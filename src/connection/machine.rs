@@ -13,6 +13,7 @@ use super::endpoint::Escalation;
 use super::escalate::Refusal;
 use super::process::Supervisor;
 use super::shell::Shell;
+use super::ssh::{Dialer, Tunnel};
 use super::{local, locked};
 
 /// Whom a shell runs as; `None` is the login's own user.
@@ -20,6 +21,7 @@ pub(super) type User = Option<Arc<Escalation>>;
 
 pub(super) enum Transport {
     Local { folder: Option<PathBuf> },
+    Ssh(Dialer),
 }
 
 pub(super) struct Machine {
@@ -28,6 +30,7 @@ pub(super) struct Machine {
     /// With more processes than this in the run, a shell is not kept for later.
     capacity: usize,
     state: Mutex<State>,
+    digging: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -53,6 +56,7 @@ impl Machine {
             supervisor,
             capacity,
             state: Mutex::default(),
+            digging: tokio::sync::Mutex::default(),
         }
     }
 
@@ -141,7 +145,25 @@ impl Machine {
             Transport::Local { folder } => {
                 local::open(folder.as_deref(), purpose, &self.supervisor).await
             }
+            Transport::Ssh(dialer) => dialer.open(purpose).await,
         }
+    }
+
+    /// A way to an address as this machine sees it; `None` on the controller, which needs none.
+    pub(super) async fn tunnel(&self, address: &str, port: u16) -> Result<Option<Tunnel>> {
+        let Transport::Ssh(dialer) = &self.transport else {
+            return Ok(None);
+        };
+        let _one_at_a_time = self.digging.lock().await;
+        if let Some(tunnel) = dialer.known_tunnel(address, port) {
+            return Ok(Some(tunnel));
+        }
+        // The shell keeps the login open, so it stays even where there is no room for it.
+        let Lease { shell, user, .. } = self.lease(&None).await?;
+        let seat = shell.seat();
+        locked(&self.state).idle.push((user, shell));
+        let seat = seat.ok_or_else(|| Failure::new("this login carries no tunnels"))?;
+        dialer.dig(&seat, address, port).await.map(Some)
     }
 
     pub(super) fn known_environment(&self, user: &User) -> Option<Arc<Environment>> {
@@ -155,6 +177,9 @@ impl Machine {
 
     /// Ends the idle shells; a busy one ends with its step.
     pub(super) async fn reset(&self) {
+        if let Transport::Ssh(dialer) = &self.transport {
+            dialer.forget_masters();
+        }
         let idle = {
             let mut state = locked(&self.state);
             state.generation += 1;

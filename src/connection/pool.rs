@@ -14,11 +14,13 @@ use super::host::TaskHost;
 use super::locked;
 use super::machine::{Machine, Transport};
 use super::process::{self, Supervisor};
+use super::ssh::{Client, Dialer};
 use crate::config::Settings;
 
 pub(crate) struct Pool {
     secrets: Secrets,
     supervisor: Arc<Supervisor>,
+    ssh: Arc<Client>,
     capacity: usize,
     local_folder: Mutex<Option<PathBuf>>,
     machines: Mutex<HashMap<Place, Arc<Machine>>>,
@@ -32,9 +34,11 @@ enum Place {
 
 impl Pool {
     pub(crate) fn new(_settings: Arc<Settings>, secrets: Secrets) -> Self {
+        let supervisor = Arc::default();
         Self {
             secrets,
-            supervisor: Arc::default(),
+            ssh: Arc::new(Client::new(Arc::clone(&supervisor))),
+            supervisor,
             capacity: process::capacity(),
             local_folder: Mutex::default(),
             machines: Mutex::default(),
@@ -59,7 +63,7 @@ impl Pool {
         let machine = machines.entry(place).or_insert_with_key(|place| {
             let transport = match place.clone() {
                 Place::Controller(folder) => Transport::Local { folder },
-                Place::Remote(_) => unreachable!("the resolver gives no login yet"),
+                Place::Remote(login) => Transport::Ssh(Dialer::new(login, Arc::clone(&self.ssh))),
             };
             let supervisor = Arc::clone(&self.supervisor);
             Arc::new(Machine::new(transport, supervisor, self.capacity))
@@ -77,6 +81,7 @@ impl Pool {
         let machines: Vec<_> = locked(&self.machines).values().cloned().collect();
         join_all(machines.iter().map(|machine| machine.reset())).await;
         self.supervisor.settle().await;
+        self.ssh.close().await;
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<Error> {

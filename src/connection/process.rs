@@ -54,9 +54,10 @@ impl Supervisor {
 }
 
 impl Supervised {
-    /// Has the process signalled as soon as it is released.
-    pub(super) fn waive_grace(&self) {
-        self.grace.send_replace(Duration::ZERO);
+    /// Without grace, the process is signalled as soon as it is released.
+    pub(super) fn allow_grace(&self, is_allowed: bool) {
+        let grace = if is_allowed { GRACE } else { Duration::ZERO };
+        self.grace.send_replace(grace);
     }
 
     pub(super) fn has_ended(&self) -> bool {

@@ -27,6 +27,11 @@ pub trait Host: Send + Sync {
     /// Whether commands run through `become`.
     fn is_escalated(&self) -> bool;
 
+    /// The same host without `become`, if it has it.
+    fn as_login_user(&self) -> Option<Arc<dyn Host>> {
+        None
+    }
+
     /// Runs one of our own shell steps, in one round trip. It must leave no child behind.
     async fn script(&self, script: Script) -> Result<Output>;
 

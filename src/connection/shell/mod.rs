@@ -6,6 +6,7 @@ mod request;
 mod tests;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -18,6 +19,7 @@ pub(super) use self::reply::Sink;
 use self::request::Line;
 pub(super) use self::request::{Frame, check};
 use super::channel::{Channel, Pipes, Token, digest};
+use super::ssh::Seat;
 use super::stream::Fault;
 
 const SERVE: &str = include_str!("serve.sh");
@@ -63,6 +65,10 @@ impl Shell {
             requests: 0,
             has_builtin_printf: greeting == "0",
         })
+    }
+
+    pub(super) fn seat(&self) -> Option<Arc<Seat>> {
+        self.channel.seat.clone()
     }
 
     /// Whether the shell is still there. Drops whatever it said while idle.
@@ -173,7 +179,7 @@ impl Shell {
         };
         let _silent = timeout(FAREWELL_LIMIT, farewell).await;
         if self.channel.is_remote {
-            self.channel.process.waive_grace();
+            self.channel.process.allow_grace(false);
         }
     }
 }

@@ -1,0 +1,130 @@
+//! A login that carries further channels, and tunnels.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use gatewright_api::host::RouteFault;
+use gatewright_api::{Failure, Result};
+
+use super::scratch::{Entry, Scratch};
+use super::{arguments, command};
+use crate::connection::channel::digest;
+use crate::connection::endpoint::Login;
+use crate::connection::locked;
+use crate::connection::process::Supervised;
+
+/// sshd's default `MaxSessions`.
+const USUAL_SEATS: usize = 10;
+const FORWARD_LIMIT: Duration = Duration::from_secs(30);
+
+/// Its ssh ends when the last [`Seat`] is dropped.
+pub(super) struct Master {
+    pub(super) socket: Entry,
+    log: Arc<Entry>,
+    process: Arc<Supervised>,
+    taken: AtomicUsize,
+    seats: AtomicUsize,
+    entrances: Mutex<HashMap<(String, u16), Entry>>,
+}
+
+/// One channel's share of a master.
+pub(in crate::connection) struct Seat(pub(super) Arc<Master>);
+
+/// A Unix socket that leads to an address as the host sees it.
+pub(in crate::connection) struct Tunnel {
+    pub(in crate::connection) entrance: PathBuf,
+    log: Arc<Entry>,
+    /// How much of the log was written before this was last looked at.
+    seen: u64,
+}
+
+impl Master {
+    pub(super) fn first_seat(socket: Entry, log: Arc<Entry>, process: Arc<Supervised>) -> Seat {
+        Seat(Arc::new(Self {
+            socket,
+            log,
+            process,
+            taken: AtomicUsize::new(1),
+            seats: AtomicUsize::new(USUAL_SEATS),
+            entrances: Mutex::default(),
+        }))
+    }
+
+    pub(super) fn take_seat(self: Arc<Self>) -> Option<Seat> {
+        let is_free = self.taken.fetch_add(1, Ordering::Relaxed) < self.seats.load(Ordering::Relaxed);
+        let seat = Seat(self);
+        (is_free && !seat.0.process.has_ended()).then_some(seat)
+    }
+
+    /// After a refusal: this server allows fewer sessions than usual, or the login is gone.
+    pub(super) fn close_seats(&self) {
+        self.seats.store(0, Ordering::Relaxed);
+    }
+
+    pub(super) fn known_tunnel(&self, address: &str, port: u16) -> Option<Tunnel> {
+        let entrances = locked(&self.entrances);
+        let entrance = entrances.get(&(address.to_owned(), port))?;
+        (!self.process.has_ended()).then(|| self.tunnel_at(entrance))
+    }
+
+    fn tunnel_at(&self, entrance: &Entry) -> Tunnel {
+        Tunnel {
+            entrance: entrance.path().to_owned(),
+            log: Arc::clone(&self.log),
+            seen: self.log.size(),
+        }
+    }
+
+    pub(super) async fn dig(
+        &self,
+        login: &Login,
+        scratch: &Scratch,
+        (address, port): (&str, u16),
+    ) -> Result<Tunnel> {
+        let failed = |cause: &str| {
+            Failure::new(format!("cannot open a tunnel to {address}:{port} from {login}: {cause}"))
+        };
+        let is_plain = |letter: char| letter.is_alphanumeric() || "._-:%".contains(letter);
+        if address.is_empty() || !address.chars().all(is_plain) {
+            return Err(failed("that is no host name or address"));
+        }
+        let entrance = scratch.entry("tcp");
+        let (socket, path) = (self.socket.text(), entrance.text());
+        let mut ssh = command(&arguments::forward(login, &socket, &path, (address, port)));
+        let output = tokio::time::timeout(FORWARD_LIMIT, ssh.kill_on_drop(true).output()).await;
+        let output = output.map_err(|_| failed("ssh did not answer"))?;
+        let output = output.map_err(|error| failed(&error.to_string()))?;
+        if !output.status.success() {
+            return Err(failed(&digest(String::from_utf8_lossy(&output.stderr).lines())));
+        }
+        let mut entrances = locked(&self.entrances);
+        let entrance = entrances.entry((address.to_owned(), port)).or_insert(entrance);
+        Ok(self.tunnel_at(entrance))
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.taken.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Tunnel {
+    /// ssh resets a stream that the host could not open, and only its log says why.
+    pub(in crate::connection) fn new_fault(&mut self) -> Option<RouteFault> {
+        let news = self.log.read_from(self.seen);
+        self.seen = self.log.size();
+        news.lines().rev().find_map(|line| {
+            let (_, reason) = line.trim().split_once("open failed: ")?;
+            match reason.strip_prefix("connect failed: ") {
+                // This is how a session over `MaxSessions` is refused.
+                Some("open failed") => None,
+                Some(cause) => Some(RouteFault::Refused(cause.to_owned())),
+                None => (reason.contains("prohibited")).then_some(RouteFault::Prohibited),
+            }
+        })
+    }
+}
