@@ -229,10 +229,8 @@ impl Stopper {
 
 impl Drop for Stopper {
     fn drop(&mut self) {
-        if let Some((host, parent)) = self.0.take()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            runtime.spawn(async move {
+        if let Some((host, parent)) = self.0.take() {
+            Arc::clone(&host.machine.supervisor).send_on_errand(async move {
                 let _unreachable = host.script(Script::new(shell::STOP).arg(parent)).await;
             });
         }

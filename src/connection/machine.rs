@@ -26,7 +26,7 @@ pub(super) enum Transport {
 
 pub(super) struct Machine {
     pub(super) transport: Transport,
-    supervisor: Arc<Supervisor>,
+    pub(super) supervisor: Arc<Supervisor>,
     /// With more processes than this in the run, a shell is not kept for later.
     capacity: usize,
     state: Mutex<State>,

@@ -14,7 +14,11 @@ const SIGNAL_GRACE: Duration = Duration::from_secs(1);
 
 /// Watches over processes, and knows when the last has ended.
 #[derive(Default)]
-pub(super) struct Supervisor(watch::Sender<()>);
+pub(super) struct Supervisor {
+    /// Each process holds a receiver until it has ended.
+    processes: watch::Sender<()>,
+    errands: watch::Sender<()>,
+}
 
 /// A process that is ended when this is dropped, unless it ends by itself.
 pub(super) struct Supervised {
@@ -27,7 +31,7 @@ impl Supervisor {
     pub(super) fn adopt(&self, mut child: Child, companion: impl Send + 'static) -> Supervised {
         let (grace, mut wanted_grace) = watch::channel(GRACE);
         let (report, code) = watch::channel(None);
-        let presence = self.0.subscribe();
+        let presence = self.processes.subscribe();
         tokio::spawn(async move {
             let released = async {
                 while wanted_grace.changed().await.is_ok() {}
@@ -43,13 +47,28 @@ impl Supervisor {
         Supervised { grace, code }
     }
 
+    /// Runs clean-up that a `drop` cannot wait for.
+    pub(super) fn send_on_errand(&self, errand: impl Future<Output = ()> + Send + 'static) {
+        let presence = self.errands.subscribe();
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move {
+                errand.await;
+                drop(presence);
+            });
+        }
+    }
+
+    pub(super) async fn finish_errands(&self) {
+        let _stuck = timeout(GRACE, self.errands.closed()).await;
+    }
+
     pub(super) fn running(&self) -> usize {
-        self.0.receiver_count()
+        self.processes.receiver_count()
     }
 
     /// Waits for the released processes. One that is still in use is not waited for long.
     pub(super) async fn settle(&self) {
-        let _still_in_use = timeout(GRACE + 2 * SIGNAL_GRACE, self.0.closed()).await;
+        let _still_in_use = timeout(GRACE + 2 * SIGNAL_GRACE, self.processes.closed()).await;
     }
 }
 
