@@ -10,9 +10,9 @@ use tokio::io::AsyncWrite;
 use super::channel::{Channel, Pipes};
 use super::endpoint::Endpoint;
 use super::locked;
-use super::ssh::Tunnel;
 use super::machine::{Machine, Transport};
 use super::shell::{self, Frame, Sink};
+use super::ssh::Tunnel;
 
 /// The code by which `read_file.sh` says that there is no such file.
 const ABSENT: i32 = 3;
@@ -111,7 +111,11 @@ impl Host for TaskHost {
             ..self.endpoint.clone()
         };
         let machine = Arc::clone(&self.machine);
-        Some(Arc::new(Self::new(machine, endpoint, self.environment.clone())))
+        Some(Arc::new(Self::new(
+            machine,
+            endpoint,
+            self.environment.clone(),
+        )))
     }
 
     async fn script(&self, script: Script) -> Result<Output> {

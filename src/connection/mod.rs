@@ -19,7 +19,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use helper::run_helper;
 pub(crate) use pool::Pool;
-pub(crate) use resolve::{Keywords, Request, Setting, explain, is_connection_variable, is_secret_variable};
+pub(crate) use resolve::{
+    Keywords, Request, Setting, explain, is_connection_variable, is_secret_variable,
+};
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

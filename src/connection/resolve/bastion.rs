@@ -36,7 +36,9 @@ pub(super) fn read(chain: &Found<'_>) -> Result<Vec<Hop>, Error> {
 fn read_hop(hop: &Value) -> Result<Hop, Error> {
     let Some(map) = hop.as_map() else {
         let error = Error::new(format!("it must be a mapping, and is {}", hop.type_name()));
-        return Err(error.remedy("write it as {host: NAME, user: USER}").at(hop.origin()));
+        return Err(error
+            .remedy("write it as {host: NAME, user: USER}")
+            .at(hop.origin()));
     };
     let is_known = |key: &&Value| key.as_str().is_some_and(|name| KEYS.contains(&name));
     if let Some(key) = map.keys().find(|key| !is_known(key)) {

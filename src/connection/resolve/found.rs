@@ -53,21 +53,33 @@ impl<'a> Found<'a> {
 
     pub(super) fn switch(&self) -> Result<bool, Error> {
         let switch = self.value.to_switch();
-        switch.ok_or_else(|| self.error(format_args!("must be true or false, not {}", self.value.repr())))
+        switch.ok_or_else(|| {
+            self.error(format_args!(
+                "must be true or false, not {}",
+                self.value.repr()
+            ))
+        })
     }
 
     pub(super) fn number(&self, lowest: u16) -> Result<u16, Error> {
-        let number = self.value.to_integer().and_then(|whole| whole.try_into().ok());
+        let number = self
+            .value
+            .to_integer()
+            .and_then(|whole| whole.try_into().ok());
         number.filter(|number| *number >= lowest).ok_or_else(|| {
             let (highest, given) = (u16::MAX, self.value.repr());
-            self.error(format_args!("must be from {lowest} to {highest}, not {given}"))
+            self.error(format_args!(
+                "must be from {lowest} to {highest}, not {given}"
+            ))
         })
     }
 
     /// ssh puts an address into command lines of its own, so it may hold nothing that a shell reads.
     pub(super) fn address(&self) -> Result<String, Error> {
         let text = self.text()?;
-        let unbracketed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        let unbracketed = text
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'));
         let address = unbracketed.unwrap_or(&text);
         let is_plain = |letter: char| letter.is_alphanumeric() || "._-:%@+/=~".contains(letter);
         if address.is_empty() || address.starts_with('-') || !address.chars().all(is_plain) {
@@ -78,7 +90,10 @@ impl<'a> Found<'a> {
 
     pub(super) fn user(&self) -> Result<String, Error> {
         let user = self.text()?;
-        if user.is_empty() || user.starts_with('-') || user.contains(['\'', '"', '`', ';', '|', '&']) {
+        if user.is_empty()
+            || user.starts_with('-')
+            || user.contains(['\'', '"', '`', ';', '|', '&'])
+        {
             return Err(self.error(format_args!("is no user name: {user:?}")));
         }
         Ok(user)
@@ -94,7 +109,11 @@ impl<'a> Found<'a> {
     }
 
     pub(super) fn key_file(&self) -> Result<Key, Error> {
-        if self.value.as_str().is_some_and(|text| text.contains("PRIVATE KEY-----")) {
+        if self
+            .value
+            .as_str()
+            .is_some_and(|text| text.contains("PRIVATE KEY-----"))
+        {
             let remedy = "give a key's text as `ansible_private_key`, or a bastion's `private_key`";
             return Err(self.error("holds a key, not a path").remedy(remedy));
         }

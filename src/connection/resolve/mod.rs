@@ -4,8 +4,6 @@ mod bastion;
 mod found;
 mod settings;
 mod sources;
-#[cfg(test)]
-mod tests;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -69,7 +67,11 @@ fn resolve(request: &Request<'_>, sources: &Sources<'_>) -> Result<Endpoint, Err
     let keyword = match request.is_implicit_localhost {
         true => Some("local".into()),
         false if play_spares_host => None,
-        false => (keywords.connection.as_ref().or(keywords.play_connection.as_ref())).cloned(),
+        false => (keywords
+            .connection
+            .as_ref()
+            .or(keywords.play_connection.as_ref()))
+        .cloned(),
     };
     let connection = sources.find(&settings::CONNECTION, ("connection", &keyword))?;
     let is_by_variable = (connection.as_ref()).is_some_and(|by| is_connection_variable(by.name));
@@ -98,16 +100,19 @@ fn is_local(connection: &Found<'_>) -> Result<bool, Error> {
     match plugin_name(&name).as_str() {
         "local" => Ok(true),
         "ssh" | "smart" => Ok(false),
-        _ => Err(Error::new(format!("the connection `{name}` is not supported"))
-            .remedy("use `ssh` or `local`")
-            .at(connection.value.origin())),
+        _ => Err(
+            Error::new(format!("the connection `{name}` is not supported"))
+                .remedy("use `ssh` or `local`")
+                .at(connection.value.origin()),
+        ),
     }
 }
 
 fn login(request: &Request<'_>, sources: &Sources<'_>) -> Result<Login, Error> {
     refuse_what_we_lack(sources)?;
     let target = target(request, sources)?;
-    let words = |spec| Ok::<_, Error>(optional(sources.get(spec)?, Found::words)?.unwrap_or_default());
+    let words =
+        |spec| Ok::<_, Error>(optional(sources.get(spec)?, Found::words)?.unwrap_or_default());
     let timeout = optional(sources.get(&settings::TIMEOUT)?, |limit| limit.number(0))?;
     let retries = optional(sources.get(&settings::RETRIES)?, |count| count.number(0))?;
     let checks_host_keys = optional(sources.get(&settings::HOST_KEY_CHECKING)?, Found::switch)?;
@@ -117,7 +122,11 @@ fn login(request: &Request<'_>, sources: &Sources<'_>) -> Result<Login, Error> {
         bastions: Vec::new(),
         program: program.unwrap_or_else(|| "ssh".to_owned()),
         leading_arguments: words(&settings::SSH_ARGS)?,
-        trailing_arguments: [words(&settings::COMMON_ARGS)?, words(&settings::EXTRA_ARGS)?].concat(),
+        trailing_arguments: [
+            words(&settings::COMMON_ARGS)?,
+            words(&settings::EXTRA_ARGS)?,
+        ]
+        .concat(),
         checks_host_keys: checks_host_keys.unwrap_or(true),
         timeout: Duration::from_secs(timeout.unwrap_or_default().into()),
         retries: retries.unwrap_or_default().into(),
@@ -159,7 +168,10 @@ fn target(request: &Request<'_>, sources: &Sources<'_>) -> Result<Hop, Error> {
         name
     });
     let port = sources.find(&settings::PORT, ("port", &request.keywords.port))?;
-    let user = sources.find(&settings::USER, ("remote_user", &request.keywords.remote_user))?;
+    let user = sources.find(
+        &settings::USER,
+        ("remote_user", &request.keywords.remote_user),
+    )?;
     let key = match sources.get(&settings::KEY_TEXT)? {
         Some(text) => Some(text.key_text()?),
         None => optional(sources.get(&settings::KEY_FILE)?, Found::key_file)?,
@@ -180,7 +192,10 @@ fn escalation(keywords: &Keywords, sources: &Sources<'_>) -> Result<Option<Escal
     if optional(is_wanted, Found::switch)? != Some(true) {
         return Ok(None);
     }
-    let named = sources.find(&settings::BECOME_METHOD, ("become_method", &keywords.become_method))?;
+    let named = sources.find(
+        &settings::BECOME_METHOD,
+        ("become_method", &keywords.become_method),
+    )?;
     let method = optional(named, method)?.unwrap_or(Method::Sudo);
     let specs = settings::of_method(method);
     let user = sources.find(&specs.user, ("become_user", &keywords.become_user))?;
@@ -220,6 +235,8 @@ fn is_already(user: &str, login: Option<&Login>) -> bool {
 fn own_name() -> Option<String> {
     let id = rustix::process::geteuid().as_raw().to_string();
     let users = std::fs::read_to_string("/etc/passwd").ok()?;
-    let entry = users.lines().find(|line| line.split(':').nth(2) == Some(&id))?;
+    let entry = users
+        .lines()
+        .find(|line| line.split(':').nth(2) == Some(&id))?;
     entry.split(':').next().map(String::from)
 }

@@ -60,12 +60,19 @@ pub(super) const KEY_TEXT: Spec = Spec::new(
 .secret();
 pub(super) const PASSPHRASE: Spec = Spec::new(
     "key passphrase",
-    &["ansible_ssh_private_key_passphrase", "ansible_private_key_passphrase"],
+    &[
+        "ansible_ssh_private_key_passphrase",
+        "ansible_private_key_passphrase",
+    ],
 )
 .secret();
 pub(super) const PASSWORD: Spec = Spec::new(
     "password",
-    &["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"],
+    &[
+        "ansible_ssh_password",
+        "ansible_ssh_pass",
+        "ansible_password",
+    ],
 )
 .or(|settings| exposed(&settings.connection_password))
 .secret();
@@ -115,19 +122,31 @@ const SUDO: MethodSpecs = MethodSpecs {
     user: BECOME_USER.with_variables(&["ansible_sudo_user", "ansible_become_user"]),
     program: BECOME_PROGRAM.with_variables(&["ansible_sudo_exe", "ansible_become_exe"]),
     flags: BECOME_FLAGS.with_variables(&["ansible_sudo_flags", "ansible_become_flags"]),
-    password: BECOME_PASSWORD.with_variables(&["ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"]),
+    password: BECOME_PASSWORD.with_variables(&[
+        "ansible_sudo_pass",
+        "ansible_become_pass",
+        "ansible_become_password",
+    ]),
 };
 const SU: MethodSpecs = MethodSpecs {
     user: BECOME_USER.with_variables(&["ansible_su_user", "ansible_become_user"]),
     program: BECOME_PROGRAM.with_variables(&["ansible_su_exe", "ansible_become_exe"]),
     flags: BECOME_FLAGS.with_variables(&["ansible_su_flags", "ansible_become_flags"]),
-    password: BECOME_PASSWORD.with_variables(&["ansible_su_pass", "ansible_become_pass", "ansible_become_password"]),
+    password: BECOME_PASSWORD.with_variables(&[
+        "ansible_su_pass",
+        "ansible_become_pass",
+        "ansible_become_password",
+    ]),
 };
 const DOAS: MethodSpecs = MethodSpecs {
     user: BECOME_USER.with_variables(&["ansible_doas_user", "ansible_become_user"]),
     program: BECOME_PROGRAM.with_variables(&["ansible_doas_exe", "ansible_become_exe"]),
     flags: BECOME_FLAGS.with_variables(&["ansible_doas_flags", "ansible_become_flags"]),
-    password: BECOME_PASSWORD.with_variables(&["ansible_doas_pass", "ansible_become_pass", "ansible_become_password"]),
+    password: BECOME_PASSWORD.with_variables(&[
+        "ansible_doas_pass",
+        "ansible_become_pass",
+        "ansible_become_password",
+    ]),
 };
 
 pub(super) fn of_method(method: Method) -> &'static MethodSpecs {

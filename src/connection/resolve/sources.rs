@@ -92,7 +92,12 @@ impl<'a> Sources<'a> {
     }
 
     /// Records a setting that comes from a variable.
-    pub(super) fn note(&self, name: &'static str, found: &Found<'_>, value: impl FnOnce() -> String) {
+    pub(super) fn note(
+        &self,
+        name: &'static str,
+        found: &Found<'_>,
+        value: impl FnOnce() -> String,
+    ) {
         self.write(name, || (value(), placed("variable", found)));
     }
 

@@ -110,3 +110,124 @@ impl AsyncWrite for Kept {
         Poll::Ready(Ok(()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use gatewright_api::host::Reader;
+    use proptest::prelude::*;
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+    use crate::connection::shell::tests::seeded;
+
+    const MARK: &str = "gfeedx1";
+
+    /// A stream that delivers `bytes` in pieces of `size`.
+    fn in_pieces(bytes: &[u8], size: usize) -> Stream {
+        let start: Reader = Box::new(tokio::io::empty());
+        Stream::new(bytes.chunks(size).fold(start, |before, piece| {
+            Box::new(before.chain(io::Cursor::new(piece.to_vec())))
+        }))
+    }
+
+    fn parse(
+        output: &[u8],
+        errors: Option<&[u8]>,
+        frame: Frame,
+        size: usize,
+    ) -> Result<Output, Fault> {
+        let mut output = in_pieces(output, size);
+        let mut errors = errors.map(|errors| in_pieces(errors, size));
+        let reply = read(&mut output, errors.as_mut(), MARK, frame, None);
+        reply.now_or_never().expect("it waits though all has ended")
+    }
+
+    /// Bytes among which are the given pieces of the protocol.
+    fn near_misses(pieces: &'static [&'static str]) -> impl Strategy<Value = Vec<u8>> {
+        let piece = prop_oneof![
+            prop::sample::select(pieces).prop_map(|piece| piece.as_bytes().to_vec()),
+            prop::collection::vec(any::<u8>(), 0..12),
+        ];
+        prop::collection::vec(piece, 0..12).prop_map(|pieces| pieces.concat())
+    }
+
+    fn content() -> impl Strategy<Value = Vec<u8>> {
+        near_misses(&[
+            "gfeedx",
+            "gfeedx1[=]",
+            "gfeedx2:0\n",
+            "gfeedx11:",
+            "\n",
+            "\r\n",
+            "0",
+        ])
+    }
+
+    fn frames() -> impl Strategy<Value = Frame> {
+        prop::sample::select(vec![Frame::Direct, Frame::Relayed])
+    }
+
+    /// The two streams as `serve.sh` writes them.
+    fn written(reply: &Output, frame: Frame, is_terminal: bool) -> (Vec<u8>, Option<Vec<u8>>) {
+        let code = reply.code;
+        let (output_end, errors_end) = match frame {
+            Frame::Direct => (format!("{MARK}:{code}\n"), format!("{MARK}:\n")),
+            Frame::Relayed => (
+                format!("\n{MARK}={code}\n{MARK}:0\n"),
+                format!("\n{MARK}=\n{MARK}:\n"),
+            ),
+        };
+        let mut output = [&reply.stdout, output_end.as_bytes()].concat();
+        let errors = [&reply.stderr, errors_end.as_bytes()].concat();
+        if !is_terminal {
+            return (output, Some(errors));
+        }
+        output.extend(
+            errors
+                .iter()
+                .flat_map(|byte| format!(" {byte:02x}").into_bytes()),
+        );
+        output.extend(format!("\n{MARK}:\n").bytes());
+        (output, None)
+    }
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn a_reply_is_read_whole_in_any_pieces_and_never_when_cut_short(
+            (stdout, stderr, code) in (content(), content(), 0..256),
+            (frame, is_terminal, size) in (frames(), any::<bool>(), 1..40_usize),
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let reply = Output { code, stdout, stderr };
+            let (output, errors) = written(&reply, frame, is_terminal);
+            prop_assert_eq!(parse(&output, errors.as_deref(), frame, size).unwrap(), reply);
+
+            let short = &output[..cut.index(output.len())];
+            let outcome = parse(short, errors.as_deref(), frame, size);
+            prop_assert!(matches!(outcome, Err(Fault::Ended)));
+        }
+
+        #[test]
+        fn nonsense_is_an_error_or_a_reply_made_of_what_was_sent(
+            output in near_misses(&["gfeedx1:", "gfeedx1=", "\n", "0\n", "-1", "99999999999", " 6"]),
+            errors in prop::option::of(near_misses(&["gfeedx1:", "gfeedx1=", "\n"])),
+            (frame, size) in (frames(), 1..40_usize),
+        ) {
+            if let Ok(reply) = parse(&output, errors.as_deref(), frame, size) {
+                prop_assert!(output.starts_with(&reply.stdout) && reply.code >= 0);
+                prop_assert!(errors.is_none_or(|errors| errors.starts_with(&reply.stderr)));
+            }
+        }
+    }
+
+    #[test]
+    fn a_marker_line_without_end_is_given_up() {
+        let start = io::Cursor::new(format!("{MARK}:"));
+        let mut endless = Stream::new(Box::new(start.chain(tokio::io::repeat(b'1'))));
+        let outcome = read(&mut endless, None, MARK, Frame::Direct, None).now_or_never();
+        assert!(matches!(outcome, Some(Err(Fault::Garbled))));
+    }
+}

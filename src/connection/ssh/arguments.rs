@@ -121,12 +121,20 @@ fn proxy_command(login: &Login, hop: &Hop, prepared: &Prepared, nearer: Option<S
         .credentials(login, hop, prepared)
         .options(prepared.key_file.iter().map(|_| "IdentitiesOnly=yes"))
         .options(hop.shuns_agent.then_some("IdentityAgent=none"))
-        .add(configuration_file(login).into_iter().flat_map(|file| ["-F", file]))
+        .add(
+            configuration_file(login)
+                .into_iter()
+                .flat_map(|file| ["-F", file]),
+        )
         .add(["-E", &prepared.log]);
     // The next ssh expands `%` once: here only its own address and port.
     let literal = |text: &str| text.replace('%', "%%");
     let (command, address) = (shell::join(words.0), shell::quote(&hop.address));
-    format!("{} -W '[%h]:%p' -- {}", literal(&command), literal(&address))
+    format!(
+        "{} -W '[%h]:%p' -- {}",
+        literal(&command),
+        literal(&address)
+    )
 }
 
 /// The user's `-F`, which describes the bastions too, as it does for ProxyJump.
@@ -167,6 +175,13 @@ pub(super) fn join(login: &Login, socket: &str, is_terminal: bool, starter: &str
 pub(super) fn forward(login: &Login, socket: &str, entrance: &str, to: (&str, u16)) -> Vec<String> {
     let (address, port) = to;
     let mut words = through_master(login, socket);
-    words.add(["-O", "forward", "-L", &format!("{entrance}:[{address}]:{port}"), "--", "x"]);
+    words.add([
+        "-O",
+        "forward",
+        "-L",
+        &format!("{entrance}:[{address}]:{port}"),
+        "--",
+        "x",
+    ]);
     words.0
 }

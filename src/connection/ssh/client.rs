@@ -106,7 +106,10 @@ impl Client {
     async fn attempt(&self, login: &Login, purpose: Purpose) -> Result<Result<Channel, Diagnosis>> {
         let scratch = self.scratch()?;
         let mut counter = Counter::default();
-        let logs: Vec<_> = login.hops().map(|_| Arc::new(scratch.entry("log"))).collect();
+        let logs: Vec<_> = login
+            .hops()
+            .map(|_| Arc::new(scratch.entry("log")))
+            .collect();
         let prepared = self.prepare(login, &logs, &mut counter)?;
         // A terminal's session ends only with its ssh, so no other channel may depend on that.
         let socket = (purpose.is_lasting && !purpose.needs_terminal).then(|| scratch.entry("ctl"));
@@ -125,7 +128,11 @@ impl Client {
         if let Ok(Some(_)) = greeting {
             if let Some((socket, log)) = socket.zip(logs.last()) {
                 let process = Arc::clone(&channel.process);
-                channel.seat = Some(Arc::new(Master::first_seat(socket, Arc::clone(log), process)));
+                channel.seat = Some(Arc::new(Master::first_seat(
+                    socket,
+                    Arc::clone(log),
+                    process,
+                )));
             }
             channel.process.allow_grace(!purpose.needs_terminal);
             return Ok(Ok(channel));

@@ -39,7 +39,9 @@ impl Counter {
         let failed = |error| Failure::new(format!("cannot pass a password to ssh: {error}"));
         let link = scratch.folder().join(ASKPASS);
         match symlink(helper::own_program()?, &link) {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(failed(error)),
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+                return Err(failed(error));
+            }
             _ => {}
         }
         let mut words = vec![

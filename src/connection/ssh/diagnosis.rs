@@ -70,7 +70,9 @@ pub(super) fn diagnose(login: &Login, logs: &[String], said: &str, code: Option<
     let cause = match (cause.is_empty(), code) {
         (true, Some(code)) => format!("ssh ended with code {code} before a shell started"),
         (true, None) => "the login did not finish in time".to_owned(),
-        (false, Some(code)) if !is_ssh_failure => format!("no shell started (code {code}): {cause}"),
+        (false, Some(code)) if !is_ssh_failure => {
+            format!("no shell started (code {code}): {cause}")
+        }
         (false, _) => cause,
     };
     let (kind, remedy) = classify(&cause, hop, is_bastion);

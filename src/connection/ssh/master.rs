@@ -54,7 +54,8 @@ impl Master {
     }
 
     pub(super) fn take_seat(self: Arc<Self>) -> Option<Seat> {
-        let is_free = self.taken.fetch_add(1, Ordering::Relaxed) < self.seats.load(Ordering::Relaxed);
+        let is_free =
+            self.taken.fetch_add(1, Ordering::Relaxed) < self.seats.load(Ordering::Relaxed);
         let seat = Seat(self);
         (is_free && !seat.0.process.has_ended()).then_some(seat)
     }
@@ -85,7 +86,9 @@ impl Master {
         (address, port): (&str, u16),
     ) -> Result<Tunnel> {
         let failed = |cause: &str| {
-            Failure::new(format!("cannot open a tunnel to {address}:{port} from {login}: {cause}"))
+            Failure::new(format!(
+                "cannot open a tunnel to {address}:{port} from {login}: {cause}"
+            ))
         };
         let is_plain = |letter: char| letter.is_alphanumeric() || "._-:%".contains(letter);
         if address.is_empty() || !address.chars().all(is_plain) {
@@ -98,10 +101,14 @@ impl Master {
         let output = output.map_err(|_| failed("ssh did not answer"))?;
         let output = output.map_err(|error| failed(&error.to_string()))?;
         if !output.status.success() {
-            return Err(failed(&digest(String::from_utf8_lossy(&output.stderr).lines())));
+            return Err(failed(&digest(
+                String::from_utf8_lossy(&output.stderr).lines(),
+            )));
         }
         let mut entrances = locked(&self.entrances);
-        let entrance = entrances.entry((address.to_owned(), port)).or_insert(entrance);
+        let entrance = entrances
+            .entry((address.to_owned(), port))
+            .or_insert(entrance);
         Ok(self.tunnel_at(entrance))
     }
 }

@@ -106,7 +106,9 @@ impl Entry {
         const LIMIT: u64 = 64 * 1024;
         let mut bytes = Vec::new();
         let _not_written_yet = std::fs::File::open(&self.0).and_then(|mut file| {
-            file.seek(SeekFrom::Start(offset.max(self.size().saturating_sub(LIMIT))))?;
+            file.seek(SeekFrom::Start(
+                offset.max(self.size().saturating_sub(LIMIT)),
+            ))?;
             file.take(LIMIT).read_to_end(&mut bytes)
         });
         String::from_utf8_lossy(&bytes).into_owned()

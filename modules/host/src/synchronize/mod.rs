@@ -64,7 +64,9 @@ impl Module for Synchronize {
         };
         let outcome = report(&args, &words, &output, context.diff)?;
         Ok(unused.into_iter().fold(outcome, |outcome, name| {
-            outcome.warn(format!("`{name}` is not used: rsync runs over the host's own connection"))
+            outcome.warn(format!(
+                "`{name}` is not used: rsync runs over the host's own connection"
+            ))
         }))
     }
 }
@@ -112,7 +114,9 @@ async fn locate(path: &str, host: &dyn Host, context: &Context) -> Result<String
 }
 
 fn names_a_host(path: &str) -> bool {
-    path.split('/').next().is_some_and(|first| first.contains(':'))
+    path.split('/')
+        .next()
+        .is_some_and(|first| first.contains(':'))
 }
 
 fn without_host(path: String) -> String {
@@ -135,7 +139,9 @@ fn report(args: &Args, words: &[String], output: &Output, wants_diff: bool) -> R
         };
         return Err(failure.with("rc", output.code).with("cmd", command));
     }
-    let mut changes = printed.lines().filter_map(|line| line.strip_prefix(CHANGE_MARK));
+    let mut changes = printed
+        .lines()
+        .filter_map(|line| line.strip_prefix(CHANGE_MARK));
     // With `link_dest`, rsync also lists what it leaves alone.
     let is_changed = changes.any(|change| args.link_dest.is_empty() || !change.starts_with('.'));
     let text = printed.replace(CHANGE_MARK, "");

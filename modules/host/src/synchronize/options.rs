@@ -143,7 +143,12 @@ impl Args {
             words.push(format!("--rsync-path={program}"));
         }
         // To rsync an empty word is the current folder, as one more source.
-        words.extend(self.rsync_opts.iter().filter(|word| !word.is_empty()).cloned());
+        words.extend(
+            self.rsync_opts
+                .iter()
+                .filter(|word| !word.is_empty())
+                .cloned(),
+        );
         let linked = self.link_dest.iter().map(|folder| base_folder.join(folder));
         words.extend(linked.map(|folder| format!("--link-dest={}", folder.display())));
         words.push(format!("--out-format={CHANGE_MARK}%i %n%L"));

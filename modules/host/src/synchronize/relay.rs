@@ -28,7 +28,9 @@ pub(super) async fn run(
     far_path: &str,
 ) -> Result<Output> {
     if far_path.contains(['\n', '\r']) {
-        return Err(Failure::new("rsync cannot name a path with a line break on another machine"));
+        return Err(Failure::new(
+            "rsync cannot name a path with a line break on another machine",
+        ));
     }
     let server = far.spawn(Script::new(SERVER).arg(server_program)).await?;
     let client = Script::new(include_str!("client.sh")).args(words);
@@ -78,7 +80,11 @@ async fn serve(
     let upstream = std::io::Cursor::new(arguments).chain(from_client);
     let downstream = BufReader::with_capacity(CHUNK, server.stdout);
     let ending = async {
-        tokio::join!(pump(downstream, to_client), read_report(server.stderr), server.exit)
+        tokio::join!(
+            pump(downstream, to_client),
+            read_report(server.stderr),
+            server.exit
+        )
     };
     let pushing = async {
         pump(upstream, server.stdin).await;
