@@ -18,7 +18,7 @@ pub(super) struct Args {
     #[command(flatten)]
     action: Action,
 
-    /// The group that --graph starts from
+    /// The group that --graph starts from, or whose hosts --list shows
     #[arg(default_value = "all")]
     group: String,
 
@@ -96,7 +96,7 @@ fn answer(args: &Args) -> Result<String, Error> {
     for vars in extra_vars(&args.extra_vars, &files)? {
         extra.overlay(&vars);
     }
-    let export = inventory.export(extra)?;
+    let export = inventory.export(if args.action.list { &args.group } else { "all" }, extra)?;
     let data = match &args.action.host {
         Some(host) => export.host(host)?,
         None if args.action.graph => return export.tree(&args.group, args.vars),

@@ -95,7 +95,7 @@ impl Sources {
     pub(super) fn number<T: FromStr>(&self, names: &[&str]) -> Result<Option<T>, Error> {
         let parse = |found: Found| {
             let number = found.text.parse().ok();
-            number.ok_or_else(|| found.invalid("a whole number in its range"))
+            number.ok_or_else(|| found.invalid("a positive whole number"))
         };
         self.find(names).map(parse).transpose()
     }

@@ -10,7 +10,7 @@ use super::selection::SEE_NAMES;
 use super::{HostId, Inventory};
 use crate::files::MAX_BYTES;
 
-/// A view of the inventory within its limit, with extra variables laid over each host's.
+/// A view of a pattern's hosts, with extra variables laid over their own.
 pub(crate) struct Export<'a> {
     inventory: &'a Inventory,
     extra: Map,
@@ -18,11 +18,11 @@ pub(crate) struct Export<'a> {
 }
 
 impl Inventory {
-    pub(crate) fn export(&self, extra: Map) -> Result<Export<'_>, Error> {
+    pub(crate) fn export(&self, pattern: &str, extra: Map) -> Result<Export<'_>, Error> {
         Ok(Export {
             inventory: self,
             extra,
-            shown: self.select_names("*")?.hosts.into_iter().collect(),
+            shown: self.select_names(pattern)?.hosts.into_iter().collect(),
         })
     }
 }

@@ -1,3 +1,4 @@
+use gatewright_data::{Source, yaml};
 use serde_json::json;
 
 use crate::support::{Scratch, project_path};
@@ -11,7 +12,11 @@ fn sample() -> Scratch {
 #[test]
 fn the_listing_equals_ansibles() {
     let scratch = sample();
-    for flags in ["--list", "--list --limit web:!moved", "--host moved -e a=1"] {
+    for flags in [
+        "--list",
+        "--list site --limit web:!moved",
+        "--host moved -e a=1",
+    ] {
         let mut expected = ansible(&scratch, &format!("ansible-inventory {flags}")).json();
         if let Some(meta) = expected.get_mut("_meta") {
             meta.as_object_mut().unwrap().remove("profile");
@@ -27,7 +32,13 @@ fn the_graph_and_the_yaml_equal_ansibles() {
     for flags in ["--graph", "--graph --vars zone", "--list --yaml"] {
         let expected = ansible(&scratch, &format!("ansible-inventory {flags}")).stdout;
         let ours = scratch.run_line(&format!("inventory {flags}")).succeeds();
-        assert_eq!(ours.stdout, expected, "{flags}");
+        if flags.ends_with("--yaml") {
+            // Ansible writes a value that hosts share once, with an anchor.
+            let read = |text| yaml::parse(text, &Source::new(flags)).unwrap();
+            assert_eq!(read(&ours.stdout), read(&expected));
+        } else {
+            assert_eq!(ours.stdout, expected, "{flags}");
+        }
     }
 }
 
@@ -152,7 +163,7 @@ fn variables_hidden_by_a_namesake_get_a_warning() {
     scratch.write("group_vars/all/main.yml", "b: 2");
     let ran = scratch.run_line("inventory -i hosts --host w1").succeeds();
     assert_eq!(
-        ran.says("all.yml: these variables are not read").json(),
+        ran.says("not read, because `all` is beside them").json(),
         json!({"b": 2})
     );
 }
