@@ -20,11 +20,12 @@ fn ansible(scratch: &Scratch, line: &str) -> Ran {
 }
 
 /// A clean file as people and their editors also save it.
-fn as_people_save(text: &str) -> [Vec<u8>; 4] {
+fn as_people_save(text: &str) -> [Vec<u8>; 5] {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     [
         text.replace('\n', "  \n").into(),
         text.trim_end().into(),
+        text.replace('\n', "\r").into(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         windows.into(),
     ]

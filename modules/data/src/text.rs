@@ -16,10 +16,12 @@ pub fn decode(bytes: &[u8], path: &Path) -> Result<String, Error> {
         [0, 1..0x80, 0, 1..0x80, ..] => utf16(bytes, u16::from_be_bytes, path)?,
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => utf8(rest, path)?,
     };
-    if text.contains("\r\n") {
-        return Ok(text.replace("\r\n", "\n"));
+    if !text.contains('\r') {
+        return Ok(text);
     }
-    Ok(text)
+    // Where lines end in LF, a CR alone is content.
+    let line_end = if text.contains('\n') { "\r\n" } else { "\r" };
+    Ok(text.replace(line_end, "\n"))
 }
 
 fn utf8(bytes: &[u8], path: &Path) -> Result<String, Error> {

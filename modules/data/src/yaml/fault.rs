@@ -30,6 +30,9 @@ pub(super) fn explain(error: &ScanError, text: &str, source: &Arc<Source>) -> Er
     } else if indentation.any(|letter| letter == '\t') || is_about_a_tab(error.kind()) {
         Error::new("invalid YAML: a tab is used for indentation")
             .remedy("replace the tab with spaces")
+    } else if line.contains('\u{a0}') {
+        Error::new("invalid YAML: this line has a no-break space, as pasted text often does")
+            .remedy("replace it with a plain space")
     } else if opens_with_template(line) {
         unquoted_template()
     } else {

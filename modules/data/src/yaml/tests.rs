@@ -96,6 +96,7 @@ fn common_slips_are_named() {
             "a: 1\n---\nb: 2",
             "f.yml:3:1: invalid YAML: the file holds a second",
         ),
+        ("a: 1\nb:\u{a0}c: d: e", "this line has a no-break space"),
         ("a: &a [*a]", "an alias refers to a value that contains it"),
     ] {
         assert!(refusal(text).contains(named), "{}", refusal(text));
