@@ -175,9 +175,14 @@ impl<'t> Captures<'t> {
         self.groups.first().cloned().flatten().unwrap_or_default()
     }
 
+    /// Where a group lies, if it took part in the match.
+    pub fn group_range(&self, index: usize) -> Option<Range<usize>> {
+        self.groups.get(index)?.clone()
+    }
+
     /// A group's text, if it took part in the match.
     pub fn get(&self, index: usize) -> Option<&'t str> {
-        self.text.get(self.groups.get(index)?.clone()?)
+        self.text.get(self.group_range(index)?)
     }
 
     pub fn name(&self, name: &str) -> Option<&'t str> {

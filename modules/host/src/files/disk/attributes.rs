@@ -167,11 +167,8 @@ impl Wanted {
 
     /// The operations that give an existing file its attributes. `file` becomes the result.
     pub(crate) fn adjust(&self, file: &mut Stat) -> Result<Vec<Operation>> {
-        let mut operations = self.for_selected(file)?;
-        if !operations.is_empty() {
-            operations.insert(0, Operation::Select(file.path.clone()));
-        }
-        Ok(operations)
+        let operations = self.for_selected(file)?;
+        Ok(Operation::on(&file.path, operations))
     }
 
     /// [`Wanted::adjust`] for the file that the operation before these made or selected.

@@ -26,6 +26,28 @@ pub(crate) enum Payload {
     Host(PathBuf),
 }
 
+impl Payload {
+    /// How many bytes have to be sent to the host.
+    pub(crate) fn size(&self) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes.len() as u64,
+            Self::Controller { size, .. } => *size,
+            Self::Host(_) => 0,
+        }
+    }
+
+    pub(crate) async fn open(&self) -> Result<Reader> {
+        Ok(match self {
+            Self::Bytes(bytes) => Box::new(Cursor::new(Arc::clone(bytes))),
+            Self::Controller { path, size } => {
+                let file = tokio::fs::File::open(path).await;
+                Box::new(file.map_err(|error| unreadable(path, &error))?.take(*size))
+            }
+            Self::Host(_) => Box::new(tokio::io::empty()),
+        })
+    }
+}
+
 /// Those without a path act on the file that was last selected, made or drafted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -77,6 +99,23 @@ fn words(name: &str, first: impl Into<Vec<u8>>, second: impl Into<Vec<u8>>) -> W
 }
 
 impl Operation {
+    /// Has these operations, if there are any, act on an existing file.
+    pub(crate) fn on(path: &Path, mut operations: Vec<Self>) -> Vec<Self> {
+        if !operations.is_empty() {
+            operations.insert(0, Self::Select(path.to_owned()));
+        }
+        operations
+    }
+
+    /// Has this operation, which makes a link, atomically replace whatever is at `path`.
+    pub(crate) fn in_place_of(self, path: &Path) -> Vec<Self> {
+        let draft = Self::Draft {
+            path: path.to_owned(),
+            may_write_in_place: false,
+        };
+        vec![draft, self, Self::Commit]
+    }
+
     /// The path, if the operation needs nothing of those before it.
     fn subject(&self) -> Option<&Path> {
         match self {
@@ -91,8 +130,7 @@ impl Operation {
 
     fn input_size(&self) -> u64 {
         match self {
-            Self::Fill(Payload::Bytes(bytes)) => bytes.len() as u64,
-            Self::Fill(Payload::Controller { size, .. }) => *size,
+            Self::Fill(payload) => payload.size(),
             _ => 0,
         }
     }
@@ -231,7 +269,7 @@ async fn script(round: &[&Operation]) -> Result<Script> {
         let (Operation::Fill(payload), 1..) = (operation, size) else {
             continue;
         };
-        let mut reader = open(payload).await?;
+        let mut reader = payload.open().await?;
         if size == total {
             script = script.stream(size, reader);
         } else if reader.read_to_end(&mut shared).await.ok() != usize::try_from(size).ok() {
@@ -242,17 +280,6 @@ async fn script(round: &[&Operation]) -> Result<Script> {
         script
     } else {
         script.input(shared)
-    })
-}
-
-async fn open(payload: &Payload) -> Result<Reader> {
-    Ok(match payload {
-        Payload::Bytes(bytes) => Box::new(Cursor::new(Arc::clone(bytes))),
-        Payload::Controller { path, size } => {
-            let file = tokio::fs::File::open(path).await;
-            Box::new(file.map_err(|error| unreadable(path, &error))?.take(*size))
-        }
-        Payload::Host(_) => Box::new(tokio::io::empty()),
     })
 }
 
