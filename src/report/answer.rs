@@ -1,13 +1,13 @@
 //! What a one-shot command prints: a few lines for a person, or the result as JSON.
 
-use gatewright_api::{Failure, MASK, Outcome, Status};
+use gatewright_api::{Failure, Outcome, Status};
 use gatewright_data::{Error, Value};
 use serde_json::Value as Json;
 
 use super::page::Page;
 use super::streams::Stream;
 use super::text::Tone;
-use super::{Masker, diff, dump};
+use super::{diff, dump};
 
 pub(crate) struct Answer<'a> {
     pub(crate) result: &'a Result<Outcome, Failure>,
@@ -15,8 +15,6 @@ pub(crate) struct Answer<'a> {
     pub(crate) only_reads: bool,
     pub(crate) is_check: bool,
     pub(crate) shows_diff: bool,
-    /// With `--show-secrets`, what knows a secret when it sees one.
-    pub(crate) revealer: Option<Masker>,
 }
 
 impl Answer<'_> {
@@ -63,13 +61,6 @@ impl Answer<'_> {
             "" => page.say(tone, word),
             _ => page.say(tone, &format!("{word}: {summary}")),
         }
-        if let Some(revealer) = &self.revealer {
-            let mut found = Vec::new();
-            find_secrets("", &outcome.fields.clone().into(), revealer, &mut found);
-            for (name, secret) in found.iter().filter(|(_, it)| !summary.contains(it)) {
-                page.say(Tone::Plain, &format!("{name}: {secret}"));
-            }
-        }
     }
 
     fn to_json(&self, outcome: &Outcome, page: &Page) -> Json {
@@ -97,29 +88,7 @@ impl Answer<'_> {
                 .collect();
         }
         json["warnings"] = outcome.warnings.iter().map(|it| masker.text(it)).collect();
+        json.sort_all_objects();
         json
-    }
-}
-
-/// Each secret among the return values, once, with the key that holds it.
-fn find_secrets(key: &str, value: &Json, masker: &Masker, found: &mut Vec<(String, String)>) {
-    match value {
-        Json::String(text) if text != MASK && masker.name(text) == MASK => {
-            match found.iter_mut().find(|(_, known)| known == text) {
-                // Of a bootstrap's `ID` and `SecretID`, the longer name says more.
-                Some((name, _)) if name.len() < key.len() => *name = key.to_owned(),
-                Some(_) => {}
-                None => found.push((key.to_owned(), text.clone())),
-            }
-        }
-        Json::Array(items) => items
-            .iter()
-            .for_each(|it| find_secrets(key, it, masker, found)),
-        Json::Object(fields) => {
-            for (key, field) in fields {
-                find_secrets(key, field, masker, found);
-            }
-        }
-        _ => {}
     }
 }

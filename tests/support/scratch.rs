@@ -67,6 +67,10 @@ impl Scratch {
         &self.work
     }
 
+    pub fn home(&self) -> PathBuf {
+        self.work.with_file_name("home")
+    }
+
     pub fn path(&self, relative: &str) -> PathBuf {
         self.work.join(relative)
     }

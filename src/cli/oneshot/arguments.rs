@@ -100,6 +100,10 @@ impl Given<'_> {
                     _ => document(shape, &text::decode(&bytes, Path::new(path))?, path),
                 }
             }
+            _ if matches!(shape, Shape::Mapping(_)) && names_a_secret(word) => {
+                Err(exposed(flag)
+                    .remedy(format!("put the mapping in a file, and give {flag} @FILE")))
+            }
             unescaped => inline(shape, unescaped.unwrap_or(word), flag),
         }
     }
@@ -113,11 +117,7 @@ impl Given<'_> {
         };
         let name = &parameter.name;
         if self.matches.contains_id(name) {
-            let message = format!(
-                "--{} would show a secret to every user of this machine",
-                kebab(name)
-            );
-            return Err(Error::new(message).remedy(ways));
+            return Err(exposed(&format!("--{}", kebab(name))).remedy(ways));
         }
         let path = file_flag.and_then(|flag| self.words(&flag).pop());
         let (content, source) = match (path, std::env::var_os(&variable)) {
@@ -154,6 +154,25 @@ impl Given<'_> {
         }
         Ok(content)
     }
+}
+
+fn exposed(flag: &str) -> Error {
+    Error::new(format!(
+        "{flag} would show a secret to every user of this machine"
+    ))
+}
+
+/// Whether a mapping with free keys, such as an auth method's `config`, has a secret's key.
+fn names_a_secret(mapping: &str) -> bool {
+    let mapping = mapping.to_lowercase().replace(['"', '\'', ' '], "");
+    let is_key = |ending| {
+        [':', '=']
+            .iter()
+            .any(|mark| mapping.contains(&format!("{ending}{mark}")))
+    };
+    ["secret", "password", "token", "jwt"]
+        .into_iter()
+        .any(is_key)
 }
 
 /// A value written on the command line. Text stays text: `no` and `0644` are not read as YAML.

@@ -7,6 +7,7 @@ use gatewright_api::{Entry, Shorthand};
 use gatewright_data::Value;
 
 const PARAMETERS: &str = "Parameters";
+const PATH_ENDINGS: [&str; 5] = ["_file", "_path", "_dir", "_cert", "_key"];
 const VALUES: &str = "Values:
   Repeat a flag to make a list; '' is the empty list. Write a mapping as JSON or YAML.
   @FILE stands for a file's content, @- for stdin, and @@ for a leading @.";
@@ -95,6 +96,9 @@ fn plain(parameter: &Parameter) -> Arg {
             .value_name("CHOICE")
             .value_parser(PossibleValuesParser::new(choices)),
         Shape::List(inner) => flag.value_name(value_name(inner)).action(ArgAction::Append),
+        Shape::Text if PATH_ENDINGS.iter().any(|it| parameter.name.ends_with(it)) => {
+            flag.value_name("PATH").value_hint(ValueHint::AnyPath)
+        }
         shape => flag.value_name(value_name(shape)),
     }
 }

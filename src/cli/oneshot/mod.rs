@@ -13,12 +13,11 @@ pub(super) use self::flags::command_name;
 use super::direct::Call;
 use super::dispatch::{Subcommand, usage};
 use crate::config::Settings;
-use crate::report::{Answer, Format, Layout, Masker, Options, Reports};
+use crate::report::{Answer, Format, Layout, Options, Reports};
 
 const FAILED: u8 = 2;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Options")]
 struct Switches {
     /// Say what would change, and change nothing
     #[arg(short = 'C', id = "--check", long = "check")]
@@ -90,7 +89,7 @@ fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches, switches: &Switches) 
     let call = Call {
         is_check: switches.check,
         shows_diff: switches.diff,
-        secrets: secrets.clone(),
+        secrets,
         watcher: Some(reports.clone()),
     };
     let result = arguments::collect(suite.name, entry, matches)
@@ -101,7 +100,6 @@ fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches, switches: &Switches) 
         only_reads: is_tool || entry.about.check_mode == CheckMode::Reads,
         is_check: switches.check,
         shows_diff: switches.diff,
-        revealer: switches.show_secrets.then(|| Masker::new(secrets)),
     });
     match (reports.finish(), result) {
         (Err(error), _) => super::fail(&error, FAILED),
