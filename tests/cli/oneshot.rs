@@ -132,18 +132,18 @@ fn a_secret_is_printed_only_on_request() {
 fn bad_flags_and_failures_name_their_cause_and_exit_2() {
     let scratch = with_consul();
     scratch
-        .write("empty", "\n")
+        .write("blank.txt", "\n")
         .write("broken.yml", "- name: [a\n");
     let lines = [
         "policy --name refused --token hunter2-secret",
         "auth-method --name refused --config '{service_account_jwt: hunter2-secret}'",
         "policy --name refused --token-file missing",
-        "policy --name refused --token-file empty",
+        "policy --name refused --token-file blank.txt",
         "policy --name refused --description @ops",
         "policy --name refused --port many",
         "policy --nme refused",
         "policy --name refused --rules @- --token-file -",
-        "role --name refused --policies @empty",
+        "role --name refused --policies @blank.txt",
         "role --name refused --policies @broken.yml",
         "policy --name refused --json",
     ];

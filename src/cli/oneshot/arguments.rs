@@ -131,7 +131,7 @@ impl Given<'_> {
         let content = text::decode(&content, Path::new(source))?;
         match content.trim() {
             "" => {
-                Err(Error::new(format!("{source} is empty")).remedy(format!("put `{name}` in it")))
+                Err(Error::new(format!("there is nothing in {source}")).remedy(format!("put `{name}` in it")))
             }
             secret if parameter.shape == Shape::Secret => Ok(Some(secret.into())),
             _ => document(&parameter.shape, &content, source).map(Some),
@@ -198,7 +198,7 @@ fn document(shape: &Shape, text: &str, source: &str) -> Result<Value, Error> {
     match shape {
         // Taken as unset, an empty file of rules would leave the old ones in force without a word.
         _ if value.is_null() => {
-            Err(Error::new(format!("{source} is empty")).remedy("write [] or {} to give nothing"))
+            Err(Error::new(format!("there is nothing in {source}")).remedy("write [] or {} to give nothing"))
         }
         Shape::List(_) => Ok(listed(value)),
         _ => Ok(value),
