@@ -114,7 +114,7 @@ impl Console {
         let is_asked_for = matches!(result.shown, Shown::Result | Shown::Debug)
             && result.verdict != Verdict::Skipped;
         match self.format {
-            ResultFormat::Yaml => dump::indented(&fields),
+            ResultFormat::Yaml => dump::yaml(fields),
             ResultFormat::Json if is_asked_for || page.verbosity >= dump::FULL => {
                 dump::indented(&fields)
             }

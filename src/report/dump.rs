@@ -2,7 +2,7 @@
 
 use std::io;
 
-use gatewright_data::Value;
+use gatewright_data::{Value, yaml};
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter};
 use serde_json::{Serializer, Value as Json};
@@ -43,6 +43,24 @@ pub(super) fn short_action(task: &TaskInfo) -> &str {
 
 pub(super) fn indented(json: &Json) -> String {
     write(json, PrettyFormatter::with_indent(b"    "))
+}
+
+/// Indented YAML that starts on a new line.
+pub(super) fn yaml(mut fields: Json) -> String {
+    for name in ["stdout", "stderr"] {
+        if fields.get(name).is_some()
+            && let Some(lines) = fields.get_mut(format!("{name}_lines"))
+        {
+            *lines = "<omitted>".into();
+        }
+    }
+    let style = yaml::Style {
+        indent: 4,
+        literal_lines: true,
+        ..yaml::Style::default()
+    };
+    let text = yaml::write(&fields.into(), &style);
+    text.lines().flat_map(|line| ["\n    ", line]).collect()
 }
 
 /// One line, spaced as Python does.

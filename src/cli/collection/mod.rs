@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gatewright_api::Suite;
-use gatewright_data::{Error, shell};
+use gatewright_data::{Error, shell, yaml};
 use serde_json::{Value as Json, json};
 
 use super::generated::{self, File};
@@ -42,8 +42,9 @@ fn files() -> Result<Vec<File>, Error> {
         .map_err(|error| Error::new(format!("cannot find this program's own path: {error}")))?;
     let program = shell::quote(&program.to_string_lossy()).to_string();
     let suites = suites();
-    // JSON is YAML, and no text can break out of it.
-    let document = |path: &str, json: Json| File::new(path, format!("{json:#}\n"));
+    let document = |path: &str, json: Json| {
+        File::new(path, yaml::write(&json.into(), &yaml::Style::default()))
+    };
     let mut files = vec![
         document("galaxy.yml", galaxy()),
         document("meta/runtime.yml", runtime(&suites)),

@@ -130,9 +130,8 @@ impl Given<'_> {
         };
         let content = text::decode(&content, Path::new(source))?;
         match content.trim() {
-            "" => {
-                Err(Error::new(format!("there is nothing in {source}")).remedy(format!("put `{name}` in it")))
-            }
+            "" => Err(Error::new(format!("there is nothing in {source}"))
+                .remedy(format!("put `{name}` in it"))),
             secret if parameter.shape == Shape::Secret => Ok(Some(secret.into())),
             _ => document(&parameter.shape, &content, source).map(Some),
         }
@@ -197,9 +196,8 @@ fn document(shape: &Shape, text: &str, source: &str) -> Result<Value, Error> {
     let value = yaml::parse(text, &Source::new(source))?;
     match shape {
         // Taken as unset, an empty file of rules would leave the old ones in force without a word.
-        _ if value.is_null() => {
-            Err(Error::new(format!("there is nothing in {source}")).remedy("write [] or {} to give nothing"))
-        }
+        _ if value.is_null() => Err(Error::new(format!("there is nothing in {source}"))
+            .remedy("write [] or {} to give nothing")),
         Shape::List(_) => Ok(listed(value)),
         _ => Ok(value),
     }

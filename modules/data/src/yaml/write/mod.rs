@@ -32,6 +32,8 @@ pub struct Style {
     pub quote: Option<char>,
     /// Tags text that holds Jinja markers `!unsafe`, so that it is read back as data.
     pub mark_unsafe: bool,
+    /// Writes text of several lines as a `|` block.
+    pub literal_lines: bool,
 }
 
 impl Default for Style {
@@ -46,6 +48,7 @@ impl Default for Style {
             ascii: false,
             quote: None,
             mark_unsafe: false,
+            literal_lines: false,
         }
     }
 }

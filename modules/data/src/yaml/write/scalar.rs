@@ -67,6 +67,9 @@ impl Scalar {
             Kind::Str(_) => {
                 let is_marked = style.mark_unsafe && value.with_trust(true).is_template();
                 (scalar.is_text, scalar.tag) = (true, is_marked.then_some("!unsafe"));
+                if style.literal_lines && scalar.text.contains('\n') {
+                    scalar.quote = Some('|');
+                }
             }
             Kind::Int(_) | Kind::List(_) | Kind::Map(_) => {}
         }
