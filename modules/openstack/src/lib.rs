@@ -1,12 +1,24 @@
 //! OpenStack security groups.
 
-use gatewright_api::Suite;
+mod client;
+mod config;
+mod directory;
+mod model;
+mod modules;
+mod tools;
+
+use gatewright_api::{Entry, Suite};
 
 pub fn suite() -> Suite {
     Suite {
         name: "openstack",
         summary: "Manage OpenStack security groups",
-        modules: Vec::new(),
-        tools: Vec::new(),
+        modules: vec![
+            Entry::of::<modules::SecurityGroup>(),
+            Entry::of::<modules::SecurityGroupRule>(),
+            Entry::of::<modules::SecurityGroupInfo>(),
+            Entry::of::<modules::SecurityGroupRuleInfo>(),
+        ],
+        tools: vec![Entry::of::<tools::Export>(), Entry::of::<tools::Graph>()],
     }
 }

@@ -1,0 +1,50 @@
+//! Security groups and what their rules mean. Nothing here does I/O.
+
+mod fields;
+mod group;
+mod names;
+mod plan;
+#[cfg(test)]
+mod properties;
+mod protocol;
+mod rule;
+mod stored;
+
+pub(crate) use fields::{Reference, RuleFields, RuleRequest, named, network};
+pub(crate) use group::{Details, Group, Share};
+pub(crate) use names::{Label, Names, printable};
+pub(crate) use plan::RulePlan;
+pub(crate) use protocol::Protocol;
+pub(crate) use rule::{Direction, Family, Ports, Remote, Rule, WantedRule};
+pub(crate) use stored::{Rules, StoredRule};
+
+/// Whether a reference has the form of an ID, with or without hyphens.
+pub(crate) fn looks_like_id(reference: &str) -> bool {
+    matches!(reference.len(), 32 | 36) && uuid::Uuid::try_parse(reference).is_ok()
+}
+
+/// An ID for something that a check run only pretends to make.
+fn placeholder_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+/// A field of a reply, unless it is missing, null or empty.
+pub(crate) fn text<'a>(object: &'a serde_json::Value, field: &str) -> Option<&'a str> {
+    object[field].as_str().filter(|text| !text.is_empty())
+}
+
+/// The project that owns something. Some back ends give only the older of the two fields.
+pub(crate) fn owner(object: &serde_json::Value) -> Option<&str> {
+    text(object, "project_id").or_else(|| text(object, "tenant_id"))
+}
+
+/// The same cases on every run, and no files left beside the source.
+#[cfg(test)]
+pub(crate) fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 512,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(20),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,114 @@
+//! Groups and rules in words, with names in place of IDs.
+
+use std::collections::HashMap;
+
+use gatewright_api::{Failure, Result};
+use serde_json::Value as Json;
+
+use super::{Direction, Remote, Rule, Share, StoredRule, text};
+
+/// What identifies a security group or an address group.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Label {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) project: String,
+}
+
+/// The names learnt so far, by ID. What has none is shown by its ID.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Names {
+    pub(crate) projects: HashMap<String, String>,
+    /// Of security groups and address groups.
+    pub(crate) labels: HashMap<String, Label>,
+}
+
+impl Label {
+    pub(crate) fn read(raw: &Json, project: &str) -> Result<Self> {
+        let id = text(raw, "id").ok_or_else(|| Failure::new("Neutron sent a group with no ID"))?;
+        Ok(Self {
+            id: id.to_owned(),
+            name: text(raw, "name").unwrap_or_default().to_owned(),
+            project: super::owner(raw).unwrap_or(project).to_owned(),
+        })
+    }
+
+    pub(crate) fn name_or_id(&self) -> &str {
+        if self.name.is_empty() {
+            &self.id
+        } else {
+            &self.name
+        }
+    }
+}
+
+impl Names {
+    pub(crate) fn project(&self, id: &str) -> String {
+        match self.projects.get(id) {
+            Some(name) => printable(name),
+            None if id == Share::EVERYONE => "every project".to_owned(),
+            None => printable(id),
+        }
+    }
+
+    /// `PROJECT/NAME`.
+    pub(crate) fn group(&self, label: &Label) -> String {
+        let name = printable(label.name_or_id());
+        format!("{}/{name}", self.project(&label.project))
+    }
+
+    pub(crate) fn remote(&self, remote: &Remote) -> String {
+        let named = |id: &str| match self.labels.get(id) {
+            Some(label) => self.group(label),
+            None => printable(id),
+        };
+        match remote {
+            Remote::Anywhere => "anywhere".to_owned(),
+            Remote::Network(network) => network.to_string(),
+            Remote::Group(id) => named(id),
+            Remote::AddressGroup(id) => format!("address group {}", named(id)),
+        }
+    }
+
+    /// As in `ingress tcp 8300-8302 from beta/consul-clients`.
+    pub(crate) fn rule(&self, rule: &Rule) -> String {
+        let way = match rule.direction {
+            Direction::Ingress => "from",
+            Direction::Egress => "to",
+        };
+        let remote = self.remote(&rule.remote);
+        format!("{} {} {way} {remote}", rule.direction, rule.traffic())
+    }
+
+    /// Rules in an order that does not depend on IDs, so that two clouds that are alike, or a
+    /// check and the real run, read alike.
+    pub(crate) fn sorted<'a>(
+        &self,
+        rules: impl Iterator<Item = &'a StoredRule>,
+    ) -> Vec<&'a StoredRule> {
+        let mut rules = Vec::from_iter(rules);
+        rules.sort_by_cached_key(|stored| (stored.rule.order(), self.stored(stored)));
+        rules
+    }
+
+    /// [`Names::rule`], with the description if there is one.
+    pub(crate) fn stored(&self, stored: &StoredRule) -> String {
+        match stored.description.as_str() {
+            "" => self.rule(&stored.rule),
+            description => format!("{} {description:?}", self.rule(&stored.rule)),
+        }
+    }
+}
+
+/// Somebody else's text, made safe for one line of a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line
+}

@@ -1,0 +1,170 @@
+//! Rules as Neutron holds them.
+
+use std::sync::Arc;
+
+use gatewright_api::{Failure, Result};
+use indexmap::IndexMap;
+use serde_json::{Value as Json, json};
+
+use super::{Direction, Family, Group, Ports, Protocol, Remote, Rule, WantedRule, network, text};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct StoredRule {
+    pub(crate) id: String,
+    pub(crate) rule: Rule,
+    pub(crate) description: String,
+    pub(crate) owner: String,
+    pub(crate) raw: Arc<Json>,
+}
+
+/// A group's rules, by meaning. Neutron may hold several spellings of one.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Rules(IndexMap<Rule, Vec<StoredRule>>);
+
+impl StoredRule {
+    /// Reads a rule of a group in `project`, which is taken to own it unless the reply differs.
+    pub(crate) fn read(mut raw: Json, project: &str) -> Result<Self> {
+        let (Some(id), Some(rule)) = (text(&raw, "id"), meaning(&raw)) else {
+            let raw = raw.to_string();
+            let message = format!("Neutron sent a rule that cannot be understood: {raw:.600}");
+            return Err(Failure::new(message).remedy("look at that rule with the cloud's tools"));
+        };
+        let id = id.to_owned();
+        let owner = super::owner(&raw).unwrap_or(project).to_owned();
+        raw["project_id"] = owner.as_str().into();
+        raw["tenant_id"] = owner.as_str().into();
+        Ok(Self {
+            id,
+            rule,
+            description: text(&raw, "description").unwrap_or_default().to_owned(),
+            owner,
+            raw: Arc::new(raw),
+        })
+    }
+
+    /// What Neutron would store for `wanted`.
+    pub(crate) fn planned(wanted: &WantedRule, group: &Group) -> Self {
+        let id = super::placeholder_id();
+        let description = wanted.description.clone().unwrap_or_default();
+        let mut raw = wanted.fields(&group.id, &group.project);
+        raw["id"] = id.as_str().into();
+        raw["tenant_id"] = group.project.as_str().into();
+        raw["description"] = description.as_str().into();
+        raw["revision_number"] = 0.into();
+        Self {
+            id,
+            rule: wanted.rule.clone(),
+            description,
+            owner: group.project.clone(),
+            raw: Arc::new(raw),
+        }
+    }
+
+    /// What to ask for in order to get this rule again.
+    pub(crate) fn as_wanted(&self) -> WantedRule {
+        let prefix = match self.rule.remote {
+            Remote::Anywhere | Remote::Network(_) => text(&self.raw, "remote_ip_prefix"),
+            Remote::Group(_) | Remote::AddressGroup(_) => None,
+        };
+        WantedRule {
+            rule: self.rule.clone(),
+            description: Some(self.description.clone()).filter(|text| !text.is_empty()),
+            protocol: protocol(&self.raw).as_deref().and_then(Protocol::spelling),
+            prefix: prefix.and_then(|prefix| network(prefix).ok()),
+        }
+    }
+
+    /// The rule as Ansible's modules return it.
+    pub(crate) fn result(&self) -> Json {
+        let mut fields = self.raw.as_object().cloned().unwrap_or_default();
+        fields.shift_remove("ethertype");
+        fields.insert("ether_type".into(), json!(self.rule.family));
+        fields.entry("tags").or_insert(json!([]));
+        for name in ["name", "if_match", "remote_address_group_id"] {
+            fields.entry(name).or_insert(Json::Null);
+        }
+        fields.into()
+    }
+}
+
+/// The meaning of a rule's fields, read leniently: back ends differ in case, types and omissions.
+fn meaning(raw: &Json) -> Option<Rule> {
+    let direction = match text(raw, "direction")?.to_ascii_lowercase().as_str() {
+        "ingress" => Direction::Ingress,
+        "egress" => Direction::Egress,
+        _ => return None,
+    };
+    let family = match text(raw, "ethertype") {
+        Some(name) if name.eq_ignore_ascii_case("IPv6") => Family::V6,
+        Some(name) if !name.eq_ignore_ascii_case("IPv4") => return None,
+        _ => Family::V4,
+    };
+    let remote = if let Some(id) = text(raw, "remote_group_id") {
+        Remote::Group(id.to_owned())
+    } else if let Some(id) = text(raw, "remote_address_group_id") {
+        Remote::AddressGroup(id.to_owned())
+    } else {
+        let prefix = text(raw, "remote_ip_prefix").map(network);
+        prefix.transpose().ok()?.into()
+    };
+    let port = |field: &str| {
+        let written = || text(raw, field)?.parse().ok();
+        raw[field].as_i64().or_else(written)
+    };
+    Some(Rule {
+        direction,
+        family,
+        protocol: protocol(raw).map_or(Protocol::Any, |name| Protocol::parse(&name, family)),
+        ports: Ports::new(port("port_range_min"), port("port_range_max")),
+        remote,
+    })
+}
+
+fn protocol(raw: &Json) -> Option<String> {
+    match &raw["protocol"] {
+        Json::Number(number) => Some(number.to_string()),
+        _ => text(raw, "protocol").map(str::to_owned),
+    }
+}
+
+impl Rules {
+    /// The stored rules with this meaning.
+    pub(crate) fn matching(&self, rule: &Rule) -> &[StoredRule] {
+        self.0.get(rule).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn allow(&self, rule: &Rule) -> bool {
+        !self.matching(rule).is_empty()
+    }
+
+    pub(crate) fn contains(&self, stored: &StoredRule) -> bool {
+        let mut alike = self.matching(&stored.rule).iter();
+        alike.any(|other| other.id == stored.id)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &StoredRule> {
+        self.0.values().flatten()
+    }
+
+    pub(crate) fn insert(&mut self, stored: StoredRule) {
+        self.0.entry(stored.rule.clone()).or_default().push(stored);
+    }
+
+    pub(crate) fn remove(&mut self, stored: &StoredRule) {
+        if let Some(alike) = self.0.get_mut(&stored.rule) {
+            alike.retain(|other| other.id != stored.id);
+        }
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl Fn(&Rule) -> bool) {
+        self.0.retain(|rule, _| keep(rule));
+    }
+}
+
+impl FromIterator<StoredRule> for Rules {
+    fn from_iter<I: IntoIterator<Item = StoredRule>>(stored: I) -> Self {
+        let mut rules = Self::default();
+        stored.into_iter().for_each(|rule| rules.insert(rule));
+        rules
+    }
+}

@@ -1,0 +1,57 @@
+//! The modules, and the little that they have in common.
+
+mod security_group;
+mod security_group_info;
+mod security_group_rule;
+mod security_group_rule_info;
+mod table;
+
+use gatewright_api::{About, Failure, Outcome, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use security_group::SecurityGroup;
+pub(crate) use security_group_info::SecurityGroupInfo;
+pub(crate) use security_group_rule::SecurityGroupRule;
+pub(crate) use security_group_rule_info::SecurityGroupRuleInfo;
+
+use crate::config::Access;
+
+/// The base for `..OPENSTACK`.
+pub(crate) const OPENSTACK: About = About {
+    collection: "openstack.cloud",
+    groups: &["openstack.cloud.openstack"],
+    ..About::BUILTIN
+};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum State {
+    #[default]
+    Present,
+    Absent,
+}
+
+/// Refuses an empty name, which would match every group that has none.
+fn require_name(parameter: &str, name: &str) -> Result<()> {
+    if name.trim().is_empty() {
+        let failure = Failure::new(format!("`{parameter}` is empty"));
+        return Err(failure
+            .remedy("give the group's name or ID")
+            .parameter(parameter));
+    }
+    Ok(())
+}
+
+/// Adds what there is to say about parameters that have no effect.
+fn with_notices(outcome: Outcome, access: &Access) -> Outcome {
+    match access.sdk_log_path {
+        Some(_) => outcome.warn("`sdk_log_path` has no effect: there is no Python SDK to log"),
+        None => outcome,
+    }
+}
+
+/// `done`, or `would` in check mode.
+fn tense<'a>(is_check: bool, done: &'a str, would: &'a str) -> &'a str {
+    if is_check { would } else { done }
+}

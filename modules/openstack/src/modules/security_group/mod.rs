@@ -1,0 +1,102 @@
+//! `security_group`: a group, and perhaps all of its rules.
+
+mod describe;
+mod resource;
+mod rules;
+
+use gatewright_api::{About, Context, Failure, Module, Outcome, Result, reconcile};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{OPENSTACK, State, require_name, with_notices};
+use crate::config::Access;
+use crate::model::{RuleFields, RuleRequest};
+use resource::GroupTask;
+
+pub(crate) struct SecurityGroup;
+
+/// Makes, changes or deletes a security group. With `security_group_rules` it also gives the
+/// group exactly those rules, adding the new before it removes the old.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Args {
+    /// The group's name, or the ID of one that exists.
+    name: String,
+    /// The name or ID of the project that the group is in. Left out, it is the token's.
+    project: Option<String>,
+    /// Whether the group should exist. Deleting it also deletes other groups' rules that point
+    /// to it.
+    #[serde(default)]
+    state: State,
+    /// A note on the group.
+    description: Option<String>,
+    /// Whether replies to allowed traffic pass without a rule of their own.
+    stateful: Option<bool>,
+    /// All of the group's rules. Any other is removed, the default egress rules too. Left out,
+    /// the rules are not touched.
+    security_group_rules: Option<Vec<RuleFields>>,
+    /// All of the group's tags. Left out, they are not touched.
+    tags: Option<Vec<String>>,
+    /// All the projects, by name or ID, that may use the group, as a remote and on their ports;
+    /// `*` is every project. Left out, sharing is not touched.
+    shared_with: Option<Vec<String>>,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Module for SecurityGroup {
+    type Args = Args;
+
+    const ABOUT: About = About {
+        name: "security_group",
+        aliases: &["os_security_group", "openstack.cloud.os_security_group"],
+        summary: "Make, change or delete a security group",
+        examples: include_str!("examples.yml"),
+        command_examples: "\
+gatewright openstack security-group --cloud alpha --name web --description 'Web servers'
+gatewright openstack security-group --cloud admin --project beta --name db --shared-with alpha
+gatewright openstack security-group --cloud alpha --name web --state absent --check --diff",
+        returns: &[(
+            "security_group",
+            "The group with its `security_group_rules`, unless it is absent. \
+             In check mode it is the group as planned, and new IDs are stand-ins.",
+        )],
+        ..OPENSTACK
+    };
+
+    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        args.access.conceal(&context.run.secrets);
+        let requests = args.check()?;
+        let task = GroupTask::new(&args, requests, context).await?;
+        Ok(with_notices(reconcile(&task, context).await?, &args.access))
+    }
+}
+
+impl Args {
+    /// Finds what is wrong before anything is sent, and gives the rules to look up.
+    fn check(&self) -> Result<Option<Vec<RuleRequest>>> {
+        require_name("name", &self.name)?;
+        if self.state == State::Absent {
+            return Ok(None);
+        }
+        for (parameter, list) in [("tags", &self.tags), ("shared_with", &self.shared_with)] {
+            if list.iter().flatten().any(|entry| entry.trim().is_empty()) {
+                let failure = Failure::new(format!("`{parameter}` has an empty entry"));
+                return Err(failure.remedy("remove it").parameter(parameter));
+            }
+        }
+        let Some(list) = &self.security_group_rules else {
+            return Ok(None);
+        };
+        let checked = list.iter().enumerate().map(|(index, fields)| {
+            let request = fields.check();
+            request.map_err(|failure| in_list(index, failure))
+        });
+        checked.collect::<Result<_>>().map(Some)
+    }
+}
+
+fn in_list(index: usize, failure: Failure) -> Failure {
+    failure
+        .during(format_args!("`security_group_rules[{index}]`"))
+        .parameter("security_group_rules")
+}

@@ -1,0 +1,228 @@
+//! One group's rules, read once and kept in step while a loop's items go through them in order.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use gatewright_api::{Applied, Context, Failure, Mode, Outcome, Result, reconcile};
+
+use super::resource::RuleTask;
+use super::{Args, State};
+use crate::client::{self, Fault, Kind, Writer};
+use crate::directory::{self, Directory};
+use crate::model::{Group, Label, Reference, Rule, RuleRequest, StoredRule, WantedRule, printable};
+
+pub(super) struct Ledger {
+    pub(super) directory: Directory,
+    pub(super) label: Label,
+    pub(super) state: State,
+    writer: Writer,
+    group: Mutex<Group>,
+    /// The results of the bulk request, each kept for the first item that asks for that rule.
+    ahead: Mutex<HashMap<Rule, Result<StoredRule>>>,
+}
+
+/// An item once its remote has been sought.
+enum Item {
+    Wanted(WantedRule),
+    Decided(Result<Outcome>),
+}
+
+/// One result for each request, or the failure that all the valid ones share.
+pub(super) async fn settle(
+    args: &Args,
+    requests: &[Result<RuleRequest>],
+    context: &Context,
+) -> Result<Vec<Result<Outcome>>> {
+    let (reader, writer) = client::connect(&args.access, context).await?;
+    let directory = Directory::new(reader);
+    let Some(group) = find_group(args, &directory).await? else {
+        let summary = format!("{} does not exist", printable(&args.security_group));
+        let absent = |request: &Result<_>| request.clone().map(|_| Outcome::ok().summary(&summary));
+        return Ok(requests.iter().map(absent).collect());
+    };
+    let ledger = Ledger {
+        directory,
+        label: group.label(),
+        state: args.state,
+        writer,
+        group: Mutex::new(group),
+        ahead: Mutex::default(),
+    };
+    let mut items = Vec::with_capacity(requests.len());
+    for request in requests {
+        items.push(match request {
+            Ok(request) => ledger.resolve(request).await,
+            Err(failure) => Item::Decided(Err(failure.clone())),
+        });
+    }
+    ledger.run(items, context).await
+}
+
+/// `None` only where the rules are to be absent, which they then are.
+async fn find_group(args: &Args, directory: &Directory) -> Result<Option<Group>> {
+    let project = directory.given_project(&args.project).await?;
+    let found = directory.group(&args.security_group, directory.scope(project.as_deref()));
+    let found = match (found.await, args.state) {
+        (Ok(None), State::Present) => {
+            let reference = Reference {
+                name: args.security_group.clone(),
+                project: args.project.clone(),
+            };
+            Err(directory.not_found(Kind::SecurityGroup, &reference))
+        }
+        (found, _) => found,
+    };
+    found.map_err(|failure| failure.parameter("security_group"))
+}
+
+impl Ledger {
+    async fn run(&self, items: Vec<Item>, context: &Context) -> Result<Vec<Result<Outcome>>> {
+        let wanted: Vec<_> = items.iter().filter_map(Item::wanted).collect();
+        let has_work = !self.outstanding(&wanted).is_empty();
+        let mut lock = None;
+        if has_work {
+            lock = directory::lock(&self.label.project, &self.label.name, context).await?;
+            if lock.is_some() {
+                self.read_again().await?;
+            }
+            let rules = wanted.iter().map(|wanted| &wanted.rule).collect();
+            self.directory.learn(rules).await?;
+            if self.state == State::Present && !context.is_check() {
+                self.add_ahead(&self.outstanding(&wanted)).await;
+            }
+        }
+        let mut results = Vec::with_capacity(items.len());
+        for item in items {
+            results.push(match item {
+                Item::Decided(result) => result,
+                Item::Wanted(wanted) => {
+                    reconcile(&RuleTask::new(self, &wanted, context), context).await
+                }
+            });
+        }
+        if has_work && context.mode == Mode::CheckRun {
+            self.directory.reader.foresee(self.group().clone());
+        }
+        drop(lock);
+        Ok(results)
+    }
+
+    async fn resolve(&self, request: &RuleRequest) -> Item {
+        let missing = match self.directory.resolve(request, &self.label.project).await {
+            Ok(Ok(wanted)) => return Item::Wanted(wanted),
+            Ok(Err(missing)) => missing,
+            Err(failure) => return Item::Decided(Err(failure)),
+        };
+        // A teardown that has deleted the remote may run again. But while the group has a rule
+        // that the task may have meant, a misspelt name must not pass for "already removed".
+        let (RuleRequest::Group(rule) | RuleRequest::AddressGroup(rule)) = request else {
+            return Item::Decided(Err(missing));
+        };
+        let may_exist = || {
+            self.group()
+                .rules
+                .iter()
+                .any(|stored| rule.could_be(&stored.rule))
+        };
+        Item::Decided(match self.state {
+            State::Absent if !may_exist() => {
+                Ok(Outcome::ok().summary(format!("no such rule exists: {missing}")))
+            }
+            _ => Err(missing),
+        })
+    }
+
+    /// The rules that are not as wanted, each once.
+    fn outstanding(&self, wanted: &[&WantedRule]) -> Vec<WantedRule> {
+        let (group, mut met) = (self.group(), HashSet::new());
+        let should_exist = self.state == State::Present;
+        let wanted = wanted.iter().copied();
+        wanted
+            .filter(|wanted| group.rules.allow(&wanted.rule) != should_exist)
+            .filter(|wanted| met.insert(&wanted.rule))
+            .cloned()
+            .collect()
+    }
+
+    /// Tries to make the rules with one request. If it is refused, each item will send its own,
+    /// and so meet the success or failure that it would have met in a plain loop.
+    async fn add_ahead(&self, wanted: &[WantedRule]) {
+        if wanted.len() < 2 {
+            return;
+        }
+        let made = self
+            .writer
+            .create_rules(&self.label, &self.label.project, wanted);
+        let results = match made.await {
+            Ok(Applied::Done(made)) => {
+                let made = made.into_iter();
+                made.map(|stored| (stored.rule.clone(), Ok(stored)))
+                    .collect()
+            }
+            // The server may still be making them, so sending them again could make twins.
+            Err(Fault::InFlight(failure)) => {
+                let failed = |wanted: &WantedRule| (wanted.rule.clone(), Err(failure.clone()));
+                wanted.iter().map(failed).collect()
+            }
+            Ok(Applied::Overtaken) | Err(_) => HashMap::new(),
+        };
+        *self.ahead() = results;
+    }
+
+    pub(super) async fn add(&self, wanted: &WantedRule) -> Result<Applied<Vec<StoredRule>>> {
+        let ahead = self.ahead().get(&wanted.rule).cloned();
+        let made = match ahead {
+            Some(made) => Applied::Done(vec![made?]),
+            None => {
+                let one = std::slice::from_ref(wanted);
+                let made = self
+                    .writer
+                    .create_rules(&self.label, &self.label.project, one);
+                made.await.map_err(Failure::from)?
+            }
+        };
+        match &made {
+            Applied::Done(made) => made
+                .iter()
+                .for_each(|new| self.group().rules.insert(new.clone())),
+            Applied::Overtaken => self.read_again().await?,
+        }
+        Ok(made)
+    }
+
+    pub(super) async fn remove(&self, stored: &StoredRule) -> Result<()> {
+        self.writer.delete_rule(&self.label, stored).await?;
+        self.group().rules.remove(stored);
+        Ok(())
+    }
+
+    async fn read_again(&self) -> Result<()> {
+        let reader = &self.directory.reader;
+        let now = match self.state {
+            State::Present => Some(reader.refresh(&self.label).await?),
+            State::Absent => reader.again(&self.label).await?,
+        };
+        match now {
+            Some(now) => *self.group() = now,
+            None => self.group().rules.retain(|_| false),
+        }
+        Ok(())
+    }
+
+    pub(super) fn group(&self) -> MutexGuard<'_, Group> {
+        self.group.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn ahead(&self) -> MutexGuard<'_, HashMap<Rule, Result<StoredRule>>> {
+        self.ahead.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Item {
+    fn wanted(&self) -> Option<&WantedRule> {
+        match self {
+            Self::Wanted(wanted) => Some(wanted),
+            Self::Decided(_) => None,
+        }
+    }
+}

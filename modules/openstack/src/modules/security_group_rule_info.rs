@@ -1,0 +1,227 @@
+//! `security_group_rule_info`: the rules that match some filters.
+
+use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result};
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::security_group_rule::PORT;
+use super::table::table;
+use super::{OPENSTACK, with_notices};
+use crate::client::{self, Kind, Query};
+use crate::config::Access;
+use crate::directory::Directory;
+use crate::model::{
+    Direction, Family, Group, Names, Ports, Protocol, Reference, Remote, StoredRule, looks_like_id,
+    named, network,
+};
+
+pub(crate) struct SecurityGroupRuleInfo;
+
+/// Lists the rules that match every filter given. Protocols and prefixes are compared by meaning,
+/// so `6` finds `tcp`.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Args {
+    /// The name or ID of the group that holds the rules. If there is none, the list is empty.
+    security_group: Option<String>,
+    /// The name or ID of the project whose groups hold the rules.
+    project: Option<String>,
+    /// A rule's ID.
+    #[schemars(extend("x-aliases" = ["rule"]))]
+    id: Option<String>,
+    /// Only rules for traffic that arrives, or that leaves.
+    direction: Option<Direction>,
+    /// Only rules for this IP version.
+    #[schemars(extend("x-aliases" = ["ethertype"]))]
+    ether_type: Option<Family>,
+    /// A protocol's name or number; `any` finds the rules that have none.
+    protocol: Option<String>,
+    /// A rule's first port, or its ICMP type.
+    #[schemars(range(min = -1, max = 65535))]
+    port_range_min: Option<i64>,
+    /// A rule's last port, or its ICMP code.
+    #[schemars(range(min = -1, max = 65535))]
+    port_range_max: Option<i64>,
+    /// The network at the other end; `0.0.0.0/0` and `::/0` also find rules with no remote.
+    remote_ip_prefix: Option<String>,
+    /// The name or ID of the security group at the other end.
+    remote_group: Option<String>,
+    /// The name or ID of the only project in which to seek `remote_group` or
+    /// `remote_address_group`.
+    remote_project: Option<String>,
+    /// The name or ID of the address group at the other end.
+    remote_address_group: Option<String>,
+    /// A rule's exact description.
+    description: Option<String>,
+    /// A rule's revision.
+    revision_number: Option<i64>,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Module for SecurityGroupRuleInfo {
+    type Args = Args;
+
+    const ABOUT: About = About {
+        name: "security_group_rule_info",
+        summary: "List the rules of security groups",
+        examples: "\
+- name: Find what is open to the world
+  openstack.cloud.security_group_rule_info:
+    cloud: alpha
+    direction: ingress
+    remote_ip_prefix: 0.0.0.0/0
+  register: open
+",
+        command_examples: "\
+gatewright openstack security-group-rule-info --cloud alpha --security-group web
+gatewright openstack security-group-rule-info --cloud admin --port 22 --remote-ip-prefix 0.0.0.0/0",
+        returns: &[("security_group_rules", "The rules.")],
+        check_mode: CheckMode::Reads,
+        shorthands: &[PORT],
+        ..OPENSTACK
+    };
+
+    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        let directory = Directory::new(client::connect(&args.access, context).await?.0);
+        let prefix = named("remote_ip_prefix", &args.remote_ip_prefix)?;
+        let prefix = prefix.map(network).transpose()?;
+        let project = directory.given_project(&args.project).await?;
+        let groups = args.groups(project.as_deref(), &directory).await?;
+        let home = match groups.as_slice() {
+            [only] => &only.project,
+            _ => project.as_deref().unwrap_or(directory.reader.home()),
+        };
+        let remotes = args.remotes(home, &directory).await?;
+        let admits = |stored: &&StoredRule| {
+            let is_remote = |remote: &Option<Remote>| remote.as_ref() == Some(&stored.rule.remote);
+            args.admits(stored, prefix) && remotes.iter().all(is_remote)
+        };
+        let mut found = Vec::new();
+        for group in &groups {
+            found.extend(
+                group
+                    .rules
+                    .iter()
+                    .filter(admits)
+                    .map(|stored| (group, stored)),
+            );
+        }
+        directory.note(found.iter().map(|(group, _)| group.label()));
+        directory
+            .learn(found.iter().map(|(_, stored)| &stored.rule).collect())
+            .await?;
+        let results = Vec::from_iter(found.iter().map(|(_, stored)| stored.result()));
+        let outcome = Outcome::ok()
+            .with("security_group_rules", results)
+            .summary(summary(found, &directory.names()));
+        Ok(with_notices(outcome, &args.access))
+    }
+}
+
+impl Args {
+    /// Rules are read from their groups, as Neutron's own list of them can leave some out.
+    async fn groups(&self, project: Option<&str>, directory: &Directory) -> Result<Vec<Group>> {
+        let reader = &directory.reader;
+        if let Some(name) = named("security_group", &self.security_group)? {
+            let found = directory.group(name, directory.scope(project)).await?;
+            return Ok(Vec::from_iter(found));
+        }
+        let holder = match self.id.as_deref().filter(|id| looks_like_id(id)) {
+            Some(id) => reader.group_of_rule(id).await?.map(|id| [id]),
+            None => None,
+        };
+        let query = Query {
+            ids: holder.as_ref().map(|ids| &ids[..]),
+            name: None,
+            project,
+        };
+        let mut groups = reader.groups(query).await?;
+        // As in Neutron's list, a member gets the rules of a shared group only by asking for it.
+        if project.is_none() && !reader.is_admin() {
+            groups.retain(|group| group.project == reader.home());
+        }
+        Ok(groups)
+    }
+
+    /// One entry for each remote that the task names: `None` if it does not exist.
+    async fn remotes(&self, home: &str, directory: &Directory) -> Result<Vec<Option<Remote>>> {
+        let project = named("remote_project", &self.remote_project)?;
+        let addresses = named("remote_address_group", &self.remote_address_group)?;
+        let given = [
+            (
+                Kind::SecurityGroup,
+                named("remote_group", &self.remote_group)?,
+            ),
+            (Kind::AddressGroup, addresses),
+        ];
+        let mut remotes = Vec::new();
+        for (kind, name) in given {
+            let Some(name) = name else { continue };
+            let reference = Reference {
+                name: name.to_owned(),
+                project: project.map(str::to_owned),
+            };
+            remotes.push(directory.remote(kind, &reference, home).await?);
+        }
+        if project.is_some() && remotes.is_empty() {
+            let message = "`remote_project` needs `remote_group` or `remote_address_group`";
+            let failure = Failure::new(message).remedy("name the group of that project");
+            return Err(failure.parameter("remote_project"));
+        }
+        Ok(remotes)
+    }
+
+    fn admits(&self, stored: &StoredRule, prefix: Option<IpNet>) -> bool {
+        let rule = &stored.rule;
+        let ports = Ports::new(self.port_range_min, self.port_range_max);
+        let is_protocol = |text: &String| Protocol::parse(text, rule.family) == rule.protocol;
+        let is_prefix = |prefix: IpNet| {
+            Family::of(&prefix) == rule.family && Remote::from(Some(prefix)) == rule.remote
+        };
+        self.id
+            .as_ref()
+            .is_none_or(|id| id.eq_ignore_ascii_case(&stored.id))
+            && self
+                .direction
+                .is_none_or(|direction| direction == rule.direction)
+            && self.ether_type.is_none_or(|family| family == rule.family)
+            && self.protocol.as_ref().is_none_or(is_protocol)
+            && (self.port_range_min.is_none() || ports.min == rule.ports.min)
+            && (self.port_range_max.is_none() || ports.max == rule.ports.max)
+            && prefix.is_none_or(is_prefix)
+            && self
+                .description
+                .as_ref()
+                .is_none_or(|text| *text == stored.description)
+            && self
+                .revision_number
+                .is_none_or(|number| stored.raw["revision_number"] == number)
+    }
+}
+
+fn summary(mut found: Vec<(&Group, &StoredRule)>, names: &Names) -> String {
+    if found.is_empty() {
+        return "no rule matches".to_owned();
+    }
+    found.sort_by_cached_key(|(group, stored)| (names.group(&group.label()), stored.rule.clone()));
+    let row = |(group, stored): (&Group, &StoredRule)| {
+        [
+            names.group(&group.label()),
+            stored.rule.direction.to_string(),
+            stored.rule.traffic(),
+            names.remote(&stored.rule.remote),
+            stored.id.clone(),
+            stored.description.clone(),
+        ]
+    };
+    let headings = [
+        "GROUP",
+        "DIRECTION",
+        "TRAFFIC",
+        "REMOTE",
+        "ID",
+        "DESCRIPTION",
+    ];
+    table(headings, found.into_iter().map(row).collect())
+}
