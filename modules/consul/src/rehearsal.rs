@@ -49,6 +49,8 @@ struct Rehearsal {
     by_agent: Mutex<HashMap<String, Arc<Mutex<Planned>>>>,
     by_servers: Mutex<HashMap<String, Arc<Mutex<Planned>>>>,
     stand_ins: Mutex<HashMap<Secret, StandIn>>,
+    /// What each missing token file would hold.
+    token_files: Mutex<HashMap<String, Secret>>,
 }
 
 impl View {
@@ -94,9 +96,22 @@ impl View {
     }
 }
 
-/// Lets later tasks act with the token that a bootstrap would make.
-pub(crate) fn plan_bootstrap(secret: Secret, context: &Context) {
-    add_stand_in(secret, StandIn::Nobody, context);
+/// Lets later tasks act with the token that a bootstrap would make. Gives its secret, and whether
+/// this task is the first to plan it.
+pub(crate) fn plan_bootstrap(
+    secret: Option<Secret>,
+    token_file: Option<String>,
+    context: &Context,
+) -> (Secret, bool) {
+    let rehearsal = context.run.shared::<Rehearsal>();
+    let mut token_files = locked(&rehearsal.token_files);
+    let secret = secret.unwrap_or_else(|| {
+        let saved = token_files.entry(token_file.unwrap_or_default());
+        saved.or_insert_with(|| Secret::new(placeholder())).clone()
+    });
+    let is_first = !is_planned_token(&secret, context);
+    add_stand_in(secret.clone(), StandIn::Nobody, context);
+    (secret, is_first)
 }
 
 pub(crate) fn is_planned_token(secret: &Secret, context: &Context) -> bool {

@@ -5,17 +5,19 @@
 //! anywhere, and the next starts at the top and arrives where the last one stopped.
 
 mod cluster;
-mod machine;
+mod ending;
 mod reset;
+mod steps;
 mod token_file;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gatewright_api::{Context, Outcome, Result, Secret};
 
 use crate::acl::Object;
 use crate::client::Agent;
-use machine::Machine;
+use cluster::Cluster;
+use token_file::TokenFile;
 
 pub(crate) struct Goal {
     pub(crate) agent: Agent,
@@ -49,6 +51,22 @@ enum Step {
     Reset(Option<u64>),
     /// The end, with the token if it is known.
     Done(Option<Object>),
+}
+
+struct Machine<'a> {
+    goal: &'a Goal,
+    context: &'a Context,
+    cluster: Cluster<'a>,
+    file: Option<TokenFile>,
+    candidate: Option<Secret>,
+    started: Instant,
+    /// How many calls may have been granted without our hearing of it.
+    lost_answers: usize,
+    /// How many refusals lacked the reset index.
+    missing_indexes: usize,
+    has_reset: bool,
+    /// `changed` once the cluster is, and the warnings so far.
+    outcome: Outcome,
 }
 
 pub(crate) async fn bootstrap(goal: &Goal, context: &Context) -> Result<Outcome> {

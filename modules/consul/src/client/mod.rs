@@ -20,6 +20,8 @@ const REQUEST_LIMIT: Duration = Duration::from_secs(30);
 /// Long enough for an election.
 const LEADER_PATIENCE: Duration = Duration::from_secs(30);
 const CONNECTION_PATIENCE: Duration = Duration::from_secs(3);
+/// How long another run may need to finish a change of several requests.
+pub(crate) const RIVAL_PATIENCE: Duration = Duration::from_secs(3);
 const REPLY_LIMIT: usize = 128 << 20;
 /// How often a request whose answer is lost is sent, where sending it again is safe.
 pub(crate) const ATTEMPTS: usize = 3;

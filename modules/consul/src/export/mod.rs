@@ -69,6 +69,16 @@ impl Module for Export {
         };
         let defaults = module_defaults(&args.access.agent);
         let playbook = format!("{HEADING}{defaults}  tasks:{tasks}");
+        let secrets = context.run.secrets.since(0);
+        if secrets
+            .iter()
+            .any(|secret| playbook.contains(secret.expose()))
+        {
+            outcome = outcome.warn(
+                "a name or description has the same text as a secret: unless --show-secrets is \
+                 given it is masked, and playing this back would change it",
+            );
+        }
         Ok(outcome
             .with("playbook", playbook.as_str())
             .summary(playbook))

@@ -195,7 +195,8 @@ impl Resource for WantedKey {
                     return Ok(Applied::Overtaken);
                 }
                 Ok(_) if self.retrieve && self.action != Action::Remove => {
-                    return self.read().await.map(Applied::Done);
+                    let now = self.read().await.map(Applied::Done);
+                    return now.map_err(|failure| failure.after(Outcome::changed()));
                 }
                 Ok(_) => return Ok(Applied::Done(self.pretend(write, was))),
                 Err(miss) if miss.cause == Cause::Lost => (miss.failure, true),

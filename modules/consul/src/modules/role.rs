@@ -40,7 +40,7 @@ impl Module for Role {
     service_identities:
       - service_name: web
 ",
-        command_examples: "gatewright consul role --name operators --policies name=ops",
+        command_examples: "gatewright consul role --name operators --policies ops",
         returns: &[
             ("role", "The role as Consul has it; null when absent."),
             super::OPERATION,

@@ -63,7 +63,7 @@ impl Module for Token {
       - name: web
   register: web
 ",
-        command_examples: "gatewright consul token --description backup --policies name=ops",
+        command_examples: "gatewright consul token --description backup --policies ops",
         returns: &[
             (
                 "token",
@@ -100,7 +100,7 @@ async fn manage(args: Args, directories: &Directories, context: &Context) -> Res
     let lifetime = super::duration("expiration_ttl", args.expiration_ttl)?;
     let new_accessor = accessor.clone();
     let new_accessor = new_accessor.unwrap_or_else(|| Uuid::new_v4().to_string());
-    // With an accessor of our own, a create that is sent twice makes one token.
+    // An accessor of our own finds the token again when the answer to its creation is lost.
     let fields = Object::default()
         .with("AccessorID", Some(new_accessor.as_str()))
         .with("SecretID", secret.as_ref().map(Secret::expose))

@@ -18,6 +18,8 @@ use crate::rehearsal::{View, agent_key};
 
 /// Part of the format: with another namespace, old and new releases would race to different tokens.
 const NAMESPACE: Uuid = uuid::uuid!("6b0d3f7e-52c4-4c1b-9a57-1f6e0c8d2b94");
+/// The accessor of a token that always exists.
+const ANONYMOUS: &str = "00000000-0000-0000-0000-000000000002";
 /// How many tokens may have been made under one description and then renamed.
 const MOST_RENAMED: usize = 1000;
 
@@ -113,7 +115,12 @@ impl Directory {
         let request = |accessor| Request::below(Kind::Token.path(), accessor);
         let reply = reader.get(&request(derived)?).await?;
         let mut tokens = Vec::from_iter(reader.found(&reply)?);
-        let listed = match self.known(description, reply.index) {
+        let index = match reply.index {
+            // Newer servers leave the index out of a 404.
+            None if !self.lasts_one_loop => reader.get(&request(ANONYMOUS)?).await?.index,
+            index => index,
+        };
+        let listed = match self.known(description, index) {
             Some(listed) => listed,
             None => self.list(description, reader).await?,
         };
@@ -168,4 +175,14 @@ fn derived_accessor(description: &str, is_local: bool, attempt: usize) -> String
     let reach = if is_local { "local" } else { "global" };
     let name = format!("{reach} {attempt} {description}");
     Uuid::new_v5(&NAMESPACE, name.as_bytes()).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    /// The value is from Python's `uuid.uuid5`.
+    #[test]
+    fn a_description_gives_the_same_accessor_in_every_release() {
+        let accessor = super::derived_accessor("backup", false, 0);
+        assert_eq!(accessor, "3fbeef29-7bed-5938-9408-c05b3e38c525");
+    }
 }

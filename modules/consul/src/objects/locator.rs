@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use super::Directory;
 use crate::acl::{HIDDEN, Kind, Object, Presence, Wanted};
-use crate::client::Request;
+use crate::client::{Backoff, RIVAL_PATIENCE, Request};
 use crate::rehearsal::View;
 
 pub(crate) enum Locator {
@@ -59,7 +59,7 @@ impl Locator {
                 tokens
             }
             Self::RuleName { method, .. } | Self::RuleId { method, .. } => {
-                self.matching_rules(wanted, rules_of(method, view).await?)
+                self.settled_rules(method, wanted, view).await?
             }
         };
         let mut object = only(wanted.kind, candidates)?;
@@ -81,6 +81,23 @@ impl Locator {
             && !new.has("Description")
         {
             new.set("Description", format!("{name}: "));
+        }
+    }
+
+    /// Controllers that race each make the rule, and all but the first then withdraw theirs.
+    async fn settled_rules(
+        &self,
+        method: &str,
+        wanted: &Wanted,
+        view: &View,
+    ) -> Result<Vec<Object>> {
+        let mut backoff = Backoff::new();
+        loop {
+            let rules = self.matching_rules(wanted, rules_of(method, view).await?);
+            if rules.len() < 2 || backoff.elapsed() > RIVAL_PATIENCE {
+                return Ok(rules);
+            }
+            backoff.pause().await;
         }
     }
 

@@ -2,7 +2,10 @@
 
 mod directory;
 mod locator;
+mod race;
 mod write;
+
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gatewright_api::{
     Applied, Context, Diff, Failure, Outcome, Resource, Result, Secret, reconcile,
@@ -14,7 +17,7 @@ use locator::Found;
 pub(crate) use locator::Locator;
 
 use crate::acl::{Change, Kind, Object, Presence, Wanted, grants, is_uuid, render};
-use crate::client::{Access, Request};
+use crate::client::{Access, Reply, Request};
 use crate::rehearsal::{View, placeholder};
 
 pub(crate) struct Managed {
@@ -23,6 +26,8 @@ pub(crate) struct Managed {
     locator: Locator,
     /// The secrets of tokens whose rights another task of this run has set.
     spoken_for: Vec<Json>,
+    /// Whether Consul took our token and a rival's under one accessor.
+    is_doubled: AtomicBool,
 }
 
 /// Manages an object that has a name of its own.
@@ -54,6 +59,7 @@ impl Managed {
             wanted,
             locator,
             spoken_for: Vec::new(),
+            is_doubled: AtomicBool::new(false),
         }
     }
 
@@ -70,6 +76,9 @@ impl Managed {
             };
             let mut outcome = reconcile(&self, context).await?;
             outcome.warnings.extend(dangling);
+            if self.is_doubled.load(Ordering::Relaxed) {
+                outcome = outcome.warn(race::DOUBLED);
+            }
             Ok(self.view.qualify(outcome))
         };
         let outcome: Result<Outcome> = outcome.await;
@@ -103,6 +112,13 @@ impl Managed {
         Ok(warnings)
     }
 
+    /// "Not found" is also the answer to an unknown caller. A list tells which it was, and this
+    /// is the shortest.
+    async fn probe_caller(&self) -> Result<Reply> {
+        let methods = Request::to(Kind::AuthMethod.list_path());
+        self.view.reader.get(&methods).await
+    }
+
     /// Whether a write follows that fails by itself, in the same words, if the caller is unknown.
     fn will_try_to_create(&self, context: &Context) -> bool {
         let is_unconditional = matches!(self.wanted.kind, Kind::Policy | Kind::Role | Kind::Token);
@@ -122,10 +138,7 @@ impl Resource for Managed {
         );
         let is_certain = found.object.is_some() || was_listed || self.view.is_blind;
         if !is_certain && !self.will_try_to_create(context) {
-            // "ACL not found" is also the answer to an unknown caller. A list tells which it was,
-            // and this is the shortest.
-            let methods = Request::to(Kind::AuthMethod.list_path());
-            self.view.reader.list(&methods).await?;
+            self.probe_caller().await?.success()?;
         }
         Ok(found)
     }

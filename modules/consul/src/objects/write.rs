@@ -1,9 +1,9 @@
 //! Makes one change, and finds out what became of it when the answer does not say.
 
-use gatewright_api::{Applied, Context, Failure, Resource, Result};
+use gatewright_api::{Applied, Context, Failure, Outcome, Resource, Result};
 
-use super::locator::{Found, rules_of};
-use super::{Locator, Managed};
+use super::Managed;
+use super::locator::Found;
 use crate::acl::{Change, Kind, Object};
 use crate::client::{ATTEMPTS, Cause, Miss, Reply, Request};
 
@@ -23,10 +23,15 @@ impl Managed {
         before: &Found,
         context: &Context,
     ) -> Result<Applied<Found>> {
+        let mut change = change.clone();
+        let _turn = self.guard_token_creation(&mut change, context).await?;
+        // A rule has no key that would stop a first request, if that is still on its way.
+        let is_repeatable =
+            self.wanted.kind != Kind::BindingRule || !matches!(change, Change::Create(_));
         let mut attempts = 1;
         loop {
-            let doubt = match self.send(change, context).await? {
-                Ok(object) => return self.keep_first_rule(change, object, context).await,
+            let doubt = match self.send(&change, context).await? {
+                Ok(object) => return self.accept(&change, object, context).await,
                 Err(doubt) => doubt,
             };
             let (Doubt::Conflict(failure) | Doubt::Error(failure) | Doubt::Lost(failure)) = &doubt;
@@ -34,14 +39,13 @@ impl Managed {
                 return Err(failure.clone());
             };
             if now != *before {
-                let is_ours = !matches!(doubt, Doubt::Conflict(_)) && self.plan(&now)?.is_empty();
-                return Ok(match is_ours {
+                let may_be_ours = attempts > 1 || !matches!(doubt, Doubt::Conflict(_));
+                return Ok(match may_be_ours && self.plan(&now)?.is_empty() {
                     true => Applied::Done(now),
                     false => Applied::Overtaken,
                 });
             }
-            // A rule has no key that would stop a first request, if it is still on its way.
-            let may_repeat = matches!(doubt, Doubt::Lost(_)) && !self.creates_rule(change);
+            let may_repeat = matches!(doubt, Doubt::Lost(_)) && is_repeatable;
             if !may_repeat || attempts == ATTEMPTS {
                 return Err(failure.clone());
             }
@@ -69,7 +73,12 @@ impl Managed {
         };
         let is_removal = matches!(change, Change::Remove { .. });
         Ok(match sent {
-            Ok(reply) if is_removal && (reply.is_ok() || reply.status == 404) => Ok(None),
+            Ok(reply) if is_removal && reply.is_ok() => Ok(None),
+            // Newer servers give this 404 also to a caller who was revoked a moment ago.
+            Ok(reply) if is_removal && reply.status == 404 => match self.probe_caller().await? {
+                denial if denial.status == 403 => return Err(denial.refusal()),
+                _ => Ok(None),
+            },
             Ok(reply) if reply.is_ok() => {
                 let object = self.view.reader.object(&reply);
                 object.map(Some).map_err(Doubt::Error)
@@ -85,27 +94,15 @@ impl Managed {
         })
     }
 
-    fn creates_rule(&self, change: &Change) -> bool {
-        self.wanted.kind == Kind::BindingRule && matches!(change, Change::Create(_))
-    }
-
-    /// Nothing stops two controllers from making the same rule, so the later one withdraws.
-    async fn keep_first_rule(
+    async fn accept(
         &self,
         change: &Change,
         object: Option<Object>,
         context: &Context,
     ) -> Result<Applied<Found>> {
-        if let Some(ours) = object.as_ref().filter(|_| self.creates_rule(change))
-            && let Locator::RuleName { method, .. } | Locator::RuleId { method, .. } = &self.locator
-        {
-            let rules = rules_of(method, &self.view).await?;
-            let is_older = |rule: &Object| rule.number("CreateIndex") < ours.number("CreateIndex");
-            let twins = self.locator.matching_rules(&self.wanted, rules);
-            if twins.iter().any(is_older) {
-                let request = Request::below(Kind::BindingRule.path(), ours.text("ID"))?;
-                let writer = self.view.reader.writer(context)?;
-                writer.delete(&request).await?.success()?;
+        if let (Change::Create(_), Some(ours)) = (change, &object) {
+            let won = self.won_race(ours, context).await;
+            if !won.map_err(|failure| failure.after(Outcome::changed()))? {
                 return Ok(Applied::Overtaken);
             }
         }

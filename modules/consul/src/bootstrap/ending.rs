@@ -1,0 +1,139 @@
+//! The ways a bootstrap ends, and what it says then.
+
+use gatewright_api::{Failure, Outcome, Result, Secret, Status};
+use serde_json::json;
+
+use super::cluster::GLOBAL_MANAGEMENT;
+use super::token_file::TokenFile;
+use super::{Machine, Step, reset};
+use crate::acl::Object;
+use crate::rehearsal::{is_planned_token, placeholder, plan_bootstrap};
+
+const WAY_TO_RESET: &str = "if the secret is lost, run this on the leader with `reset: true`, \
+                            its `data_dir` and a `token_file`: nothing is removed";
+
+impl Machine<'_> {
+    pub(super) async fn succeed(mut self, token: Option<Object>) -> Result<Outcome> {
+        self.remove_reset_file().await;
+        let Some(token) = token else {
+            return Ok(self.outcome.summary("already bootstrapped"));
+        };
+        let secret = Secret::new(token.text("SecretID"));
+        let mut is_changed = self.outcome.is_changed() || self.lost_answers > 0;
+        let mut summary = format!("management token {}", token.text("AccessorID"));
+        if let Some(file) = &mut self.file {
+            is_changed |= file.held() != Some(&secret) && !is_planned_token(&secret, self.context);
+            if !self.context.is_check() {
+                let done = self.outcome.clone().with("result", token.clone());
+                file.store(&secret).map_err(|failure| failure.after(done))?;
+            }
+            self.outcome.warnings.extend(file_warnings(file));
+            summary += &format!(" in {}", file.name());
+        }
+        if is_changed {
+            self.outcome.status = Status::Changed;
+        }
+        let summary = format!("{summary} (secret {})", secret.expose());
+        let token = token.with("ID", Some(secret.expose()));
+        Ok(self.outcome.with("result", token).summary(summary))
+    }
+
+    /// Puts the token file back as it was found, unless its secret may have become a token.
+    pub(super) async fn fail(mut self, failure: Failure) -> Failure {
+        self.remove_reset_file().await;
+        let is_untouched = !self.outcome.is_changed() && self.lost_answers == 0;
+        if let Some(file) = &mut self.file {
+            if is_untouched && let Err(failure) = file.restore() {
+                self.outcome.warnings.push(failure.to_string());
+            }
+            self.outcome.warnings.extend(file_warnings(file));
+        }
+        failure.after(self.outcome)
+    }
+
+    /// The token that a real run would return, so that later tasks can be planned with it.
+    pub(super) fn predict(&mut self) -> Step {
+        let file = self.file.as_ref().map(|file| file.name().to_string());
+        let (secret, is_first) = plan_bootstrap(self.candidate.clone(), file, self.context);
+        if is_first {
+            self.outcome.status = Status::Changed;
+            self.outcome.warnings.push(
+                "not predicted: whether the cluster's one bootstrap is still unused, \
+                 which only the call itself tells"
+                    .to_owned(),
+            );
+        }
+        let policies = json!([{ "ID": GLOBAL_MANAGEMENT, "Name": "global-management" }]);
+        let token = Object::default()
+            .with("AccessorID", Some(placeholder()))
+            .with("SecretID", Some(secret.expose()))
+            .with("Description", Some("Bootstrap Token (Global Management)"))
+            .with("Policies", Some(policies));
+        Step::Done(Some(token))
+    }
+
+    async fn remove_reset_file(&mut self) {
+        if let Some(data_dir) = self.goal.reset_in.as_ref().filter(|_| self.has_reset)
+            && let Err(failure) = reset::remove(data_dir, self.context).await
+        {
+            self.outcome.warnings.push(failure.to_string());
+        }
+    }
+
+    fn source(&self) -> String {
+        match (&self.goal.secret, &self.file) {
+            (None, Some(file)) => format!("the secret in `token_file` ({})", file.name()),
+            _ => "`bootstrap_secret`".to_owned(),
+        }
+    }
+
+    pub(super) fn bad_secret(&self, fault: &str) -> Failure {
+        Failure::new(format!("{} {fault}", self.source())).remedy(WAY_TO_RESET)
+    }
+
+    pub(super) fn refused(&self) -> Failure {
+        if self.has_reset && self.lost_answers == 0 {
+            let data_dir = self.goal.reset_in.as_deref().unwrap_or_default();
+            return Failure::new(format!(
+                "the `reset` file in {data_dir} was not used: that is not the leader's `data_dir`"
+            ))
+            .remedy("run this on the server that `consul operator raft list-peers` shows as leader")
+            .parameter("data_dir");
+        }
+        let cause = match &self.file {
+            _ if self.lost_answers > 0 => "the answer that held its token was lost".to_owned(),
+            Some(file) if file.is_rewritten() => {
+                format!("`token_file` ({}) holds no secret", file.name())
+            }
+            _ => format!("it does not know {}", self.source()),
+        };
+        Failure::new(format!(
+            "the cluster is already bootstrapped, and {cause}: only its management token \
+             or a `reset` can help"
+        ))
+        .remedy(WAY_TO_RESET)
+    }
+
+    /// The failure returns the server's token, which without a token file is the only copy.
+    pub(super) fn unfinished(&self, failure: Failure, issued: &Object) -> Failure {
+        let remedy = match &self.file {
+            Some(_) => "run this again with the same `token_file`, which finishes the exchange",
+            None => "the task's `result` has the server's token; a `token_file` would keep it",
+        };
+        failure
+            .during("the cluster is bootstrapped, but the server's own secret is still in use")
+            .remedy(remedy)
+            .with("result", issued.clone())
+    }
+}
+
+fn file_warnings(file: &TokenFile) -> impl Iterator<Item = String> {
+    let name = file.name();
+    let kept = file.kept().map(|kept| {
+        let kept = kept.display();
+        format!("the secret that was in {name} is replaced, and kept in {kept}")
+    });
+    let is_open = file.is_open_to_others();
+    let open = is_open.then(|| format!("other users can read {name}: give it mode 0600"));
+    kept.into_iter().chain(open)
+}

@@ -1,0 +1,74 @@
+//! Keys, locks and sessions.
+
+use serde_json::{Value as Json, json};
+
+use crate::cluster::{Cluster, text};
+use crate::support::Scratch;
+
+#[track_caller]
+fn run(scratch: &Scratch, command: &str) -> Json {
+    let ran = scratch.run_line(&format!("consul {command} --json"));
+    ran.succeeds().json()
+}
+
+#[test]
+fn flags_count_as_a_change_and_are_kept_when_left_out() {
+    let cluster = Cluster::shared();
+    let scratch = cluster.scratch();
+    let most = u64::MAX;
+    for (words, changed, flags) in [
+        ("--value ''", true, 0),
+        ("--value ''", false, 0),
+        (&format!("--value '' --flags {most}"), true, most),
+        ("--value new", true, most),
+        ("--value newer --cas 1", false, most),
+    ] {
+        let result = run(&scratch, &format!("kv --key 'a b/ü?%#+' {words}"));
+        assert_eq!(result["changed"], changed, "{words}");
+        let stored = &cluster.get("kv/a%20b?recurse")[0];
+        assert_eq!(stored["Key"], "a b/ü?%#+");
+        assert_eq!(stored["Flags"], flags, "{words}");
+    }
+}
+
+#[test]
+fn a_lock_has_one_holder() {
+    let cluster = Cluster::shared();
+    let scratch = cluster.scratch();
+    cluster.put("kv/lock", json!(7));
+    let [first, second] = [(); 2].map(|()| text(&run(&scratch, "session --ttl 60")["session_id"]));
+    assert_eq!(
+        run(&scratch, "session --state list")["sessions"][1]["TTL"],
+        "60s"
+    );
+    for (state, session, changed, holder) in [
+        ("acquire", &first, true, Some(&first)),
+        ("acquire", &first, false, Some(&first)),
+        ("acquire", &second, false, Some(&first)),
+        ("release", &second, false, Some(&first)),
+        ("release", &first, true, None),
+        ("acquire", &second, true, Some(&second)),
+    ] {
+        let command = format!("kv --key lock --state {state} --session {session}");
+        assert_eq!(run(&scratch, &command)["changed"], changed, "{command}");
+        assert_eq!(cluster.get("kv/lock")[0]["Session"], json!(holder));
+        assert_eq!(cluster.get("kv/lock?raw"), 7);
+    }
+
+    // Nobody holds it now, but the ended session's lock delay does not show in any read.
+    run(&scratch, &format!("session --state absent --id {second}"));
+    let info = run(&scratch, &format!("session --state info --id {second}"));
+    assert_eq!(info["sessions"], json!([]));
+    let line = format!("consul kv --key lock --state acquire --session {first}");
+    scratch.run_line(&line).succeeds().says("not acquired");
+}
+
+#[test]
+fn keys_that_the_caller_cannot_see_are_not_reported_as_removed() {
+    let cluster = Cluster::shared();
+    cluster.put("kv/app/a", json!(1));
+    let outsider = cluster.token_that_may("outsider", r#"keyring = "read""#);
+    let scratch = cluster.scratch().env("CONSUL_HTTP_TOKEN", outsider);
+    let ran = scratch.run_line("consul kv --key app/ --recurse --state absent");
+    ran.exits(2).says("Permission denied");
+}

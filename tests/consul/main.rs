@@ -1,0 +1,19 @@
+//! The Consul modules through the binary: against real agents (`CONSUL_BIN` picks the release), and
+//! against the replies of newer releases.
+#![cfg(test)]
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod bootstrap;
+mod cluster;
+mod crashes;
+mod export;
+mod faults;
+mod kv;
+mod newer_servers;
+mod objects;
+mod planning;
+mod proxy;
+mod remote;
+mod tls;

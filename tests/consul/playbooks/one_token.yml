@@ -1,0 +1,1 @@
+- consul_token: {description: "job {{ item }}"}
