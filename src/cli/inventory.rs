@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gatewright_api::{Secrets, private_file};
+use gatewright_api::Secrets;
 use gatewright_data::{Error, Kind, Map, Value, yaml};
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 
+use super::drafts;
 use super::options::{InventoryOptions, VaultOptions, extra_vars};
 use crate::config::Settings;
 use crate::files::Files;
@@ -31,8 +32,13 @@ pub(super) struct Args {
     vars: bool,
 
     /// Write to this file, with mode 0600, and not to stdout
-    #[arg(long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "-",
+        hide_default_value = true
+    )]
+    output: PathBuf,
 
     /// Also read the group_vars and host_vars of this folder
     #[arg(long, value_name = "DIR")]
@@ -70,13 +76,9 @@ struct Action {
 }
 
 pub(super) fn main(args: Args) -> ExitCode {
-    match (answer(&args), args.output) {
-        (Err(error), _) => super::fail(&error, 1),
-        (Ok(answer), None) => super::print(answer),
-        (Ok(answer), Some(path)) => match private_file::write(&path, answer.as_bytes()) {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => super::fail(&crate::files::unwritable(&path, &error), 1),
-        },
+    match answer(&args).and_then(|answer| drafts::write(&args.output, answer.as_bytes())) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => super::fail(&error, 1),
     }
 }
 

@@ -5,6 +5,7 @@ mod completions;
 mod direct;
 mod dispatch;
 mod doc;
+mod drafts;
 mod generated;
 mod inventory;
 mod man;

@@ -1,3 +1,6 @@
+use std::fs::File;
+use std::io::Read;
+
 use gatewright_data::{Source, yaml};
 use serde_json::json;
 
@@ -166,4 +169,27 @@ fn variables_hidden_by_a_namesake_get_a_warning() {
         ran.says("not read, because `all` is beside them").json(),
         json!({"b": 2})
     );
+}
+
+#[test]
+fn output_goes_into_a_pipe_and_does_not_replace_it() {
+    let scratch = Scratch::new();
+    let pipe = scratch.path("pipe");
+    assert!(
+        scratch
+            .program("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
+    // Open for writing too, so that neither end waits for the other.
+    let mut reader = File::options().read(true).write(true).open(&pipe).unwrap();
+    scratch
+        .run_line("inventory -i a, --graph --output pipe")
+        .succeeds();
+    assert!(!pipe.is_file());
+    let mut start = [0; 5];
+    reader.read_exact(&mut start).unwrap();
+    assert_eq!(&start, b"@all:");
 }

@@ -7,9 +7,8 @@ use std::process::Command;
 use gatewright_data::{Error, Origin, shell};
 use zeroize::Zeroizing;
 
-use super::drafts::{Drafts, Mode};
 use super::passwords::{Passwords, not_given};
-use super::scratch::Scratch;
+use crate::cli::drafts::{Drafts, Mode, Scratch};
 use crate::config::Settings;
 use crate::files;
 use crate::vault::Identity;

@@ -1,9 +1,7 @@
 //! `gatewright vault`: makes, opens and changes encrypted files and values.
 
-mod drafts;
 mod editing;
 mod passwords;
-mod scratch;
 mod strings;
 
 use std::io::{self, IsTerminal};
@@ -13,8 +11,8 @@ use std::process::ExitCode;
 use gatewright_data::{Error, Origin, text};
 use zeroize::Zeroizing;
 
-use self::drafts::{Drafts, Mode};
 use self::passwords::Passwords;
+use super::drafts::{Drafts, Mode};
 use super::options::VaultOptions;
 use crate::config::Settings;
 use crate::vault::{DEFAULT_LABEL, Keyring, is_vault};

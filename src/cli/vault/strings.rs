@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use gatewright_data::{Error, Value};
 use zeroize::Zeroizing;
 
-use super::drafts::{Drafts, Mode};
 use super::passwords::Passwords;
+use crate::cli::drafts;
 use crate::cli::options::ask_secretly;
 use crate::config::Settings;
 
@@ -58,9 +58,7 @@ impl EncryptString {
                 let _ = writeln!(yaml, "{INDENT}{line}");
             }
         }
-        let mut drafts = Drafts::default();
-        drafts.add(&self.output, yaml.as_bytes(), Mode::Private)?;
-        drafts.commit()
+        drafts::write(&self.output, yaml.as_bytes())
     }
 
     fn values(&self) -> Result<Vec<Named<'_>>, Error> {

@@ -1,5 +1,7 @@
 //! Output that is written in full beside its place, and only then moved there.
 
+mod scratch;
+
 use std::collections::hash_map::{Entry, HashMap};
 use std::fs::{self, File};
 use std::io;
@@ -9,7 +11,7 @@ use std::path::{Path, PathBuf};
 use gatewright_data::Error;
 use zeroize::Zeroizing;
 
-use super::scratch::Scratch;
+pub(super) use self::scratch::Scratch;
 use crate::files::unwritable;
 use crate::report;
 
@@ -99,6 +101,13 @@ impl Drafts {
         }
         Ok(())
     }
+}
+
+/// Writes one file with mode 0600. `-` is stdout, and a device or a pipe is written to as it is.
+pub(super) fn write(path: &Path, content: &[u8]) -> Result<(), Error> {
+    let mut drafts = Drafts::default();
+    drafts.add(path, content, Mode::Private)?;
+    drafts.commit()
 }
 
 fn is_stdout(path: &Path) -> bool {

@@ -9,13 +9,13 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     folder: TempDir,
     janitor: Child,
 }
 
 impl Scratch {
-    pub(super) fn within(parent: &Path) -> io::Result<Self> {
+    pub(crate) fn within(parent: &Path) -> io::Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix(".gatewright-")
             .permissions(Permissions::from_mode(0o700))
@@ -33,7 +33,7 @@ impl Scratch {
     }
 
     /// In memory where the system has a place for that, so that a power cut leaves nothing either.
-    pub(super) fn in_memory() -> io::Result<Self> {
+    pub(crate) fn in_memory() -> io::Result<Self> {
         let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
         let runtime = runtime.filter(|folder| folder.is_absolute());
         let mut places = runtime.into_iter().chain(["/dev/shm".into()]);
@@ -44,7 +44,7 @@ impl Scratch {
     }
 
     /// A new file in the folder, with mode 0600.
-    pub(super) fn write(&self, name: impl AsRef<Path>, content: &[u8]) -> io::Result<PathBuf> {
+    pub(crate) fn write(&self, name: impl AsRef<Path>, content: &[u8]) -> io::Result<PathBuf> {
         let path = self.folder.path().join(name);
         let mut options = File::options();
         let mut file = options
