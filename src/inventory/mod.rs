@@ -226,7 +226,7 @@ impl Inventory {
         mut vars: Map,
     ) -> Result<bool, Error> {
         let (name, port) = source::split_port(name)?;
-        vars.extend(port.map(|port| (source::PORT, port)));
+        vars.extend(port.map(|port| ("ansible_ssh_port", port)));
         self.add(Addition {
             host: name.into(),
             vars: Arc::new(vars),

@@ -104,7 +104,7 @@ fn what_plays_add_outlives_a_refresh_and_ids_stay() {
     assert_eq!(inventory.group_names(loose).to_string(), "['linux', 'os']");
     assert_eq!(variable(&inventory, "loose", "kind"), Some("os".into()));
     assert_eq!(
-        variable(&inventory, "new", "ansible_port"),
+        variable(&inventory, "new", "ansible_ssh_port"),
         Some(2200_i64.into())
     );
 }

@@ -17,7 +17,7 @@ use super::graph::{Graph, GroupId, UNGROUPED};
 use crate::config::{InventoryRules, Settings};
 use crate::files::{self, Files};
 
-pub(super) const PORT: &str = "ansible_port";
+const PORT: &str = "ansible_port";
 const SYSTEM_INVENTORY: &str = "/etc/ansible/hosts";
 const SKIPPED_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
 const SKIPPED_ENDINGS: [&str; 12] = [
