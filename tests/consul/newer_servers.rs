@@ -299,3 +299,36 @@ async fn a_token_that_a_rivals_creation_hides_is_not_handed_out() {
     let ran = ran.succeeds().says("same moment").hides("ours-and-hidden");
     assert_eq!(ran.json()["token"]["SecretID"], "the-rivals");
 }
+
+#[tokio::test]
+async fn an_export_has_the_newer_rights_and_nothing_from_logins() {
+    let agent = Agent::start().await;
+    let token = json!({
+        "AccessorID": ID, "SecretID": "newer-lists-have-it",
+        "NodeIdentities": [{ "NodeName": "edge1", "Datacenter": "dc1" }],
+        "TemplatedPolicies": [{
+            "TemplateName": "builtin/node",
+            "TemplateVariables": { "name": "edge1" },
+            "Datacenters": ["dc1"],
+        }],
+    });
+    let tokens = json!([token, { "AccessorID": "from-a-login", "AuthMethod": "m" }]);
+    let built_in = json!([{ "ID": "00000000-0000-0000-0000-000000000002" }]);
+    agent.answer("GET", "acl/tokens", ok(tokens)).await;
+    agent.answer("GET", "acl/policies", ok(built_in)).await;
+    for list in ["acl/roles", "acl/auth-methods", "acl/binding-rules"] {
+        agent.answer("GET", list, ok(json!([]))).await;
+    }
+    let ran = agent.scratch.run_line("consul export --show-secrets");
+    let ran = ran.succeeds().hides("newer-lists-have-it");
+    let ran = ran
+        .hides("from-a-login")
+        .says("limits its templated policies");
+    agent
+        .answer("GET", &format!("acl/token/{ID}"), ok(token))
+        .await;
+    let played = agent.scratch.play(&ran.stdout, "").succeeds();
+    assert_eq!(played.recap("localhost", "changed"), 0);
+    ran.says("node_name: edge1")
+        .says("template_name: builtin/node");
+}

@@ -14,6 +14,31 @@ pub(crate) use duration::parse_duration;
 pub(crate) use object::{HIDDEN, Object, is_blank, is_built_in, is_uuid, require_new_id};
 pub(crate) use plan::{Change, Presence, Wanted};
 
+/// The fields that diffs and exports show, with their parameters. `SecretID` is not among them.
+pub(crate) const PARAMETERS: [(&str, &str); 21] = [
+    ("Name", "name"),
+    ("AccessorID", "accessor_id"),
+    ("AuthMethod", "auth_method"),
+    ("Type", "type"),
+    ("DisplayName", "display_name"),
+    ("Description", "description"),
+    ("Datacenters", "valid_datacenters"),
+    ("Rules", "rules"),
+    ("Policies", "policies"),
+    ("Roles", "roles"),
+    ("ServiceIdentities", "service_identities"),
+    ("NodeIdentities", "node_identities"),
+    ("TemplatedPolicies", "templated_policies"),
+    ("Local", "local"),
+    ("MaxTokenTTL", "max_token_ttl"),
+    ("TokenLocality", "token_locality"),
+    ("Config", "config"),
+    ("Selector", "selector"),
+    ("BindType", "bind_type"),
+    ("BindName", "bind_name"),
+    ("BindVars", "bind_vars"),
+];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Policy,

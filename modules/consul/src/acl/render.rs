@@ -6,31 +6,7 @@ use serde_json::Value as Json;
 
 use super::object::{is_blank, is_secret_key, text};
 use super::sameness::{folded, members};
-use super::{Object, parse_duration};
-
-const SHOWN: [(&str, &str); 21] = [
-    ("Name", "name"),
-    ("AccessorID", "accessor_id"),
-    ("AuthMethod", "auth_method"),
-    ("Type", "type"),
-    ("DisplayName", "display_name"),
-    ("Description", "description"),
-    ("Datacenters", "valid_datacenters"),
-    ("Rules", "rules"),
-    ("Policies", "policies"),
-    ("Roles", "roles"),
-    ("ServiceIdentities", "service_identities"),
-    ("NodeIdentities", "node_identities"),
-    ("TemplatedPolicies", "templated_policies"),
-    ("Local", "local"),
-    ("MaxTokenTTL", "max_token_ttl"),
-    ("TokenLocality", "token_locality"),
-    ("Config", "config"),
-    ("Selector", "selector"),
-    ("BindType", "bind_type"),
-    ("BindName", "bind_name"),
-    ("BindVars", "bind_vars"),
-];
+use super::{Object, PARAMETERS, parse_duration};
 
 /// The two sides of a diff. A missing object is empty text.
 pub(crate) fn sides(before: Option<&Object>, after: Option<&Object>) -> (String, String) {
@@ -41,7 +17,7 @@ pub(crate) fn sides(before: Option<&Object>, after: Option<&Object>) -> (String,
 
 fn render(object: &Object, earlier: Option<&Object>) -> String {
     let mut out = String::new();
-    for (field, label) in SHOWN {
+    for (field, label) in PARAMETERS {
         match object.get(field) {
             value if is_blank(value) || value == false => {}
             value @ Json::Array(_) => {

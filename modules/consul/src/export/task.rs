@@ -4,55 +4,17 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::yaml;
-use crate::acl::{Kind, Object, is_blank};
+use crate::acl::{Kind, Object, PARAMETERS, is_blank};
 
-type Names = &'static [(&'static str, &'static str)];
-
-/// Each list of rights, with its parameter and the fields of its entries.
-const GRANTS: [(&str, &str, Names); 5] = [
-    ("Policies", "policies", &[("Name", "name")]),
-    ("Roles", "roles", &[("Name", "name")]),
-    (
-        "ServiceIdentities",
-        "service_identities",
-        &[
-            ("ServiceName", "service_name"),
-            ("Datacenters", "datacenters"),
-        ],
-    ),
-    (
-        "NodeIdentities",
-        "node_identities",
-        &[("NodeName", "node_name"), ("Datacenter", "datacenter")],
-    ),
-    (
-        "TemplatedPolicies",
-        "templated_policies",
-        &[
-            ("TemplateName", "template_name"),
-            ("TemplateVariables", "template_variables"),
-        ],
-    ),
-];
-
-/// The fields that are exported as they are. `SecretID` is not among them.
-const PLAIN: Names = &[
+/// The fields of the entries in a list of rights, with their parameters.
+const ENTRY_PARAMETERS: [(&str, &str); 7] = [
     ("Name", "name"),
-    ("AccessorID", "accessor_id"),
-    ("AuthMethod", "auth_method"),
-    ("Type", "type"),
-    ("DisplayName", "display_name"),
-    ("Description", "description"),
-    ("Datacenters", "valid_datacenters"),
-    ("Rules", "rules"),
-    ("Local", "local"),
-    ("MaxTokenTTL", "max_token_ttl"),
-    ("TokenLocality", "token_locality"),
-    ("Config", "config"),
-    ("Selector", "selector"),
-    ("BindType", "bind_type"),
-    ("BindName", "bind_name"),
-    ("BindVars", "bind_vars"),
+    ("ServiceName", "service_name"),
+    ("NodeName", "node_name"),
+    ("TemplateName", "template_name"),
+    ("Datacenter", "datacenter"),
+    ("Datacenters", "datacenters"),
+    ("TemplateVariables", "template_variables"),
 ];
 
 pub(super) struct Task {
@@ -66,11 +28,14 @@ pub(super) struct Task {
 impl Task {
     /// `siblings` are the objects of the same kind.
     pub(super) fn of(kind: Kind, object: &Object, siblings: &[Object]) -> Self {
-        let mut arguments = renamed(&object.clone().into(), PLAIN);
-        for (field, parameter, names) in GRANTS {
-            let entries = object.list(field).iter().map(|entry| renamed(entry, names));
-            let entries = Some(Vec::from_iter(entries)).filter(|entries| !entries.is_empty());
-            arguments = arguments.with(parameter, entries);
+        let mut arguments = renamed(&object.clone().into(), &PARAMETERS);
+        let lists = arguments.0.values_mut().filter_map(Json::as_array_mut);
+        for entry in lists.flatten().filter(|entry| entry.is_object()) {
+            let mut given = renamed(entry, &ENTRY_PARAMETERS);
+            if given.has("template_name") {
+                given.0.shift_remove("datacenters");
+            }
+            *entry = given.into();
         }
         match kind {
             Kind::Token => arguments = arguments.with("expiration_ttl", lifetime(object)),
@@ -110,7 +75,7 @@ impl Task {
     }
 }
 
-fn renamed(source: &Json, names: Names) -> Object {
+fn renamed(source: &Json, names: &[(&str, &str)]) -> Object {
     let given = names.iter().filter_map(|(field, parameter)| {
         let value = source.get(field)?;
         let is_default = is_blank(value) || value == false;
