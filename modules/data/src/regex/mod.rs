@@ -67,6 +67,11 @@ impl Regex {
         &self.pattern
     }
 
+    /// The names of the groups that have one.
+    pub fn group_names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(|(name, _)| name.as_str())
+    }
+
     /// The number of groups, not counting the whole match.
     pub fn group_count(&self) -> usize {
         self.usual.captures_len().saturating_sub(1)

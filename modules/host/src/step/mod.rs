@@ -1,9 +1,12 @@
 //! Shell steps with a shared prelude, and their replies.
 
 pub(crate) mod expand;
+mod words;
 
 use gatewright_api::host::{Output, Script};
 use gatewright_api::{Context, Failure, Result};
+
+pub(crate) use words::Words;
 
 /// A [`Script`] of the named files, after `prelude.sh`.
 macro_rules! step {
@@ -104,4 +107,14 @@ pub(crate) fn moment(printed: &str) -> Option<jiff::Timestamp> {
     let seconds = words.next()?.parse().ok()?;
     let nanoseconds = words.next().and_then(|word| word.parse().ok());
     jiff::Timestamp::new(seconds, nanoseconds.unwrap_or(0)).ok()
+}
+
+/// Refuses a name that a tool would read as an option, or as more than one name.
+pub(crate) fn plain_name(name: &str, parameter: &str) -> Result<()> {
+    if name.is_empty() || name.starts_with('-') || name.contains(char::is_control) {
+        return Err(Failure::new(format!("{name:?} is not a usable name"))
+            .remedy("give one that is not empty, has no line break and starts with no dash")
+            .parameter(parameter));
+    }
+    Ok(())
 }

@@ -93,17 +93,8 @@ pub(super) async fn manager(fact: &str, context: &Context) -> Result<String> {
     if let Some(known) = known.as_ref().and_then(|known| known.as_str()) {
         return Ok(known.to_owned());
     }
-    derived(fact, fact, context).await
-}
-
-/// The release's name, such as `bookworm`.
-pub(super) async fn codename(context: &Context) -> Result<String> {
-    derived("distribution", "distribution_release", context).await
-}
-
-async fn derived(group: &str, fact: &str, context: &Context) -> Result<String> {
-    let readings = gather(&[group], "", 0, context).await?;
-    let facts = derive(group, &readings);
+    let readings = gather(&[fact], "", 0, context).await?;
+    let facts = derive(fact, &readings);
     Ok(facts[fact].as_str().unwrap_or_default().to_owned())
 }
 

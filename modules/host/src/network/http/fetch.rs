@@ -1,0 +1,38 @@
+//! Plain fetches, for modules that take a URL in place of a file.
+
+use gatewright_api::{Context, Failure, Result};
+
+use super::{Answer, Request, Scratch, Session, Settings};
+
+/// The seconds of silence after which [`fetch_text`] and [`fetch_file`] give up.
+const PATIENCE: u32 = 30;
+
+fn refuse_error(answer: &Answer) -> Result<()> {
+    if answer.status.is_success() {
+        return Ok(());
+    }
+    let (server, path) = (answer.url.origin().ascii_serialization(), answer.url.path());
+    let failure = Failure::new(answer.message()).during(format_args!("fetching {server}{path}"));
+    Err(failure.with("status_code", answer.status.as_u16()))
+}
+
+impl Session<'_> {
+    pub(in crate::network) async fn text(&self, url: &str) -> Result<String> {
+        let (answer, body) = self.read(Request::get(url)?).await?;
+        refuse_error(&answer)?;
+        let text = String::from_utf8_lossy(&body);
+        Ok(text.trim_start_matches('\u{feff}').to_owned())
+    }
+}
+
+/// The text at a URL, as the host sees it.
+pub(crate) async fn fetch_text(url: &str, verify: bool, context: &Context) -> Result<String> {
+    let session = Session::new(&Settings::plain(verify), PATIENCE, context).await?;
+    session.text(url).await
+}
+
+/// Downloads a URL to the host.
+pub(crate) async fn fetch_file(url: &str, into: &Scratch, context: &Context) -> Result<()> {
+    let session = Session::new(&Settings::plain(true), PATIENCE, context).await?;
+    refuse_error(&session.save(Request::get(url)?, into).await?)
+}

@@ -1,0 +1,30 @@
+# shellcheck shell=sh
+# Follows entries.sh. Arguments: the user, the wanted home, the key file (below the home, unless
+# it is absolute), then the groups that the task names.
+name=$1 home=$2 key_file=$3
+shift 3
+entry=$(entries passwd "$name")
+section passwd
+printf '%s\n' "$entry"
+section shadow
+entries shadow "$name" 2>/dev/null
+section groups
+entries group
+# A directory service need not list all of its groups.
+for group; do entries group "$group"; done
+has useradd || ! has adduser || section busybox
+
+if [ -z "$home" ]; then
+    home=${entry%:*}
+    home=${home##*:}
+fi
+[ ! -e "$home" ] || section home
+[ -n "$key_file" ] || exit 0
+case $key_file in /*) ;; *) key_file=$home/$key_file ;; esac
+if [ -e "$key_file" ]; then
+    section public_key
+    cat "$key_file.pub" 2>/dev/null
+    section fingerprint
+    ssh-keygen -lf "$key_file" 2>/dev/null
+fi
+exit 0

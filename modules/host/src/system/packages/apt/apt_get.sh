@@ -1,0 +1,17 @@
+# shellcheck shell=sh
+# Arguments: the exit code for /usr/sbin/policy-rc.d to give meanwhile or nothing, then apt-get's.
+need apt-get
+export LC_ALL=C DEBIAN_FRONTEND=noninteractive DEBIAN_PRIORITY=critical
+code=$1
+shift
+[ -n "$code" ] || exec apt-get "$@"
+
+policy=/usr/sbin/policy-rc.d
+kept=$policy.gatewright
+# A copy that is already there is the real one, left by a run that was killed.
+if [ -e "$policy" ] && [ ! -e "$kept" ]; then
+    mv "$policy" "$kept" || exit
+fi
+trap 'rm -f "$policy"; [ ! -e "$kept" ] || mv "$kept" "$policy"' EXIT
+trap 'exit 143' HUP INT TERM PIPE
+printf '#!/bin/sh\nexit %d\n' "$code" >"$policy" && chmod 755 "$policy" && apt-get "$@"

@@ -1,0 +1,178 @@
+//! dnf and yum. What a command would do is learnt by running it and answering no.
+
+mod args;
+
+use std::collections::BTreeSet;
+
+use gatewright_api::{
+    About, Applied, Context, Diff, Failure, Module, Outcome, Resource, Result, reconcile,
+};
+
+use self::args::{Args, Goal};
+use crate::step::{Words, attempt, perform, read, refusal, step};
+
+pub(super) struct Dnf;
+
+impl Module for Dnf {
+    type Args = Args;
+
+    const ABOUT: About = About {
+        name: "dnf",
+        aliases: &["yum", "ansible.builtin.yum", "dnf5", "ansible.builtin.dnf5"],
+        summary: "Manage packages with dnf or yum",
+        examples: "\
+- name: Install Consul from HashiCorp's repository
+  dnf:
+    name: consul
+    enablerepo: hashicorp
+",
+        returns: &[
+            ("results", "A line for each package installed or removed."),
+            ("msg", "`Nothing to do`, if so."),
+            ("rc", "0."),
+        ],
+        ..About::BUILTIN
+    };
+
+    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        if args.update_cache && !context.is_check() {
+            let script = step!("dnf.sh").args(args.program().all(["-y", "clean", "expire-cache"]));
+            perform(script, "expiring dnf's cache", context).await?;
+        }
+        reconcile(&args, context).await
+    }
+}
+
+#[derive(Clone)]
+pub(in crate::system) struct State {
+    installed: BTreeSet<String>,
+    /// The commands that have work to do, each with the table that it would print.
+    pending: Vec<(Words, String)>,
+}
+
+impl Args {
+    /// The commands that may have work to do, given which of the names are installed.
+    fn commands(&self, names: &[&str], installed: &[&str]) -> Vec<Words> {
+        let those = |wanted: &dyn Fn(&str) -> bool| -> Vec<_> {
+            names.iter().copied().filter(|name| wanted(name)).collect()
+        };
+        // rpm knows nothing of these, so only dnf can tell whether they are installed.
+        let is_opaque = |name: &str| name.contains(['@', '*', '?', '[', '<', '>', '=']);
+        let is_file = |name: &str| name.ends_with(".rpm");
+        let missing = those(&|name| !installed.contains(&name) && name != "*");
+        let present = those(&|name| installed.contains(&name) || is_opaque(name));
+        let on = |words: Words, names: &[&str]| (!names.is_empty()).then(|| words.all(names));
+        let upgrade = (self.fetching("upgrade"))
+            .when(self.security, "--security")
+            .when(self.bugfix, "--bugfix");
+        let commands = match self.state.unwrap_or(match self.autoremove {
+            true => Goal::Absent,
+            false => Goal::Present,
+        }) {
+            Goal::Present | Goal::Installed => [on(self.fetching("install"), &missing), None],
+            Goal::Latest if names == ["*"] => [Some(upgrade), None],
+            Goal::Latest if self.update_only => {
+                let files = those(&is_file);
+                [on(upgrade, &[present, files].concat()), None]
+            }
+            Goal::Latest => [
+                on(self.fetching("install"), &missing),
+                on(upgrade, &those(&|name| installed.contains(&name))),
+            ],
+            Goal::Absent | Goal::Removed => {
+                let tidy = format!("--setopt=clean_requirements_on_remove={}", self.autoremove);
+                let autoremove = self.autoremove.then(|| Words::of(["autoremove"]));
+                [on(Words::of([&tidy, "remove"]), &present), autoremove]
+            }
+        };
+        commands.into_iter().flatten().collect()
+    }
+
+    /// The table of what a command would do; `None` if it would do nothing.
+    async fn rehearse(&self, command: &Words, context: &Context) -> Result<Option<String>> {
+        let words = self.program().word("--assumeno").all(command.clone());
+        let output = attempt(step!("dnf.sh").args(words), context).await?;
+        let printed = output.stdout_text();
+        if !printed.contains("Transaction Summary") {
+            return match output.succeeded() {
+                true => Ok(None),
+                false => Err(refusal(&output, "resolving the packages")),
+            };
+        }
+        // Asking for a version by name means "at least", unless the task allows going back.
+        let has_heading = |start: &str| printed.lines().any(|line| line.starts_with(start));
+        if has_heading("Downgrading:") && !self.allow_downgrade {
+            if !has_heading("Installing:") && !has_heading("Upgrading:") {
+                return Ok(None);
+            }
+            return Err(Failure::new("a newer version of a package is installed")
+                .remedy("set `allow_downgrade: true`, or ask for the installed version")
+                .with("stdout", printed));
+        }
+        Ok(Some(printed))
+    }
+}
+
+async fn query(args: &Args, names: &[&str], context: &Context) -> Result<crate::step::Reply> {
+    let script = step!("rpm.sh").arg(&args.installroot).args(names);
+    read(script, "listing the packages", context).await
+}
+
+impl Resource for Args {
+    type State = State;
+    type Step = Words;
+
+    async fn observe(&self, context: &Context) -> Result<State> {
+        let names = super::names(&self.name)?;
+        let reply = query(self, &names, context).await?;
+        let installed: Vec<_> = reply.text("installed").lines().collect();
+        let mut pending = Vec::new();
+        for command in self.commands(&names, &installed) {
+            let table = self.rehearse(&command, context).await?;
+            pending.extend(table.map(|table| (command, table)));
+        }
+        Ok(State {
+            installed: reply.text("all").lines().map(str::to_owned).collect(),
+            pending,
+        })
+    }
+
+    fn plan(&self, state: &State) -> Result<Vec<Words>> {
+        Ok(state.pending.iter().map(|it| it.0.clone()).collect())
+    }
+
+    async fn apply(&self, step: &Words, state: State, context: &Context) -> Result<Applied<State>> {
+        let script = step!("dnf.sh").args(self.program().word("-y").all(step.clone()));
+        perform(script, "changing the packages", context).await?;
+        let reply = query(self, &[], context).await?;
+        let installed = reply.text("all").lines().map(str::to_owned).collect();
+        Ok(Applied::Done(State { installed, ..state }))
+    }
+
+    fn pretend(&self, _: &Words, state: State) -> State {
+        state
+    }
+
+    fn describe(&self, before: &State, steps: &[Words], after: &State) -> Outcome {
+        let added = after.installed.difference(&before.installed);
+        let removed = before.installed.difference(&after.installed);
+        let results: Vec<_> = (added.map(|package| format!("Installed: {package}")))
+            .chain(removed.map(|package| format!("Removed: {package}")))
+            .collect();
+        let outcome = Outcome::ok().with("rc", 0).with("results", results).with(
+            "msg",
+            if steps.is_empty() {
+                "Nothing to do"
+            } else {
+                ""
+            },
+        );
+        before.pending.iter().fold(outcome, |outcome, (_, table)| {
+            let lines = table.lines().take_while(|line| !line.contains("Summary"));
+            outcome.diff(Diff::Lines {
+                subject: "packages".into(),
+                lines: lines.map(str::to_owned).collect(),
+            })
+        })
+    }
+}

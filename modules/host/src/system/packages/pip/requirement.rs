@@ -1,0 +1,99 @@
+//! What a task asks pip for, and whether the installed packages are known to meet it.
+
+use std::collections::BTreeMap;
+
+const OPERATORS: [char; 5] = ['=', '<', '>', '!', '~'];
+
+/// Versions by normalised name.
+pub(super) type Installed = BTreeMap<String, String>;
+
+/// What `pip list --format=freeze` printed.
+pub(super) fn installed(listed: &str) -> Installed {
+    let pairs = listed.lines().filter_map(|line| line.split_once("=="));
+    pairs
+        .map(|(name, version)| (normalised(name), version.trim().to_owned()))
+        .collect()
+}
+
+fn normalised(name: &str) -> String {
+    name.trim().to_lowercase().replace(['_', '.'], "-")
+}
+
+/// Rejoins `django>1`, `<2` and `a[b`, `c]`, which a list written with commas tears apart.
+pub(super) fn rejoin(pieces: &[String]) -> Vec<String> {
+    let mut whole: Vec<String> = Vec::new();
+    for piece in pieces
+        .iter()
+        .map(|it| it.trim())
+        .filter(|it| !it.is_empty())
+    {
+        match whole.last_mut() {
+            Some(last) if piece.starts_with(OPERATORS) || last.rfind('[') > last.rfind(']') => {
+                last.extend([",", piece]);
+            }
+            _ => whole.push(piece.to_owned()),
+        }
+    }
+    whole
+}
+
+/// Whether it is installed; `None` where only pip can tell, as for a URL or a pre-release.
+pub(super) fn is_met(requirement: &str, installed: &Installed) -> Option<bool> {
+    let end = requirement.find(OPERATORS).unwrap_or(requirement.len());
+    let (name, bounds) = requirement.split_at(end);
+    let is_name = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+    let is_file = [".whl", ".gz", ".zip", "."]
+        .iter()
+        .any(|it| name.ends_with(it));
+    if is_file || !name.trim().chars().all(is_name) {
+        return None;
+    }
+    let Some(version) = installed.get(&normalised(name)) else {
+        return Some(false);
+    };
+    let mut bounds = bounds.split(',').filter(|bound| !bound.is_empty());
+    bounds.try_fold(true, |met, bound| Some(met & holds(bound.trim(), version)?))
+}
+
+fn holds(bound: &str, version: &str) -> Option<bool> {
+    let (operator, limit) = bound.split_at(bound.find(|it| !OPERATORS.contains(&it))?);
+    let order = numbers(version)?.cmp(&numbers(limit)?);
+    match operator {
+        "==" => Some(order.is_eq()),
+        "!=" => Some(order.is_ne()),
+        ">=" => Some(order.is_ge()),
+        "<=" => Some(order.is_le()),
+        ">" => Some(order.is_gt()),
+        "<" => Some(order.is_lt()),
+        _ => None,
+    }
+}
+
+fn numbers(version: &str) -> Option<Vec<u64>> {
+    let parts = version.trim().split('.').map(|part| part.parse().ok());
+    let mut numbers: Vec<u64> = parts.collect::<Option<_>>()?;
+    while numbers.pop_if(|last| *last == 0).is_some() {}
+    Some(numbers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_requirements_are_decided_without_pip() {
+        let installed = installed("Net_Addr==1.10.0\nbeta==2.0b1\n");
+        for (requirement, met) in [
+            ("net-addr", Some(true)),
+            ("net.addr==1.10", Some(true)),
+            ("net-addr>1.9,<2", Some(true)),
+            ("net-addr<1.9", Some(false)),
+            ("other", Some(false)),
+            ("beta>=2.0", None),
+            ("net-addr[extra]", None),
+            ("./net-addr", None),
+        ] {
+            assert_eq!(is_met(requirement, &installed), met, "{requirement}");
+        }
+    }
+}

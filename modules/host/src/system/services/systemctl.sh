@@ -1,0 +1,20 @@
+# shellcheck shell=sh
+# Arguments: `observe`, a scope's flag and a unit; or else systemctl's own.
+need systemctl
+export LC_ALL=C
+case " $* " in
+    *' --user '*) export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}" ;;
+esac
+[ "$1" = observe ] || exec systemctl "$@"
+
+section show
+systemctl "$2" show -- "$3" 2>&1
+section enabled
+systemctl "$2" is-enabled -- "$3" 2>/dev/null && section is_enabled
+if [ "$2" = --system ] && [ -f "/etc/init.d/${3%.service}" ]; then
+    section init_script
+    for link in /etc/rc?.d/S??"${3%.service}"; do
+        [ ! -e "$link" ] || section init_link
+    done
+fi
+exit 0
