@@ -159,7 +159,12 @@ fn join(fragments: &[Vec<u8>], delimiter: &str) -> Vec<u8> {
             joined.push(b'\n');
         }
         if previous.is_some() && !delimiter.is_empty() {
-            joined.extend(delimiter.as_bytes());
+            joined.extend(
+                delimiter
+                    .strip_suffix('\n')
+                    .unwrap_or(&delimiter)
+                    .as_bytes(),
+            );
             joined.push(b'\n');
         }
         joined.extend(fragment);

@@ -165,7 +165,11 @@ impl Args {
 fn draft_of(dest: &Path) -> io::Result<NamedTempFile> {
     let folder = dest.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
-    let old = dest.metadata().ok().map(|old| old.permissions());
+    let old = dest.metadata().ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return Err(io::Error::other("it is no regular file"));
+    }
+    let old = old.map(|old| old.permissions());
     let draft = tempfile::Builder::new()
         .prefix(".gatewright-")
         .permissions(old.clone().unwrap_or(Permissions::from_mode(0o666)))

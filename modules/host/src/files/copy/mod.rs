@@ -14,8 +14,8 @@ use serde::Deserialize;
 
 use self::tree::Tree;
 use super::disk::{
-    Algorithm, Attributes, Install, Mode, Payload, Read, Safeguards, Source, Stat,
-    digest_on_controller, expand, observe, unreadable,
+    Algorithm, Attributes, Install, Mode, Payload, Read, Safeguards, Source, digest_on_controller,
+    expand, observe, unreadable,
 };
 use super::exclusive;
 
@@ -51,7 +51,7 @@ pub(super) struct Args {
     content: Option<Content>,
     /// The file on the host, or a folder to put it in. One that ends in a slash is made.
     dest: String,
-    /// `src` is on the host.
+    /// `src` is on the host. A file that it replaces then gets its mode, and in a tree all do.
     #[serde(default)]
     remote_src: bool,
     /// Replace a file whose content differs. Otherwise an existing file is left alone.
@@ -139,13 +139,23 @@ impl Args {
         let path = expand(src, context).await?;
         let seen = observe(&*context.host, &path, Read::Checksum(Algorithm::Sha1)).await?;
         if let Some(folder) = seen.target().filter(|stat| stat.is_folder()) {
-            let root = tree_root(src, &path, dest);
+            let (root, dest) = (tree_root(src, &path, dest), tree_root("/", &path, dest));
             let follow = self.local_follow.unwrap_or(false);
-            let items = sources::on_host(folder, &root, follow, &*context.host).await?;
-            return self.copy_tree(&root, &items, context).await;
+            let mut items = sources::on_host(folder, &root, follow, &*context.host).await?;
+            if root != dest {
+                items.insert(0, sources::Item::folder(&dest));
+            }
+            let outcome = self.copy_tree(&dest, &items, context).await?;
+            return Ok(match self.attributes.mode {
+                None | Some(Mode::Preserve) => outcome,
+                Some(_) => {
+                    outcome.warn("with `remote_src`, `mode` is set on the folder `dest` only")
+                }
+            });
         }
-        let source = Source::seen_on_host(&seen).map_err(|failure| failure.parameter("src"))?;
-        let mode = seen.target().map_or(0, |stat: &Stat| stat.mode);
+        let mut source = Source::seen_on_host(&seen).map_err(|failure| failure.parameter("src"))?;
+        let mode = seen.readable_file()?.mode;
+        source.mode = Some(mode);
         let attributes = self.attributes.preserving(mode);
         self.install(&source, Some(&path), &attributes, dest, context)
             .await

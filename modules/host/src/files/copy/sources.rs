@@ -13,8 +13,19 @@ use crate::files::disk::{
 pub(super) struct Item {
     /// The place on the host.
     pub path: PathBuf,
-    pub source_mode: u32,
+    pub source_mode: Option<u32>,
     pub content: Content,
+}
+
+impl Item {
+    /// A folder that has no counterpart in the source.
+    pub(super) fn folder(path: &Path) -> Self {
+        Self {
+            path: path.to_owned(),
+            source_mode: None,
+            content: Content::Folder,
+        }
+    }
 }
 
 pub(super) enum Content {
@@ -61,7 +72,7 @@ pub(super) async fn on_controller(
         };
         items.push(Item {
             path,
-            source_mode: metadata.mode() & 0o7777,
+            source_mode: Some(metadata.mode() & 0o7777),
             content,
         });
     }
@@ -99,13 +110,14 @@ pub(super) async fn on_host(
                     payload,
                     size,
                     sha1,
+                    mode: Some(file.mode),
                 })
             }),
         };
         let (below, content) = below.zip(content).ok_or_else(|| not_copyable(&file.path))?;
         Ok(Item {
             path: root.join(below).components().collect(),
-            source_mode: file.mode,
+            source_mode: Some(file.mode),
             content,
         })
     };

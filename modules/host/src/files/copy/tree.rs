@@ -76,9 +76,9 @@ impl Resource for Tree<'_> {
         let root = &found.root;
         let folders = root.wanted.with_mode(self.args.directory_mode.clone());
         let mut operations = root.new_folders(&folders)?;
-        for (index, item) in self.items.iter().enumerate() {
+        for item in self.items {
             operations.extend(match &item.content {
-                Content::Folder => self.folder(index, item, found)?,
+                Content::Folder => self.folder(item, found)?,
                 Content::File(source) => self.file(item, source, found)?,
                 Content::Link(text) => self.link(item, text, found)?,
             });
@@ -134,45 +134,47 @@ impl Tree<'_> {
     /// With no mode given, a new copy of something on the host has that thing's mode.
     fn wanted(&self, mode: Option<&Mode>, item: &Item, found: &Found) -> Wanted {
         let is_new = !found.files.contains_key(&item.path);
-        let source_mode = Mode::Exact(item.source_mode);
+        let source_mode = item.source_mode.map(Mode::Exact);
         found.root.wanted.with_mode(match mode {
-            Some(Mode::Preserve) => Some(source_mode),
-            None if is_new && self.args.remote_src => Some(source_mode),
+            Some(Mode::Preserve) => source_mode,
+            None if is_new && self.args.remote_src => source_mode,
             mode => mode.cloned(),
         })
     }
 
-    fn folder(&self, index: usize, item: &Item, found: &Found) -> Result<Vec<Operation>> {
-        let wanted = self.wanted(self.args.directory_mode.as_ref(), item, found);
-        let Some(old) = found.files.get(&item.path) else {
-            let mut planned = found.root.seen.planned(&item.path, Kind::Folder);
-            let made = Operation::Folder(item.path.clone());
-            return Ok([vec![made], wanted.for_selected(&mut planned)?].concat());
+    /// Which mode goes where follows Ansible, so that neither undoes the other's work.
+    fn folder(&self, item: &Item, found: &Found) -> Result<Vec<Operation>> {
+        let (args, old) = (self.args, found.files.get(&item.path));
+        let is_root = item.path == self.root;
+        let mode = match &args.attributes.mode {
+            Some(mode) if args.remote_src && is_root && *mode != Mode::Preserve => Some(mode),
+            _ if args.remote_src && old.is_some() => None,
+            _ => args.directory_mode.as_ref(),
         };
-        if !old.is_folder() {
-            return Err(in_the_way(old, "a directory"));
+        let wanted = self.wanted(mode, item, found);
+        match old {
+            None => {
+                let mut planned = found.root.seen.planned(&item.path, Kind::Folder);
+                let made = Operation::Folder(item.path.clone());
+                Ok([vec![made], wanted.for_selected(&mut planned)?].concat())
+            }
+            Some(old) if !old.is_folder() => Err(in_the_way(old, "a directory")),
+            Some(_) if is_root && !args.remote_src => Ok(Vec::new()),
+            Some(old) => wanted.adjust(&mut old.clone()),
         }
-        if self.args.remote_src {
-            return wanted.with_mode(None).adjust(&mut old.clone());
-        }
-        // As in Ansible, an existing folder is left alone if files are copied into it.
-        let later = self.items.iter().skip(index + 1);
-        let mut inside = later.take_while(|other| other.path.starts_with(&item.path));
-        if index == 0 || inside.any(|other| matches!(other.content, Content::File(_))) {
-            return Ok(Vec::new());
-        }
-        wanted.adjust(&mut old.clone())
     }
 
     fn file(&self, item: &Item, source: &Source, found: &Found) -> Result<Vec<Operation>> {
-        let wanted = self.wanted(self.args.attributes.mode.as_ref(), item, found);
+        let mode = self.args.attributes.mode.as_ref();
+        let mode = mode.filter(|mode| !self.args.remote_src || **mode == Mode::Preserve);
+        let wanted = self.wanted(mode, item, found);
         let old = found.files.get(&item.path);
         if self.needs_content(&item.path, source, found) {
             let place = old.map_or(&item.path, |old| &old.path);
             let fresh = found.root.seen.planned(place, Kind::File);
-            let step =
-                wanted.replacement(old, fresh, source.payload.clone(), &self.args.safeguards);
-            return Ok(step?.operations);
+            return Ok(source
+                .replacement(old, fresh, &wanted, &self.args.safeguards)?
+                .operations);
         }
         match old {
             Some(old) if self.args.force => wanted.adjust(&mut old.clone()),

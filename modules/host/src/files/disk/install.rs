@@ -12,7 +12,7 @@ use super::diff::{DIFF_LIMIT, content_diff};
 use super::observe::observe_inside;
 use super::{
     Algorithm, Attributes, FileState, Kind, Mode, Payload, Read, Safeguards, Seen, Stat, Step,
-    attribute_diff, observe, shown, unreadable,
+    Wanted, attribute_diff, observe, shown, unreadable,
 };
 
 const SHA1: Read = Read::Checksum(Algorithm::Sha1);
@@ -22,6 +22,8 @@ pub(crate) struct Source {
     pub payload: Payload,
     pub size: u64,
     pub sha1: String,
+    /// The mode that it brings along when it replaces a file, in place of that file's own.
+    pub mode: Option<u32>,
 }
 
 impl Source {
@@ -30,6 +32,7 @@ impl Source {
             size: bytes.len() as u64,
             sha1: hex::encode(Sha1::digest(&bytes)),
             payload: Payload::Bytes(bytes.into()),
+            mode: None,
         }
     }
 
@@ -49,6 +52,7 @@ impl Source {
             payload,
             size,
             sha1,
+            mode: None,
         })
     }
 
@@ -63,7 +67,24 @@ impl Source {
             size: seen.readable_file()?.size,
             sha1: seen.checksum.clone().unwrap_or_default(),
             payload: Payload::Host(seen.path.clone()),
+            mode: None,
         })
+    }
+
+    /// The step that puts this source in the place of `old`, or makes `fresh` of it.
+    pub(crate) fn replacement(
+        &self,
+        old: Option<&Stat>,
+        fresh: Stat,
+        wanted: &Wanted,
+        safeguards: &Safeguards,
+    ) -> Result<Step> {
+        let old = old.map(|old| Stat {
+            mode: self.mode.unwrap_or(old.mode),
+            size: self.size,
+            ..old.clone()
+        });
+        wanted.replacement(old.as_ref(), fresh, self.payload.clone(), safeguards)
     }
 
     /// What putting this source in the place of `old`, at `path`, would change.
@@ -212,12 +233,12 @@ impl Resource for Install<'_> {
             let message = format!("Destination directory {} does not exist", folder.display());
             return Err(Failure::new(message).remedy("create it first with `file`"));
         }
-        let mut step = file.replacement(self.source.payload.clone(), self.safeguards)?;
+        let fresh = file.seen.planned(&file.seen.path, Kind::File);
+        let old = file.seen.stat.as_ref();
+        let mut step = (self.source).replacement(old, fresh, &file.wanted, self.safeguards)?;
         let folders = file.new_folders(&file.wanted.with_mode(self.folder_mode.cloned()))?;
         step.operations.splice(0..0, folders);
-        if let Some(result) = &mut step.result {
-            result.size = self.source.size;
-        }
+
         Ok(vec![step])
     }
 

@@ -159,7 +159,7 @@ impl FileState {
 impl Wanted {
     /// The step that puts a file in the place of `old`, or makes `fresh`. What is not asked for is
     /// taken over from the old file, unless that is a link.
-    pub(crate) fn replacement(
+    pub(super) fn replacement(
         &self,
         old: Option<&Stat>,
         fresh: Stat,
@@ -172,6 +172,13 @@ impl Wanted {
             return Err(Failure::new(message).remedy("name a file"));
         }
         let old = old.filter(|old| old.kind != Kind::Link);
+        if old.is_some_and(|old| old.kind != Kind::File) {
+            let message = format!(
+                "refusing to replace {}: it is no regular file",
+                path.display()
+            );
+            return Err(Failure::new(message).remedy("name a file, not a device, pipe or socket"));
+        }
         let draft = Operation::Draft {
             path: path.clone(),
             may_write_in_place: self.unsafe_writes(),

@@ -5,7 +5,6 @@ mod unpacked;
 
 use std::path::Path;
 
-use gatewright_api::host::Script;
 use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result, reconcile};
 use gatewright_data::{Map, Value};
 use schemars::JsonSchema;
@@ -15,6 +14,7 @@ use self::staging::Staging;
 use self::unpacked::Unpacked;
 use super::disk::{Attributes, Kind, Payload, Read, Seen, Source, Stat, expand, observe, shown};
 use super::exclusive;
+use crate::network::Scratch;
 
 pub(super) struct Unarchive;
 
@@ -177,21 +177,14 @@ impl Args {
     }
 
     async fn unpack_download(&self, dest: &Seen, context: &Context) -> Result<Outcome> {
-        let host = &*context.host;
-        let made = host.script(Script::program(["mktemp", "-d"])).await?;
-        let folder = made
-            .or_fail("cannot make a folder to download to")?
-            .stdout_text();
-        let folder = folder.trim_end_matches('\n');
-        let archive = Path::new(folder).join("archive");
+        let scratch = Scratch::new("", "archive", context).await?;
+        let archive = Path::new(&scratch.path).to_owned();
         let outcome = match self.download(&archive, context).await {
             Ok(()) => self.unpack(Payload::Host(archive), dest, context).await,
             Err(failure) => Err(failure),
         };
-        let removed = host
-            .script(Script::program(["rm", "-rf", "--", folder]))
-            .await;
-        outcome.and_then(|outcome| removed.map(|_| outcome))
+        scratch.discard(context).await;
+        outcome
     }
 
     /// The download is only looked at, so it happens in check mode too.
