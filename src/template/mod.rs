@@ -1,13 +1,36 @@
-//! Jinja as Ansible runs it.
+//! Jinja as Ansible runs it: lazy, recursive, and giving values rather than only text.
+//!
+//! `engine` is the one place that knows minijinja. Everything else works on a `Term`, which is a
+//! value while a template is using it.
 
-use std::path::{Path, PathBuf};
+mod accounts;
+mod arguments;
+mod catalogue;
+mod condition;
+mod engine;
+mod file;
+mod filters;
+mod functions;
+mod limits;
+mod lookups;
+mod methods;
+mod predicates;
+mod problem;
+mod scope;
+mod templar;
+mod term;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use gatewright_api::TemplateOptions;
-use gatewright_data::{Error, Value};
+use gatewright_data::Value;
 
-use crate::config::Settings;
-use crate::files::Files;
+pub(crate) use self::engine::inspect;
+pub(crate) use self::problem::Fault;
+pub(crate) use self::scope::Scope;
+pub(crate) use self::templar::Templar;
 
 /// The variables of one host, at one task.
 pub(crate) trait Variables: Send + Sync {
@@ -20,81 +43,21 @@ pub(crate) trait Variables: Send + Sync {
     fn host_names(&self) -> Value;
     /// The folders in which lookups and includes find files.
     fn search_path(&self) -> Vec<PathBuf>;
+    /// Where `first_found` looks first: `templates` or `vars` if the task's action has
+    /// `template` or `var` in its name.
+    fn file_folder(&self) -> &'static str {
+        "files"
+    }
     /// Called with its short name before a lookup runs.
     fn on_lookup(&self, _name: &str) {}
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Fault {
-    pub(crate) error: Error,
-    pub(crate) undefined: bool,
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        fault.error
-    }
-}
-
-pub(crate) struct Templar;
-
-impl Templar {
-    pub(crate) fn new(_: Arc<Files>, _: Arc<Settings>) -> Arc<Self> {
-        Arc::new(Self)
-    }
-
-    pub(crate) fn take_warnings(&self) -> Vec<Error> {
-        Vec::new()
-    }
-
-    pub(crate) fn scope(self: &Arc<Self>, variables: Arc<dyn Variables>) -> Scope {
-        Scope(variables)
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Scope(Arc<dyn Variables>);
-
-fn unbuilt<T>() -> Result<T, Fault> {
-    Err(Fault {
-        error: Error::new("templates are not built yet"),
-        undefined: false,
-    })
-}
-
-impl Scope {
-    pub(crate) fn render(&self, value: &Value) -> Result<Value, Fault> {
-        if value.is_template() {
-            unbuilt()
-        } else {
-            Ok(value.clone())
-        }
-    }
-
-    pub(crate) fn variable(&self, name: &str) -> Result<Option<Value>, Fault> {
-        self.0.get(name).map(|raw| self.render(&raw)).transpose()
-    }
-
-    pub(crate) fn evaluate(&self, _expression: &Value) -> Result<Value, Fault> {
-        unbuilt()
-    }
-
-    pub(crate) fn condition(&self, _condition: &Value) -> Result<bool, Fault> {
-        unbuilt()
-    }
-
-    pub(crate) fn render_file(&self, _: &Path, _: &TemplateOptions) -> Result<String, Fault> {
-        unbuilt()
-    }
-
-    pub(crate) fn query(&self, _lookup: &str, _terms: &Value) -> Result<Vec<Value>, Fault> {
-        unbuilt()
-    }
-}
-
+/// Where a template was written, which decides what a backslash means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Syntax {
+    /// Text in a playbook or a variable.
     Inline,
+    /// A bare expression, as in `when`.
     Expression,
     File,
 }
@@ -106,6 +69,7 @@ pub(crate) struct Use {
     pub(crate) line: usize,
 }
 
+/// What a template refers to. Its own variables and the built-in functions are left out.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Uses {
     pub(crate) variables: Vec<Use>,
@@ -114,18 +78,14 @@ pub(crate) struct Uses {
     pub(crate) lookups: Vec<Use>,
 }
 
-pub(crate) fn inspect(_text: &str, _: Syntax) -> Result<Uses, Error> {
-    Ok(unbuilt()?)
+pub(crate) fn has_filter(name: &str) -> bool {
+    filters::ALL.has(name)
 }
 
-pub(crate) fn has_filter(_name: &str) -> bool {
-    false
+pub(crate) fn has_test(name: &str) -> bool {
+    predicates::ALL.has(name)
 }
 
-pub(crate) fn has_test(_name: &str) -> bool {
-    false
-}
-
-pub(crate) fn has_lookup(_name: &str) -> bool {
-    false
+pub(crate) fn has_lookup(name: &str) -> bool {
+    lookups::ALL.has(name)
 }

@@ -1,0 +1,75 @@
+//! Conditions, with the leniency that older playbooks rely on.
+
+use std::sync::Arc;
+
+use gatewright_data::{Kind, Value};
+
+use super::engine::{Form, Output, Piece};
+use super::problem::{Fault, Problem, Result};
+use super::scope::entered;
+use super::{Scope, Syntax, inspect};
+
+impl Scope {
+    /// One entry of `when`, `until` or `that`.
+    pub(crate) fn condition(&self, condition: &Value) -> std::result::Result<bool, Fault> {
+        entered(condition, || match condition.kind() {
+            Kind::Null => Ok(true),
+            Kind::Str(text) if condition.is_template() => self.braced_condition(text),
+            _ => self.holds(&self.finish(condition)?),
+        })
+    }
+
+    /// Text is an expression, and anything else has Python's truth.
+    fn holds(&self, condition: &Value) -> Result<bool> {
+        let Kind::Str(text) = condition.kind() else {
+            return Ok(condition.is_truthy());
+        };
+        match text.trim() {
+            "" | "true" | "True" => Ok(true),
+            "false" | "False" => Ok(false),
+            _ if condition.is_trusted() => self.is_true(text),
+            _ => Err(untrusted()),
+        }
+    }
+
+    fn is_true(&self, expression: &Arc<str>) -> Result<bool> {
+        let output = self.run(expression, Form::Condition)?;
+        Ok(output.into_value()?.is_truthy())
+    }
+
+    fn braced_condition(&self, text: &Arc<str>) -> Result<bool> {
+        // Braces that lie within quotes are rendered where they are, and so stay text.
+        if inspect(text, Syntax::Expression).is_ok() {
+            return self.is_true(text);
+        }
+        let output = self.run(text, Form::Inline)?;
+        if output.is_one_value() {
+            return self.holds(&output.into_value()?);
+        }
+        self.holds(&Value::authored(spliced(&output)?))
+    }
+}
+
+/// The expression that `n == {{ n }}` stands for.
+fn spliced(output: &Output) -> Result<String> {
+    let text = |piece: &Piece| match piece {
+        Piece::Value(value) if !is_harmless(value) => Err(untrusted()),
+        piece => Ok(piece.text().into_owned()),
+    };
+    output.pieces().iter().map(text).collect()
+}
+
+/// Data may be pasted into an expression only if it cannot close a quote or call anything.
+fn is_harmless(value: &Value) -> bool {
+    let is_inert = |letter: char| letter.is_alphanumeric() || "_.:/@-".contains(letter);
+    match value.kind() {
+        Kind::List(items) => items.iter().all(is_harmless),
+        Kind::Map(map) => map.keys().chain(map.values()).all(is_harmless),
+        _ => value.is_trusted() || value.to_string().chars().all(is_inert),
+    }
+}
+
+pub(super) fn untrusted() -> Problem {
+    Problem::new("the expression comes from data, such as a result or a fact, which is never run")
+        .remedy("write the expression without `{{ }}`, and use the variable in it by name")
+}

@@ -1,0 +1,270 @@
+//! What a rewritten template calls: the only filters and functions that minijinja is given.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use gatewright_data::Value as Data;
+use minijinja::value::{Rest, Value};
+use minijinja::{Environment, Error, State};
+
+use super::bridge::{Run, to_engine, to_term};
+use super::{File, Form, Identity, Piece};
+use crate::template::arguments::Args;
+use crate::template::problem::{Problem, Result};
+use crate::template::term::{self, Dict, Term};
+use crate::template::{filters, limits, methods, predicates};
+
+type Answer = std::result::Result<Value, Error>;
+
+const FUNCTIONS: [&str; 7] = [
+    "__emit", "__text", "__open", "__close", "__assign", "__check", "__blank",
+];
+
+pub(super) fn is_helper(name: &str) -> bool {
+    FUNCTIONS.contains(&name)
+}
+
+pub(super) fn register(environment: &mut Environment<'static>) {
+    environment.add_function("__emit", emit);
+    environment.add_function("__text", text);
+    environment.add_function("__open", open);
+    environment.add_function("__close", close);
+    environment.add_function("__assign", assign);
+    environment.add_function("__check", check);
+    environment.add_function("__blank", || to_engine(Term::Blank));
+
+    environment.add_filter("check", check);
+    environment.add_filter("truth", |value: &Value| truth(value, true));
+    environment.add_filter("falsity", |value: &Value| truth(value, false));
+    environment.add_filter("negate", |value: &Value| answer(to_term(value).negated()));
+    environment.add_filter("calculate", calculate);
+    environment.add_filter("compare", compare);
+    environment.add_filter("attribute", attribute);
+    environment.add_filter("item", item);
+    environment.add_filter("slice", slice);
+    environment.add_filter("list", |items: &Value| answer(Ok(terms(items)?.into())));
+    environment.add_filter("tuple", tuple);
+    environment.add_filter("dict", dict);
+    environment.add_filter("iterate", iterate);
+    environment.add_filter("keywords", keywords);
+    environment.add_filter("filter", filter);
+    environment.add_filter("test", test);
+    environment.add_filter("method", method);
+    environment.add_filter("call", call);
+    environment.add_filter("callee", callee);
+    environment.add_filter("render", render);
+    environment.add_filter("load", load);
+}
+
+fn answer(result: Result<Term>) -> Answer {
+    limits::spend(1)?;
+    Ok(to_engine(result?))
+}
+
+fn emit(state: &State, value: &Value) -> Answer {
+    Run::of(state)?.write(Piece::Value(to_term(value).value()?))?;
+    Ok(Value::UNDEFINED)
+}
+
+fn text(state: &State, text: &Value) -> Answer {
+    Run::of(state)?.write(Piece::Text(text.to_str().unwrap_or_default()))?;
+    Ok(Value::UNDEFINED)
+}
+
+fn open(state: &State) -> Answer {
+    limits::check_stack()?;
+    Run::of(state)?.open();
+    Ok(Value::UNDEFINED)
+}
+
+/// Its arguments are there only to be run first.
+fn close(state: &State, _: Rest<Value>) -> Answer {
+    answer(Run::of(state)?.captured())
+}
+
+fn assign(holder: &Value, name: &str, value: &Value) -> Answer {
+    match to_term(holder) {
+        Term::Namespace(namespace) => namespace.insert(name, to_term(value)),
+        other => return Err(other.unfit("a `namespace()` to assign to").into()),
+    }
+    answer(Ok(Term::NULL))
+}
+
+fn check(value: &Value) -> Answer {
+    to_term(value).checked()?;
+    Ok(value.clone())
+}
+
+fn truth(value: &Value, wanted: bool) -> Answer {
+    answer(Ok((to_term(value).truth()? == wanted).into()))
+}
+
+fn calculate(left: &Value, operator: &str, right: &Value) -> Answer {
+    answer(term::calculate(&to_term(left), operator, &to_term(right)))
+}
+
+/// `links` is operators and operands in turn, as in `0 < n <= 9`.
+fn compare(first: &Value, links: &[Value]) -> Answer {
+    let mut left = to_term(first);
+    for [operator, right] in links.as_chunks().0 {
+        let right = to_term(right);
+        if !left.compare(operator.as_str().unwrap_or_default(), &right)? {
+            return answer(Ok(false.into()));
+        }
+        left = right;
+    }
+    answer(Ok(true.into()))
+}
+
+fn attribute(holder: &Value, name: &str, written: &str) -> Answer {
+    answer(Ok(to_term(holder).attribute(name, written)))
+}
+
+fn item(holder: &Value, key: &Value, written: &str) -> Answer {
+    answer(Ok(to_term(holder).item(&to_term(key), written)))
+}
+
+fn slice(state: &State, whole: &Value, bounds: &[Value]) -> Answer {
+    let sliced = |args: &mut Args| {
+        let (start, stop) = (args.integer("start")?, args.integer("stop")?);
+        to_term(whole).slice([start, stop, args.integer("step")?])
+    };
+    answer(Term::caught(sliced(&mut Run::of(state)?.arguments(bounds))))
+}
+
+fn terms(items: &Value) -> std::result::Result<Vec<Term>, Error> {
+    let terms: Vec<_> = items.try_iter()?.map(|item| to_term(&item)).collect();
+    limits::spend(terms.len())?;
+    Ok(terms)
+}
+
+fn tuple(items: &Value) -> Answer {
+    answer(Ok(Term::tuple(terms(items)?)))
+}
+
+/// `parts` is keys and values in turn.
+fn dict(parts: &Value) -> Answer {
+    let entry = |[key, value]: &[Term; 2]| Ok((key.measured_value()?, value.clone()));
+    let entries: Result<Dict> = terms(parts)?.as_chunks().0.iter().map(entry).collect();
+    answer(entries.map(Term::from))
+}
+
+fn iterate(value: &Value) -> Answer {
+    limits::spend(1)?;
+    let items = to_term(value).items()?;
+    Ok(items.into_iter().map(to_engine).collect())
+}
+
+fn keywords(value: &Value) -> Answer {
+    let entries = to_term(value).dict()?.entries().into_iter();
+    let named = entries.map(|(key, term)| (key.to_string(), to_engine(term)));
+    Ok(Value::from_pairs(named))
+}
+
+fn filter(state: &State, input: &Value, name: &str, arguments: &[Value]) -> Answer {
+    let run = Run::of(state)?;
+    let arguments = run.arguments(arguments);
+    answer(filters::apply(name, to_term(input), arguments))
+}
+
+fn test(state: &State, input: &Value, name: &str, arguments: &[Value]) -> Answer {
+    let run = Run::of(state)?;
+    let verdict = predicates::apply(name, &to_term(input), run.arguments(arguments));
+    answer(Term::caught(verdict.map(Term::from)))
+}
+
+fn method(state: &mut State, receiver: &Value, name: &str, arguments: &[Value]) -> Answer {
+    let term = to_term(receiver);
+    if methods::exists(&term, name) {
+        let run = Run::of(state)?;
+        let call = |args: &mut Args| methods::call(&term, name, args);
+        let result = run.arguments(arguments).pass_to(call);
+        let result = result.map_err(|problem| problem.inside("method", name));
+        return answer(Term::caught(result));
+    }
+    match (&term, name, term.entry(&name.into())) {
+        (.., Some(function)) => call(state, &to_engine(function), arguments),
+        (Term::Foreign(_), "changed", _) => {
+            // The loop remembers what it was given, and must be able to compare it.
+            let shown = |value| Ok(Value::from(to_term(value).repr()?));
+            let shown: Result<Vec<_>> = arguments.iter().map(shown).collect();
+            receiver.call_method(state, name, &shown?)
+        }
+        (Term::Foreign(_), ..) => receiver.call_method(state, name, arguments),
+        _ => {
+            let cause = format!("{} has no method `{name}`", term.type_name());
+            answer(Ok(Term::Failed(Problem::undefined(cause))))
+        }
+    }
+}
+
+fn call(state: &mut State, function: &Value, arguments: &[Value]) -> Answer {
+    let run = Run::of(state)?;
+    match to_term(function) {
+        Term::Foreign(_) => {
+            open(state)?;
+            function.call(state, arguments)?;
+            answer(run.captured())
+        }
+        other => answer(Term::caught(other.call(run.arguments(arguments)))),
+    }
+}
+
+/// The macro of a `{% call %}` block.
+fn callee(function: &Value) -> Answer {
+    limits::check_stack()?;
+    match to_term(function) {
+        Term::Foreign(_) => Ok(function.clone()),
+        other => Err(other.unfit("a macro").into()),
+    }
+}
+
+/// A quoted string with braces in it. It stays text, whatever they give.
+fn render(state: &State, text: &str) -> Answer {
+    let output = Run::of(state)?.scope.run(&text.into(), Form::Inline);
+    let rendered = output.and_then(|output| output.text());
+    answer(Term::caught(rendered.map(Term::from)))
+}
+
+/// Compiles the first of these files that exists, and gives its name in the environment.
+fn load(state: &State, names: &Value, may_be_missing: Option<bool>) -> Answer {
+    limits::check_stack()?;
+    // Reading a file costs far more than a step.
+    limits::spend(100)?;
+    let run = Run::of(state)?;
+    let names = match to_term(names) {
+        Term::List(names) => names.to_vec(),
+        name => vec![name],
+    };
+    let names: Vec<_> = names.iter().map(Term::string).collect::<Result<_>>()?;
+    match names.iter().find_map(|name| find(&run, name)) {
+        Some(path) => Ok(compile(&run, path)?.into()),
+        None if may_be_missing == Some(true) => Ok(Vec::<Value>::new().into()),
+        None => {
+            let names: Data = names.into_iter().collect();
+            let problem = Problem::new(format!("no template was found for {names}"));
+            let remedy = "put it in a `templates` folder, or beside the file that includes it";
+            Err(problem.remedy(remedy).into())
+        }
+    }
+}
+
+fn find(run: &Run, name: &str) -> Option<PathBuf> {
+    let mut folders = run.scope.variables.search_path();
+    let beside = run.file.as_ref().and_then(|file| file.path.parent());
+    folders.extend(beside.map(PathBuf::from));
+    crate::files::find(&folders, "templates", name).ok()
+}
+
+/// An included file has the settings of the one that was rendered.
+fn compile(run: &Run, path: PathBuf) -> Result<Arc<str>> {
+    let templar = &run.scope.templar;
+    let text = templar.files.text(&path)?;
+    let options = run.file.as_ref().map(|file| Arc::clone(&file.options));
+    let file = File {
+        path,
+        skipped_lines: 0,
+        options: options.unwrap_or_default(),
+    };
+    templar.engine().compile(Identity::of_file(&text, file))
+}

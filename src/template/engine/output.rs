@@ -1,0 +1,92 @@
+//! What a template emitted: one value keeps its type, and several make a text.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use gatewright_data::{Kind, Value};
+
+use crate::template::limits;
+use crate::template::problem::Result;
+use crate::template::term::{measure, printed};
+
+pub(in crate::template) enum Piece {
+    /// The template's own text.
+    Text(Arc<str>),
+    Value(Value),
+}
+
+#[derive(Default)]
+pub(super) struct Ending {
+    pub(super) newline: Cow<'static, str>,
+    pub(super) count: usize,
+}
+
+#[derive(Default)]
+pub(in crate::template) struct Output {
+    pieces: Vec<Piece>,
+    ending: Ending,
+}
+
+impl Piece {
+    pub(in crate::template) fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Text(text) => Cow::Borrowed(text),
+            Self::Value(value) if value.is_omit() => "".into(),
+            Self::Value(value) => printed(value),
+        }
+    }
+}
+
+impl Output {
+    /// A null is no output at all.
+    pub(super) fn push(&mut self, piece: Piece) -> Result<()> {
+        if !matches!(&piece, Piece::Value(value) if value.is_null()) {
+            self.pieces.push(piece);
+        }
+        limits::spend(4)
+    }
+
+    pub(super) fn ending_in(self, ending: Ending) -> Self {
+        Self { ending, ..self }
+    }
+
+    pub(in crate::template) fn pieces(&self) -> &[Piece] {
+        &self.pieces
+    }
+
+    pub(in crate::template) fn is_one_value(&self) -> bool {
+        matches!(self.pieces(), [Piece::Value(_)])
+    }
+
+    pub(in crate::template) fn into_value(self) -> Result<Value> {
+        let is_text = |value: &Value| matches!(value.kind(), Kind::Str(_));
+        match self.pieces() {
+            [] => Ok(Value::NULL),
+            [Piece::Value(value)] if self.ending.count == 0 || !is_text(value) => Ok(value.clone()),
+            [Piece::Value(value)] if value.is_trusted() => {
+                let whole = Value::authored(self.text()?);
+                Ok(whole.with_trust(!whole.is_template()))
+            }
+            _ => Ok(self.text()?.into()),
+        }
+    }
+
+    pub(in crate::template) fn text(&self) -> Result<String> {
+        let mut text = String::new();
+        for piece in &self.pieces {
+            let length = match piece {
+                Piece::Text(text) => text.len(),
+                Piece::Value(value) => measure(value)?,
+            };
+            limits::check_text(text.len() + length)?;
+            text.push_str(&piece.text());
+        }
+        limits::make_text(text.len())?;
+        let Ending { newline, count } = &self.ending;
+        if *count > 0 && !newline.is_empty() {
+            let kept = text.len() - text.trim_end_matches(&**newline).len();
+            text.push_str(&newline.repeat(count.saturating_sub(kept / newline.len())));
+        }
+        Ok(text)
+    }
+}

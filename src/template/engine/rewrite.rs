@@ -1,0 +1,303 @@
+//! Writes a parsed template out again, with all of its output going through the helpers.
+//! Everything stays on its line, so that errors point at the author's text.
+
+use std::collections::HashSet;
+
+use gatewright_api::TemplateOptions;
+use minijinja::machinery::ast::{self, Expr, Stmt};
+use minijinja::machinery::{Span, parse, parse_expr};
+use minijinja::{Error, ErrorKind};
+
+use super::{Form, source};
+use crate::template::Uses;
+
+pub(super) fn rewrite(
+    text: &str,
+    form: Form,
+    options: &TemplateOptions,
+) -> Result<(String, Uses), Error> {
+    let is_expression = matches!(form, Form::Expression | Form::Condition);
+    let syntax = source::syntax(options)?;
+    let text = source::vet(&source::mask(text), is_expression, &syntax)?;
+    let mut writer = Writer {
+        form,
+        newline: options.newline_sequence.as_deref().unwrap_or("\n"),
+        line: 1,
+        out: String::new(),
+        uses: Uses::default(),
+        locals: HashSet::new(),
+        strings: Strings {
+            are_literal: false,
+            are_templates: is_expression,
+        },
+        is_silent: false,
+    };
+    if is_expression {
+        let tail = if form == Form::Condition {
+            "|truth"
+        } else {
+            ""
+        };
+        writer.emit(&parse_expr(&text)?, tail);
+    } else {
+        writer.statement(&parse(&text, "", syntax)?)?;
+    }
+    Ok((writer.out, writer.uses))
+}
+
+/// What a quoted string means at this place.
+#[derive(Clone, Copy)]
+pub(super) struct Strings {
+    /// Backslashes are no escapes.
+    pub(super) are_literal: bool,
+    /// Braces in them are rendered, as in conditions and in the arguments of lookups.
+    pub(super) are_templates: bool,
+}
+
+pub(super) struct Writer<'t> {
+    form: Form,
+    newline: &'t str,
+    pub(super) line: usize,
+    out: String,
+    pub(super) uses: Uses,
+    /// The names that the template has set so far.
+    pub(super) locals: HashSet<String>,
+    pub(super) strings: Strings,
+    /// After `extends`, only blocks give output.
+    is_silent: bool,
+}
+
+impl Writer<'_> {
+    pub(super) fn put(&mut self, code: &str) -> &mut Self {
+        self.out.push_str(code);
+        self
+    }
+
+    /// Writes text as a quoted string, on one line.
+    pub(super) fn quoted(&mut self, text: &str) -> &mut Self {
+        let escaped = text.replace('\\', r"\\").replace('"', "\\\"");
+        let escaped = escaped.replace('\n', r"\n").replace('\r', r"\r");
+        self.put("\"").put(&escaped).put("\"")
+    }
+
+    /// Catches up with the line of the original.
+    pub(super) fn reach(&mut self, span: Span) -> &mut Self {
+        while self.line < span.start_line.into() {
+            self.put("\n").line += 1;
+        }
+        self
+    }
+
+    fn body(&mut self, statements: &[Stmt]) -> Result<&mut Self, Error> {
+        for statement in statements {
+            self.statement(statement)?;
+        }
+        Ok(self)
+    }
+
+    /// A body whose output counts even after `extends`.
+    fn audible(&mut self, statements: &[Stmt]) -> Result<&mut Self, Error> {
+        let was_silent = std::mem::take(&mut self.is_silent);
+        self.body(statements)?.is_silent = was_silent;
+        Ok(self)
+    }
+
+    /// A body whose output waits for the next `__close()`.
+    fn captured(&mut self, statements: &[Stmt]) -> Result<&mut Self, Error> {
+        self.put("{% do __open() %}{% with %}")
+            .audible(statements)?;
+        Ok(self.put("{% endwith %}"))
+    }
+
+    fn emit(&mut self, expression: &Expr, tail: &str) {
+        self.put("{% do __emit(").expression(expression);
+        self.put(tail).put(") %}");
+    }
+
+    fn statement(&mut self, statement: &Stmt) -> Result<&mut Self, Error> {
+        Ok(match statement {
+            Stmt::Template(template) => self.body(&template.children)?,
+            Stmt::EmitRaw(_) | Stmt::EmitExpr(_) | Stmt::Include(_) if self.is_silent => self,
+            Stmt::EmitRaw(raw) if raw.raw.is_empty() => self,
+            Stmt::EmitRaw(raw) => {
+                let text = source::unmask(raw.raw).replace('\n', self.newline);
+                self.put("{% do __text(").quoted(&text).put(") %}")
+            }
+            Stmt::EmitExpr(print) => {
+                self.strings.are_literal = self.form == Form::Inline;
+                self.reach(print.span()).emit(&print.expr, "");
+                self.strings.are_literal = false;
+                self
+            }
+            Stmt::ForLoop(each) => self.reach(each.span()).for_loop(each)?,
+            Stmt::IfCond(choice) => self.put("{% if ").branches(choice)?,
+            Stmt::WithBlock(with) => self.reach(with.span()).with_block(with)?,
+            Stmt::Set(set) => self.reach(set.span()).assign(&set.target, Some(&set.expr)),
+            Stmt::SetBlock(set) => {
+                self.reach(set.span()).captured(&set.body)?;
+                self.assign(&set.target, set.filter.as_ref())
+            }
+            Stmt::FilterBlock(block) => {
+                self.captured(&block.body)?.emit(&block.filter, "");
+                self
+            }
+            Stmt::Macro(definition) => {
+                self.locals.insert(definition.name.into());
+                self.put("{% macro ").put(definition.name);
+                self.parameters(definition).put(" %}");
+                self.audible(&definition.body)?.put("{% endmacro %}")
+            }
+            Stmt::CallBlock(block) => {
+                self.put("{% call").parameters(&block.macro_decl);
+                self.put(" (").expression(&block.call.expr).put("|callee)(");
+                self.arguments(&block.call.args).put(") %}");
+                self.audible(&block.macro_decl.body)?.put("{% endcall %}")
+            }
+            Stmt::Do(effect) => {
+                self.reach(effect.span()).put("{% do __check(");
+                self.call(&effect.call).put(") %}")
+            }
+            Stmt::Continue(_) => self.put("{% continue %}"),
+            Stmt::Break(_) => self.put("{% break %}"),
+            other => self.composition(other)?,
+        })
+    }
+
+    /// The statements that bring in other files.
+    fn composition(&mut self, statement: &Stmt) -> Result<&mut Self, Error> {
+        Ok(match statement {
+            Stmt::Block(block) => {
+                let required = if block.required { " required" } else { "" };
+                self.put("{% block ").put(block.name).put(required);
+                let body: &[_] = if block.required { &[] } else { &block.body };
+                self.put(" %}").audible(body)?.put("{% endblock %}")
+            }
+            Stmt::Extends(extends) => {
+                self.is_silent = true;
+                self.reach(extends.span()).put("{% extends ");
+                self.expression(&extends.name).put("|load %}")
+            }
+            Stmt::Include(include) => {
+                self.reach(include.span()).put("{% include ");
+                self.expression(&include.name);
+                self.put(&format!("|load({}) %}}", include.ignore_missing))
+            }
+            Stmt::Import(import) => {
+                self.reach(import.span()).put("{% do __open() %}{% import ");
+                self.expression(&import.expr).put("|load as ");
+                self.target(&import.name).put(" %}{% do __close() %}")
+            }
+            Stmt::FromImport(import) => {
+                self.reach(import.span()).put("{% do __open() %}{% from ");
+                self.expression(&import.expr).put("|load import ");
+                for (name, alias) in &import.names {
+                    self.target(name).put(" as ");
+                    self.target(alias.as_ref().unwrap_or(name)).put(",");
+                }
+                self.put(" %}{% do __close() %}")
+            }
+            _ => {
+                let cause = "`autoescape` is not supported; use the `escape` filter";
+                return Err(Error::new(ErrorKind::SyntaxError, cause));
+            }
+        })
+    }
+
+    fn for_loop(&mut self, each: &ast::ForLoop) -> Result<&mut Self, Error> {
+        let outer_locals = self.locals.clone();
+        self.put("{% for ").target(&each.target).put(" in ");
+        let inner_locals = std::mem::replace(&mut self.locals, outer_locals.clone());
+        self.expression(&each.iter).put("|iterate");
+        self.locals = inner_locals;
+        if let Some(condition) = &each.filter_expr {
+            self.put(" if ").expression(condition).put("|truth");
+        }
+        self.put(if each.recursive {
+            " recursive %}"
+        } else {
+            " %}"
+        });
+        self.body(&each.body)?.locals = outer_locals;
+        if !each.else_body.is_empty() {
+            self.put("{% else %}").body(&each.else_body)?;
+        }
+        Ok(self.put("{% endfor %}"))
+    }
+
+    fn branches(&mut self, mut choice: &ast::IfCond) -> Result<&mut Self, Error> {
+        loop {
+            self.expression(&choice.expr).put("|truth %}");
+            self.body(&choice.true_body)?;
+            match choice.false_body.as_slice() {
+                [Stmt::IfCond(next)] => choice = next,
+                last => return Ok(self.put("{% else %}").body(last)?.put("{% endif %}")),
+            }
+            self.put("{% elif ");
+        }
+    }
+
+    fn with_block(&mut self, with: &ast::WithBlock) -> Result<&mut Self, Error> {
+        self.put("{% with ");
+        for (index, (target, value)) in with.assignments.iter().enumerate() {
+            self.put(if index > 0 { "," } else { "" }).target(target);
+            self.put("=").expression(value);
+        }
+        Ok(self.put(" %}").body(&with.body)?.put("{% endwith %}"))
+    }
+
+    /// With no value, assigns what was captured.
+    fn assign(&mut self, target: &Expr, value: Option<&Expr>) -> &mut Self {
+        if let Expr::GetAttr(field) = target {
+            self.put("{% do __assign(").expression(&field.expr).put(",");
+            self.quoted(field.name).put(",").operand(value);
+            return self.put(") %}");
+        }
+        // The value may read the variable that the target is about to hide.
+        let earlier_locals = self.locals.clone();
+        self.put("{% set ").target(target).put("=");
+        let later_locals = std::mem::replace(&mut self.locals, earlier_locals);
+        self.operand(value).locals = later_locals;
+        let unpacks = !matches!(target, Expr::Var(_));
+        self.put(if unpacks { "|iterate %}" } else { " %}" })
+    }
+
+    /// An expression, or else what was captured.
+    pub(super) fn operand(&mut self, expression: Option<&Expr>) -> &mut Self {
+        match expression {
+            Some(expression) => self.expression(expression),
+            None => self.put("__close()"),
+        }
+    }
+
+    fn target(&mut self, target: &Expr) -> &mut Self {
+        match target {
+            Expr::Var(variable) => {
+                self.locals.insert(variable.id.into());
+                self.put(variable.id)
+            }
+            Expr::List(targets) => {
+                self.put("(");
+                for target in &targets.items {
+                    self.target(target).put(",");
+                }
+                self.put(")")
+            }
+            other => self.expression(other),
+        }
+    }
+
+    fn parameters(&mut self, definition: &ast::Macro) -> &mut Self {
+        let required = definition.args.len() - definition.defaults.len();
+        let defaults = definition.defaults.iter().map(Some);
+        let defaults = std::iter::repeat_n(None, required).chain(defaults);
+        self.put("(");
+        for (parameter, default) in definition.args.iter().zip(defaults) {
+            self.target(parameter);
+            if let Some(default) = default {
+                self.put("=").expression(default);
+            }
+            self.put(",");
+        }
+        self.put(")")
+    }
+}

@@ -1,0 +1,145 @@
+//! Template files: their settings, their `#jinja2:` line and the variables that describe them.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use gatewright_api::TemplateOptions;
+use gatewright_data::{Kind, Map, Origin, Value};
+
+use super::engine::Output;
+use super::problem::{Fault, Problem, Result};
+use super::scope::entered;
+use super::{Scope, term};
+
+const HEADER: &str = "#jinja2:";
+
+impl Scope {
+    pub(crate) fn render_file(
+        &self,
+        path: &Path,
+        options: &TemplateOptions,
+    ) -> std::result::Result<String, Fault> {
+        let file = Value::NULL.at(Origin::file(path));
+        entered(&file, || self.run_file(path, options, Map::new())?.text())
+    }
+
+    pub(super) fn run_file(
+        &self,
+        path: &Path,
+        options: &TemplateOptions,
+        extra: Map,
+    ) -> Result<Output> {
+        let text = self.templar.files.text(path)?;
+        let mut options = options.clone();
+        let body = read_header(&text, &mut options)
+            .map_err(|problem| problem.at(Some(&Origin::file(path))))?;
+        let mut variables = self.describe(path, &options);
+        variables.overlay(&extra);
+        let skipped_lines = usize::from(body.len() < text.len());
+        // Where the file goes does not change how it is compiled.
+        options.destination = None;
+        let engine = self.templar.engine();
+        let options = Arc::new(options);
+        engine.run_file(&self.with(variables), path, body, skipped_lines, options)
+    }
+
+    fn describe(&self, path: &Path, options: &TemplateOptions) -> Map {
+        let host = rustix::system::uname();
+        let host = host.nodename().to_string_lossy();
+        let full_path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        let metadata = path.metadata().ok();
+        let owner = metadata.as_ref().map(|found| user_name(found.uid()));
+        let modified = metadata.and_then(|found| found.modified().ok());
+        let modified = modified.and_then(|time| jiff::Zoned::try_from(time).ok());
+        let modified = modified.unwrap_or_else(jiff::Zoned::now);
+
+        let mut variables = Map::new();
+        if self.variables.get("ansible_managed").is_none() {
+            let banner = self.templar.settings.ansible_managed.as_str();
+            let banner = term::strftime(banner, &modified)
+                .replace("{host}", "{{ template_host }}")
+                .replace("{uid}", "{{ template_uid }}")
+                .replace("{file}", "{{ template_path }}");
+            variables.insert("ansible_managed", Value::authored(banner));
+        }
+        variables.insert("template_host", &*host);
+        variables.insert("template_path", path);
+        variables.insert("template_fullpath", full_path.as_path());
+        variables.insert("template_destpath", options.destination.clone());
+        variables.insert("template_uid", owner);
+        variables.insert("template_mtime", term::Moment::local(&modified));
+        variables.insert("template_run_date", term::Moment::now(false));
+        variables
+    }
+}
+
+fn user_name(id: u32) -> Value {
+    let account = super::accounts::find(|account| account.id == id);
+    account.map_or(Kind::Int(id.into()).into(), |found| found.name.into())
+}
+
+/// Applies the settings of a `#jinja2:` line, and gives the text after it.
+pub(super) fn read_header<'t>(text: &'t str, options: &mut TemplateOptions) -> Result<&'t str> {
+    let Some(rest) = text.strip_prefix(HEADER) else {
+        return Ok(text);
+    };
+    let (line, body) = rest.split_once('\n').unwrap_or((rest, ""));
+    for setting in line.split(',').filter(|text| !text.trim().is_empty()) {
+        let (name, written) = setting.split_once(':').unwrap_or((setting, ""));
+        apply(name.trim(), written.trim(), options).map_err(|problem| {
+            problem.remedy("write it as `#jinja2: trim_blocks: False, lstrip_blocks: True`")
+        })?;
+    }
+    Ok(body)
+}
+
+fn apply(name: &str, written: &str, options: &mut TemplateOptions) -> Result<()> {
+    let bad = |what: &str| Problem::new(format!("in the `{HEADER}` line, `{name}` {what}"));
+    let unquoted = ['"', '\''].into_iter().find_map(|quote| {
+        let inside = written.strip_prefix(quote)?.strip_suffix(quote)?;
+        Some(super::engine::unescape(inside))
+    });
+    // In Python any quoted word is true, even "False".
+    let switch = match &unquoted {
+        Some(text) => Some(!text.is_empty()),
+        None => Value::from(written).to_switch(),
+    };
+    let switch = switch.ok_or_else(|| bad("must be True or False"));
+    let text = unquoted.ok_or_else(|| bad("must be in quotes"));
+    match name {
+        "trim_blocks" => options.trim_blocks = Some(switch?),
+        "lstrip_blocks" => options.lstrip_blocks = Some(switch?),
+        // Final newlines are put back whatever this says.
+        "keep_trailing_newline" => drop(switch?),
+        _ => *text_option(name, options).ok_or_else(|| bad("is not supported"))? = Some(text?),
+    }
+    Ok(())
+}
+
+pub(super) const TEXT_OPTIONS: [&str; 7] = [
+    "newline_sequence",
+    "block_start_string",
+    "block_end_string",
+    "variable_start_string",
+    "variable_end_string",
+    "comment_start_string",
+    "comment_end_string",
+];
+
+pub(super) fn text_option<'o>(
+    name: &str,
+    options: &'o mut TemplateOptions,
+) -> Option<&'o mut Option<String>> {
+    let fields = [
+        &mut options.newline_sequence,
+        &mut options.block_start_string,
+        &mut options.block_end_string,
+        &mut options.variable_start_string,
+        &mut options.variable_end_string,
+        &mut options.comment_start_string,
+        &mut options.comment_end_string,
+    ];
+    let mut named = TEXT_OPTIONS.into_iter().zip(fields);
+    named.find_map(|(known, field)| (known == name).then_some(field))
+}

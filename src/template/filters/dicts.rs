@@ -1,0 +1,195 @@
+//! Making, merging and taking apart mappings.
+
+use super::Filter;
+use crate::template::arguments::Args;
+use crate::template::catalogue::Table;
+use crate::template::problem::{Problem, Result};
+use crate::template::term::{Dict, Term, sorted};
+use crate::template::{limits, methods};
+
+pub(super) const FILTERS: Table<Filter> = &[
+    ("combine", combine),
+    ("dict2items", |input, args| {
+        let key_name = args.text_or("key_name", "key")?;
+        entries_as_items(&input, &key_name, &args.text_or("value_name", "value")?)
+    }),
+    ("items2dict", items_to_dict),
+    ("items", |input, args| {
+        input.dict()?;
+        methods::call(&input, "items", args)
+    }),
+    ("dictsort", dictsort),
+    ("extract", extract),
+    ("attr", |input, args| {
+        let name = args.text("name")?;
+        Ok(input.attribute(&name, &name))
+    }),
+    ("rekey_on_member", rekey_on_member),
+    ("subelements", |input, args| {
+        let path = args.required("subelements")?;
+        subelements_of(&input, &path, args.flag("skip_missing")?).map(Term::from)
+    }),
+];
+
+const LIST_MERGES: [&str; 6] = [
+    "replace",
+    "keep",
+    "append",
+    "prepend",
+    "append_rp",
+    "prepend_rp",
+];
+
+fn combine(input: Term, args: &mut Args) -> Result<Term> {
+    let sources: Term = [input].into_iter().chain(args.rest()).collect();
+    let is_recursive = args.flag("recursive")?;
+    let list_merge = args.text_or("list_merge", "replace")?;
+    if !LIST_MERGES.contains(&&*list_merge) {
+        let choices = LIST_MERGES.join(", ");
+        return Err(Problem::new(format!("`list_merge` is one of {choices}")));
+    }
+    let mut merged = Dict::default();
+    for source in super::lists::flattened(&sources, 1, true)? {
+        merged = merge(&merged, source.dict()?, is_recursive, &list_merge)?;
+    }
+    Ok(merged.into())
+}
+
+fn merge(under: &Dict, over: &Dict, is_recursive: bool, list_merge: &str) -> Result<Dict> {
+    limits::make_items(under.len() + over.len())?;
+    let mut merged = under.entries();
+    // Ansible merges nothing into an equal mapping, not even its lists.
+    let is_same = || Term::from(under.clone()).equals(&over.clone().into());
+    if list_merge != "replace" && is_same()? {
+        return Ok(merged.into());
+    }
+    for (key, new) in over.entries() {
+        let term = match (merged.get(&key), &new) {
+            (Some(Term::Dict(old)), Term::Dict(new)) if is_recursive => {
+                limits::in_value(|| merge(old, new, true, list_merge))?.into()
+            }
+            (Some(old @ Term::List(_)), Term::List(_)) => merge_lists(old, new, list_merge)?,
+            _ => new,
+        };
+        merged.insert(key, term);
+    }
+    Ok(merged.into())
+}
+
+fn merge_lists(old: &Term, new: Term, how: &str) -> Result<Term> {
+    match how {
+        "replace" => return Ok(new),
+        "keep" => return Ok(old.clone()),
+        _ => {}
+    }
+    let mut kept = Vec::new();
+    for item in old.items()? {
+        if !(how.ends_with("_rp") && new.contains(&item)?) {
+            kept.push(item);
+        }
+    }
+    Ok(Term::from(match how.starts_with("append") {
+        true => [kept, new.items()?].concat(),
+        false => [new.items()?, kept].concat(),
+    }))
+}
+
+pub(in crate::template) fn entries_as_items(dict: &Term, key: &str, value: &str) -> Result<Term> {
+    let entries = dict.dict()?.entries();
+    limits::spend(entries.len())?;
+    let item = |(name, term)| Dict::from_iter([(key, Term::from(name)), (value, term)]);
+    Ok(entries.into_iter().map(item).collect())
+}
+
+fn member(item: &Term, key: &Term) -> Result<Term> {
+    let key = key.value()?;
+    let missing = || Problem::new(format!("an item has no key `{key}`"));
+    item.dict()?.get(&key).ok_or_else(missing)
+}
+
+fn items_to_dict(input: Term, args: &mut Args) -> Result<Term> {
+    let key = args.given("key_name").unwrap_or_else(|| "key".into());
+    let value = args.given("value_name").unwrap_or_else(|| "value".into());
+    input.list()?;
+    let entry = |item: &Term| Ok((member(item, &key)?.value()?, member(item, &value)?));
+    let entries: Result<Dict> = input.items()?.iter().map(entry).collect();
+    entries.map(Term::from)
+}
+
+fn dictsort(input: Term, args: &mut Args) -> Result<Term> {
+    let is_case_sensitive = args.flag("case_sensitive")?;
+    let is_by_value = match &*args.text_or("by", "key")? {
+        "key" => false,
+        "value" => true,
+        _ => return Err(Problem::new("`by` is `key` or `value`")),
+    };
+    let keyed = input.dict()?.entries().into_iter().map(|(key, term)| {
+        let key = Term::from(key);
+        let by = if is_by_value { &term } else { &key };
+        (by.clone().folded(is_case_sensitive), [key, term])
+    });
+    let ordered = sorted(keyed.collect(), args.flag("reverse")?)?.into_iter();
+    Ok(ordered.map(|(_, pair)| Term::tuple(pair)).collect())
+}
+
+fn extract(key: Term, args: &mut Args) -> Result<Term> {
+    let found = args.required("container")?.item(&key, "");
+    let further = match args.optional("morekeys") {
+        Some(Term::List(keys)) => keys.to_vec(),
+        key => key.into_iter().collect(),
+    };
+    Ok(further.iter().fold(found, |held, key| held.item(key, "")))
+}
+
+/// The values of a mapping, or the items of a list.
+fn members(input: &Term) -> Result<Vec<Term>> {
+    match input {
+        Term::Dict(dict) => Ok(dict.entries().into_values().collect()),
+        _ => input.list().and_then(|_| input.items()),
+    }
+}
+
+fn rekey_on_member(input: Term, args: &mut Args) -> Result<Term> {
+    let key = args.required("key")?;
+    let may_overwrite = match &*args.text_or("duplicates", "error")? {
+        "error" => false,
+        "overwrite" => true,
+        _ => return Err(Problem::new("`duplicates` is `error` or `overwrite`")),
+    };
+    let rekeyed = Dict::default();
+    for item in members(&input)? {
+        let name = member(&item, &key)?.value()?;
+        if rekeyed.contains(&name) && !may_overwrite {
+            let problem = Problem::new(format!("the key `{name}` is not unique"));
+            return Err(problem.remedy("pass `duplicates='overwrite'` to keep the last"));
+        }
+        rekeyed.insert(name, item);
+    }
+    Ok(rekeyed.into())
+}
+
+/// Each element, paired with each item of the list that lies at `path` in it.
+pub(in crate::template) fn subelements_of(
+    elements: &Term,
+    path: &Term,
+    skip_missing: bool,
+) -> Result<Vec<Term>> {
+    let keys = match path.as_str() {
+        Some(dotted) => dotted.split('.').map(Term::from).collect(),
+        None => path.list()?.to_vec(),
+    };
+    let mut pairs = Vec::new();
+    'elements: for element in members(elements)? {
+        let mut inner = element.clone();
+        for key in &keys {
+            if skip_missing && !inner.dict()?.contains(&key.value()?) {
+                continue 'elements;
+            }
+            inner = member(&inner, key)?;
+        }
+        limits::check_items(pairs.len() + inner.list()?.len())?;
+        let items = inner.items()?.into_iter();
+        pairs.extend(items.map(|item| Term::tuple([element.clone(), item])));
+    }
+    Ok(pairs)
+}

@@ -1,0 +1,54 @@
+//! The filters, in one file for each subject. A new one is a line in its file's table.
+
+mod choice;
+mod dicts;
+mod encoding;
+mod lists;
+mod numbers;
+mod paths;
+mod patterns;
+mod selection;
+mod serialise;
+mod text;
+mod web;
+
+pub(super) use self::dicts::{entries_as_items, subelements_of};
+pub(super) use self::lists::{flattened, product_of, zipped};
+pub(super) use self::numbers::parse_integer;
+pub(super) use self::paths::expand_user;
+pub(super) use self::patterns::flags;
+pub(super) use self::web::Url;
+use super::arguments::Args;
+use super::catalogue::Catalogue;
+use super::problem::Result;
+use super::term::Term;
+
+pub(super) type Filter = fn(Term, &mut Args) -> Result<Term>;
+
+pub(super) static ALL: Catalogue<Filter> = Catalogue::new(
+    "filter",
+    &[
+        choice::FILTERS,
+        dicts::FILTERS,
+        encoding::FILTERS,
+        lists::FILTERS,
+        numbers::FILTERS,
+        paths::FILTERS,
+        patterns::FILTERS,
+        selection::FILTERS,
+        serialise::FILTERS,
+        text::FILTERS,
+        web::FILTERS,
+    ],
+    &[],
+);
+
+/// Something undefined passes through every filter but the few that exist to meet it.
+pub(super) fn apply(name: &str, input: Term, args: Args) -> Result<Term> {
+    let (name, filter) = ALL.find(name)?;
+    if matches!(input, Term::Failed(_)) && !choice::TAKE_UNDEFINED.contains(&name) {
+        return Ok(input);
+    }
+    let result = args.pass_to(|args| filter(input, args));
+    Term::caught(result.map_err(|problem| problem.inside("filter", name)))
+}

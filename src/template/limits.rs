@@ -1,0 +1,141 @@
+//! What one evaluation may cost, with all the variables that it reads.
+//!
+//! An evaluation never leaves its thread, so the account is kept per thread.
+
+use std::cell::{Cell, RefCell};
+
+use super::problem::{Problem, Result};
+
+/// A step is one operation, one item of a collection, or `BYTES_PER_STEP` of new text.
+const MAX_STEPS: usize = 20_000_000;
+const BYTES_PER_STEP: usize = 128;
+pub(super) const MAX_TEXT_BYTES: usize = 128 << 20;
+const MAX_ITEMS: usize = 2_000_000;
+/// Variables that read variables, and templates that call the `template` lookup.
+const MAX_TEMPLATE_DEPTH: usize = 100;
+const MAX_VALUE_DEPTH: usize = 300;
+/// Macros within variables multiply the depths, so the stack itself is watched too.
+const MAX_STACK_BYTES: usize = 5 << 20;
+
+thread_local! {
+    static STEPS: Cell<usize> = const { Cell::new(0) };
+    static TEMPLATE_DEPTH: Cell<usize> = const { Cell::new(0) };
+    static VALUE_DEPTH: Cell<usize> = const { Cell::new(0) };
+    static STACK_BASE: Cell<Option<usize>> = const { Cell::new(None) };
+    /// The limit that was passed. Failures can be stored in values, so all later work is refused.
+    static PASSED: RefCell<Option<Problem>> = const { RefCell::new(None) };
+}
+
+/// Runs one evaluation on a fresh account.
+pub(super) fn account<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if STACK_BASE.get().is_some() {
+        return work();
+    }
+    STACK_BASE.set(Some(stack_position()));
+    STEPS.set(0);
+    let result = work();
+    STACK_BASE.set(None);
+    match (PASSED.take(), result) {
+        (Some(passed), Ok(_)) => Err(passed),
+        (_, result) => result,
+    }
+}
+
+pub(super) fn spend(steps: usize) -> Result<()> {
+    STEPS.set(STEPS.get().saturating_add(steps));
+    if STEPS.get() <= MAX_STEPS {
+        return Ok(());
+    }
+    Err(pass(
+        format!("the template passes the limit of {MAX_STEPS} steps"),
+        "loop over less, or compute the value once with `set_fact`",
+    ))
+}
+
+/// To be called before making a text of this length.
+pub(super) fn make_text(bytes: usize) -> Result<()> {
+    check_text(bytes)?;
+    spend(bytes / BYTES_PER_STEP)
+}
+
+pub(super) fn check_text(bytes: usize) -> Result<()> {
+    if bytes <= MAX_TEXT_BYTES {
+        return Ok(());
+    }
+    let most = MAX_TEXT_BYTES >> 20;
+    Err(pass(
+        format!("the template's text passes the limit of {most} MiB"),
+        "move large content with `copy` instead",
+    ))
+}
+
+/// To be called before making a list of this length.
+pub(super) fn make_items(count: usize) -> Result<()> {
+    check_items(count)?;
+    spend(count / 4)
+}
+
+pub(super) fn check_items(count: usize) -> Result<()> {
+    if count <= MAX_ITEMS {
+        return Ok(());
+    }
+    Err(pass(
+        format!("the template's list passes the limit of {MAX_ITEMS} items"),
+        "make a shorter list",
+    ))
+}
+
+/// Goes one template deeper.
+pub(super) fn in_template<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if TEMPLATE_DEPTH.get() >= MAX_TEMPLATE_DEPTH {
+        return Err(pass(
+            format!("variables pass the limit of {MAX_TEMPLATE_DEPTH} levels of recursion"),
+            "look for a variable that is defined in terms of itself",
+        ));
+    }
+    check_stack()?;
+    TEMPLATE_DEPTH.set(TEMPLATE_DEPTH.get() + 1);
+    let result = work();
+    TEMPLATE_DEPTH.set(TEMPLATE_DEPTH.get() - 1);
+    result
+}
+
+/// Goes one level into a list or mapping.
+pub(super) fn in_value<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if VALUE_DEPTH.get() >= MAX_VALUE_DEPTH {
+        return Err(pass(
+            format!("a value passes the limit of {MAX_VALUE_DEPTH} levels of recursion"),
+            "look for a list or mapping that holds itself",
+        ));
+    }
+    spend(1)?;
+    VALUE_DEPTH.set(VALUE_DEPTH.get() + 1);
+    let result = work();
+    VALUE_DEPTH.set(VALUE_DEPTH.get() - 1);
+    result
+}
+
+pub(super) fn check_stack() -> Result<()> {
+    let used = STACK_BASE.get().map(|base| base.abs_diff(stack_position()));
+    if used.unwrap_or(0) <= MAX_STACK_BYTES {
+        return spend(1);
+    }
+    let most = MAX_STACK_BYTES >> 20;
+    Err(pass(
+        format!("the template's recursion passes the limit of {most} MiB of stack"),
+        "look for a variable or macro that is defined in terms of itself",
+    ))
+}
+
+fn stack_position() -> usize {
+    let marker = 0_u8;
+    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
+}
+
+fn pass(message: String, remedy: &str) -> Problem {
+    STEPS.set(usize::MAX);
+    PASSED.with_borrow_mut(|passed| {
+        let first = passed.get_or_insert_with(|| Problem::new(message).remedy(remedy));
+        first.clone()
+    })
+}

@@ -1,0 +1,152 @@
+//! The lookups, in one file for each subject. A new one is a line in its file's table.
+//! They all run on the controller, and what they give is data.
+
+mod controller;
+mod files;
+mod loops;
+mod variables;
+
+use std::time::Duration;
+
+use gatewright_data::{Error, Value, key_value};
+use tokio::runtime::{Builder, Handle, RuntimeFlavor};
+
+pub(super) use self::files::matching_files;
+use super::arguments::Args;
+use super::catalogue::Catalogue;
+use super::problem::{Problem, Result};
+use super::term::Term;
+use super::{Scope, limits, methods};
+
+/// Takes the terms, and the options by name.
+pub(super) type Lookup = fn(Vec<Term>, &mut Args) -> Result<Vec<Term>>;
+
+pub(super) static ALL: Catalogue<Lookup> = Catalogue::new(
+    "lookup",
+    &[
+        controller::LOOKUPS,
+        files::LOOKUPS,
+        loops::LOOKUPS,
+        variables::LOOKUPS,
+    ],
+    &[],
+);
+
+/// The function `lookup`: several texts are joined with commas.
+pub(super) fn lookup(args: &mut Args) -> Result<Term> {
+    let wants_list = args.named("wantlist").map(|it| it.truth()).transpose()?;
+    if wants_list == Some(true) {
+        return query(args);
+    }
+    let Some(mut found) = call(args)? else {
+        return Ok(Term::NULL);
+    };
+    if found.len() > 1 && found.iter().all(|item| item.as_str().is_some()) {
+        return methods::text::join(found.iter().map(Term::text), ",");
+    }
+    Ok(match found.len() {
+        1 => found.pop().into(),
+        _ => found.into(),
+    })
+}
+
+/// The function `query`: always a list.
+pub(super) fn query(args: &mut Args) -> Result<Term> {
+    args.named("wantlist");
+    Ok(call(args)?.unwrap_or_default().into())
+}
+
+/// `None` for a failure that `errors=` forgives.
+fn call(args: &mut Args) -> Result<Option<Vec<Term>>> {
+    let (name, terms) = (args.text("name")?, args.rest());
+    let errors = args.text_or("errors", "strict")?;
+    // What a lookup gives is never a template, with or without this.
+    args.named("allow_unsafe");
+    ALL.find(&name)?;
+    match (run(&name, terms, args.remainder()), &*errors) {
+        (Err(problem), "warn" | "ignore") if !problem.is_undefined() => {
+            if &*errors == "warn" {
+                args.scope.templar.warn(Error::new(problem.to_string()));
+            }
+            Ok(None)
+        }
+        (result, _) => result.map(Some),
+    }
+}
+
+pub(super) fn for_loop(scope: &Scope, name: &str, terms: &Value) -> Result<Vec<Value>> {
+    let terms = match Term::lazy(terms, Some(scope)).checked()? {
+        Term::List(terms) => terms.to_vec(),
+        only => vec![only.clone()],
+    };
+    let found = run(name, terms, Args::new(scope, Vec::new(), Vec::new()))?;
+    let kept = found.iter().filter(|item| !item.is_omit());
+    kept.map(Term::value).collect()
+}
+
+fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
+    let (name, lookup) = ALL.find(name)?;
+    options.scope.variables.on_lookup(name);
+    // Most lookups reach outside the process, which costs far more than a step.
+    limits::spend(100)?;
+    let found = options.pass_to(|options| lookup(terms, options));
+    found.map_err(|problem| problem.inside("lookup", name))
+}
+
+/// Runs something that waits, without holding up the other hosts.
+fn waiting<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}
+
+/// Waits for a future, on a thread of its own because this one may be inside a runtime.
+fn block_on<T: Send>(limit: Duration, work: impl Future<Output = T> + Send) -> Result<T> {
+    let run = || {
+        let runtime = Builder::new_current_thread().enable_all().build().ok()?;
+        Some(runtime.block_on(async { tokio::time::timeout(limit, work).await }))
+    };
+    let ended = waiting(|| {
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().spawn_scoped(scope, run);
+            thread.ok()?.join().ok()?
+        })
+    });
+    let ended = ended.ok_or_else(|| Problem::new("no thread could be started for it"))?;
+    ended.map_err(|_| Problem::new(format!("it passes the limit of {} s", limit.as_secs())))
+}
+
+/// Splits a term such as `name length=8` into its plain words and its options, which come on top
+/// of those that the lookup was given by name.
+fn with_options<'s>(term: &Term, known: &[&str], given: &Args<'s>) -> Result<(String, Args<'s>)> {
+    let split = key_value::split(&term.text()?.into(), |_| true)?;
+    let mut named = given.clone().rest_named();
+    for (key, value) in split.pairs {
+        let key = key.to_string();
+        if !known.contains(&key.as_str()) {
+            let error = Error::new(format!("it has no option `{key}`"));
+            return Err(Problem::from(error.suggest(&key, known.iter().copied())));
+        }
+        named.retain(|(name, _)| **name != key);
+        named.push((key.into(), value.into()));
+    }
+    let words = split.rest.map(|rest| rest.to_string()).unwrap_or_default();
+    Ok((words, Args::new(given.scope, Vec::new(), named)))
+}
+
+/// An option that is on or off, also when written `yes` or `no`.
+fn switch(options: &mut Args, name: &str, default: bool) -> Result<bool> {
+    let Some(given) = options.optional(name) else {
+        return Ok(default);
+    };
+    let unfit = || Problem::new(format!("`{name}` must be true or false"));
+    given.value()?.to_switch().ok_or_else(unfit)
+}
+
+/// An option that is a whole number, also when written as text.
+fn number(options: &mut Args, name: &str) -> Result<Option<i128>> {
+    let unfit = || Problem::new(format!("`{name}` must be a whole number"));
+    let read = |given: Term| given.value()?.to_integer().ok_or_else(unfit);
+    options.optional(name).map(read).transpose()
+}

@@ -1,0 +1,34 @@
+//! Variables by computed name.
+
+use gatewright_data::regex::Flags;
+
+use super::Lookup;
+use crate::template::arguments::Args;
+use crate::template::catalogue::Table;
+use crate::template::problem::Result;
+use crate::template::term::Term;
+
+pub(super) const LOOKUPS: Table<Lookup> = &[("vars", vars), ("varnames", names)];
+
+fn vars(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
+    let default = options.named("default").filter(|it| !it.is_null());
+    let variable = |name: &Term| {
+        let found = options.scope.resolve(&name.string()?);
+        match &default {
+            Some(default) if !found.is_defined()? => Ok(default.clone()),
+            _ => found.checked().cloned(),
+        }
+    };
+    terms.iter().map(variable).collect()
+}
+
+fn names(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
+    let (scope, mut found) = (options.scope, Vec::new());
+    for pattern in terms {
+        let regex = scope.templar.regex(&pattern.string()?, Flags::default())?;
+        for name in scope.variables.names() {
+            found.extend(regex.search(&name)?.then(|| name.into()));
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,169 @@
+//! The methods of lists and mappings. Those that change one give null, which prints as nothing.
+
+use std::collections::HashSet;
+
+use gatewright_data::Value;
+
+use crate::template::arguments::Args;
+use crate::template::catalogue::Table;
+use crate::template::limits;
+use crate::template::problem::{Problem, Result};
+use crate::template::term::{Dict, Key, List, Term, position, sorted};
+
+type Method<Receiver> = fn(&Receiver, &mut Args) -> Result<Term>;
+
+pub(super) const LIST: Table<Method<List>> = &[
+    ("append", |list, args| {
+        extend(list, vec![args.required("object")?.checked()?.clone()])
+    }),
+    ("extend", |list, args| {
+        extend(list, args.required("iterable")?.items()?)
+    }),
+    ("insert", insert),
+    ("pop", pop),
+    ("remove", |list, args| {
+        let index = index(list, args)?;
+        changed(list, |items| drop(items.remove(index)))
+    }),
+    ("clear", |list, _| changed(list, Vec::clear)),
+    ("reverse", |list, _| changed(list, |items| items.reverse())),
+    ("sort", sort),
+    ("copy", |list, _| {
+        Ok(Term::List(list.clone()).items()?.into())
+    }),
+    ("index", |list, args| Ok(index(list, args)?.into())),
+    ("count", count),
+    // Older playbooks call these on the sets that filters once gave.
+    ("issubset", |list, args| {
+        is_subset(&Term::List(list.clone()), &args.required("other")?)
+    }),
+    ("issuperset", |list, args| {
+        is_subset(&args.required("other")?, &Term::List(list.clone()))
+    }),
+];
+
+pub(super) const DICT: Table<Method<Dict>> = &[
+    ("get", |dict, args| {
+        let found = dict.get(&args.required("key")?.value()?);
+        Ok(found.or(args.given("default")).into())
+    }),
+    ("keys", |dict, _| {
+        Ok(Term::from(dict.clone()).items()?.into())
+    }),
+    ("values", |dict, _| {
+        limits::make_items(dict.len())?;
+        Ok(dict.entries().into_values().collect())
+    }),
+    ("items", |dict, _| {
+        limits::make_items(dict.len())?;
+        Ok(dict.entries().into_iter().map(pair).collect())
+    }),
+    ("copy", |dict, _| {
+        limits::make_items(dict.len())?;
+        Ok(Dict::from(dict.entries()).into())
+    }),
+    ("update", |dict, args| {
+        update(dict, args).map(|()| Term::NULL)
+    }),
+    ("__setitem__", |dict, args| {
+        dict.insert(args.required("key")?.value()?, args.required("value")?);
+        Ok(Term::NULL)
+    }),
+    ("setdefault", |dict, args| {
+        let key = args.required("key")?.value()?;
+        let default = Term::from(args.given("default"));
+        Ok(dict.change(|entries| entries.entry(key).or_insert(default).clone()))
+    }),
+    ("pop", |dict, args| {
+        let key = args.required("key")?.value()?;
+        let taken = dict.change(|entries| entries.shift_remove(&key));
+        let missing = || Problem::new(format!("the mapping has no key `{key}`"));
+        taken.or(args.given("default")).ok_or_else(missing)
+    }),
+    ("popitem", |dict, _| {
+        let last = dict.change(|entries| entries.pop()).map(pair);
+        last.ok_or_else(|| Problem::new("the mapping is empty"))
+    }),
+    ("clear", |dict, _| {
+        dict.change(|entries| entries.clear());
+        Ok(Term::NULL)
+    }),
+];
+
+fn pair((key, term): (Value, Term)) -> Term {
+    Term::tuple([key.into(), term])
+}
+
+fn changed(list: &List, change: impl FnOnce(&mut Vec<Term>)) -> Result<Term> {
+    list.change(change);
+    Ok(Term::NULL)
+}
+
+fn extend(list: &List, more: Vec<Term>) -> Result<Term> {
+    limits::check_items(list.len() + more.len())?;
+    changed(list, |items| items.extend(more))
+}
+
+fn insert(list: &List, args: &mut Args) -> Result<Term> {
+    let (index, length) = (args.required("index")?.integer()?, list.len());
+    let at = position(index, length).unwrap_or(if index < 0 { 0 } else { length });
+    let item = args.required("object")?;
+    limits::spend((length - at) / 64)?;
+    changed(list, |items| items.insert(at, item))
+}
+
+fn pop(list: &List, args: &mut Args) -> Result<Term> {
+    let index = args.integer("index")?.unwrap_or(-1);
+    let missing = || Problem::new(format!("the list has no element {index}"));
+    let at = position(index, list.len()).ok_or_else(missing)?;
+    limits::spend((list.len() - at) / 64)?;
+    Ok(list.change(|items| items.remove(at)))
+}
+
+fn sort(list: &List, args: &mut Args) -> Result<Term> {
+    let pairs = list.to_vec().into_iter().map(|item| (item, ())).collect();
+    let ordered = sorted(pairs, args.flag("reverse")?)?;
+    let ordered = ordered.into_iter().map(|(item, ())| item).collect();
+    changed(list, |items| *items = ordered)
+}
+
+fn index(list: &List, args: &mut Args) -> Result<usize> {
+    let found = Term::List(list.clone()).position_of(&args.required("value")?)?;
+    found.ok_or_else(|| Problem::new("the value is not in the list"))
+}
+
+fn count(list: &List, args: &mut Args) -> Result<Term> {
+    let wanted = args.required("value")?;
+    let mut count = 0;
+    for item in Term::List(list.clone()).items()? {
+        count += usize::from(item.equals(&wanted)?);
+    }
+    Ok(count.into())
+}
+
+pub(in crate::template) fn is_subset(part: &Term, whole: &Term) -> Result<Term> {
+    let members =
+        |term: &Term| -> Result<HashSet<Key>> { term.items()?.iter().map(Key::of).collect() };
+    Ok(members(part)?.is_subset(&members(whole)?).into())
+}
+
+/// Takes a mapping or a list of pairs, and then keywords.
+pub(in crate::template) fn update(dict: &Dict, args: &mut Args) -> Result<()> {
+    for source in args.rest() {
+        if let Term::Dict(other) = &source {
+            let more = other.entries();
+            limits::spend(more.len())?;
+            dict.change(|entries| entries.extend(more));
+            continue;
+        }
+        for pair in source.items()? {
+            let [key, term] = <[Term; 2]>::try_from(pair.items()?)
+                .map_err(|_| Problem::new("each item must be a pair of a key and a value"))?;
+            dict.insert(key.measured_value()?, term);
+        }
+    }
+    for (name, term) in args.rest_named() {
+        dict.insert(name, term);
+    }
+    Ok(())
+}

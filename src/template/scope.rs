@@ -1,0 +1,207 @@
+//! Rendering with one host's variables.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use gatewright_data::{Kind, Map, Value};
+
+use super::engine::{Form, Output};
+use super::problem::{Fault, Problem, Result};
+use super::term::{Dict, Term};
+use super::{Templar, Variables, functions, limits, lookups};
+
+#[derive(Clone)]
+pub(crate) struct Scope {
+    pub(super) templar: Arc<Templar>,
+    pub(super) variables: Arc<dyn Variables>,
+}
+
+/// The way in from outside: a fresh account of work, and a failure made fit to report.
+pub(super) fn entered<T>(
+    source: &Value,
+    work: impl FnOnce() -> Result<T>,
+) -> std::result::Result<T, Fault> {
+    limits::account(work).map_err(|problem| problem.at(source.origin()).into())
+}
+
+impl Scope {
+    /// Renders every template in a value, and drops what is `omit` inside it.
+    pub(crate) fn render(&self, value: &Value) -> std::result::Result<Value, Fault> {
+        entered(value, || self.finish(value))
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> std::result::Result<Option<Value>, Fault> {
+        let raw = self.variables.get(name);
+        raw.map(|raw| self.render(&raw)).transpose()
+    }
+
+    /// The value of a bare expression, as in `debug: var=`.
+    pub(crate) fn evaluate(&self, expression: &Value) -> std::result::Result<Value, Fault> {
+        entered(expression, || {
+            let expression = self.finish(expression)?;
+            let Some(text) = expression.as_str() else {
+                return Ok(expression);
+            };
+            if !expression.is_trusted() && !text.chars().all(is_part_of_a_path) {
+                return Err(super::condition::untrusted());
+            }
+            let output = self.run(&text.into(), Form::Expression)?;
+            Ok(output.into_value()?.at(expression.origin().cloned()))
+        })
+    }
+
+    /// The items of `with_NAME: terms`.
+    pub(crate) fn query(
+        &self,
+        lookup: &str,
+        terms: &Value,
+    ) -> std::result::Result<Vec<Value>, Fault> {
+        entered(terms, || lookups::for_loop(self, lookup, terms))
+    }
+
+    pub(super) fn finish(&self, value: &Value) -> Result<Value> {
+        Ok(self.rendered(value)?.unwrap_or_else(|| value.clone()))
+    }
+
+    /// Whether rendering would leave this value as it is.
+    pub(super) fn is_finished(&self, value: &Value) -> bool {
+        let is_finished = match value.kind() {
+            _ if self.templar.is_known_finished(value) => return true,
+            Kind::List(items) => items.iter().all(|item| self.is_finished(item)),
+            Kind::Map(map) => map.values().all(|item| self.is_finished(item)),
+            Kind::Sealed(_) | Kind::Omit => return false,
+            _ => return !value.is_template(),
+        };
+        if is_finished {
+            self.templar.remember_finished(value);
+        }
+        is_finished && limits::spend(1).is_ok()
+    }
+
+    /// What a name means in a template.
+    pub(super) fn resolve(&self, name: &str) -> Term {
+        self.member(name)
+            .or_else(|| functions::global(self, name))
+            .unwrap_or_else(|| {
+                let problem = Problem::undefined(format!("`{name}` is undefined"));
+                Term::Failed(problem.sought_in(name.into(), Dict::variables(self)))
+            })
+    }
+
+    /// One of the variables, rendered as far as its first level.
+    pub(super) fn member(&self, name: &str) -> Option<Term> {
+        Some(Term::lazy(&self.variables.get(name)?, Some(self)))
+    }
+
+    /// The search path ends in it.
+    pub(super) fn playbook_folder(&self) -> Option<PathBuf> {
+        self.variables.search_path().pop()
+    }
+
+    /// This scope with more variables on top.
+    pub(super) fn with(&self, extra: Map) -> Self {
+        let under = Arc::clone(&self.variables);
+        self.templar.scope(Arc::new(Overlay { extra, under }))
+    }
+
+    pub(super) fn run(&self, text: &Arc<str>, form: Form) -> Result<Output> {
+        self.templar.engine().run(self, text, form)
+    }
+
+    /// `None` where there is nothing to render, so that data is passed on without a copy.
+    fn rendered(&self, value: &Value) -> Result<Option<Value>> {
+        let rendered = match value.kind() {
+            Kind::Str(text) if value.is_template() => {
+                let output = self.run(text, Form::Inline);
+                output.and_then(Output::into_value).map(Some)
+            }
+            Kind::Sealed(envelope) => self.templar.open(envelope).map(Some),
+            Kind::List(_) | Kind::Map(_) if self.templar.is_known_finished(value) => {
+                return Ok(None);
+            }
+            Kind::List(items) => limits::in_value(|| self.rendered_list(items)),
+            Kind::Map(map) => limits::in_value(|| self.rendered_map(map)),
+            _ => return Ok(None),
+        };
+        let rendered = rendered.map_err(|problem| problem.at(value.origin()))?;
+        if rendered.is_none() {
+            self.templar.remember_finished(value);
+        }
+        Ok(rendered.map(|rendered| rendered.at(value.origin().cloned())))
+    }
+
+    fn rendered_list(&self, items: &[Value]) -> Result<Option<Value>> {
+        let mut copy: Option<Vec<Value>> = None;
+        for (index, item) in items.iter().enumerate() {
+            let rendered = self.rendered(item)?;
+            if rendered.is_none() && copy.is_none() && !item.is_omit() {
+                continue;
+            }
+            let item = rendered.unwrap_or_else(|| item.clone());
+            copy.get_or_insert_with(|| items.iter().take(index).cloned().collect())
+                .extend((!item.is_omit()).then_some(item));
+        }
+        Ok(copy.map(Value::from))
+    }
+
+    /// Keys are never templates.
+    fn rendered_map(&self, map: &Map) -> Result<Option<Value>> {
+        let mut copy: Option<Map> = None;
+        for (index, (key, item)) in map.iter().enumerate() {
+            let rendered = self.rendered(item)?;
+            if rendered.is_none() && copy.is_none() && !item.is_omit() {
+                continue;
+            }
+            let item = rendered.unwrap_or_else(|| item.clone());
+            let earlier = map.iter().take(index);
+            let earlier = earlier.map(|(key, item)| (key.clone(), item.clone()));
+            copy.get_or_insert_with(|| earlier.collect())
+                .extend((!item.is_omit()).then(|| (key.clone(), item)));
+        }
+        Ok(copy.map(Value::from))
+    }
+}
+
+/// Without brackets, quotes or pipes, computed text can name a variable but can call nothing.
+fn is_part_of_a_path(letter: char) -> bool {
+    letter.is_alphanumeric() || "_.".contains(letter)
+}
+
+struct Overlay {
+    extra: Map,
+    under: Arc<dyn Variables>,
+}
+
+impl Variables for Overlay {
+    fn get(&self, name: &str) -> Option<Value> {
+        let extra = self.extra.get(name).cloned();
+        extra.or_else(|| self.under.get(name))
+    }
+
+    fn names(&self) -> Vec<Arc<str>> {
+        let mut names = self.under.names();
+        names.retain(|name| !self.extra.contains(name));
+        names.extend(self.extra.names().map(Arc::from));
+        names
+    }
+
+    fn host(&self, name: &str) -> Option<Arc<dyn Variables>> {
+        self.under.host(name)
+    }
+
+    fn host_names(&self) -> Value {
+        self.under.host_names()
+    }
+
+    fn search_path(&self) -> Vec<PathBuf> {
+        self.under.search_path()
+    }
+
+    fn file_folder(&self) -> &'static str {
+        self.under.file_folder()
+    }
+
+    fn on_lookup(&self, name: &str) {
+        self.under.on_lookup(name);
+    }
+}
