@@ -8,13 +8,18 @@ mod doc;
 mod drafts;
 mod generated;
 mod inventory;
+mod listing;
 mod man;
 mod oneshot;
 mod options;
 mod output;
+mod play;
 mod registry;
+mod run;
+mod session;
 mod threads;
 mod vault;
+mod workspace;
 
 use std::process::ExitCode;
 
@@ -28,9 +33,8 @@ use crate::report;
 /// In the order that `--help` lists them. The suites' one-shot commands come from the registry.
 fn commands() -> Vec<Subcommand> {
     vec![
-        // subcommand("play", "Run playbooks", play::main).also_as("ansible-playbook"),
-
-        // subcommand("run", "Run one module on hosts", run::main).also_as("ansible"),
+        subcommand("play", "Run playbooks", play::main).also_as("ansible-playbook"),
+        subcommand("run", "Run one module on hosts", run::main).also_as("ansible"),
         subcommand("vault", "Encrypt and decrypt", vault::main).also_as("ansible-vault"),
         subcommand("inventory", "Show the inventory", inventory::main).also_as("ansible-inventory"),
         subcommand("doc", "Describe the modules", doc::main),

@@ -1,3 +1,228 @@
 //! Runs plays: batches, host selection, loops, retries, handlers and failure.
 
+mod actions;
+mod batch;
+mod effects;
 pub(crate) mod events;
+mod handlers;
+mod includes;
+mod ledger;
+mod lockstep;
+mod meta;
+mod plan;
+mod play;
+mod preflight;
+mod prompts;
+mod run_once;
+mod task;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gatewright_api::Run;
+use gatewright_data::Error;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
+
+use self::events::{Event, Reporter};
+use self::ledger::Ledger;
+pub(crate) use self::plan::PlayPlan;
+pub(crate) use self::preflight::sure_to_run;
+pub(crate) use self::task::connection_keywords;
+use crate::config::Settings;
+use crate::connection::Pool;
+use crate::files::Files;
+use crate::playbook::{Loader, Playbook, TagFilter};
+use crate::template::Templar;
+use crate::vars::Store;
+
+/// How a run ends. The numbers are Ansible's, but for `Changed`, which it lacks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Success = 0,
+    Error = 1,
+    Failed = 2,
+    Changed = 3,
+    /// Also a playbook that cannot be read.
+    Unreachable = 4,
+    Interrupted = 99,
+}
+
+/// A fault that is no host's, and ends the run at once.
+#[derive(Debug)]
+pub(crate) struct Halt {
+    pub(crate) error: Error,
+    pub(crate) exit: Exit,
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            exit: Exit::Error,
+        }
+    }
+}
+
+impl From<crate::playbook::LoadError> for Halt {
+    fn from(failure: crate::playbook::LoadError) -> Self {
+        let exit = if failure.is_missing {
+            Exit::Error
+        } else {
+            Exit::Unreachable
+        };
+        Self {
+            error: failure.error,
+            exit,
+        }
+    }
+}
+
+/// Everything that has been read before a run, and that listing and explaining need too.
+pub(crate) struct Workspace {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) files: Arc<Files>,
+    pub(crate) templar: Arc<Templar>,
+    pub(crate) loader: Loader,
+    pub(crate) store: Arc<Store>,
+    pub(crate) tags: TagFilter,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Options {
+    pub(crate) check: bool,
+    pub(crate) start_at_task: Option<String>,
+    pub(crate) fail_on_change: bool,
+}
+
+pub(crate) struct Runner {
+    workspace: Workspace,
+    options: Options,
+    reporter: Arc<dyn Reporter>,
+    run: Arc<Run>,
+    pool: Pool,
+    forks: Semaphore,
+    ledger: Mutex<Ledger>,
+    tasks_started: AtomicU64,
+}
+
+impl Runner {
+    pub(crate) fn new(
+        workspace: Workspace,
+        options: Options,
+        run: Run,
+        reporter: Arc<dyn Reporter>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            pool: Pool::new(Arc::clone(&workspace.settings), run.secrets.clone()),
+            forks: Semaphore::new(workspace.settings.forks.clamp(1, Semaphore::MAX_PERMITS)),
+            ledger: Mutex::new(Ledger::new(options.start_at_task.clone())),
+            tasks_started: AtomicU64::new(0),
+            run: Arc::new(run),
+            workspace,
+            options,
+            reporter,
+        })
+    }
+
+    /// Runs the playbooks in turn, until one fails or a signal comes.
+    pub(crate) async fn run(self: &Arc<Self>, playbooks: &[Playbook]) -> Exit {
+        let ended = tokio::select! {
+            ended = self.run_playbooks(playbooks) => Some(ended),
+            () = interruption() => None,
+        };
+        let exit = match ended {
+            Some(Ok(exit)) => exit,
+            Some(Err(Halt { error, exit })) => {
+                self.pass_on_warnings();
+                self.report(Event::Fatal(error));
+                exit
+            }
+            None => {
+                self.recap(true);
+                Exit::Interrupted
+            }
+        };
+        self.pool.close().await;
+        exit
+    }
+
+    async fn run_playbooks(self: &Arc<Self>, playbooks: &[Playbook]) -> Result<Exit, Halt> {
+        preflight::check(&self.workspace, playbooks)?;
+        for playbook in playbooks {
+            for play in &playbook.plays {
+                if self.run_play(play).await?.is_break() {
+                    break;
+                }
+            }
+            self.recap(false);
+            let exit = self.ledger().exit();
+            if exit != Exit::Success {
+                return Ok(exit);
+            }
+        }
+        let ledger = self.ledger();
+        if let Some(name) = &ledger.start_at {
+            let error = Error::new(format!("no task is named `{name}`, so nothing was run"));
+            return Err(error
+                .remedy("--list-tasks shows the names that --start-at-task can take")
+                .into());
+        }
+        Ok(if self.options.fail_on_change && ledger.has_changes() {
+            Exit::Changed
+        } else {
+            Exit::Success
+        })
+    }
+
+    fn recap(&self, interrupted: bool) {
+        self.pass_on_warnings();
+        let recap = self
+            .ledger()
+            .recap(&self.workspace.store.inventory(), interrupted);
+        self.report(Event::Finished(recap));
+    }
+
+    fn pass_on_warnings(&self) {
+        self.workspace
+            .templar
+            .take_warnings()
+            .into_iter()
+            .for_each(|warning| self.warn(warning));
+    }
+
+    fn report(&self, event: Event) {
+        self.reporter.report(event);
+    }
+
+    fn warn(&self, warning: Error) {
+        self.report(Event::Warning(warning));
+    }
+
+    /// A warning that is said again under the recap.
+    fn insist(&self, warning: Error) {
+        self.ledger().remember(warning.clone());
+        self.warn(warning);
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn next_task_id(&self) -> u64 {
+        self.tasks_started.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+async fn interruption() {
+    let wait = |kind| async move {
+        match signal(kind) {
+            Ok(mut signals) => drop(signals.recv().await),
+            Err(_) => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        () = wait(SignalKind::interrupt()) => {}
+        () = wait(SignalKind::terminate()) => {}
+    }
+}

@@ -23,6 +23,15 @@ impl From<Fault> for Error {
     }
 }
 
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            undefined: false,
+        }
+    }
+}
+
 /// A failure inside a template, where `default` may yet catch it.
 #[derive(Clone)]
 pub(super) struct Problem(Arc<Details>);

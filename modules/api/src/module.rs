@@ -166,6 +166,35 @@ impl Entry {
         }
     }
 
+    /// An action that the runner carries out itself: documented and validated here, never called.
+    pub fn declare<Args: DeserializeOwned + JsonSchema>(about: About) -> Self {
+        fn refusal() -> Result<Outcome> {
+            Err(Failure::new(
+                "this action runs only as a task of a playbook",
+            ))
+        }
+        Self {
+            about,
+            spec: OnceLock::new(),
+            make_spec: Spec::of::<Args>,
+            check: |fields| typed::<Args>(fields).map(drop),
+            run: |_, _| Box::pin(async { refusal() }),
+            starts: false,
+            start: |_, _, _| Box::pin(async { refusal() }),
+            run_batch: |items, _| {
+                Box::pin(async move { items.iter().map(|_| refusal()).collect() })
+            },
+        }
+    }
+
+    /// The typed arguments of a declared action.
+    pub fn parse<Args: DeserializeOwned>(&self, arguments: &Map) -> Result<Args> {
+        typed(
+            self.spec()
+                .coerce(self.about.name, arguments, &crate::Secrets::default())?,
+        )
+    }
+
     pub fn spec(&self) -> &Spec {
         self.spec.get_or_init(self.make_spec)
     }

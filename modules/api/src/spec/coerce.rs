@@ -11,12 +11,7 @@ use crate::{Fields, Result, Secrets};
 impl Spec {
     /// Resolves aliases, fills in defaults and converts values. It conceals the secrets that it
     /// meets, also when it fails.
-    pub(crate) fn coerce(
-        &self,
-        module: &str,
-        arguments: &Map,
-        secrets: &Secrets,
-    ) -> Result<Fields> {
+    pub fn coerce(&self, module: &str, arguments: &Map, secrets: &Secrets) -> Result<Fields> {
         let mut walk = Walk {
             module,
             secrets,

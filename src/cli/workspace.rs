@@ -1,0 +1,189 @@
+//! The flags that say what to run on and how to reach it, and the reading of all that they name.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatewright_api::Secrets;
+use gatewright_data::Error;
+
+use super::options::{InventoryOptions, VaultOptions, extra_vars};
+use crate::config::{RunOnce, Settings, expand_path};
+use crate::files::Files;
+use crate::playbook::{Loader, TagFilter};
+use crate::runner::Workspace;
+use crate::template::Templar;
+use crate::vars::{RunFacts, Store, run_variables};
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub(super) struct WorkspaceOptions {
+    #[command(flatten)]
+    inventory: InventoryOptions,
+
+    /// Set variables: `name=value` words, a YAML or JSON mapping, or @FILE
+    #[arg(short, long, value_name = "VARS")]
+    extra_vars: Vec<String>,
+
+    /// Folders of executable modules, separated by colons
+    #[arg(short = 'M', long, value_name = "PATH")]
+    module_path: Vec<String>,
+
+    #[command(flatten)]
+    vault: VaultOptions,
+
+    #[command(flatten)]
+    connection: ConnectionOptions,
+}
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Connection")]
+struct ConnectionOptions {
+    /// ssh or local
+    #[arg(short, long, value_name = "KIND")]
+    connection: Option<String>,
+
+    /// Log in as this user
+    #[arg(short, long, value_name = "USER")]
+    user: Option<String>,
+
+    /// Log in with this key
+    #[arg(long, alias = "key-file", value_name = "FILE")]
+    private_key: Option<String>,
+
+    /// How long a connection may take to open
+    #[arg(short = 'T', long, value_name = "SECONDS")]
+    timeout: Option<u32>,
+
+    /// More arguments for ssh
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
+    ssh_common_args: Option<String>,
+
+    /// Yet more arguments for ssh
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
+    ssh_extra_args: Option<String>,
+
+    /// Run tasks as another user
+    #[arg(short = 'b', long = "become")]
+    escalate: bool,
+
+    /// The user to become
+    #[arg(long, value_name = "USER")]
+    become_user: Option<String>,
+
+    /// sudo, su or doas
+    #[arg(long, value_name = "METHOD")]
+    become_method: Option<String>,
+}
+
+/// The flags that choose a playbook's tasks, and the hosts of its `run_once` tasks.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Selection")]
+pub(super) struct SelectionOptions {
+    /// Run only the tasks with one of these tags
+    #[arg(short, long, value_name = "TAGS", value_delimiter = ',')]
+    tags: Vec<String>,
+
+    /// Leave out the tasks with one of these tags
+    #[arg(long, value_name = "TAGS", value_delimiter = ',')]
+    skip_tags: Vec<String>,
+
+    /// Which host takes a run_once task. Unset, it is first-eligible with a warning
+    #[arg(long, value_name = "RULE")]
+    run_once: Option<RunOnce>,
+}
+
+impl SelectionOptions {
+    pub(super) fn apply(&self, settings: &mut Settings) {
+        let trimmed = |tag: &String| tag.trim().to_owned();
+        settings.tags_run.extend(self.tags.iter().map(trimmed));
+        settings
+            .tags_skip
+            .extend(self.skip_tags.iter().map(trimmed));
+        settings.run_once = self.run_once.or(settings.run_once);
+    }
+}
+
+impl ConnectionOptions {
+    fn apply(&self, settings: &mut Settings) {
+        let optional = [
+            (&self.user, &mut settings.remote_user),
+            (&self.ssh_common_args, &mut settings.ssh_common_args),
+            (&self.ssh_extra_args, &mut settings.ssh_extra_args),
+            (&self.become_user, &mut settings.become_user),
+        ];
+        for (flag, setting) in optional.into_iter().filter(|(flag, _)| flag.is_some()) {
+            setting.clone_from(flag);
+        }
+        for (flag, setting) in [
+            (&self.connection, &mut settings.transport),
+            (&self.become_method, &mut settings.become_method),
+        ] {
+            flag.iter().for_each(|value| setting.clone_from(value));
+        }
+        if let Some(key) = &self.private_key {
+            settings.private_key_file = Some(absolute(key));
+        }
+        settings.timeout = self.timeout.map_or(settings.timeout, |seconds| {
+            Duration::from_secs(seconds.into())
+        });
+        settings.escalate |= self.escalate;
+    }
+}
+
+fn absolute(written: &str) -> PathBuf {
+    let path = expand_path(written, Path::new(""));
+    std::path::absolute(&path).unwrap_or(path)
+}
+
+impl WorkspaceOptions {
+    /// Reads the vault passwords, the inventory and `-e`. What it passes over goes to `warn`.
+    pub(super) fn open(
+        &self,
+        mut settings: Settings,
+        check: bool,
+        secrets: &Secrets,
+        warn: impl FnMut(Error),
+    ) -> Result<Workspace, Error> {
+        self.connection.apply(&mut settings);
+        settings.library.splice(
+            ..0,
+            self.module_path
+                .iter()
+                .flat_map(|path| path.split(':'))
+                .map(absolute),
+        );
+        let files = Arc::new(Files::new(self.vault.keyring(&settings, secrets)?));
+        let extra = extra_vars(&self.extra_vars, &files)?;
+        let mut inventory = self.inventory.load(&mut settings, &files)?;
+        std::mem::take(&mut settings.warnings)
+            .into_iter()
+            .chain(inventory.take_warnings())
+            .for_each(warn);
+
+        let facts = RunFacts {
+            check,
+            limit: self.inventory.limit.clone(),
+        };
+        let special = Arc::new(run_variables(&settings, &facts));
+        let settings = Arc::new(settings);
+        let templar = Templar::new(Arc::clone(&files), Arc::clone(&settings));
+        let static_vars = [extra.clone(), vec![Arc::clone(&special)]].concat();
+        Ok(Workspace {
+            loader: Loader::new(
+                Arc::clone(&files),
+                Arc::clone(&settings),
+                Arc::clone(&templar),
+                super::registry(),
+                static_vars,
+            ),
+            store: Store::new(Arc::clone(&settings), inventory, extra, special),
+            tags: TagFilter {
+                only: settings.tags_run.clone(),
+                skip: settings.tags_skip.clone(),
+            },
+            settings,
+            files,
+            templar,
+        })
+    }
+}

@@ -1,0 +1,312 @@
+//! Reads playbooks, and the files that they name.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Component, Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use gatewright_api::Entry;
+use gatewright_data::{Error, Kind, Map, Source, Value, yaml};
+
+use super::catalog::Catalog;
+use super::keywords::Keywords;
+use super::play::Play;
+use super::static_vars::StaticVars;
+use super::steps::{Site, refuse_others};
+use super::task::Task;
+use super::{list, mapping};
+use crate::config::Settings;
+use crate::files::Files;
+use crate::template::Templar;
+
+/// Imports multiply, so a few small files could otherwise fill the memory.
+const MOST_TASKS: usize = 200_000;
+const DEEPEST_PLAYBOOK: usize = 50;
+const IMPORTS: [&str; 3] = [
+    "import_playbook",
+    "ansible.builtin.import_playbook",
+    "ansible.legacy.import_playbook",
+];
+
+pub(crate) struct Playbook {
+    /// As the user named it.
+    pub(crate) path: PathBuf,
+    pub(crate) plays: Vec<Arc<Play>>,
+}
+
+/// Why a playbook cannot be loaded. Ansible's exit code tells the two apart.
+#[derive(Debug)]
+pub(crate) struct LoadError {
+    pub(crate) error: Error,
+    /// A file or role is missing or cannot be opened, as against badly written.
+    pub(crate) is_missing: bool,
+}
+
+impl LoadError {
+    pub(super) fn missing(error: Error) -> Self {
+        Self {
+            error,
+            is_missing: true,
+        }
+    }
+}
+
+impl From<Error> for LoadError {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            is_missing: false,
+        }
+    }
+}
+
+pub(crate) struct Loader {
+    pub(super) files: Arc<Files>,
+    pub(super) settings: Arc<Settings>,
+    pub(crate) catalog: Catalog,
+    templar: Arc<Templar>,
+    /// `-e`, and the special variables that need no host.
+    top_vars: Vec<Arc<Map>>,
+    parsed: Mutex<HashMap<PathBuf, (String, Value)>>,
+    plugin_homes: Mutex<BTreeSet<PathBuf>>,
+    tasks_read: AtomicUsize,
+}
+
+impl Loader {
+    pub(crate) fn new(
+        files: Arc<Files>,
+        settings: Arc<Settings>,
+        templar: Arc<Templar>,
+        modules: &'static [Entry],
+        top_vars: Vec<Arc<Map>>,
+    ) -> Self {
+        let catalog = Catalog::new(modules);
+        settings
+            .library
+            .iter()
+            .for_each(|folder| catalog.add_library(folder));
+        Self {
+            files,
+            settings,
+            catalog,
+            templar,
+            top_vars,
+            parsed: Mutex::default(),
+            plugin_homes: Mutex::default(),
+            tasks_read: AtomicUsize::new(0),
+        }
+    }
+
+    pub(crate) fn playbook(&self, path: &Path) -> Result<Playbook, LoadError> {
+        let file = self.find_playbook(&path.to_string_lossy(), Path::new("."));
+        let mut plays = Vec::new();
+        self.add_plays(&file, &Keywords::default(), 0, &mut plays)?;
+        Ok(Playbook {
+            path: path.to_owned(),
+            plays,
+        })
+    }
+
+    /// A playbook of one play that was not read from a file, as `gatewright run` makes.
+    pub(crate) fn lone_play(&self, play: &Value, folder: &Path) -> Result<Playbook, LoadError> {
+        let folder = absolute(folder);
+        self.add_plugins_of(&folder);
+        let play = self.play(play, &folder, &Keywords::default())?;
+        Ok(Playbook {
+            path: folder,
+            plays: vec![Arc::new(play)],
+        })
+    }
+
+    /// A path, or the full name of a collection's playbook.
+    fn find_playbook(&self, name: &str, folder: &Path) -> PathBuf {
+        let path = absolute(&folder.join(name));
+        let in_collection = || {
+            let (collection, name) = name.rsplit_once('.')?;
+            let stem = self
+                .find_collection(collection, folder)?
+                .join("playbooks")
+                .join(name);
+            ["yml", "yaml"]
+                .map(|ending| stem.with_extension(ending))
+                .into_iter()
+                .find(|path| path.is_file())
+        };
+        if path.exists() {
+            path
+        } else {
+            in_collection().unwrap_or(path)
+        }
+    }
+
+    fn add_plays(
+        &self,
+        file: &Path,
+        around: &Keywords,
+        depth: usize,
+        plays: &mut Vec<Arc<Play>>,
+    ) -> Result<(), LoadError> {
+        let document = self.yaml(file)?;
+        let entries = list(&document, "a playbook")?;
+        let whole = gatewright_data::Origin::file(file);
+        if entries.is_empty() {
+            return Err(Error::new("the playbook has no plays")
+                .remedy("add one: `- hosts: all`")
+                .at(&whole)
+                .into());
+        }
+        if depth > DEEPEST_PLAYBOOK {
+            let error = Error::new(format!(
+                "playbooks import one another more than {DEEPEST_PLAYBOOK} deep"
+            ));
+            return Err(error
+                .remedy("check whether this one imports itself")
+                .at(&whole)
+                .into());
+        }
+        let folder = file.parent().unwrap_or(file);
+        self.add_plugins_of(folder);
+        for entry in entries {
+            let map = mapping(entry, "a play")?;
+            let Some(name) = IMPORTS.iter().find_map(|key| map.get(key)) else {
+                plays.push(Arc::new(self.play(entry, folder, around)?));
+                continue;
+            };
+            refuse_others(
+                map,
+                "`import_playbook`",
+                &[&IMPORTS[..], &["name"]].concat(),
+            )?;
+            let site = Site {
+                keywords: around.clone(),
+                folders: vec![folder.into()],
+                ..Site::default()
+            };
+            let keywords = self.inherit(&site, map)?;
+            let name = self.render_static(name, &site, &keywords)?;
+            let file = self.find_playbook(name.to_string().trim(), folder);
+            let added = self.add_plays(&file, &keywords, depth + 1, plays);
+            added.map_err(|failure| LoadError {
+                error: failure.error.at(name.origin()),
+                ..failure
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Notes a playbook's or a role's folder, whose `library/` holds modules.
+    pub(super) fn add_plugins_of(&self, home: &Path) {
+        if self
+            .plugin_homes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(home.to_owned())
+        {
+            self.catalog.add_library(&home.join("library"));
+        }
+    }
+
+    /// The folders of the playbooks and roles read so far.
+    pub(crate) fn plugin_homes(&self) -> Vec<PathBuf> {
+        self.plugin_homes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .cloned()
+            .collect()
+    }
+
+    /// Reads the file afresh, as an earlier task may have written it, but parses each text once.
+    pub(crate) fn yaml(&self, path: &Path) -> Result<Value, LoadError> {
+        let text = self.files.text(path).map_err(LoadError::missing)?;
+        let mut parsed = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, value)) = parsed.get(path).filter(|(known, _)| *known == text) {
+            return Ok(value.clone());
+        }
+        let value = yaml::parse(&text, &Source::new(path))?;
+        parsed.insert(path.to_owned(), (text, value.clone()));
+        Ok(value)
+    }
+
+    pub(crate) fn variables_file(&self, path: &Path) -> Result<Arc<Map>, LoadError> {
+        let document = self.yaml(path)?;
+        match document.kind() {
+            Kind::Map(map) => Ok(Arc::clone(map)),
+            Kind::Null => Ok(Arc::default()),
+            // Older playbooks list mappings in a variable file.
+            _ => {
+                let mut merged = Map::new();
+                for entry in super::one_or_many(&document) {
+                    merged.overlay(mapping(entry, "a file of variables")?);
+                }
+                Ok(Arc::new(merged))
+            }
+        }
+    }
+
+    /// Renders what must be known at load time: the names of imports and roles, and tags.
+    pub(super) fn render_static(
+        &self,
+        value: &Value,
+        site: &Site,
+        keywords: &Keywords,
+    ) -> Result<Value, Error> {
+        let mut special = Map::from_iter([("playbook_dir", site.playbook_folder())]);
+        let mut layers = Vec::new();
+        let role = site.role.as_deref();
+        layers.extend(role.iter().flat_map(|role| role.defaults.clone()));
+        layers.extend_from_slice(&site.play_vars);
+        layers.extend(role.iter().flat_map(|role| role.vars.clone()));
+        layers.extend_from_slice(&keywords.vars);
+        if let Some(role) = role {
+            layers.extend_from_slice(&role.parameters);
+            special.insert("role_name", role.short_name());
+            special.insert("role_path", role.path.as_path());
+        }
+        layers.extend(keywords.include_vars.iter().chain(&self.top_vars).cloned());
+        layers.push(Arc::new(special));
+        let scope = self.templar.scope(Arc::new(StaticVars {
+            layers,
+            search_path: site.search_path(),
+        }));
+        scope.render(value).map_err(|fault| match fault.undefined {
+            true => fault.error.remedy(
+                "imports, role names and tags are read before any host's variables: \
+                 set it in the play or with -e, or use an include",
+            ),
+            false => fault.error,
+        })
+    }
+
+    pub(super) fn count_task(&self, task: &Task) -> Result<(), Error> {
+        if self.tasks_read.fetch_add(1, Ordering::Relaxed) < MOST_TASKS {
+            return Ok(());
+        }
+        Err(Error::new(format!(
+            "the imports add up to more than {MOST_TASKS} tasks"
+        ))
+        .remedy("check whether a file imports itself, or split the playbook")
+        .at(&task.origin))
+    }
+
+    /// Starts the count anew: an include's tasks are dropped once they have run.
+    pub(super) fn forget_count(&self) {
+        self.tasks_read.store(0, Ordering::Relaxed);
+    }
+}
+
+/// An absolute path without `.` and `..`. Links are kept, as in Ansible's `playbook_dir`.
+pub(super) fn absolute(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in std::path::absolute(path)
+        .as_deref()
+        .unwrap_or(path)
+        .components()
+    {
+        match part {
+            Component::ParentDir => drop(plain.pop()),
+            _ => plain.push(part),
+        }
+    }
+    plain
+}

@@ -1,0 +1,316 @@
+//! Lists of tasks: blocks, imports, and includes once they are reached.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gatewright_data::{Error, Map, Value};
+
+use super::actions::Control;
+use super::keywords::Keywords;
+use super::loader::{LoadError, Loader};
+use super::role::{RoleRequest, RoleUse};
+use super::task::Task;
+use super::{list, mapping, module_defaults, one_or_many, unknown_keyword};
+
+/// How deep files and roles may include or import one another.
+const DEEPEST: usize = 200;
+const BLOCK_PARTS: [&str; 4] = ["always", "block", "name", "rescue"];
+
+#[derive(Clone)]
+pub(crate) enum Step {
+    Task(Arc<Task>),
+    Block(Block),
+    Role(Arc<RoleUse>, Vec<Step>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Block {
+    pub(crate) body: Vec<Step>,
+    pub(crate) rescue: Vec<Step>,
+    pub(crate) always: Vec<Step>,
+}
+
+impl Step {
+    /// Visits each task in the order written, saying whether it runs only after a failure.
+    pub(crate) fn walk<'a>(
+        steps: &'a [Self],
+        rescuing: bool,
+        visit: &mut impl FnMut(&'a Arc<Task>, bool),
+    ) {
+        for step in steps {
+            match step {
+                Self::Task(task) => visit(task, rescuing),
+                Self::Role(_, steps) => Self::walk(steps, rescuing, visit),
+                Self::Block(block) => {
+                    Self::walk(&block.body, rescuing, visit);
+                    Self::walk(&block.rescue, true, visit);
+                    Self::walk(&block.always, rescuing, visit);
+                }
+            }
+        }
+    }
+}
+
+/// The handlers of one file or play. Of two groups with one name the later wins.
+pub(crate) type Handlers = Vec<Arc<Task>>;
+
+/// What loading finds besides steps, and the play must know of.
+#[derive(Default)]
+pub(crate) struct Found {
+    pub(crate) handlers: Vec<Handlers>,
+    pub(crate) roles: Vec<Arc<RoleUse>>,
+}
+
+/// What an include turns out to hold.
+pub(crate) struct Included {
+    pub(crate) steps: Vec<Step>,
+    pub(crate) found: Found,
+}
+
+/// A place in a play: what tasks written there inherit, and where their files are.
+#[derive(Clone, Default)]
+pub(crate) struct Site {
+    pub(super) keywords: Keywords,
+    pub(crate) role: Option<Arc<RoleUse>>,
+    /// The folders of the files that led here, the playbook's first.
+    pub(super) folders: Vec<Arc<Path>>,
+    /// The play's variables, as far as they are known without a host.
+    pub(super) play_vars: Vec<Arc<Map>>,
+    pub(crate) in_handlers: bool,
+}
+
+impl Site {
+    pub(crate) fn playbook_folder(&self) -> &Path {
+        self.folders.first().map_or(Path::new("."), |folder| folder)
+    }
+
+    /// Where relative names are looked for: in the roles, beside the task, beside the playbook.
+    pub(crate) fn search_path(&self) -> Vec<PathBuf> {
+        let roles = self
+            .role
+            .iter()
+            .flat_map(|role| role.lineage())
+            .map(|role| role.path.as_path());
+        let beside = self.folders.last().map(|folder| &**folder);
+        let mut path: Vec<_> = roles
+            .chain(beside)
+            .chain([self.playbook_folder()])
+            .map(Path::to_owned)
+            .collect();
+        path.dedup();
+        path
+    }
+
+    /// Finds a file of tasks: beside the files that led here, the nearest first, or in the role.
+    pub(crate) fn find_tasks(&self, name: &Value) -> Result<PathBuf, Error> {
+        let beside = self
+            .folders
+            .iter()
+            .skip(1)
+            .rev()
+            .map(|folder| folder.to_path_buf());
+        let folders: Vec<_> = beside.chain(self.search_path()).collect();
+        let file = name.to_string();
+        let direct = folders
+            .iter()
+            .map(|folder| folder.join(&file))
+            .find(|path| path.is_file());
+        direct
+            .map_or_else(|| crate::files::find(&folders, "tasks", &file), Ok)
+            .map_err(|error| error.at(name.origin()))
+    }
+
+    pub(super) fn enter(&self, file: &Path) -> Result<Self, Error> {
+        if self.folders.len() > DEEPEST {
+            let message =
+                format!("includes, imports and roles are nested more than {DEEPEST} deep");
+            return Err(Error::new(message)
+                .remedy(format!("check whether {} includes itself", file.display())));
+        }
+        let mut site = self.clone();
+        site.folders.push(file.parent().unwrap_or(file).into());
+        Ok(site)
+    }
+}
+
+impl Loader {
+    /// The site's keywords with those of `map` on top. Other keys are left to the caller.
+    pub(super) fn inherit(&self, site: &Site, map: &Map) -> Result<Keywords, Error> {
+        let mut keywords = site.keywords.clone();
+        for (key, value) in map {
+            keywords.take(key, value)?;
+        }
+        if let Some(defaults) = map.get("module_defaults") {
+            module_defaults::check(defaults, self.catalog.modules)?;
+        }
+        if let Some(tags) = map.get("tags") {
+            let tags = self.render_static(tags, site, &keywords)?;
+            let names = one_or_many(&tags)
+                .iter()
+                .flat_map(one_or_many)
+                .map(Value::to_string);
+            for names in names {
+                keywords
+                    .tags
+                    .extend(names.split(',').map(|name| name.trim().to_owned()));
+            }
+        }
+        Ok(keywords)
+    }
+
+    pub(super) fn steps(
+        &self,
+        written: &Value,
+        site: &Site,
+        found: &mut Found,
+    ) -> Result<Vec<Step>, LoadError> {
+        let mut steps = Vec::new();
+        for entry in list(written, "a list of tasks")? {
+            let map = mapping(entry, "a task")?;
+            let keywords = self.inherit(site, map)?;
+            if ["block", "rescue", "always"]
+                .iter()
+                .any(|part| map.contains(part))
+            {
+                steps.push(self.block(
+                    map,
+                    &Site {
+                        keywords,
+                        ..site.clone()
+                    },
+                    found,
+                )?);
+                continue;
+            }
+            let task = Task::read(entry, site, keywords, &self.catalog)?;
+            self.count_task(&task)?;
+            match task.action.control() {
+                Some(Control::ImportTasks | Control::ImportRole) => {
+                    steps.extend(self.import(&task, found)?)
+                }
+                _ => steps.push(Step::Task(Arc::new(task))),
+            }
+        }
+        Ok(steps)
+    }
+
+    fn block(&self, map: &Map, site: &Site, found: &mut Found) -> Result<Step, LoadError> {
+        refuse_others(map, "a block", &BLOCK_PARTS)?;
+        let guards = map.entry("rescue").or(map.entry("always"));
+        if let Some((key, _)) = guards.filter(|_| site.in_handlers || !map.contains("block")) {
+            let place = if site.in_handlers {
+                "among handlers"
+            } else {
+                "without `block`"
+            };
+            let remedy = "put it under a `block`; a handler can include a file that has one";
+            return Err(Error::new(format!("`{key}` cannot be used {place}"))
+                .remedy(remedy)
+                .at(key.origin())
+                .into());
+        }
+        let mut part = |name: &str| self.steps(map.get(name).unwrap_or(&Value::NULL), site, found);
+        Ok(Step::Block(Block {
+            body: part("block")?,
+            rescue: part("rescue")?,
+            always: part("always")?,
+        }))
+    }
+
+    fn import(&self, task: &Task, found: &mut Found) -> Result<Vec<Step>, LoadError> {
+        let site = task.own_site();
+        let mut arguments = Map::new();
+        for layer in &task.arguments.layers {
+            arguments.overlay(mapping(
+                &self.render_static(layer, &site, &site.keywords)?,
+                "the arguments",
+            )?);
+        }
+        if let Some(entry) = task.action.entry() {
+            entry
+                .validate(&arguments)
+                .map_err(|failure| failure.error().clone().at(&task.origin))?;
+        }
+        if task.action.control() == Some(Control::ImportRole) {
+            let request = RoleRequest::of_task(&arguments, !self.settings.private_role_vars);
+            return self.role(&request, &site, found);
+        }
+        let file = site.find_tasks(arguments.get("file").unwrap_or(&Value::NULL));
+        self.file_of_steps(&file.map_err(LoadError::missing)?, &site, found)
+    }
+
+    pub(super) fn file_of_steps(
+        &self,
+        file: &Path,
+        site: &Site,
+        found: &mut Found,
+    ) -> Result<Vec<Step>, LoadError> {
+        self.steps(&self.yaml(file)?, &site.enter(file)?, found)
+    }
+
+    pub(super) fn handlers(
+        &self,
+        written: &Value,
+        site: &Site,
+        found: &mut Found,
+    ) -> Result<(), LoadError> {
+        let steps = self.steps(
+            written,
+            &Site {
+                in_handlers: true,
+                ..site.clone()
+            },
+            found,
+        )?;
+        let mut handlers = Vec::new();
+        Step::walk(&steps, false, &mut |task, _| {
+            handlers.push(Arc::clone(task))
+        });
+        found.handlers.push(handlers);
+        Ok(())
+    }
+
+    /// Loads what an include task names. Its `arguments` are rendered, but for `apply`.
+    pub(crate) fn include(
+        &self,
+        task: &Task,
+        arguments: &Map,
+        loop_vars: &Arc<Map>,
+    ) -> Result<Included, LoadError> {
+        let mut site = Site {
+            in_handlers: false,
+            ..task.site.clone()
+        };
+        let own_vars = task.keywords.vars.iter().skip(site.keywords.vars.len());
+        site.keywords
+            .include_vars
+            .extend(own_vars.chain([loop_vars]).cloned());
+        site.keywords
+            .collections
+            .clone_from(&task.keywords.collections);
+        if let Some(apply) = arguments.get("apply") {
+            let apply = mapping(apply, "`apply`")?;
+            refuse_others(apply, "`apply`", &["name"])?;
+            site.keywords = self.inherit(&site, apply)?;
+        }
+        self.forget_count();
+        let mut found = Found::default();
+        let steps = match arguments.get("file") {
+            Some(file) => self.file_of_steps(&site.find_tasks(file)?, &site, &mut found)?,
+            None => self.role(&RoleRequest::of_task(arguments, false), &site, &mut found)?,
+        };
+        Ok(Included { steps, found })
+    }
+}
+
+/// Refuses a key that is neither inheritable nor one of `own`.
+pub(super) fn refuse_others(map: &Map, holder: &str, own: &[&'static str]) -> Result<(), Error> {
+    let known = Keywords::names().chain(own.iter().copied());
+    match map
+        .keys()
+        .find(|key| !known.clone().any(|name| key.as_str() == Some(name)))
+    {
+        Some(key) => Err(unknown_keyword(key, holder, known)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,117 @@
+//! Checks variables against a role's argument spec, with the walk that checks a module's arguments.
+
+use gatewright_api::Secrets;
+use gatewright_api::spec::{Parameter, Shape, Spec};
+use gatewright_data::{Error, Map, Value};
+
+use crate::playbook::one_or_many;
+use crate::runner::task::{Prepared, TaskOutcome};
+use crate::template::{Fault, Scope};
+
+pub(super) fn run(prepared: &Prepared, secrets: &Secrets) -> Result<TaskOutcome, Fault> {
+    let (arguments, scope) = (&prepared.arguments, &prepared.scope);
+    let written = arguments.get("argument_spec").unwrap_or(&Value::NULL);
+    let options = if written.is_template() {
+        scope.render(written)?
+    } else {
+        written.clone()
+    };
+    let spec = spec_of(&options, scope)?;
+    let mut given = Map::new();
+    for name in spec.parameters.iter().flat_map(Parameter::names) {
+        given.extend(scope.variable(name)?.map(|value| (name, value)));
+    }
+    given.overlay(
+        arguments
+            .get("provided_arguments")
+            .and_then(Value::as_map)
+            .unwrap_or(&Map::new()),
+    );
+    Ok(match spec.coerce("the role", &given, secrets) {
+        Ok(_) => TaskOutcome::ok(Map::from_iter([("msg", "The arg spec validation passed")])),
+        Err(failure) => {
+            let error = Error::new(format!("Validation of arguments failed: {failure}"));
+            let mut outcome =
+                TaskOutcome::failed(error.remedy("set the variables as this argument spec asks"));
+            outcome.fields.insert(
+                "argument_errors",
+                failure.to_string().split("; ").collect::<Value>(),
+            );
+            outcome
+        }
+    })
+}
+
+fn spec_of(options: &Value, scope: &Scope) -> Result<Spec, Fault> {
+    let parameter = |(name, option): (&Value, &Value)| -> Result<Parameter, Fault> {
+        let required = option
+            .get("required")
+            .map(|flag| scope.render(flag))
+            .transpose()?;
+        Ok(Parameter {
+            name: name.to_string(),
+            aliases: option
+                .get("aliases")
+                .map(one_or_many)
+                .unwrap_or_default()
+                .iter()
+                .map(Value::to_string)
+                .collect(),
+            help: String::new(),
+            shape: shape_of(option, "type", scope)?,
+            required: required.and_then(|flag| flag.to_switch()) == Some(true),
+            default: None,
+        })
+    };
+    let parameters = options
+        .as_map()
+        .into_iter()
+        .flatten()
+        .map(parameter)
+        .collect::<Result<_, _>>()?;
+    Ok(Spec {
+        description: String::new(),
+        parameters,
+    })
+}
+
+/// `key` is `type`, or `elements` for the items of a list.
+fn shape_of(option: &Value, key: &str, scope: &Scope) -> Result<Shape, Fault> {
+    let kind = option.get(key).map_or_else(
+        || if key == "type" { "str" } else { "raw" }.to_owned(),
+        Value::to_string,
+    );
+    let choices = option
+        .get("choices")
+        .map(|choices| scope.render(choices))
+        .transpose()?;
+    Ok(match (kind.as_str(), choices, option.get("options")) {
+        ("list", ..) if key == "type" => {
+            Shape::List(Box::new(shape_of(option, "elements", scope)?))
+        }
+        ("list", ..) => Shape::List(Box::new(Shape::Any)),
+        (_, Some(choices), _) => {
+            Shape::Choice(one_or_many(&choices).iter().map(Value::to_string).collect())
+        }
+        ("dict", _, Some(options)) => Shape::Nested(spec_of(options, scope)?),
+        ("dict", ..) => Shape::Mapping(Box::new(Shape::Any)),
+        ("str", ..) if option.get("no_log").and_then(Value::to_switch) == Some(true) => {
+            Shape::Secret
+        }
+        ("str" | "path", ..) => Shape::Text,
+        ("bool", ..) => Shape::Switch,
+        ("int", ..) => Shape::Integer {
+            minimum: None,
+            maximum: None,
+        },
+        ("float", ..) => Shape::Number,
+        ("raw" | "json" | "jsonarg" | "bytes" | "bits", ..) => Shape::Any,
+        _ => {
+            let error = Error::new(format!("`{kind}` is no type of an argument spec"));
+            return Err(error
+                .remedy("use str, int, float, bool, list, dict, path or raw")
+                .at(option.origin())
+                .into());
+        }
+    })
+}

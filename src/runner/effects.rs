@@ -1,0 +1,255 @@
+//! What a host's result means for the run: counts, variables, notifications and failure.
+
+use std::sync::Arc;
+
+use gatewright_data::{Error, Kind, Map, Value};
+
+use super::Halt;
+use super::batch::{Around, Batch, Failures};
+use super::events::{Event, TaskInfo, Verdict};
+use super::includes::Includes;
+use super::task::{Conclusion, Effect};
+use crate::inventory::HostId;
+use crate::playbook::Task;
+
+/// One task's pass over its hosts.
+pub(super) struct Round {
+    pub(super) task: Arc<Task>,
+    pub(super) info: Arc<TaskInfo>,
+    pub(super) around: Around,
+    /// Whether one host's failure is everyone's.
+    pub(super) is_fatal: bool,
+    pub(super) lost_a_host: bool,
+    failures: Failures,
+    includes: Includes,
+    /// `group_by`, kept for the round's end, when no running job shares the inventory.
+    regroupings: Vec<(HostId, String, Vec<String>)>,
+}
+
+impl Round {
+    pub(super) fn new(task: &Arc<Task>, info: Arc<TaskInfo>, around: Around) -> Self {
+        Self {
+            task: Arc::clone(task),
+            info,
+            around,
+            is_fatal: false,
+            lost_a_host: false,
+            failures: Failures::default(),
+            includes: Includes::default(),
+            regroupings: Vec::new(),
+        }
+    }
+}
+
+impl Batch<'_> {
+    /// Takes in one host's result. Under `run_once`, its variables go to `everyone`.
+    pub(super) fn settle(
+        &self,
+        round: &mut Round,
+        mut conclusion: Conclusion,
+        everyone: Option<&[HostId]>,
+    ) -> Result<(), Halt> {
+        let host = conclusion.host;
+        let sharers = everyone.unwrap_or(std::slice::from_ref(&host));
+        for effect in std::mem::take(&mut conclusion.result.effects) {
+            self.take_effect(effect, round, host, sharers)?;
+        }
+        let store = &self.runner.workspace.store;
+        let (verdict, ignored) = (conclusion.result.verdict, conclusion.result.is_ignored);
+        let changed = conclusion.result.is_changed;
+        let report = conclusion.into_report(&round.info);
+        if let Some(name) = &round.task.register {
+            let registered =
+                Map::from_iter([(name.clone(), Kind::Map(Arc::clone(&report.registered)))]);
+            sharers
+                .iter()
+                .for_each(|host| store.set(*host, &registered));
+        }
+        if verdict == Verdict::Failed && !ignored && round.around.has_rescue {
+            let failure = failure_variables(round, &report.registered);
+            let told: Vec<_> = if round.is_fatal {
+                self.hosts.iter().copied().collect()
+            } else {
+                vec![host]
+            };
+            told.iter().for_each(|host| store.set(*host, &failure));
+        }
+        self.count(round, host, verdict, ignored, changed);
+        self.runner.report(Event::HostFinished(report.event));
+        Ok(())
+    }
+
+    fn take_effect(
+        &self,
+        effect: Effect,
+        round: &mut Round,
+        host: HostId,
+        sharers: &[HostId],
+    ) -> Result<(), Halt> {
+        let store = &self.runner.workspace.store;
+        let owners =
+            |delegate: Option<HostId>| delegate.map_or_else(|| sharers.to_vec(), |host| vec![host]);
+        let place = |error: Error| error.at(&round.task.origin);
+        match effect {
+            Effect::Facts(delegate, facts) => owners(delegate)
+                .iter()
+                .for_each(|host| store.add_facts(*host, &facts)),
+            Effect::Set(delegate, values) => owners(delegate)
+                .iter()
+                .for_each(|host| store.set(*host, &values)),
+            Effect::IncludeVars(delegate, values) => owners(delegate)
+                .iter()
+                .for_each(|host| store.include(*host, &values)),
+            Effect::AddHost { name, groups, vars } => {
+                store
+                    .change_inventory(|inventory| inventory.add_host(&name, &groups, vars))
+                    .map_err(place)?;
+            }
+            Effect::GroupBy { group, parents } => round.regroupings.push((host, group, parents)),
+            Effect::Include(request) => round.includes.add(host, request),
+            Effect::Notify(topic) => self.notify(&topic, host)?,
+        }
+        Ok(())
+    }
+
+    fn count(
+        &self,
+        round: &mut Round,
+        host: HostId,
+        verdict: Verdict,
+        ignored: bool,
+        changed: bool,
+    ) {
+        let mut state = self.state();
+        let mut ledger = self.runner.ledger();
+        if let Some(role) = round
+            .task
+            .role()
+            .filter(|_| !matches!(verdict, Verdict::Skipped | Verdict::Unreachable))
+        {
+            state
+                .started_roles
+                .insert((Arc::clone(&role.identity), host));
+        }
+        let tally = ledger.tally(host);
+        match verdict {
+            Verdict::Skipped => tally.skipped += 1,
+            // An include counts once for each thing that it includes.
+            Verdict::Ok | Verdict::Changed if round.task.is_include() => {}
+            Verdict::Failed if !ignored && round.around.has_rescue => {
+                tally.rescued += 1;
+                round.failures.hosts.insert(host);
+            }
+            Verdict::Failed if !ignored => {
+                tally.failed += 1;
+                ledger.failed.insert(host);
+                round.failures.hosts.insert(host);
+                state.failed.insert(host);
+            }
+            Verdict::Unreachable if !ignored => {
+                tally.unreachable += 1;
+                ledger.unreachable.insert(host);
+                round.lost_a_host = true;
+                state.gone.insert(host);
+            }
+            _ => {
+                tally.ok += 1;
+                tally.changed += u64::from(changed);
+                tally.ignored += u64::from(ignored);
+            }
+        }
+    }
+
+    /// Ends a round: decides whether its failures are everyone's, then runs what it included.
+    pub(super) async fn finish(&self, round: Round) -> Result<Failures, Halt> {
+        let Round {
+            task,
+            around,
+            is_fatal,
+            lost_a_host,
+            mut failures,
+            includes,
+            regroupings,
+            ..
+        } = round;
+        let workspace = &self.runner.workspace;
+        for (host, group, parents) in regroupings {
+            let added = workspace
+                .store
+                .change_inventory(|inventory| inventory.add_to_group(host, &group, &parents));
+            added
+                .and_then(|_| workspace.store.inventory().try_layers(host).map(drop))
+                .map_err(|error| error.at(&task.origin))?;
+        }
+        if lost_a_host || !failures.hosts.is_empty() {
+            self.state().vars = None;
+            let share = 100.0 * self.state().failed.len() as f64 / self.hosts.len() as f64;
+            let too_many = !self.policy.is_free
+                && self
+                    .policy
+                    .max_fail_percentage
+                    .is_some_and(|most| share > most);
+            failures.is_fatal = is_fatal || too_many;
+        }
+        let secrets = &self.runner.run.secrets;
+        let holds_secret = |text: &str| {
+            secrets
+                .since(0)
+                .iter()
+                .any(|secret| text.contains(secret.expose()))
+        };
+        if let Err(warning) = workspace.store.save_facts(holds_secret) {
+            self.runner.warn(warning);
+        }
+        self.runner.pass_on_warnings();
+        workspace.store.check()?;
+        if !failures.is_fatal {
+            let included = self
+                .run_includes(&task, includes, &failures, around)
+                .await?;
+            failures.add(included);
+        }
+        Ok(failures)
+    }
+}
+
+fn failure_variables(round: &Round, result: &Arc<Map>) -> Map {
+    let task = &round.task;
+    let described = Map::from_iter([
+        (
+            "name",
+            task.name
+                .as_ref()
+                .map_or_else(|| "".into(), |_| round.title()),
+        ),
+        ("action", task.written.as_str().into()),
+        (
+            "args",
+            Value::from(task.arguments.written()).with_trust(false),
+        ),
+        (
+            "tags",
+            task.keywords.tags.iter().map(String::as_str).collect(),
+        ),
+        ("register", task.register.clone().into()),
+    ]);
+    Map::from_iter([
+        ("ansible_failed_task", Value::from(described)),
+        (
+            "ansible_failed_result",
+            Kind::Map(Arc::clone(result)).into(),
+        ),
+    ])
+}
+
+impl Round {
+    /// The rendered name without the role's.
+    fn title(&self) -> Value {
+        let prefix = self.task.heading("");
+        self.info
+            .name
+            .strip_prefix(&prefix)
+            .unwrap_or(&self.info.name)
+            .into()
+    }
+}

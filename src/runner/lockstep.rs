@@ -1,0 +1,228 @@
+//! One task on the hosts that have reached it: who runs it, and how many at once.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use gatewright_data::Error;
+use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
+
+use super::batch::{Around, Batch, Failures};
+use super::effects::Round;
+use super::events::{Event, TaskInfo, Verdict};
+use super::task::{Conclusion, Job};
+use super::{Halt, run_once};
+use crate::config::RunOnce;
+use crate::inventory::HostId;
+use crate::playbook::{Action, Control, Keyword, Task};
+
+impl Batch<'_> {
+    pub(super) async fn run_task(
+        &self,
+        task: &Arc<Task>,
+        hosts: &[HostId],
+        around: Around,
+    ) -> Result<Failures, Halt> {
+        let Some(&first) = hosts.first() else {
+            return Ok(Failures::default());
+        };
+        if !around.is_handler && !self.runner.workspace.tags.selects(&task.keywords.tags) {
+            return Ok(Failures::default());
+        }
+        let leader = self.job(task, first);
+        let info = Arc::new(TaskInfo {
+            id: self.runner.next_task_id(),
+            name: leader.heading(),
+            action: task.written.clone(),
+            origin: task.origin.clone(),
+            is_handler: around.is_handler,
+        });
+        if self.is_before_start(task, &info) {
+            return Ok(Failures::default());
+        }
+        self.runner.report(Event::TaskStarted(Arc::clone(&info)));
+        let mut round = Round::new(task, info, around);
+        if let Action::Meta(meta) = task.action {
+            return self.run_meta(meta, round, hosts).await;
+        }
+        // A keyword that cannot be rendered fails the task when each host renders it again.
+        let switch = |keyword| leader.switch(keyword).ok().flatten();
+        let once = switch(Keyword::RunOnce) == Some(true);
+        round.is_fatal = switch(Keyword::AnyErrorsFatal)
+            .unwrap_or(self.runner.workspace.settings.any_errors_fatal);
+        let throttle = leader.throttle().ok().flatten();
+        drop(leader);
+        if self.policy.is_free {
+            self.run_freely(&mut round, first, once, throttle).await?;
+        } else if once {
+            self.run_once(&mut round, hosts).await?;
+        } else if is_for_first_host(task) {
+            round.is_fatal = true;
+            self.run_on_each(&mut round, &[first], None).await?;
+        } else {
+            self.run_on_each(&mut round, hosts, throttle).await?;
+        }
+        self.finish(round).await
+    }
+
+    pub(super) fn job(&self, task: &Arc<Task>, host: HostId) -> Job {
+        Job::new(self.runner, task, host, &self.vars_for(host))
+    }
+
+    fn is_before_start(&self, task: &Arc<Task>, info: &TaskInfo) -> bool {
+        let mut ledger = self.runner.ledger();
+        let Some(wanted) = ledger
+            .start_at
+            .as_ref()
+            .filter(|_| !Arc::ptr_eq(task, &self.plan.vars.play.gathering))
+        else {
+            return false;
+        };
+        let pattern = glob::Pattern::new(wanted).ok();
+        let matches = |name: &str| {
+            name == wanted
+                || pattern
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.matches(name))
+        };
+        if matches(&info.name) || matches(&task.title().to_string()) {
+            ledger.start_at = None;
+        }
+        ledger.start_at.is_some()
+    }
+
+    async fn run_on_each(
+        &self,
+        round: &mut Round,
+        hosts: &[HostId],
+        throttle: Option<usize>,
+    ) -> Result<(), Halt> {
+        let width = self
+            .runner
+            .workspace
+            .settings
+            .forks
+            .min(throttle.unwrap_or(usize::MAX))
+            .max(1);
+        let (task, info) = (Arc::clone(&round.task), Arc::clone(&round.info));
+        let running = stream::iter(hosts.to_vec()).map(|host| spawn(self.job(&task, host), &info));
+        // The runner's own actions take no time, so their hosts are reported in order.
+        let mut conclusions = match task.action {
+            Action::Control(..) => running.buffered(width).left_stream(),
+            _ => running.buffer_unordered(width).right_stream(),
+        };
+        while let Some(conclusion) = conclusions.next().await {
+            self.settle(round, conclusion?, None)?;
+        }
+        Ok(())
+    }
+
+    async fn run_once(&self, round: &mut Round, mut hosts: &[HostId]) -> Result<(), Halt> {
+        let setting = self.runner.workspace.settings.run_once;
+        let rule = setting.unwrap_or(RunOnce::FirstEligible);
+        loop {
+            let mut asked = Vec::new();
+            let choice = run_once::choose(hosts.len(), rule, |at| {
+                let Some(host) = hosts.get(at) else {
+                    return false;
+                };
+                let mut job = self.job(&round.task, *host);
+                let is_eligible = job.is_eligible();
+                asked.push(job);
+                is_eligible
+            });
+            let names: Vec<_> = asked.iter().map(|job| Arc::clone(&job.name)).collect();
+            if let Some(warning) =
+                run_once::warning(choice, setting, &round.task, &round.info.name, &names)
+            {
+                self.runner.insist(warning);
+            }
+            let Some(job) = asked.into_iter().nth(choice.chosen) else {
+                return Ok(());
+            };
+            let conclusion = spawn(job, &round.info).await?;
+            hosts = hosts.get(choice.chosen + 1..).unwrap_or_default();
+            let hands_over = rule == RunOnce::FirstEligible
+                && conclusion.result.verdict == Verdict::Unreachable
+                && conclusion.result.nothing_was_sent
+                && hosts
+                    .iter()
+                    .any(|host| self.job(&round.task, *host).is_eligible());
+            if !hands_over {
+                round.is_fatal = true;
+                let everyone: Vec<_> = self.hosts.iter().copied().collect();
+                return self.settle(round, conclusion, Some(&everyone));
+            }
+            self.settle(round, conclusion, None)?;
+            round.lost_a_host = false;
+        }
+    }
+
+    async fn run_freely(
+        &self,
+        round: &mut Round,
+        host: HostId,
+        once: bool,
+        throttle: Option<usize>,
+    ) -> Result<(), Halt> {
+        let task = Arc::clone(&round.task);
+        if once || round.is_fatal {
+            let keyword = if once { "run_once" } else { "any_errors_fatal" };
+            let warning = Error::new(format!(
+                "`{keyword}` has no effect under the free strategy, as in Ansible"
+            ));
+            self.runner.warn(
+                warning
+                    .remedy("use `strategy: linear` for this play")
+                    .at(&task.origin),
+            );
+        }
+        round.is_fatal = false;
+        let gate = throttle.map(|width| {
+            let fresh = || Arc::new(Semaphore::new(width.min(Semaphore::MAX_PERMITS)));
+            Arc::clone(
+                self.state()
+                    .throttles
+                    .entry(task.origin.clone())
+                    .or_insert_with(fresh),
+            )
+        });
+        let _turn =
+            futures_util::future::OptionFuture::from(gate.map(Semaphore::acquire_owned)).await;
+        let _fork = self.runner.forks.acquire().await;
+        let conclusion = spawn(self.job(&task, host), &round.info).await?;
+        self.settle(round, conclusion, None)
+    }
+}
+
+/// Ansible runs these for the first host alone.
+fn is_for_first_host(task: &Task) -> bool {
+    task.action.control() == Some(Control::AddHost)
+        || task
+            .action
+            .entry()
+            .is_some_and(|entry| entry.about.name == "pause")
+}
+
+/// Stops its job when it is dropped, as on an interrupt.
+struct Running(JoinHandle<Conclusion>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+fn spawn(job: Job, info: &Arc<TaskInfo>) -> impl Future<Output = Result<Conclusion, Halt>> + use<> {
+    let mut running = Running(tokio::spawn(job.run(Arc::clone(info))));
+    async move {
+        let joined =
+            std::future::poll_fn(|context| std::pin::Pin::new(&mut running.0).poll(context)).await;
+        drop(running);
+        joined.map_err(|_| {
+            Error::new("a task ended in an internal error")
+                .remedy("please report this bug")
+                .into()
+        })
+    }
+}

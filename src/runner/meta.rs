@@ -1,0 +1,104 @@
+//! `meta` tasks, which steer the run and count for nothing.
+
+use std::sync::Arc;
+
+use gatewright_data::Error;
+
+use super::Halt;
+use super::batch::{Batch, Failures};
+use super::effects::Round;
+use super::events::{Event, Verdict};
+use crate::inventory::HostId;
+use crate::playbook::Meta;
+
+impl Batch<'_> {
+    pub(super) async fn run_meta(
+        &self,
+        meta: Meta,
+        mut round: Round,
+        hosts: &[HostId],
+    ) -> Result<Failures, Halt> {
+        let task = Arc::clone(&round.task);
+        let misplaced = match meta {
+            Meta::FlushHandlers if round.around.is_handler => {
+                Some("`flush_handlers` cannot be used in a handler")
+            }
+            Meta::EndRole if task.role().is_none() => {
+                Some("`end_role` cannot be used outside a role")
+            }
+            _ if task.looping.is_some() => Some("a `meta` task cannot loop"),
+            _ => None,
+        };
+        if let Some(message) = misplaced {
+            return Err(Error::new(message)
+                .remedy("remove it")
+                .at(&task.origin)
+                .into());
+        }
+        let is_for_each = matches!(
+            meta,
+            Meta::EndHost
+                | Meta::EndRole
+                | Meta::FlushHandlers
+                | Meta::Noop
+                | Meta::ResetConnection
+        );
+        let mut passed = Vec::new();
+        for host in hosts.iter().take(if is_for_each { usize::MAX } else { 1 }) {
+            match self.job(&task, *host).meta_refusal() {
+                None => passed.push(*host),
+                Some(skip) if skip.result.verdict == Verdict::Skipped => {
+                    self.runner
+                        .report(Event::HostFinished(skip.into_report(&round.info).event));
+                }
+                Some(failure) => self.settle(&mut round, failure, None)?,
+            }
+        }
+        let around = round.around;
+        let mut failures = self.finish(round).await?;
+        match meta {
+            _ if passed.is_empty() => {}
+            Meta::FlushHandlers => failures.add(self.flush_handlers(&passed, around).await?),
+            Meta::ResetConnection => {
+                for host in passed {
+                    self.job(&task, host).reset_connection().await?;
+                }
+            }
+            _ => self.steer(meta, passed)?,
+        }
+        Ok(failures)
+    }
+
+    fn steer(&self, meta: Meta, hosts: Vec<HostId>) -> Result<(), Error> {
+        let workspace = &self.runner.workspace;
+        let mut state = self.state();
+        state.vars = None;
+        match meta {
+            Meta::ClearFacts => self
+                .plan
+                .hosts
+                .iter()
+                .try_for_each(|host| workspace.store.clear_facts(*host))?,
+            Meta::ClearHostErrors => {
+                let mut ledger = self.runner.ledger();
+                for host in &self.plan.hosts {
+                    ledger.failed.remove(host);
+                    ledger.unreachable.remove(host);
+                }
+            }
+            Meta::EndBatch | Meta::EndPlay => {
+                state.gone.extend(&self.hosts);
+                state.ends_play |= meta == Meta::EndPlay;
+            }
+            Meta::EndHost => state.gone.extend(hosts),
+            Meta::EndRole => state.leaving_role.extend(hosts),
+            Meta::RefreshInventory => {
+                workspace.store.change_inventory(|inventory| {
+                    inventory.refresh(&workspace.settings, &workspace.files)
+                })?;
+            }
+            Meta::FlushHandlers | Meta::Noop | Meta::ResetConnection => {}
+        }
+        Ok(())
+    }
+}

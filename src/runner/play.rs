@@ -1,0 +1,55 @@
+//! One play, batch after batch.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::batch::{Batch, Ending};
+use super::events::Event;
+use super::plan::PlayPlan;
+use super::{Halt, Runner};
+use crate::playbook::Play;
+use crate::vars::PlayVars;
+
+impl Runner {
+    /// Breaks when a failure ends the whole run.
+    pub(super) async fn run_play(
+        self: &Arc<Self>,
+        play: &Arc<Play>,
+    ) -> Result<ControlFlow<()>, Halt> {
+        let mut vars = PlayVars::new(play);
+        self.ask_prompts(&mut vars)?;
+        let plan = PlayPlan::with_vars(&self.workspace, vars)?;
+        self.pool.use_playbook_folder(play.site.playbook_folder());
+        plan.warnings
+            .iter()
+            .for_each(|warning| self.warn(warning.clone()));
+        let policy = plan.policy(&self.workspace)?;
+        let announce = || {
+            self.report(Event::PlayStarted {
+                name: plan.name.clone(),
+                check: self.options.check,
+            })
+        };
+        if plan.hosts.is_empty() {
+            announce();
+            self.report(Event::NoHostsMatched);
+        }
+        for hosts in plan.batches()? {
+            announce();
+            let were_all_in = !hosts.iter().any(|host| self.ledger().is_out(*host));
+            let batch = Batch::new(self, &plan, policy, hosts);
+            let ending = batch.run().await?;
+            let are_all_out = batch.hosts.iter().all(|host| self.ledger().is_out(*host));
+            match ending {
+                Ending::Fatal => {
+                    self.report(Event::NoHostsLeft);
+                    return Ok(ControlFlow::Break(()));
+                }
+                _ if were_all_in && are_all_out => return Ok(ControlFlow::Break(())),
+                Ending::Play => break,
+                Ending::Batch => {}
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}

@@ -1,0 +1,84 @@
+//! The playbook's side of a module's context.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gatewright_api::{Author, TemplateOptions};
+use gatewright_data::{Error, Value};
+
+use super::{Job, Prepared};
+use crate::files;
+use crate::playbook::Task;
+use crate::runner::Runner;
+use crate::runner::events::Event;
+use crate::template::Scope;
+use crate::vars::HostVars;
+
+pub(super) struct TaskAuthor {
+    runner: Arc<Runner>,
+    task: Arc<Task>,
+    host: Arc<str>,
+    scope: Scope,
+    /// The variables of the host that the task runs on.
+    target: HostVars,
+}
+
+impl TaskAuthor {
+    pub(super) fn new(job: &Job, prepared: &Prepared) -> Self {
+        Self {
+            runner: Arc::clone(&job.runner),
+            task: Arc::clone(&job.task),
+            host: Arc::clone(&job.name),
+            scope: prepared.scope.clone(),
+            target: prepared
+                .delegate
+                .as_ref()
+                .map_or(&prepared.vars, |delegate| &delegate.vars)
+                .clone(),
+        }
+    }
+}
+
+impl Author for TaskAuthor {
+    fn find(&self, folder: &str, name: &str) -> Result<PathBuf, Error> {
+        files::find(&self.task.site.search_path(), folder, name)
+    }
+
+    fn base_folder(&self) -> PathBuf {
+        self.task.site.playbook_folder().to_owned()
+    }
+
+    fn decrypted(&self, path: &Path) -> Result<Option<Vec<u8>>, Error> {
+        let mut start = Vec::new();
+        let read = std::fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
+        read.map_err(|error| files::unreadable(path, &error))?;
+        crate::vault::is_vault(&start)
+            .then(|| self.runner.workspace.files.bytes(path))
+            .transpose()
+    }
+
+    fn render(&self, path: &Path, options: &TemplateOptions) -> Result<String, Error> {
+        let text = self.scope.render_file(path, options)?;
+        self.runner.workspace.store.check().map(|()| text)
+    }
+
+    fn variable(&self, name: &str) -> Result<Option<Value>, Error> {
+        Ok(self.scope.variable(name)?)
+    }
+
+    fn fact(&self, name: &str) -> Option<Value> {
+        self.target.fact(name)
+    }
+
+    fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
+        self.runner.reporter.ask(prompt, echo)
+    }
+
+    fn waiting(&self, reason: Option<String>) {
+        self.runner.report(Event::Waiting {
+            host: Arc::clone(&self.host),
+            reason,
+        });
+    }
+}

@@ -1,0 +1,235 @@
+//! Calling a task's module on its host: within its time limit, in the background, or as a batch.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatewright_api::{Called, Context, Entry};
+use gatewright_data::{Error, Map, Value};
+
+use super::author::TaskAuthor;
+use super::keywords::{own_number, seconds};
+use super::prepare::Placement;
+use super::{Effect, Job, Prepared, TaskOutcome, library};
+use crate::connection::is_connection_variable;
+use crate::playbook::Action;
+use crate::runner::actions;
+use crate::runner::events::Event;
+
+const DEFAULT_POLL: f64 = 15.0;
+/// A job is asked about soon, and then less often, up to `poll`.
+const FIRST_POLL: Duration = Duration::from_millis(100);
+
+impl Job {
+    pub(super) async fn execute(&self, prepared: &Prepared) -> TaskOutcome {
+        let Some(placement) = &prepared.placement else {
+            return actions::run(self, prepared).unwrap_or_else(TaskOutcome::from);
+        };
+        let running = Box::pin(self.call(prepared, placement));
+        match placement.timeout {
+            Some(limit) => tokio::time::timeout(limit, running)
+                .await
+                .unwrap_or_else(|_| timed_out(limit, "timeout")),
+            None => running.await,
+        }
+    }
+
+    async fn call(&self, prepared: &Prepared, placement: &Placement) -> TaskOutcome {
+        let context = self.context(prepared, placement);
+        let called = match &prepared.action {
+            Action::Module(entry) => match self.call_module(entry, prepared, &context).await {
+                Ok(called) => called,
+                Err(outcome) => return *outcome,
+            },
+            Action::Library(path) => {
+                let verbosity = self.runner.workspace.settings.verbosity;
+                Called {
+                    result: library::run(path, &prepared.arguments, verbosity, &context).await,
+                    module_args: None,
+                }
+            }
+            _ => return Error::new("this action cannot be chosen by a template").into(),
+        };
+        self.digest(called, prepared)
+    }
+
+    async fn call_module(
+        &self,
+        entry: &Entry,
+        prepared: &Prepared,
+        context: &Context,
+    ) -> Result<Called, Box<TaskOutcome>> {
+        let number = |value, name| {
+            own_number(value, &prepared.scope, name).map_err(|error| Box::new(error.into()))
+        };
+        let background = self
+            .task
+            .background
+            .as_ref()
+            .filter(|_| !context.is_check());
+        let limit = seconds(number(background.map(|job| &job.limit), "async")?.unwrap_or(0.0));
+        if limit.is_zero() {
+            return Ok(entry.call(&prepared.arguments, context).await);
+        }
+        let poll = seconds(
+            number(background.and_then(|job| job.poll.as_ref()), "poll")?.unwrap_or(DEFAULT_POLL),
+        );
+        if !poll.is_zero() && !entry.can_start() {
+            // Waiting for a job is the same as running the module under its limit.
+            let called =
+                tokio::time::timeout(limit, entry.call(&prepared.arguments, context)).await;
+            let mut called = called.map_err(|_| Box::new(timed_out(limit, "async")))?;
+            called.result = called
+                .result
+                .map(|outcome| outcome.with("started", true).with("finished", true));
+            return Ok(called);
+        }
+        let mut called = entry.start(&prepared.arguments, limit, context).await;
+        let job = called
+            .result
+            .as_ref()
+            .ok()
+            .and_then(|outcome| outcome.fields.get("ansible_job_id"))
+            .cloned();
+        if let Some(job) = job.filter(|_| !poll.is_zero()) {
+            called.result = self.await_job(job.into(), poll, context).await;
+        }
+        Ok(called)
+    }
+
+    async fn await_job(
+        &self,
+        job: Value,
+        poll: Duration,
+        context: &Context,
+    ) -> gatewright_api::Result<gatewright_api::Outcome> {
+        let status = self
+            .runner
+            .workspace
+            .loader
+            .catalog
+            .resolve(&"ansible.builtin.async_status".into());
+        let status = status
+            .entry()
+            .ok_or_else(|| Error::new("the async_status module is missing"))?;
+        let mut arguments = Map::from_iter([("jid", job)]);
+        let _waiting = context.waiting("waiting for the background job");
+        let mut pause = FIRST_POLL;
+        loop {
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(poll);
+            let result = status.call(&arguments, context).await.result;
+            let is_finished = |outcome: &gatewright_api::Outcome| {
+                outcome
+                    .fields
+                    .get("finished")
+                    .is_some_and(|flag| Value::from(flag.clone()).is_truthy())
+            };
+            if result.as_ref().map_or(true, is_finished) {
+                arguments.insert("mode", "cleanup");
+                status.call(&arguments, context).await;
+                return result;
+            }
+        }
+    }
+
+    /// Runs items that share one placement.
+    pub(super) async fn execute_batch(&self, items: &[&Prepared]) -> Vec<TaskOutcome> {
+        let Some((leader, Action::Module(entry), Some(placement))) = items
+            .first()
+            .map(|item| (item, &item.action, &item.placement))
+        else {
+            return Vec::new();
+        };
+        let arguments: Vec<_> = items.iter().map(|item| &item.arguments).collect();
+        let calls = entry
+            .call_batch(&arguments, &self.context(leader, placement))
+            .await;
+        calls
+            .into_iter()
+            .zip(items)
+            .map(|(called, item)| self.digest(called, item))
+            .collect()
+    }
+
+    fn context(&self, prepared: &Prepared, placement: &Placement) -> Context {
+        let runner = &self.runner;
+        placement
+            .endpoint
+            .notice()
+            .into_iter()
+            .for_each(|notice| runner.warn(notice.at(&self.task.origin)));
+        if runner.workspace.settings.verbosity >= 3 {
+            runner.report(Event::Route {
+                host: Arc::clone(&self.name),
+                route: placement.endpoint.route(),
+            });
+        }
+        Context {
+            host: runner
+                .pool
+                .host(&placement.endpoint, placement.environment.clone()),
+            play_host: placement
+                .play_host
+                .as_ref()
+                .map(|endpoint| runner.pool.host(endpoint, Default::default())),
+            controller: runner.pool.controller(),
+            author: Arc::new(TaskAuthor::new(self, prepared)),
+            run: Arc::clone(&runner.run),
+            mode: placement.mode,
+            diff: placement.diff,
+            host_name: Arc::clone(&self.name),
+        }
+    }
+
+    fn digest(&self, called: Called, prepared: &Prepared) -> TaskOutcome {
+        let blamed = called.result.as_ref().err().and_then(|failure| {
+            let wanted = failure.blamed_parameter()?;
+            let parameter = prepared.action.entry()?.spec().parameter(wanted)?;
+            parameter
+                .names()
+                .find_map(|name| prepared.arguments.entry(name)?.0.origin().cloned())
+        });
+        let mut outcome = called
+            .result
+            .map_or_else(TaskOutcome::from, TaskOutcome::from);
+        outcome.error = outcome.error.map(|error| error.at(&blamed));
+        outcome.invocation = called.module_args.map(Value::from);
+        if !prepared
+            .placement
+            .as_ref()
+            .is_some_and(|placement| placement.diff)
+        {
+            outcome.diffs.clear();
+        }
+        if let Some(mut facts) = outcome
+            .fields
+            .get("ansible_facts")
+            .and_then(Value::as_map)
+            .cloned()
+        {
+            // A host must not be able to redirect its own connection.
+            facts.retain(|name, _| !name.as_str().is_some_and(is_connection_variable));
+            outcome
+                .effects
+                .push(Effect::Facts(prepared.facts_owner, facts));
+        }
+        if self.task.written.ends_with("gather_facts") && self.task.register.is_none() {
+            outcome.fields.remove("ansible_facts");
+        }
+        outcome
+    }
+}
+
+fn timed_out(limit: Duration, keyword: &str) -> TaskOutcome {
+    let error = Error::new(format!(
+        "the task timed out after {} seconds, and was stopped",
+        limit.as_secs_f64()
+    ));
+    let mut outcome =
+        TaskOutcome::failed(error.remedy(format!("raise `{keyword}`, if it only needs longer")));
+    outcome.fields.insert(
+        "timedout",
+        Map::from_iter([("period", limit.as_secs() as usize)]),
+    );
+    outcome
+}

@@ -1,0 +1,70 @@
+//! Keywords, rendered and read as their types.
+
+use std::time::Duration;
+
+use gatewright_data::{Error, Value};
+
+use crate::playbook::{Keyword, Task};
+use crate::template::Scope;
+
+/// The innermost value that is not `omit`.
+pub(super) fn value(task: &Task, scope: &Scope, keyword: Keyword) -> Result<Option<Value>, Error> {
+    for written in task.keywords.values(keyword) {
+        let rendered = scope.render(written)?;
+        if !rendered.is_omit() {
+            return Ok(Some(rendered).filter(|value| !value.is_null()));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn switch(task: &Task, scope: &Scope, keyword: Keyword) -> Result<Option<bool>, Error> {
+    value(task, scope, keyword)?
+        .map(|value| as_switch(&value, keyword.name()))
+        .transpose()
+}
+
+pub(super) fn number(task: &Task, scope: &Scope, keyword: Keyword) -> Result<Option<f64>, Error> {
+    value(task, scope, keyword)?
+        .map(|value| as_number(&value, keyword.name()))
+        .transpose()
+}
+
+/// A number that a task gives under `name`, unless it is left out or `omit`.
+pub(super) fn own_number(
+    written: Option<&Value>,
+    scope: &Scope,
+    name: &str,
+) -> Result<Option<f64>, Error> {
+    let rendered = written.map(|value| scope.render(value)).transpose()?;
+    rendered
+        .filter(|value| !value.is_omit() && !value.is_null())
+        .map(|value| as_number(&value, name))
+        .transpose()
+}
+
+/// A number of seconds; a negative one is none, and a year is as good as for ever.
+pub(super) fn seconds(count: f64) -> Duration {
+    Duration::from_secs_f64(count.clamp(0.0, 365.0 * 24.0 * 3600.0))
+}
+
+pub(crate) fn as_switch(value: &Value, name: &str) -> Result<bool, Error> {
+    value
+        .to_switch()
+        .ok_or_else(|| mistyped(value, name, "true or false"))
+}
+
+pub(crate) fn as_number(value: &Value, name: &str) -> Result<f64, Error> {
+    value
+        .to_number()
+        .ok_or_else(|| mistyped(value, name, "a number"))
+}
+
+fn mistyped(value: &Value, name: &str, wanted: &str) -> Error {
+    Error::new(format!(
+        "`{name}` must be {wanted}, not {}",
+        value.type_name()
+    ))
+    .remedy("correct it; an expression here needs `{{ }}` around it")
+    .at(value.origin())
+}

@@ -1,0 +1,280 @@
+//! Running a loop: item by item, or as a batch where nothing can observe the difference.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use gatewright_data::{Error, Map, Value};
+
+use super::items::Items;
+use super::result::{Conclusion, Effect, TaskOutcome};
+use super::{Job, Prepared, first_false};
+use crate::playbook::{Action, one_or_many};
+use crate::runner::events::{Event, Shown, TaskInfo, Verdict};
+use crate::vars::{HostVars, Watch};
+
+/// An item that has passed its condition and is ready to run, or one that is already decided.
+type Admitted = Result<Prepared, Box<TaskOutcome>>;
+
+/// The loop's result so far.
+struct Progress {
+    /// The host's variables with what earlier items have set.
+    vars: HostVars,
+    total: TaskOutcome,
+    results: Vec<Value>,
+    has_run: bool,
+    is_over: bool,
+}
+
+impl Job {
+    pub(super) async fn run_loop(&self, items: &Items, info: &Arc<TaskInfo>) -> TaskOutcome {
+        let total = self.under_keywords(TaskOutcome::ok(Map::new()), &self.scope(&self.vars));
+        let mut progress = Progress {
+            vars: self.vars.clone(),
+            total,
+            results: Vec::new(),
+            has_run: false,
+            is_over: false,
+        };
+        let (mut batched, mut ahead) = self.admit_batch(items);
+        let done = batched.len();
+        if done > 0 {
+            let outcomes = self.run_batch(&mut batched).await;
+            for (index, outcome) in outcomes.into_iter().enumerate() {
+                self.take_item(items, index, outcome, &mut progress, info);
+            }
+        }
+        for index in done..items.len() {
+            if progress.is_over {
+                break;
+            }
+            if index > 0 && !items.pause.is_zero() {
+                tokio::time::sleep(items.pause).await;
+            }
+            let outcome = match ahead
+                .take()
+                .unwrap_or_else(|| self.admit(&progress.vars, items, index))
+            {
+                Ok(prepared) => self.run_prepared(&prepared, info).await,
+                Err(outcome) => *outcome,
+            };
+            self.take_item(items, index, outcome, &mut progress, info);
+        }
+        sum_up(progress, items.len())
+    }
+
+    fn admit(&self, vars: &HostVars, items: &Items, index: usize) -> Admitted {
+        let loop_vars = Arc::new(items.variables(index));
+        let vars = vars.with_local(&loop_vars);
+        let scope = self.scope(&vars);
+        let decided = match self.false_condition(&scope) {
+            Ok(None) => match self.prepare(vars, loop_vars) {
+                Ok(prepared) => return Ok(prepared),
+                Err(fault) => fault.into(),
+            },
+            Ok(Some(condition)) => TaskOutcome::skipped(condition),
+            Err(fault) => fault.into(),
+        };
+        Err(Box::new(self.under_keywords(decided, &scope)))
+    }
+
+    /// The leading items that can run as one batch, and the next one if it stays valid.
+    fn admit_batch(&self, items: &Items) -> (Vec<Admitted>, Option<Admitted>) {
+        let mut batch: Vec<Admitted> = Vec::new();
+        if !self.may_batch(items) {
+            return (batch, None);
+        }
+        let registered_name = self.task.register.as_ref().map(Value::to_string);
+        let watch = Arc::new(Watch {
+            registered_name,
+            ..Watch::default()
+        });
+        let vars = self.vars.watched(&watch);
+        let mut leader = None;
+        for index in 0..items.len() {
+            let admitted = self.admit(&vars, items, index);
+            let leading = leader.and_then(|at: usize| batch.get(at)?.as_ref().ok());
+            let differs = admitted
+                .as_ref()
+                .is_ok_and(|item| !item.can_join(leading.unwrap_or(item)));
+            if differs || watch.tripped.load(Ordering::Relaxed) {
+                return (batch, (index == 0).then_some(admitted));
+            }
+            leader = leader.or(admitted.is_ok().then_some(index));
+            batch.push(admitted);
+        }
+        (batch, None)
+    }
+
+    fn may_batch(&self, items: &Items) -> bool {
+        let task = &self.task;
+        let breaks = task
+            .looping
+            .as_ref()
+            .is_some_and(|looping| looping.control.contains("break_when"));
+        let is_plain =
+            task.retry.is_none() && task.background.is_none() && items.pause.is_zero() && !breaks;
+        is_plain
+            && items.len() > 1
+            && matches!(task.action, Action::Module(entry) if entry.about.batches)
+    }
+
+    async fn run_batch(&self, batch: &mut Vec<Admitted>) -> Vec<TaskOutcome> {
+        let ready: Vec<_> = batch.iter().filter_map(|item| item.as_ref().ok()).collect();
+        let mut outcomes = self.execute_batch(&ready).await.into_iter();
+        let judged = |item: Admitted| match item {
+            Ok(prepared) => {
+                let outcome = outcomes
+                    .next()
+                    .unwrap_or_else(|| Error::new("the batch gave no result").into());
+                self.round_off(self.judge(outcome, &prepared), &prepared)
+            }
+            Err(outcome) => *outcome,
+        };
+        batch.drain(..).map(judged).collect()
+    }
+
+    /// Reports an item, and lets the later ones see what it set.
+    fn take_item(
+        &self,
+        items: &Items,
+        index: usize,
+        mut outcome: TaskOutcome,
+        progress: &mut Progress,
+        info: &Arc<TaskInfo>,
+    ) {
+        let loop_vars = items.variables(index);
+        outcome.fields.overlay(&loop_vars);
+        let label = self
+            .label(items, &progress.vars, &loop_vars)
+            .unwrap_or_else(|error| {
+                outcome.fail(error);
+                Value::NULL
+            });
+        if let Some(name) = &self.task.register {
+            progress.vars = progress
+                .vars
+                .with_local(&Map::from_iter([(name.clone(), outcome.to_map())]));
+        }
+        for mut effect in std::mem::take(&mut outcome.effects) {
+            match &mut effect {
+                Effect::Set(None, values) => progress.vars.set(values),
+                Effect::Facts(None, facts) => progress.vars.add_facts(facts),
+                Effect::IncludeVars(None, values) => progress.vars.include(values),
+                Effect::Include(request) if outcome.is_hidden => {
+                    request.label = Some("(censored due to no_log)".into())
+                }
+                Effect::Include(request) => request.label = Some(label.clone()),
+                _ => {}
+            }
+            add_effect(&mut progress.total.effects, effect);
+        }
+        match self.breaks(&progress.vars, &loop_vars) {
+            Ok(breaks) => progress.is_over |= breaks,
+            Err(error) => {
+                outcome.fail(error);
+                progress.is_over = true;
+            }
+        }
+        add_up(progress, &outcome);
+        // Results that nothing will read are dropped: those of a growing fact add up fast.
+        if self.task.register.is_some()
+            || !matches!(self.task.action, Action::Control(..))
+            || !outcome.has_succeeded()
+        {
+            progress.results.push(outcome.to_full_map().into());
+        }
+        let item = Conclusion {
+            label: Some(label),
+            ..self.conclude(outcome)
+        };
+        self.runner
+            .report(Event::ItemFinished(item.into_report(info).event));
+    }
+
+    fn label(&self, items: &Items, vars: &HostVars, loop_vars: &Map) -> Result<Value, Error> {
+        match self
+            .task
+            .looping
+            .as_ref()
+            .and_then(|looping| looping.control.get("label"))
+        {
+            Some(label) => Ok(self.scope(&vars.with_local(loop_vars)).render(label)?),
+            None => Ok(loop_vars.lookup(&items.name).cloned().unwrap_or_default()),
+        }
+    }
+
+    fn breaks(&self, vars: &HostVars, loop_vars: &Map) -> Result<bool, Error> {
+        let conditions = self
+            .task
+            .looping
+            .as_ref()
+            .and_then(|looping| looping.control.get("break_when"));
+        match conditions.map(one_or_many).unwrap_or_default() {
+            [] => Ok(false),
+            conditions => {
+                Ok(first_false(conditions, &self.scope(&vars.with_local(loop_vars)))?.is_none())
+            }
+        }
+    }
+}
+
+/// Merges an effect into the one before where it can, so that only a fact's last value is kept.
+fn add_effect(effects: &mut Vec<Effect>, effect: Effect) {
+    match (effects.last_mut(), effect) {
+        (Some(Effect::Set(host, values)), Effect::Set(same, more)) if *host == same => {
+            values.overlay(&more)
+        }
+        (Some(Effect::Notify(topic)), Effect::Notify(same)) if *topic == same => {}
+        (_, effect) => effects.push(effect),
+    }
+}
+
+fn add_up(progress: &mut Progress, item: &TaskOutcome) {
+    let total = &mut progress.total;
+    total.set_changed(total.is_changed || item.is_changed);
+    total.is_hidden |= item.is_hidden;
+    total.delegate = item.delegate.clone().or(total.delegate.take());
+    match item.verdict {
+        Verdict::Unreachable => {
+            total.is_ignored = item.is_ignored && (total.has_succeeded() || total.is_ignored);
+            total.nothing_was_sent = item.nothing_was_sent && !progress.has_run;
+            total.verdict = Verdict::Unreachable;
+            total.error.clone_from(&item.error);
+        }
+        Verdict::Failed => {
+            total.is_ignored = item.is_ignored && (total.has_succeeded() || total.is_ignored);
+            if total.verdict != Verdict::Unreachable {
+                total.verdict = Verdict::Failed;
+            }
+        }
+        Verdict::Ok | Verdict::Changed => total.nothing_was_sent = false,
+        Verdict::Skipped => return,
+    }
+    progress.has_run |= !item.nothing_was_sent;
+}
+
+fn sum_up(progress: Progress, count: usize) -> TaskOutcome {
+    let mut total = TaskOutcome {
+        is_loop: true,
+        shown: Shown::Nothing,
+        ..progress.total
+    };
+    if total.has_succeeded() && !progress.has_run {
+        total.verdict = Verdict::Skipped;
+    }
+    let (key, text) = match total.verdict {
+        Verdict::Skipped if count == 0 => ("skipped_reason", "No items in the list"),
+        Verdict::Skipped => ("msg", "All items skipped"),
+        Verdict::Failed => ("msg", "One or more items failed"),
+        _ => ("msg", "All items completed"),
+    };
+    total.fields.extend([
+        ("results", Value::from(progress.results)),
+        ("skipped", false.into()),
+        (key, text.into()),
+    ]);
+    if !total.has_succeeded() {
+        total.effects.clear();
+    }
+    total
+}

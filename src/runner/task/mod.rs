@@ -1,0 +1,212 @@
+//! One task on one host, as separate steps: loop, condition, prepare, execute, judge, retry.
+
+mod author;
+mod execute;
+mod items;
+mod judge;
+mod keywords;
+mod library;
+mod looping;
+mod prepare;
+mod result;
+mod target;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use gatewright_data::{Error, Value};
+
+use self::items::Items;
+pub(super) use self::keywords::{as_number, as_switch};
+pub(super) use self::prepare::Prepared;
+pub(super) use self::result::{Conclusion, Effect, TaskOutcome};
+pub(crate) use self::target::connection_keywords;
+use super::Runner;
+use super::events::{Event, Shown, TaskInfo, Verdict};
+use crate::inventory::HostId;
+use crate::playbook::{Keyword, Task};
+use crate::template::{Fault, Scope};
+use crate::vars::{HostVars, PlayVars};
+
+pub(super) struct Job {
+    pub(super) runner: Arc<Runner>,
+    pub(super) task: Arc<Task>,
+    pub(super) host: HostId,
+    pub(super) name: Arc<str>,
+    vars: HostVars,
+    /// Why the host's variables are incomplete, if they are.
+    fault: Option<Error>,
+    /// Kept from `run_once`'s question, so that a loop or a condition is evaluated once.
+    work: Option<Work>,
+    started: Instant,
+}
+
+/// What there is to do, once the loop or the lone condition has been evaluated.
+enum Work {
+    Single,
+    Loop(Items),
+    Settled(TaskOutcome),
+}
+
+impl Job {
+    pub(super) fn new(
+        runner: &Arc<Runner>,
+        task: &Arc<Task>,
+        host: HostId,
+        play: &Arc<PlayVars>,
+    ) -> Self {
+        let workspace = &runner.workspace;
+        let mut vars = HostVars::new(&workspace.store, Some(host), Some(play));
+        let passed_over = vars.read_files(&workspace.templar, &workspace.loader);
+        // A name in `vars_files` may need the facts that are about to be gathered.
+        if !Arc::ptr_eq(task, &play.play.gathering) {
+            passed_over
+                .iter()
+                .flatten()
+                .for_each(|warning| runner.warn(warning.clone()));
+        }
+        Self {
+            runner: Arc::clone(runner),
+            task: Arc::clone(task),
+            host,
+            name: Arc::clone(workspace.store.inventory().name(host)),
+            vars: vars.in_task(task),
+            fault: passed_over.err(),
+            work: None,
+            started: Instant::now(),
+        }
+    }
+
+    /// The task's heading. A name that cannot be rendered is shown as it is written.
+    pub(super) fn heading(&self) -> String {
+        let title = self.task.title();
+        let rendered = title
+            .is_template()
+            .then(|| self.scope(&self.vars).render(&title).ok());
+        self.task
+            .heading(rendered.flatten().unwrap_or(title).to_string().trim())
+    }
+
+    pub(super) fn switch(&self, keyword: Keyword) -> Result<Option<bool>, Error> {
+        keywords::switch(&self.task, &self.scope(&self.vars), keyword)
+    }
+
+    pub(super) fn throttle(&self) -> Result<Option<usize>, Error> {
+        let width = keywords::number(&self.task, &self.scope(&self.vars), Keyword::Throttle)?;
+        Ok(width.map(|width| width as usize).filter(|width| *width > 0))
+    }
+
+    /// Whether this host would do anything. An error counts: it must be reported, not passed over.
+    pub(super) fn is_eligible(&mut self) -> bool {
+        let work = self.work.take().unwrap_or_else(|| self.find_work());
+        let is_eligible = match &work {
+            Work::Single => true,
+            Work::Settled(outcome) => outcome.verdict != Verdict::Skipped,
+            Work::Loop(items) => (0..items.len()).any(|index| {
+                let vars = self.vars.with_local(&items.variables(index));
+                !matches!(self.false_condition(&self.scope(&vars)), Ok(Some(_)))
+            }),
+        };
+        self.work = Some(work);
+        is_eligible
+    }
+
+    fn find_work(&self) -> Work {
+        let scope = self.scope(&self.vars);
+        let failed = |fault: Fault| Work::Settled(self.under_keywords(fault.into(), &scope));
+        let skipped =
+            |condition| Work::Settled(self.under_keywords(TaskOutcome::skipped(condition), &scope));
+        if let Some(error) = self.fault.clone() {
+            return failed(Fault {
+                error,
+                undefined: false,
+            });
+        }
+        if let Err(error) = self
+            .switch(Keyword::RunOnce)
+            .and(self.switch(Keyword::AnyErrorsFatal))
+            .and(self.throttle())
+        {
+            return failed(Fault {
+                error,
+                undefined: false,
+            });
+        }
+        match self
+            .task
+            .looping
+            .as_ref()
+            .map(|looping| Items::expand(looping, &scope))
+        {
+            Some(Ok(items)) => Work::Loop(items),
+            // A false condition forgives a loop over something undefined.
+            Some(Err(fault)) => match self.false_condition(&scope) {
+                Ok(Some(condition)) if fault.undefined => skipped(condition),
+                _ => failed(fault),
+            },
+            None => match self.false_condition(&scope) {
+                Ok(None) => Work::Single,
+                Ok(Some(condition)) => skipped(condition),
+                Err(fault) => failed(fault),
+            },
+        }
+    }
+
+    fn false_condition(&self, scope: &Scope) -> Result<Option<&Value>, Fault> {
+        first_false(&self.task.keywords.when, scope)
+    }
+
+    pub(super) async fn run(mut self, info: Arc<TaskInfo>) -> Conclusion {
+        self.runner.report(Event::HostStarted {
+            task: Arc::clone(&info),
+            host: Arc::clone(&self.name),
+        });
+        let result = match self.work.take().unwrap_or_else(|| self.find_work()) {
+            Work::Settled(outcome) => outcome,
+            Work::Loop(items) => Box::pin(self.run_loop(&items, &info)).await,
+            Work::Single => match self.prepare(self.vars.clone(), Arc::default()) {
+                Ok(prepared) => self.run_prepared(&prepared, &info).await,
+                Err(fault) => self.under_keywords(fault.into(), &self.scope(&self.vars)),
+            },
+        };
+        self.conclude(result)
+    }
+
+    /// Why a `meta` task does not apply to this host: its skip, or its condition's failure.
+    pub(super) fn meta_refusal(self) -> Option<Conclusion> {
+        match self.find_work() {
+            Work::Settled(outcome) => Some(self.conclude(TaskOutcome {
+                shown: Shown::Nothing,
+                ..outcome
+            })),
+            Work::Single | Work::Loop(_) => None,
+        }
+    }
+
+    fn conclude(&self, result: TaskOutcome) -> Conclusion {
+        let result = TaskOutcome {
+            error: result.error.map(|error| error.at(&self.task.origin)),
+            ..result
+        };
+        Conclusion {
+            host: self.host,
+            name: Arc::clone(&self.name),
+            result,
+            label: None,
+            elapsed: self.started.elapsed(),
+        }
+    }
+}
+
+/// The first of a list of conditions that does not hold. Later ones are not evaluated.
+pub(super) fn first_false<'a>(
+    conditions: &'a [Value],
+    scope: &Scope,
+) -> Result<Option<&'a Value>, Fault> {
+    for condition in conditions {
+        if !scope.condition(condition)? {
+            return Ok(Some(condition));
+        }
+    }
+    Ok(None)
+}

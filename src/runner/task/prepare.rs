@@ -1,0 +1,225 @@
+//! Everything that is rendered for a task or item once its condition holds, before it runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatewright_api::Mode;
+use gatewright_api::host::Environment;
+use gatewright_data::{Error, Map, Value};
+
+use super::target::Delegate;
+use super::{Job, TaskOutcome, keywords};
+use crate::connection::Endpoint;
+use crate::inventory::HostId;
+use crate::playbook::{Action, Control, Keyword};
+use crate::runner::events::Verdict;
+use crate::template::{Fault, Scope};
+use crate::vars::HostVars;
+
+pub(crate) struct Prepared {
+    pub(crate) action: Action,
+    pub(crate) arguments: Map,
+    pub(crate) vars: HostVars,
+    pub(crate) scope: Scope,
+    pub(crate) loop_vars: Arc<Map>,
+    /// The delegate, under `delegate_facts`.
+    pub(crate) facts_owner: Option<HostId>,
+    pub(super) delegate: Option<Delegate>,
+    /// `None` for the runner's own actions, which connect to nothing.
+    pub(super) placement: Option<Placement>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Placement {
+    pub(super) endpoint: Endpoint,
+    /// The play's own host, for a delegated module that uses both.
+    pub(super) play_host: Option<Endpoint>,
+    pub(super) environment: Environment,
+    pub(super) mode: Mode,
+    pub(super) diff: bool,
+    pub(super) timeout: Option<Duration>,
+}
+
+impl Prepared {
+    /// Whether this item can be in one batch with `leader`.
+    pub(super) fn can_join(&self, leader: &Self) -> bool {
+        let has_limit = self
+            .placement
+            .as_ref()
+            .is_some_and(|placement| placement.timeout.is_some());
+        !has_limit && self.placement == leader.placement
+    }
+}
+
+impl Job {
+    pub(super) fn prepare(&self, vars: HostVars, loop_vars: Arc<Map>) -> Result<Prepared, Fault> {
+        let mut scope = self.scope(&vars);
+        let delegate = self.delegate(&vars, &scope)?;
+        if delegate.is_some() {
+            scope = self.scope_on(&vars, delegate.as_ref());
+        }
+        for keyword in [
+            Keyword::NoLog,
+            Keyword::IgnoreErrors,
+            Keyword::IgnoreUnreachable,
+        ] {
+            // `ignore_errors` may read the task's own result, and is rendered again afterwards.
+            if keyword == Keyword::NoLog || self.task.register.is_none() {
+                keywords::switch(&self.task, &scope, keyword)?;
+            }
+        }
+        let (action, arguments) = self.action(&scope)?;
+        let placement = match action {
+            Action::Missing(error) => return Err(error.into()),
+            Action::Module(_) | Action::Library(_) => {
+                Some(self.place(&action, &vars, &scope, delegate.as_ref())?)
+            }
+            _ => None,
+        };
+        let facts_owner = match (
+            &delegate,
+            keywords::switch(&self.task, &scope, Keyword::DelegateFacts)?,
+        ) {
+            (Some(delegate), Some(true)) => Some(delegate.vars.host_id().ok_or_else(|| {
+                Error::new(format!(
+                    "`delegate_facts` names {}, which is not in the inventory",
+                    delegate.name
+                ))
+                .remedy("list it, or add it with `add_host` first")
+            })?),
+            _ => None,
+        };
+        self.runner.workspace.store.check()?;
+        Ok(Prepared {
+            action,
+            arguments,
+            vars,
+            scope,
+            loop_vars,
+            facts_owner,
+            delegate,
+            placement,
+        })
+    }
+
+    fn action(&self, scope: &Scope) -> Result<(Action, Map), Fault> {
+        let Action::Templated(name) = &self.task.action else {
+            return Ok((
+                self.task.action.clone(),
+                arguments(&self.task.arguments.layers, &self.task.action, scope)?,
+            ));
+        };
+        let action = self
+            .runner
+            .workspace
+            .loader
+            .catalog
+            .resolve(&scope.render(name)?.with_trust(false));
+        let mut written = self.task.arguments.clone();
+        self.task
+            .unsplit
+            .iter()
+            .try_for_each(|form| written.add_inline(form, &action))?;
+        let arguments = arguments(&written.layers, &action, scope)?;
+        Ok((action, arguments))
+    }
+
+    fn place(
+        &self,
+        action: &Action,
+        vars: &HostVars,
+        scope: &Scope,
+        delegate: Option<&Delegate>,
+    ) -> Result<Placement, Error> {
+        let (runner, task) = (&self.runner, &self.task);
+        let endpoint = match delegate {
+            Some(delegate) => self.endpoint(&delegate.name, &delegate.vars, scope)?,
+            None => self.endpoint(&self.name, vars, scope)?,
+        };
+        let uses_both = delegate.is_some()
+            && action
+                .entry()
+                .is_some_and(|entry| entry.about.name == "synchronize");
+        let mode = match (
+            keywords::switch(task, scope, Keyword::CheckMode)?,
+            runner.options.check,
+        ) {
+            (Some(false), _) | (None, false) => Mode::Apply,
+            (Some(true), false) => Mode::CheckTask,
+            (_, true) => Mode::CheckRun,
+        };
+        let settings = &runner.workspace.settings;
+        let timeout = keywords::number(task, scope, Keyword::Timeout)?
+            .map(keywords::seconds)
+            .or(settings.task_timeout);
+        Ok(Placement {
+            endpoint,
+            play_host: uses_both
+                .then(|| self.endpoint(&self.name, vars, scope))
+                .transpose()?,
+            environment: self.environment(scope)?,
+            mode,
+            diff: keywords::switch(task, scope, Keyword::Diff)?.unwrap_or(settings.diff_always),
+            timeout: timeout.filter(|limit| !limit.is_zero()),
+        })
+    }
+
+    /// Applies `no_log`, `ignore_errors` and `ignore_unreachable`. What cannot be rendered hides.
+    pub(super) fn under_keywords(&self, mut outcome: TaskOutcome, scope: &Scope) -> TaskOutcome {
+        let switch = |keyword| keywords::switch(&self.task, scope, keyword);
+        let hidden = switch(Keyword::NoLog).unwrap_or(Some(true));
+        outcome.is_hidden = hidden.unwrap_or(self.runner.workspace.settings.no_log);
+        outcome.is_ignored = match outcome.verdict {
+            Verdict::Failed => switch(Keyword::IgnoreErrors) == Ok(Some(true)),
+            Verdict::Unreachable => switch(Keyword::IgnoreUnreachable) == Ok(Some(true)),
+            _ => false,
+        };
+        outcome
+    }
+}
+
+/// The arguments that an action evaluates itself, and so gets as they are written.
+fn is_deferred(action: &Action, name: &str) -> bool {
+    matches!(
+        (action.control(), name),
+        (
+            Some(Control::Assert),
+            "that" | "fail_msg" | "msg" | "success_msg"
+        ) | (Some(Control::IncludeRole | Control::IncludeTasks), "apply")
+            | (Some(Control::ValidateArgumentSpec), "argument_spec")
+    )
+}
+
+fn arguments(layers: &[Value], action: &Action, scope: &Scope) -> Result<Map, Fault> {
+    let mut arguments = Map::new();
+    for layer in layers {
+        let mut now = layer.clone();
+        if let Some(written) = layer
+            .as_map()
+            .filter(|map| map.names().any(|name| is_deferred(action, name)))
+        {
+            let (later, rest): (Map, Map) = written
+                .clone()
+                .into_iter()
+                .partition(|(key, _)| is_deferred(action, &key.to_string()));
+            arguments.overlay(&later);
+            now = rest.into();
+        }
+        let rendered = scope.render(&now)?;
+        match rendered.as_map() {
+            Some(map) => arguments.overlay(map),
+            None if rendered.is_null() || rendered.is_omit() => {}
+            None => {
+                let error = Error::new(format!(
+                    "the arguments must be a mapping, not {}",
+                    rendered.type_name()
+                ));
+                return Err(error
+                    .remedy("give a mapping, or `key=value` words")
+                    .at(layer.origin())
+                    .into());
+            }
+        }
+    }
+    Ok(arguments)
+}

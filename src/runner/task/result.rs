@@ -1,0 +1,308 @@
+//! A task's typed outcome, and its turning into Ansible's result at the edge.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatewright_api::{Diff, Failure, Outcome, Status};
+use gatewright_data::{Error, Map, Value};
+
+use crate::inventory::HostId;
+use crate::runner::events::{Shown, TaskInfo, TaskResult, Verdict};
+use crate::runner::includes::IncludeRequest;
+use crate::template::Fault;
+
+const CENSORED: &str =
+    "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
+
+/// A change to the run that a task asks for. A host in one is the delegate that gets the values.
+#[derive(Clone)]
+pub(crate) enum Effect {
+    Facts(Option<HostId>, Map),
+    Set(Option<HostId>, Map),
+    IncludeVars(Option<HostId>, Map),
+    AddHost {
+        name: String,
+        groups: Vec<String>,
+        vars: Map,
+    },
+    GroupBy {
+        group: String,
+        parents: Vec<String>,
+    },
+    Include(IncludeRequest),
+    Notify(Value),
+}
+
+#[derive(Clone)]
+pub(crate) struct TaskOutcome {
+    pub(crate) verdict: Verdict,
+    /// A failed task may have changed something too.
+    pub(crate) is_changed: bool,
+    pub(crate) is_ignored: bool,
+    pub(crate) is_hidden: bool,
+    pub(crate) is_loop: bool,
+    pub(crate) nothing_was_sent: bool,
+    /// A fault of the playbook, which `failed_when` and `until` do not get to judge.
+    pub(crate) is_final: bool,
+    /// Whether the error only names something undefined, and so can be shown under `no_log`.
+    pub(crate) names_undefined: bool,
+    /// The return values, without the flags that the verdict gives.
+    pub(crate) fields: Map,
+    /// The module's arguments, which only a loop's results and the reports carry.
+    pub(crate) invocation: Option<Value>,
+    pub(crate) error: Option<Error>,
+    pub(crate) diffs: Vec<Diff>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) shown: Shown,
+    pub(crate) delegate: Option<Arc<str>>,
+    pub(crate) effects: Vec<Effect>,
+}
+
+impl TaskOutcome {
+    pub(crate) fn ok(fields: Map) -> Self {
+        Self {
+            verdict: Verdict::Ok,
+            is_changed: false,
+            is_ignored: false,
+            is_hidden: false,
+            is_loop: false,
+            nothing_was_sent: false,
+            is_final: false,
+            names_undefined: false,
+            fields,
+            invocation: None,
+            error: None,
+            diffs: Vec::new(),
+            warnings: Vec::new(),
+            shown: Shown::Status,
+            delegate: None,
+            effects: Vec::new(),
+        }
+    }
+
+    pub(crate) fn failed(error: Error) -> Self {
+        let fields = Map::from_iter([("msg", error.message.as_str())]);
+        Self {
+            verdict: Verdict::Failed,
+            error: Some(error),
+            ..Self::ok(fields)
+        }
+    }
+
+    pub(super) fn skipped(false_condition: &Value) -> Self {
+        let reason = Value::from("Conditional result was False");
+        let fields = Map::from_iter([
+            ("skip_reason", reason),
+            ("false_condition", false_condition.with_trust(false)),
+        ]);
+        Self {
+            verdict: Verdict::Skipped,
+            is_final: true,
+            ..Self::ok(fields)
+        }
+    }
+
+    pub(crate) fn with_effect(mut self, effect: Effect) -> Self {
+        self.effects.push(effect);
+        self
+    }
+
+    pub(crate) fn set_changed(&mut self, is_changed: bool) {
+        self.is_changed = is_changed;
+        if self.has_succeeded() {
+            self.verdict = if is_changed {
+                Verdict::Changed
+            } else {
+                Verdict::Ok
+            };
+        }
+    }
+
+    pub(super) fn has_succeeded(&self) -> bool {
+        matches!(self.verdict, Verdict::Ok | Verdict::Changed)
+    }
+
+    /// Turns a success into a failure, keeping what it returned.
+    pub(super) fn fail(&mut self, error: Error) {
+        self.verdict = Verdict::Failed;
+        self.error.get_or_insert(error);
+    }
+
+    /// The result as `register` stores it.
+    pub(super) fn to_map(&self) -> Map {
+        let mut map = Map::from_iter([("changed", self.is_changed)]);
+        map.overlay(&self.fields);
+        let flag = match self.verdict {
+            Verdict::Skipped => Some("skipped"),
+            Verdict::Unreachable => Some("unreachable"),
+            _ => None,
+        };
+        map.extend(flag.map(|flag| (flag, true)));
+        let has_verdict = self.verdict == Verdict::Failed || !(self.is_final || self.is_loop);
+        if has_verdict && self.verdict != Verdict::Unreachable {
+            map.insert("failed", self.verdict == Verdict::Failed);
+        }
+        if !self.warnings.is_empty() {
+            map.insert(
+                "warnings",
+                self.warnings.iter().map(String::as_str).collect::<Value>(),
+            );
+        }
+        map
+    }
+
+    /// The result with the module's arguments, as a loop stores each item's.
+    pub(super) fn to_full_map(&self) -> Map {
+        let mut map = self.to_map();
+        map.extend(
+            self.invocation
+                .clone()
+                .map(|arguments| ("invocation", Map::from_iter([("module_args", arguments)]))),
+        );
+        map
+    }
+}
+
+impl From<Fault> for TaskOutcome {
+    fn from(fault: Fault) -> Self {
+        Self {
+            is_final: true,
+            names_undefined: fault.undefined,
+            ..Self::failed(fault.error)
+        }
+    }
+}
+
+impl From<Error> for TaskOutcome {
+    fn from(error: Error) -> Self {
+        Self {
+            is_final: true,
+            ..Self::failed(error)
+        }
+    }
+}
+
+impl From<Outcome> for TaskOutcome {
+    fn from(outcome: Outcome) -> Self {
+        let mut fields: Map = outcome.fields.into_iter().collect();
+        for (stream, split) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
+            if let Some(text) = fields
+                .get(stream)
+                .and_then(Value::as_str)
+                .filter(|_| !fields.contains(split))
+            {
+                fields.insert(split, lines(text));
+            }
+        }
+        let verdict = match outcome.status {
+            Status::Ok => Verdict::Ok,
+            Status::Changed => Verdict::Changed,
+            Status::Skipped => Verdict::Skipped,
+        };
+        let is_changed = verdict == Verdict::Changed;
+        Self {
+            verdict,
+            is_changed,
+            diffs: outcome.diffs,
+            warnings: outcome.warnings,
+            ..Self::ok(fields)
+        }
+    }
+}
+
+impl From<Failure> for TaskOutcome {
+    fn from(failure: Failure) -> Self {
+        let mut outcome = Self::from(failure.partial().clone());
+        outcome.verdict = if failure.is_unreachable() {
+            Verdict::Unreachable
+        } else {
+            Verdict::Failed
+        };
+        outcome.nothing_was_sent = failure.nothing_was_sent();
+        outcome
+            .fields
+            .insert("msg", failure.error().message.as_str());
+        outcome.error = Some(failure.error().clone());
+        outcome
+    }
+}
+
+/// Python's `splitlines`, for which a lone carriage return ends a line too.
+fn lines(text: &str) -> Value {
+    text.replace("\r\n", "\n")
+        .split_terminator(['\n', '\r'])
+        .collect()
+}
+
+/// A host's, or one item's, finished task.
+pub(crate) struct Conclusion {
+    pub(crate) host: HostId,
+    pub(super) name: Arc<str>,
+    pub(crate) result: TaskOutcome,
+    pub(super) label: Option<Value>,
+    pub(super) elapsed: Duration,
+}
+
+pub(crate) struct Report {
+    /// Whole, whatever `no_log` says.
+    pub(crate) registered: Arc<Map>,
+    pub(crate) event: Box<TaskResult>,
+}
+
+impl Conclusion {
+    pub(crate) fn into_report(self, task: &Arc<TaskInfo>) -> Report {
+        let mut result = self.result;
+        let registered = Arc::new(result.to_map());
+        let mut label = self.label;
+        let mut fields = match result.invocation {
+            Some(_) => Arc::new(result.to_full_map()),
+            None => Arc::clone(&registered),
+        };
+        if result.is_hidden {
+            fields = Arc::new(Map::from_iter([
+                ("censored", Value::from(CENSORED)),
+                ("changed", result.is_changed.into()),
+            ]));
+            label = label.map(|_| "(censored due to no_log)".into());
+            hide(&mut result);
+        }
+        let event = Box::new(TaskResult {
+            task: Arc::clone(task),
+            host: self.name,
+            delegate: result.delegate,
+            item: label,
+            verdict: result.verdict,
+            ignored: result.is_ignored,
+            is_loop: result.is_loop,
+            fields,
+            error: result.error,
+            diffs: result.diffs,
+            warnings: result.warnings,
+            shown: result.shown,
+            elapsed: self.elapsed,
+        });
+        Report { registered, event }
+    }
+}
+
+/// `no_log` keeps the place and the kind of an error, and no values.
+fn hide(result: &mut TaskOutcome) {
+    result.diffs.clear();
+    if !result.warnings.is_empty() {
+        result.warnings = vec!["the task gave a warning, which `no_log` hides".to_owned()];
+    }
+    if result.shown != Shown::Nothing {
+        result.shown = Shown::Status;
+    }
+    let kind = match (result.verdict, result.is_final) {
+        _ if result.names_undefined => return,
+        (Verdict::Unreachable, _) => "the host is unreachable",
+        (_, true) => "the task's arguments or keywords are at fault",
+        (_, false) => "the module failed",
+    };
+    result.error = result.error.take().map(|error| {
+        Error::new(format!("{kind}; `no_log` hides the details"))
+            .remedy("turn `no_log` off to see them")
+            .at(&error.origin)
+    });
+}

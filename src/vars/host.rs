@@ -1,0 +1,402 @@
+//! The variables that one host sees, in a task or through `hostvars`.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use gatewright_data::{Error, Kind, Map, Value};
+use indexmap::IndexSet;
+
+use super::play::PlayVars;
+use super::store::{Learnt, Store};
+use super::{Level, special};
+use crate::inventory::{HostId, Inventory};
+use crate::playbook::{Loader, Task};
+use crate::template::{Templar, Variables};
+
+const OF_HOST: [&str; 7] = [
+    "ansible_facts",
+    "group_names",
+    "groups",
+    "inventory_dir",
+    "inventory_file",
+    "inventory_hostname",
+    "inventory_hostname_short",
+];
+/// The lookups that can see what a module has done to a server.
+const OBSERVING_LOOKUPS: [&str; 3] = ["lines", "pipe", "url"];
+
+/// Gives a variable that nothing defines a value all the same, as Ansible does for `ansible_host`.
+type Fallback = Arc<dyn Fn(&str) -> Option<Value> + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) struct HostVars {
+    store: Arc<Store>,
+    inventory: Arc<Inventory>,
+    subject: Subject,
+    learnt: Learnt,
+    play: Option<Arc<PlayVars>>,
+    /// False in `hostvars`, which has no play, role or task variables.
+    in_play: bool,
+    files: Vec<Arc<Map>>,
+    task: Option<Arc<Task>>,
+    /// The loop's variables, and the result that `until` and `failed_when` read.
+    local: Map,
+    fallback: Option<Fallback>,
+    watch: Option<Arc<Watch>>,
+}
+
+#[derive(Clone)]
+enum Subject {
+    /// A play's own keywords belong to no host.
+    Nobody,
+    Listed(HostId),
+    /// A delegate that the inventory lacks.
+    Stranger(Arc<str>),
+}
+
+/// Notices whether templates read something that an earlier item of a loop could have changed.
+#[derive(Default)]
+pub(crate) struct Watch {
+    pub(crate) registered_name: Option<String>,
+    pub(crate) tripped: AtomicBool,
+}
+
+impl HostVars {
+    pub(crate) fn new(
+        store: &Arc<Store>,
+        host: Option<HostId>,
+        play: Option<&Arc<PlayVars>>,
+    ) -> Self {
+        Self {
+            store: Arc::clone(store),
+            inventory: store.inventory(),
+            subject: host.map_or(Subject::Nobody, Subject::Listed),
+            learnt: host.map(|host| store.learnt(host)).unwrap_or_default(),
+            play: play.cloned(),
+            in_play: true,
+            files: Vec::new(),
+            task: None,
+            local: Map::new(),
+            fallback: None,
+            watch: None,
+        }
+    }
+
+    pub(crate) fn in_task(self, task: &Arc<Task>) -> Self {
+        Self {
+            task: Some(Arc::clone(task)),
+            ..self
+        }
+    }
+
+    /// The same task's variables as its delegate has them: none of the play host's own.
+    pub(crate) fn as_delegate(&self, name: &str) -> Result<Self, Error> {
+        let listed = self.inventory.find(name);
+        listed
+            .map(|host| self.inventory.try_layers(host))
+            .transpose()?;
+        Ok(Self {
+            subject: listed.map_or_else(|| Subject::Stranger(name.into()), Subject::Listed),
+            learnt: listed
+                .map(|host| self.store.learnt(host))
+                .unwrap_or_default(),
+            fallback: None,
+            ..self.clone()
+        })
+    }
+
+    pub(crate) fn with_fallback(&self, fallback: Fallback) -> Self {
+        Self {
+            fallback: Some(fallback),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn watched(&self, watch: &Arc<Watch>) -> Self {
+        Self {
+            watch: Some(Arc::clone(watch)),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn with_local(&self, values: &Map) -> Self {
+        let mut vars = self.clone();
+        vars.local.overlay(values);
+        vars
+    }
+
+    /// What one item of a loop sets is seen by the next, before the store has it.
+    pub(crate) fn set(&mut self, values: &Map) {
+        self.learnt.set(values);
+    }
+
+    pub(crate) fn add_facts(&mut self, facts: &Map) {
+        self.learnt.add_facts(facts);
+    }
+
+    pub(crate) fn include(&mut self, values: &Map) {
+        self.learnt.include(values);
+    }
+
+    pub(crate) fn host_id(&self) -> Option<HostId> {
+        match self.subject {
+            Subject::Listed(host) => Some(host),
+            Subject::Nobody | Subject::Stranger(_) => None,
+        }
+    }
+
+    pub(crate) fn is_implicit_localhost(&self) -> bool {
+        self.host_id()
+            .is_some_and(|host| self.inventory.is_implicit(host))
+    }
+
+    pub(crate) fn is_in_play(&self) -> bool {
+        self.host_id()
+            .zip(self.play.as_ref())
+            .is_some_and(|(host, play)| play.members.contains(&host))
+    }
+
+    pub(crate) fn fact(&self, name: &str) -> Option<Value> {
+        self.learnt.namespace.as_ref()?.get(name).cloned()
+    }
+
+    /// Reads the play's `vars_files`, whose names may differ by host. Gives what it passed over.
+    pub(crate) fn read_files(
+        &mut self,
+        templar: &Arc<Templar>,
+        loader: &Loader,
+    ) -> Result<Vec<Error>, Error> {
+        let Some(play) = self.play.clone() else {
+            return Ok(Vec::new());
+        };
+        let mut passed_over = Vec::new();
+        for entry in &play.play.vars_files {
+            if let Some(known) = &entry.fixed {
+                self.files.push(Arc::clone(known));
+                continue;
+            }
+            match self.find_file(&entry.names, templar, &play.play.site.search_path()) {
+                Ok(file) => self.files.push(
+                    loader
+                        .variables_file(&file)
+                        .map_err(|failure| failure.error)?,
+                ),
+                Err(error) => passed_over.push(error),
+            }
+        }
+        Ok(passed_over)
+    }
+
+    fn find_file(
+        &self,
+        names: &[Value],
+        templar: &Arc<Templar>,
+        search: &[PathBuf],
+    ) -> Result<PathBuf, Error> {
+        let scope = templar.scope(Arc::new(self.clone()));
+        let mut cause = "it is empty".to_owned();
+        for name in names {
+            let name = scope.render(name).map_err(Error::from);
+            match name.and_then(|name| crate::files::find(search, "vars", &name.to_string())) {
+                Ok(file) => return Ok(file),
+                Err(error) => cause = error.message,
+            }
+        }
+        Err(
+            Error::new(format!("an entry of `vars_files` is skipped: {cause}"))
+                .remedy("correct its name, or remove it")
+                .at(names.first().and_then(Value::origin)),
+        )
+    }
+
+    /// Visits the layers from highest to lowest. This is the order of precedence.
+    fn each_layer<T>(
+        &self,
+        mut visit: impl FnMut(Level, &Map) -> ControlFlow<T>,
+    ) -> ControlFlow<T> {
+        let mut level = |level, layers: &[Arc<Map>]| {
+            layers
+                .iter()
+                .rev()
+                .try_for_each(|layer| visit(level, layer))
+        };
+        let play = self.play.as_deref().filter(|_| self.in_play);
+        let keywords = self.task.as_ref().map(|task| &task.keywords);
+        let role = self.task.as_ref().and_then(|task| task.role());
+        level(Level::Extra, &self.store.extra)?;
+        level(
+            Level::IncludeParameters,
+            keywords.map_or(&[], |keywords| &keywords.include_vars),
+        )?;
+        level(
+            Level::RoleParameters,
+            role.map_or(&[], |role| &role.parameters),
+        )?;
+        level(Level::SetFact, self.learnt.set.as_slice())?;
+        level(Level::IncludeVars, self.learnt.included.as_slice())?;
+        level(
+            Level::TaskVars,
+            keywords.map_or(&[], |keywords| &keywords.vars),
+        )?;
+        level(Level::RoleVars, role.map_or(&[], |role| &role.vars))?;
+        level(Level::RoleVars, play.map_or(&[], |play| &play.role_vars))?;
+        level(Level::VarsFiles, &self.files)?;
+        level(Level::PlayVars, play.map_or(&[], |play| &play.vars))?;
+        if self.store.injects_facts() {
+            level(Level::Facts, self.learnt.facts.as_slice())?;
+        }
+        match self.subject {
+            Subject::Listed(host) => level(Level::Inventory, self.inventory.layers(host))?,
+            Subject::Stranger(_) => level(Level::Inventory, self.inventory.layers_of_stranger())?,
+            Subject::Nobody => {}
+        }
+        level(Level::RoleDefaults, role.map_or(&[], |role| &role.defaults))?;
+        level(
+            Level::RoleDefaults,
+            play.map_or(&[], |play| &play.role_defaults),
+        )
+    }
+
+    /// Every definition of a variable, the winner first.
+    pub(crate) fn definitions(&self, name: &str) -> Vec<(Level, Value)> {
+        let mut found = Vec::new();
+        let _ = self.each_layer(|level, layer| {
+            found.extend(layer.get(name).map(|value| (level, value.clone())));
+            ControlFlow::<()>::Continue(())
+        });
+        found
+    }
+
+    fn name(&self) -> Option<&Arc<str>> {
+        match &self.subject {
+            Subject::Listed(host) => Some(self.inventory.name(*host)),
+            Subject::Stranger(name) => Some(name),
+            Subject::Nobody => None,
+        }
+    }
+
+    fn special(&self, name: &str) -> Option<Value> {
+        let source = || self.inventory.source_of(self.host_id()?);
+        match name {
+            "inventory_hostname" => Some(Arc::clone(self.name()?).into()),
+            "inventory_hostname_short" => Some(short_name(self.name()?).into()),
+            "group_names" => Some(self.inventory.group_names(self.host_id()?)),
+            "groups" => Some(self.inventory.groups()),
+            "inventory_file" => Some(source()?.into()),
+            "inventory_dir" => Some(source()?.parent()?.into()),
+            "ansible_facts" => {
+                Some(Kind::Map(self.learnt.namespace.clone().unwrap_or_default()).into())
+            }
+            "ansible_search_path" => {
+                Some(self.search_path().iter().map(PathBuf::as_path).collect())
+            }
+            _ if ["ansible_", "role_", "play", "gatewright_"]
+                .iter()
+                .any(|start| name.starts_with(start)) =>
+            {
+                let of_role = || special::of_role(self.task.as_ref()?.role()?, name);
+                let play = self
+                    .play
+                    .as_ref()
+                    .filter(|_| self.in_play || name == "playbook_dir");
+                let known = play
+                    .and_then(|play| play.special.get(name))
+                    .or_else(|| self.store.special.get(name));
+                known.cloned().or_else(of_role)
+            }
+            _ => None,
+        }
+    }
+
+    fn trip(&self, trips: impl FnOnce(&Watch) -> bool) {
+        if let Some(watch) = self.watch.as_ref().filter(|watch| trips(watch)) {
+            watch.tripped.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
+/// The name up to its first dot; an address stays whole.
+fn short_name(name: &str) -> &str {
+    match name.parse::<std::net::IpAddr>() {
+        Ok(_) => name,
+        Err(_) => name.split('.').next().unwrap_or(name),
+    }
+}
+
+impl Variables for HostVars {
+    fn get(&self, name: &str) -> Option<Value> {
+        self.trip(|watch| watch.registered_name.as_deref() == Some(name));
+        let layered = || {
+            let found = |_, layer: &Map| {
+                layer.get(name).map_or(ControlFlow::Continue(()), |value| {
+                    ControlFlow::Break(value.clone())
+                })
+            };
+            self.each_layer(found).break_value()
+        };
+        let defined = self
+            .local
+            .get(name)
+            .cloned()
+            .or_else(|| self.special(name))
+            .or_else(layered);
+        defined.or_else(|| self.fallback.as_ref()?(name))
+    }
+
+    fn names(&self) -> Vec<Arc<str>> {
+        let mut names: IndexSet<Arc<str>> = self.local.names().map(Arc::from).collect();
+        let _ = self.each_layer(|_, layer| {
+            names.extend(layer.names().map(Arc::from));
+            ControlFlow::<()>::Continue(())
+        });
+        let of_play = self.play.iter().flat_map(|play| play.special.names());
+        let special = OF_HOST
+            .into_iter()
+            .chain(special::OF_ROLE)
+            .chain(of_play)
+            .chain(self.store.special.names());
+        names.extend(
+            special
+                .filter(|name| self.special(name).is_some())
+                .map(Arc::from),
+        );
+        names.into_iter().collect()
+    }
+
+    fn host(&self, name: &str) -> Option<Arc<dyn Variables>> {
+        let host = self.inventory.find(name)?;
+        if let Err(error) = self.inventory.try_layers(host) {
+            self.store.note_fault(error);
+        }
+        Some(Arc::new(Self {
+            in_play: false,
+            ..Self::new(&self.store, Some(host), self.play.as_ref())
+        }))
+    }
+
+    fn host_names(&self) -> Value {
+        self.inventory
+            .groups()
+            .get("all")
+            .cloned()
+            .unwrap_or_else(|| Vec::new().into())
+    }
+
+    fn search_path(&self) -> Vec<PathBuf> {
+        let site = self
+            .task
+            .as_ref()
+            .map(|task| &task.site)
+            .or(self.play.as_ref().map(|play| &play.play.site));
+        site.map_or_else(
+            || Vec::from_iter(std::env::current_dir()),
+            |site| site.search_path(),
+        )
+    }
+
+    fn on_lookup(&self, name: &str) {
+        self.trip(|_| OBSERVING_LOOKUPS.contains(&name));
+    }
+}

@@ -1,0 +1,86 @@
+//! The layers that a play gives each of its hosts.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use gatewright_data::{Map, Value};
+
+use crate::inventory::HostId;
+use crate::playbook::{Play, RoleUse};
+
+#[derive(Clone)]
+pub(crate) struct PlayVars {
+    pub(crate) play: Arc<Play>,
+    pub(super) role_defaults: Vec<Arc<Map>>,
+    pub(super) vars: Vec<Arc<Map>>,
+    pub(super) role_vars: Vec<Arc<Map>>,
+    pub(super) special: Map,
+    pub(super) members: Arc<HashSet<HostId>>,
+}
+
+/// The names of a play's hosts, as the special variables give them.
+pub(crate) struct PlayHosts {
+    pub(crate) all: Value,
+    pub(crate) live: Value,
+    pub(crate) batch: Value,
+}
+
+impl PlayVars {
+    pub(crate) fn new(play: &Arc<Play>) -> Self {
+        let names = |wanted: fn(&RoleUse) -> bool| -> Value {
+            play.roles
+                .iter()
+                .filter(|role| wanted(role))
+                .map(|role| role.name.as_str())
+                .collect()
+        };
+        let every =
+            indexmap::IndexSet::<&str>::from_iter(play.roles.iter().map(|role| role.name.as_str()));
+        let special = Map::from_iter([
+            ("playbook_dir", Value::from(play.site.playbook_folder())),
+            ("ansible_play_role_names", names(|role| !role.is_dependency)),
+            (
+                "ansible_dependent_role_names",
+                names(|role| role.is_dependency),
+            ),
+            ("ansible_role_names", every.into_iter().collect()),
+            ("role_names", names(|role| !role.is_dependency)),
+        ]);
+        let mut vars = Self {
+            play: Arc::clone(play),
+            role_defaults: Vec::new(),
+            vars: play.vars.clone(),
+            role_vars: Vec::new(),
+            special,
+            members: Arc::default(),
+        };
+        vars.expose(&play.roles);
+        vars
+    }
+
+    /// Shows the defaults and variables of the public ones among `roles` to every task.
+    pub(crate) fn expose(&mut self, roles: &[Arc<RoleUse>]) {
+        for role in roles.iter().filter(|role| role.is_public) {
+            self.role_defaults.extend_from_slice(&role.own_defaults);
+            self.role_vars.extend_from_slice(&role.own_vars);
+        }
+    }
+
+    /// Adds the answers to `vars_prompt`.
+    pub(crate) fn add(&mut self, vars: Map) {
+        self.vars.push(Arc::new(vars));
+    }
+
+    pub(crate) fn set_identity(&mut self, name: &str, members: &[HostId]) {
+        self.members = Arc::new(members.iter().copied().collect());
+        self.special.insert("ansible_play_name", name);
+    }
+
+    pub(crate) fn set_hosts(&mut self, hosts: PlayHosts) {
+        self.special.insert("ansible_play_hosts_all", hosts.all);
+        self.special.insert("ansible_play_hosts", hosts.live);
+        self.special
+            .insert("ansible_play_batch", hosts.batch.clone());
+        self.special.insert("play_hosts", hosts.batch);
+    }
+}

@@ -1,0 +1,206 @@
+//! What a run knows of its hosts: the inventory, and what tasks have learnt and set.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use gatewright_data::{Error, Map};
+
+use super::cache;
+use crate::config::Settings;
+use crate::inventory::{HostId, Inventory};
+
+pub(crate) struct Store {
+    settings: Arc<Settings>,
+    inventory: RwLock<Arc<Inventory>>,
+    hosts: RwLock<Vec<Option<Learnt>>>,
+    /// Hosts whose facts the cache has yet to get.
+    unsaved: Mutex<BTreeSet<HostId>>,
+    /// A fault met inside a template, which has no way to report it.
+    fault: Mutex<Option<Error>>,
+    /// `-e`, lowest first.
+    pub(super) extra: Vec<Arc<Map>>,
+    /// The special variables that hold for the whole run.
+    pub(super) special: Arc<Map>,
+}
+
+/// A snapshot of one host's own layers.
+#[derive(Clone, Default)]
+pub(crate) struct Learnt {
+    /// Facts under their variable names: `ansible_os_family`.
+    pub(super) facts: Option<Arc<Map>>,
+    /// The variable `ansible_facts`: `os_family`.
+    pub(super) namespace: Option<Arc<Map>>,
+    pub(super) included: Option<Arc<Map>>,
+    pub(super) set: Option<Arc<Map>>,
+}
+
+fn extend(layer: &mut Option<Arc<Map>>, values: &Map) {
+    Arc::make_mut(layer.get_or_insert_default()).overlay(values);
+}
+
+impl Learnt {
+    pub(super) fn add_facts(&mut self, facts: &Map) {
+        extend(&mut self.facts, facts);
+        let short = facts.iter().map(|(key, value)| {
+            let name = key.as_str().filter(|name| *name != "ansible_local");
+            let short = name.and_then(|name| name.strip_prefix("ansible_"));
+            (short.map_or_else(|| key.clone(), Into::into), value.clone())
+        });
+        extend(&mut self.namespace, &short.collect());
+    }
+
+    pub(super) fn set(&mut self, values: &Map) {
+        extend(&mut self.set, values);
+    }
+
+    pub(super) fn include(&mut self, values: &Map) {
+        extend(&mut self.included, values);
+    }
+}
+
+impl Store {
+    pub(crate) fn new(
+        settings: Arc<Settings>,
+        inventory: Inventory,
+        extra: Vec<Arc<Map>>,
+        special: Arc<Map>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            settings,
+            inventory: RwLock::new(Arc::new(inventory)),
+            hosts: RwLock::default(),
+            unsaved: Mutex::default(),
+            fault: Mutex::default(),
+            extra,
+            special,
+        })
+    }
+
+    pub(crate) fn inventory(&self) -> Arc<Inventory> {
+        Arc::clone(
+            &self
+                .inventory
+                .read()
+                .unwrap_or_else(PoisonError::into_inner),
+        )
+    }
+
+    /// Changes the inventory. Variables that were made earlier keep the one that they had.
+    pub(crate) fn change_inventory<T>(&self, change: impl FnOnce(&mut Inventory) -> T) -> T {
+        change(Arc::make_mut(
+            &mut self
+                .inventory
+                .write()
+                .unwrap_or_else(PoisonError::into_inner),
+        ))
+    }
+
+    pub(crate) fn is_extra(&self, name: &str) -> bool {
+        self.extra.iter().any(|layer| layer.contains(name))
+    }
+
+    pub(super) fn injects_facts(&self) -> bool {
+        self.settings.inject_facts_as_vars
+    }
+
+    pub(super) fn learnt(&self, host: HostId) -> Learnt {
+        let known = self
+            .hosts
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(host.index())
+            .cloned();
+        known
+            .flatten()
+            .unwrap_or_else(|| self.change(host, |learnt| learnt.clone()))
+    }
+
+    fn change<T>(&self, host: HostId, change: impl FnOnce(&mut Learnt) -> T) -> T {
+        let mut hosts = self.hosts.write().unwrap_or_else(PoisonError::into_inner);
+        let length = hosts.len().max(host.index() + 1);
+        hosts.resize(length, None);
+        change(hosts[host.index()].get_or_insert_with(|| self.cached(host)))
+    }
+
+    fn cached(&self, host: HostId) -> Learnt {
+        let mut learnt = Learnt::default();
+        let cache = self.settings.fact_cache.as_ref();
+        match cache.map(|cache| cache::read(cache, self.inventory().name(host))) {
+            Some(Ok(Some(facts))) => learnt.add_facts(&facts),
+            Some(Err(error)) => self.note_fault(error),
+            Some(Ok(None)) | None => {}
+        }
+        learnt
+    }
+
+    pub(crate) fn has_gathered(&self, host: HostId) -> bool {
+        let marks = ["module_setup", "_ansible_facts_gathered"];
+        self.learnt(host)
+            .facts
+            .is_some_and(|facts| marks.iter().any(|mark| facts.contains(mark)))
+    }
+
+    pub(crate) fn add_facts(&self, host: HostId, facts: &Map) {
+        self.change(host, |learnt| learnt.add_facts(facts));
+        self.unsaved
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(host);
+    }
+
+    /// `set_fact` and `register`.
+    pub(crate) fn set(&self, host: HostId, values: &Map) {
+        self.change(host, |learnt| learnt.set(values));
+    }
+
+    /// `include_vars`.
+    pub(crate) fn include(&self, host: HostId, values: &Map) {
+        self.change(host, |learnt| learnt.include(values));
+    }
+
+    pub(crate) fn clear_facts(&self, host: HostId) -> Result<(), Error> {
+        if let Some(cache) = &self.settings.fact_cache {
+            cache::forget(cache, self.inventory().name(host))?;
+        }
+        self.change(host, |learnt| {
+            (learnt.facts, learnt.namespace) = (None, None)
+        });
+        Ok(())
+    }
+
+    /// Writes new facts to the cache, but for those that `holds_secret`.
+    pub(crate) fn save_facts(&self, holds_secret: impl Fn(&str) -> bool) -> Result<(), Error> {
+        let unsaved =
+            std::mem::take(&mut *self.unsaved.lock().unwrap_or_else(PoisonError::into_inner));
+        let Some(cache) = &self.settings.fact_cache else {
+            return Ok(());
+        };
+        for host in unsaved {
+            let mut facts = self
+                .learnt(host)
+                .facts
+                .as_deref()
+                .cloned()
+                .unwrap_or_default();
+            facts.retain(|_, value| !holds_secret(&value.to_json().to_string()));
+            cache::write(cache, self.inventory().name(host), facts)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_fault(&self, error: Error) {
+        self.fault
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get_or_insert(error);
+    }
+
+    /// Fails if some host's variables could not be read, as templates then saw too few.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        self.fault
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+            .map_or(Ok(()), Err)
+    }
+}
