@@ -126,8 +126,11 @@ impl Keywords {
             "vars" => self.vars.extend(variables(value)?),
             "module_defaults" => {
                 for entry in entries {
-                    self.module_defaults
-                        .overlay(mapping(entry, "`module_defaults`")?);
+                    for (name, arguments) in mapping(entry, "`module_defaults`")? {
+                        // Moved to the end, so that the innermost spelling of a module is last.
+                        self.module_defaults.retain(|known, _| known != name);
+                        self.module_defaults.insert(name.clone(), arguments.clone());
+                    }
                 }
             }
             "debugger" if value.as_str() == Some("never") => {}

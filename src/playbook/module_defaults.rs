@@ -13,7 +13,8 @@ pub(super) fn select(
     catalog: &Catalog,
 ) -> Vec<Value> {
     let mut groups = Vec::new();
-    let mut own = Vec::new();
+    // An inner entry replaces an outer one, however each spells the module.
+    let mut own = None;
     for (key, arguments) in defaults {
         let key = key.as_str().unwrap_or_default();
         let names_it = |about: &About| {
@@ -25,11 +26,11 @@ pub(super) fn select(
             Some(group) if about.is_some_and(|about| in_group(about, group)) => {
                 groups.push(arguments.clone())
             }
-            None if key == written || about.is_some_and(names_it) => own.push(arguments.clone()),
+            None if key == written || about.is_some_and(names_it) => own = Some(arguments.clone()),
             _ => {}
         }
     }
-    [groups, own].concat()
+    groups.into_iter().chain(own).collect()
 }
 
 fn in_group(about: &About, group: &str) -> bool {

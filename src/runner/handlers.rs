@@ -45,6 +45,37 @@ impl Notifications {
         }
     }
 
+    /// Each handler with its position, in the order that names are tried: a later file's first.
+    fn by_rank(&self) -> Vec<(usize, Arc<Task>)> {
+        let mut ranked: Vec<_> = self.0.iter().enumerate().collect();
+        ranked.sort_by_key(|(_, handler)| Reverse(handler.group));
+        let tasks = ranked.into_iter();
+        tasks
+            .map(|(index, handler)| (index, Arc::clone(&handler.task)))
+            .collect()
+    }
+
+    fn mark(&mut self, positions: &[usize], host: HostId) {
+        for position in positions {
+            if let Some(handler) = self.0.get_mut(*position) {
+                handler.notified.insert(host);
+            }
+        }
+    }
+
+    /// The first handler from `start` on that any host has notified.
+    fn next_notified(&self, start: usize) -> Option<usize> {
+        let mut later = self.0.iter().enumerate().skip(start);
+        later.find_map(|(index, handler)| (!handler.notified.is_empty()).then_some(index))
+    }
+
+    /// A handler with those of `hosts` that notified it, which it then forgets.
+    fn take(&mut self, index: usize, mut hosts: Vec<HostId>) -> Option<(Arc<Task>, Vec<HostId>)> {
+        let handler = self.0.get_mut(index)?;
+        hosts.retain(|host| handler.notified.remove(host));
+        Some((Arc::clone(&handler.task), hosts))
+    }
+
     pub(super) fn due(&self, inventory: &Inventory) -> Vec<(String, Vec<Arc<str>>)> {
         let named = |handler: &Handler| {
             let hosts = handler
@@ -72,55 +103,44 @@ fn is_same(first: &Task, second: &Task) -> bool {
 impl Batch<'_> {
     /// Marks the handlers that answer to `topic`: one by its name, and all that listen.
     pub(super) fn notify(&self, topic: &Value, host: HostId) -> Result<(), Halt> {
-        let handlers = self
-            .state()
-            .notifications
-            .0
-            .iter()
-            .map(|handler| (handler.group, Arc::clone(&handler.task)))
-            .enumerate()
-            .collect::<Vec<_>>();
-        let mut by_rank = handlers;
-        by_rank.sort_by_key(|(index, (group, _))| (Reverse(*group), *index));
         let wanted = topic.to_string();
+        let ranked = self.state().notifications.by_rank();
         let (mut names, mut listeners, mut matches) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, (_, task)) in &by_rank {
-            let name = task
-                .name
-                .as_ref()
-                .and_then(|name| self.spelt(name, task, host));
-            let is_named = name
-                .as_ref()
-                .is_some_and(|name| answers_to(task, name, &wanted));
+        let mut is_name_taken = false;
+        for (index, task) in &ranked {
+            let spelt = |text| self.spelt(text, task, host);
+            let name = task.name.as_ref().and_then(spelt);
+            if !is_name_taken
+                && name
+                    .as_ref()
+                    .is_some_and(|name| answers_to(task, name, &wanted))
+            {
+                is_name_taken = true;
+                matches.push(*index);
+            }
             let listens = task
                 .listen
                 .iter()
-                .any(|topic| self.spelt(topic, task, host).as_ref() == Some(&wanted));
-            let is_first_named = is_named && !names.iter().any(|(_, was_named)| *was_named);
-            if is_first_named || listens && (name.is_none() || !listeners.contains(&name)) {
+                .filter_map(spelt)
+                .any(|own| own == wanted);
+            // Of two listeners with one name, only the higher in rank runs.
+            if listens && (name.is_none() || !listeners.contains(&name)) {
+                listeners.push(name.clone());
                 matches.push(*index);
             }
-            listeners.extend(listens.then(|| name.clone()));
-            names.extend(name.map(|name| (name, is_named)));
+            names.extend(name);
         }
         if matches.is_empty() {
             let error = Error::new(format!("no handler is named `{wanted}` or listens to it"))
                 .remedy("add it under `handlers`")
-                .suggest(&wanted, names.iter().map(|(name, _)| name.as_str()))
+                .suggest(&wanted, names.iter().map(String::as_str))
                 .at(topic.origin());
             if self.runner.workspace.settings.error_on_missing_handler {
                 return Err(error.into());
             }
             self.runner.warn(error);
         }
-        let mut state = self.state();
-        for index in matches {
-            state
-                .notifications
-                .0
-                .get_mut(index)
-                .map(|handler| handler.notified.insert(host));
-        }
+        self.state().notifications.mark(&matches, host);
         Ok(())
     }
 
@@ -148,43 +168,26 @@ impl Batch<'_> {
         hosts: &[HostId],
         around: Around,
     ) -> Result<Failures, Halt> {
+        let around = Around {
+            is_handler: true,
+            ..around
+        };
         let mut failures = Failures::default();
-        for index in 0.. {
-            let Some((task, notified)) = self
-                .state()
-                .notifications
-                .0
-                .get(index)
-                .map(|handler| (Arc::clone(&handler.task), !handler.notified.is_empty()))
-            else {
-                break;
+        let mut start = 0;
+        loop {
+            let Some(index) = self.state().notifications.next_notified(start) else {
+                return Ok(failures);
             };
-            if !notified {
-                continue;
-            }
-            let mut due = self.present(&if self.policy.forces_handlers {
-                hosts.to_vec()
-            } else {
-                failures.spared(hosts)
-            });
-            if let Some(handler) = self.state().notifications.0.get_mut(index) {
-                due.retain(|host| handler.notified.remove(host));
-            }
-            if !due.is_empty() {
-                failures.add(
-                    Box::pin(self.run_task(
-                        &task,
-                        &due,
-                        Around {
-                            is_handler: true,
-                            ..around
-                        },
-                    ))
-                    .await?,
-                );
+            start = index + 1;
+            let live = match self.policy.forces_handlers {
+                true => self.present(hosts),
+                false => self.present(&failures.spared(hosts)),
+            };
+            let taken = self.state().notifications.take(index, live);
+            if let Some((task, due)) = taken {
+                failures.add(Box::pin(self.run_task(&task, &due, around)).await?);
             }
         }
-        Ok(failures)
     }
 }
 

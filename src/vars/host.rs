@@ -396,6 +396,14 @@ impl Variables for HostVars {
         )
     }
 
+    fn file_folder(&self) -> &'static str {
+        match self.task.as_ref().map(|task| task.written.as_str()) {
+            Some(action) if action.contains("template") => "templates",
+            Some(action) if action.contains("var") => "vars",
+            _ => "files",
+        }
+    }
+
     fn on_lookup(&self, name: &str) {
         self.trip(|_| OBSERVING_LOOKUPS.contains(&name));
     }

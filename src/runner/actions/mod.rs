@@ -51,14 +51,15 @@ pub(super) fn run(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Fault> 
 }
 
 fn set_fact(prepared: &Prepared) -> Result<TaskOutcome, Error> {
-    let mut values = prepared.arguments.clone();
-    let cacheable = values
-        .remove("cacheable")
-        .map(|flag| super::task::as_switch(&flag, "cacheable"))
-        .transpose()?;
-    values
-        .keys()
-        .try_for_each(|name| variable_name(name.clone()).map(drop))?;
+    let (mut values, mut cacheable) = (Map::new(), None);
+    for (name, value) in &prepared.arguments {
+        if name.as_str() == Some("cacheable") {
+            cacheable = Some(super::task::as_switch(value, "cacheable")?);
+        } else {
+            // Unlike other keys, a fact's name can be a template.
+            values.insert(variable_name(prepared.scope.render(name)?)?, value.clone());
+        }
+    }
     let mut outcome = TaskOutcome::ok(Map::from_iter([("ansible_facts", values.clone())]));
     if cacheable == Some(true) {
         outcome
