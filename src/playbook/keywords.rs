@@ -135,7 +135,7 @@ impl Keywords {
             }
             "debugger" if value.as_str() == Some("never") => {}
             "debugger" => {
-                return Err(Error::new("the task debugger is not supported")
+                return Err(Error::new("the task `debugger` is not supported")
                     .remedy("remove `debugger`, or set it to `never`")
                     .at(key.origin()));
             }

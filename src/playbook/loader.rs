@@ -70,6 +70,8 @@ pub(crate) struct Loader {
     parsed: Mutex<HashMap<PathBuf, (String, Value)>>,
     plugin_homes: Mutex<BTreeSet<PathBuf>>,
     tasks_read: AtomicUsize,
+    /// The faults that were read past; `None` unless [`Loader::salvaging`].
+    pub(super) faults: Mutex<Option<Vec<Error>>>,
 }
 
 impl Loader {
@@ -94,6 +96,7 @@ impl Loader {
             parsed: Mutex::default(),
             plugin_homes: Mutex::default(),
             tasks_read: AtomicUsize::new(0),
+            faults: Mutex::default(),
         }
     }
 
@@ -167,31 +170,42 @@ impl Loader {
         let folder = file.parent().unwrap_or(file);
         self.add_plugins_of(folder);
         for entry in entries {
-            let map = mapping(entry, "a play")?;
-            let Some(name) = IMPORTS.iter().find_map(|key| map.get(key)) else {
-                plays.push(Arc::new(self.play(entry, folder, around)?));
-                continue;
-            };
-            refuse_others(
-                map,
-                "`import_playbook`",
-                &[&IMPORTS[..], &["name"]].concat(),
-            )?;
-            let site = Site {
-                keywords: around.clone(),
-                folders: vec![folder.into()],
-                ..Site::default()
-            };
-            let keywords = self.inherit(&site, map)?;
-            let name = self.render_static(name, &site, &keywords)?;
-            let file = self.find_playbook(name.to_string().trim(), folder);
-            let added = self.add_plays(&file, &keywords, depth + 1, plays);
-            added.map_err(|failure| LoadError {
-                error: failure.error.at(name.origin()),
-                ..failure
+            self.entry(entry, |entry| {
+                self.add_entry(entry, folder, around, depth, plays)
             })?;
         }
         Ok(())
+    }
+
+    /// A play, or the plays that an `import_playbook` names.
+    fn add_entry(
+        &self,
+        entry: &Value,
+        folder: &Path,
+        around: &Keywords,
+        depth: usize,
+        plays: &mut Vec<Arc<Play>>,
+    ) -> Result<(), LoadError> {
+        let map = mapping(entry, "a play")?;
+        let Some(name) = IMPORTS.iter().find_map(|key| map.get(key)) else {
+            plays.push(Arc::new(self.play(entry, folder, around)?));
+            return Ok(());
+        };
+        let own = [&IMPORTS[..], &["name"]].concat();
+        refuse_others(map, "`import_playbook`", &own)?;
+        let site = Site {
+            keywords: around.clone(),
+            folders: vec![folder.into()],
+            ..Site::default()
+        };
+        let keywords = self.inherit(&site, map)?;
+        let name = self.render_static(name, &site, &keywords)?;
+        let file = self.find_playbook(name.to_string().trim(), folder);
+        let added = self.add_plays(&file, &keywords, depth + 1, plays);
+        added.map_err(|failure| LoadError {
+            error: failure.error.at(name.origin()),
+            ..failure
+        })
     }
 
     /// Notes a playbook's or a role's folder, whose `library/` holds modules.

@@ -9,6 +9,7 @@ mod module_defaults;
 mod play;
 mod role;
 mod role_files;
+mod salvage;
 mod static_vars;
 mod steps;
 mod tags;

@@ -117,8 +117,10 @@ impl Loader {
         let mut found = Found::default();
         let mut main = Vec::new();
         for role in list(part("roles"), "`roles`")? {
-            let request = RoleRequest::of_entry(role, !self.settings.private_role_vars)?;
-            main.extend(self.role(&request, &site, &mut found)?);
+            main.extend(self.entry(role, |role| {
+                let request = RoleRequest::of_entry(role, !self.settings.private_role_vars)?;
+                self.role(&request, &site, &mut found)
+            })?);
         }
         let public = || found.roles.iter().filter(|role| role.is_public);
         let defaults = public()
@@ -185,7 +187,8 @@ impl Loader {
             let search = site.search_path();
             let file = rendered
                 .find_map(|name| crate::files::find(&search, "vars", &name.to_string()).ok());
-            let content = file.map(|file| self.variables_file(&file)).transpose()?;
+            let read = |_: &Value| file.as_ref().map(|it| self.variables_file(it)).transpose();
+            let content = self.entry(written, read)?;
             site.play_vars.extend(content.clone());
             let fixed = content.filter(|_| !names.iter().any(Value::is_template));
             entries.push(VarsFile {

@@ -182,11 +182,13 @@ impl Loader {
         let mut steps = Vec::new();
         site.role = Some(Arc::new(with_layers(&role, request, &[])));
         for entry in list(dependencies, "`dependencies`")? {
-            let request = RoleRequest {
-                is_dependency: true,
-                ..RoleRequest::of_entry(entry, request.is_public)?
-            };
-            steps.extend(self.dependency(&request, &site, found)?);
+            steps.extend(self.entry(entry, |entry| {
+                let request = RoleRequest {
+                    is_dependency: true,
+                    ..RoleRequest::of_entry(entry, request.is_public)?
+                };
+                self.dependency(&request, &site, found)
+            })?);
         }
         role = with_layers(
             &role,

@@ -166,32 +166,31 @@ impl Loader {
     ) -> Result<Vec<Step>, LoadError> {
         let mut steps = Vec::new();
         for entry in list(written, "a list of tasks")? {
-            let map = mapping(entry, "a task")?;
-            let keywords = self.inherit(site, map)?;
-            if ["block", "rescue", "always"]
-                .iter()
-                .any(|part| map.contains(part))
-            {
-                steps.push(self.block(
-                    map,
-                    &Site {
-                        keywords,
-                        ..site.clone()
-                    },
-                    found,
-                )?);
-                continue;
-            }
-            let task = Task::read(entry, site, keywords, &self.catalog)?;
-            self.count_task(&task)?;
-            match task.action.control() {
-                Some(Control::ImportTasks | Control::ImportRole) => {
-                    steps.extend(self.import(&task, found)?)
-                }
-                _ => steps.push(Step::Task(Arc::new(task))),
-            }
+            steps.extend(self.entry(entry, |entry| self.step(entry, site, found))?);
         }
         Ok(steps)
+    }
+
+    /// A task or a block, or the steps that an import names.
+    fn step(&self, entry: &Value, site: &Site, found: &mut Found) -> Result<Vec<Step>, LoadError> {
+        let map = mapping(entry, "a task")?;
+        let keywords = self.inherit(site, map)?;
+        let is_block = ["block", "rescue", "always"]
+            .iter()
+            .any(|part| map.contains(part));
+        if is_block {
+            let site = Site {
+                keywords,
+                ..site.clone()
+            };
+            return Ok(vec![self.block(map, &site, found)?]);
+        }
+        let task = Task::read(entry, site, keywords, &self.catalog)?;
+        self.count_task(&task)?;
+        match task.action.control() {
+            Some(Control::ImportTasks | Control::ImportRole) => self.import(&task, found),
+            _ => Ok(vec![Step::Task(Arc::new(task))]),
+        }
     }
 
     fn block(&self, map: &Map, site: &Site, found: &mut Found) -> Result<Step, LoadError> {

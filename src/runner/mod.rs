@@ -28,7 +28,7 @@ use self::events::{Event, Reporter};
 use self::ledger::Ledger;
 pub(crate) use self::plan::PlayPlan;
 pub(crate) use self::preflight::sure_to_run;
-pub(crate) use self::task::connection_keywords;
+pub(crate) use self::task::{connection_keywords, loop_variables};
 use crate::config::Settings;
 use crate::connection::Pool;
 use crate::files::Files;

@@ -105,6 +105,13 @@ impl PlayPlan {
         Ok(())
     }
 
+    /// The faults of the keywords that are read only when the play starts.
+    pub(crate) fn faults(&self, workspace: &Workspace) -> impl Iterator<Item = Error> {
+        [self.policy(workspace).err(), self.batches().err()]
+            .into_iter()
+            .flatten()
+    }
+
     pub(super) fn policy(&self, workspace: &Workspace) -> Result<Policy, Error> {
         let switch = |name| {
             self.keyword(name)?

@@ -27,6 +27,11 @@ pub(super) fn is_builtin(name: &str) -> bool {
     name == "omit" || FUNCTIONS.iter().any(|(known, _)| *known == name)
 }
 
+/// Whether a template has this name without any variable defining it.
+pub(crate) fn is_global(name: &str) -> bool {
+    is_builtin(name) || matches!(name, "hostvars" | "vars")
+}
+
 pub(super) fn global(scope: &Scope, name: &str) -> Option<Term> {
     Some(match name {
         "omit" => Term::Scalar(Kind::Omit.into()),

@@ -28,6 +28,8 @@ use std::sync::Arc;
 use gatewright_data::Value;
 
 pub(crate) use self::engine::inspect;
+pub(crate) use self::functions::is_global;
+pub(crate) use self::lookups::works_offline;
 pub(crate) use self::problem::Fault;
 pub(crate) use self::scope::Scope;
 pub(crate) use self::templar::Templar;
@@ -67,6 +69,8 @@ pub(crate) enum Syntax {
 pub(crate) struct Use {
     pub(crate) name: String,
     pub(crate) line: usize,
+    /// Inside a statement or a choice, and so perhaps never evaluated.
+    pub(crate) is_in_branch: bool,
 }
 
 /// What a template refers to. Its own variables and the built-in functions are left out.
@@ -76,6 +80,8 @@ pub(crate) struct Uses {
     pub(crate) filters: Vec<Use>,
     pub(crate) tests: Vec<Use>,
     pub(crate) lookups: Vec<Use>,
+    /// The expressions that name other template files; `(...)` for one that is not a plain one.
+    pub(crate) templates: Vec<Use>,
 }
 
 pub(crate) fn has_filter(name: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use gatewright_data::regex::{Flags, Regex};
@@ -21,6 +22,7 @@ pub(crate) struct Templar {
     pub(super) files: Arc<Files>,
     pub(super) settings: Arc<Settings>,
     engine: OnceLock<Engine>,
+    is_offline: AtomicBool,
     warnings: Mutex<Warnings>,
     patterns: Mutex<HashMap<(String, Flags), Arc<Regex>>>,
     /// Inline vault values by their envelope.
@@ -47,6 +49,7 @@ impl Templar {
             files,
             settings,
             engine: OnceLock::new(),
+            is_offline: AtomicBool::new(false),
             warnings: Mutex::default(),
             patterns: Mutex::default(),
             opened: Mutex::default(),
@@ -59,6 +62,15 @@ impl Templar {
             templar: Arc::clone(self),
             variables,
         }
+    }
+
+    /// From now on, a lookup that reads, writes or runs anything is undefined.
+    pub(crate) fn go_offline(&self) {
+        self.is_offline.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_offline(&self) -> bool {
+        self.is_offline.load(Ordering::Relaxed)
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<Error> {

@@ -18,6 +18,12 @@ pub(super) struct Items {
     pub(super) pause: Duration,
 }
 
+/// The variables of each item of a loop.
+pub(crate) fn loop_variables(looping: &Loop, scope: &Scope) -> Result<Vec<Map>, Fault> {
+    let items = Items::expand(looping, scope)?;
+    Ok((0..items.len()).map(|at| items.variables(at)).collect())
+}
+
 impl Items {
     pub(super) fn expand(looping: &Loop, scope: &Scope) -> Result<Self, Fault> {
         let all = match &looping.lookup {

@@ -17,6 +17,7 @@ use std::time::Instant;
 use gatewright_data::{Error, Value};
 
 use self::items::Items;
+pub(crate) use self::items::loop_variables;
 pub(super) use self::keywords::{as_number, as_switch};
 pub(super) use self::prepare::Prepared;
 pub(super) use self::result::{Conclusion, Effect, TaskOutcome};

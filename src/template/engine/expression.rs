@@ -58,7 +58,21 @@ impl Writer<'_> {
         Use {
             name: name.into(),
             line: self.line,
+            is_in_branch: self.depth > 1,
         }
+    }
+
+    /// An expression that may not be evaluated.
+    fn branch(&mut self, expression: &Expr) -> &mut Self {
+        self.depth += 1;
+        self.expression(expression).depth -= 1;
+        self
+    }
+
+    /// An expression that names a template file.
+    pub(super) fn file(&mut self, name: &Expr) -> &mut Self {
+        self.uses.templates.push(self.here(&written(name)));
+        self.expression(name)
     }
 
     fn variable(&mut self, name: &str) -> &mut Self {
@@ -92,6 +106,7 @@ impl Writer<'_> {
             self.uses.filters.extend(moved(inner.filters));
             self.uses.tests.extend(moved(inner.tests));
             self.uses.lookups.extend(moved(inner.lookups));
+            self.uses.templates.extend(moved(inner.templates));
             self.put("|render");
         }
         self
@@ -109,10 +124,10 @@ impl Writer<'_> {
     }
 
     fn choice(&mut self, choice: &ast::IfExpr) -> &mut Self {
-        self.put("(").expression(&choice.true_expr).put(" if ");
+        self.put("(").branch(&choice.true_expr).put(" if ");
         self.expression(&choice.test_expr).put("|truth else ");
         match &choice.false_expr {
-            Some(otherwise) => self.expression(otherwise).put(")"),
+            Some(otherwise) => self.branch(otherwise).put(")"),
             None => self.put("__blank())"),
         }
     }
@@ -150,7 +165,7 @@ impl Writer<'_> {
             Expr::BinOp(left) if word(left.op) == word(binary.op) => self.logic(left),
             left => self.expression(left),
         };
-        self.put(word(binary.op)).expression(&binary.right)
+        self.put(word(binary.op)).branch(&binary.right)
     }
 
     fn comparisons(&mut self, chain: &ast::Compare) -> &mut Self {
@@ -213,8 +228,7 @@ impl Writer<'_> {
             function => {
                 let outer = self.strings;
                 if ["lookup", "query", "q"].contains(&written(function).as_str()) {
-                    let name = literal_argument(&call.args, 0).map(|name| self.here(name));
-                    self.uses.lookups.extend(name);
+                    self.note_lookup(&call.args);
                     self.strings.are_templates = true;
                 }
                 self.expression(function).put("|call(");
@@ -235,6 +249,18 @@ impl Writer<'_> {
             };
         }
         self
+    }
+
+    fn note_lookup(&mut self, arguments: &[CallArg]) {
+        let Some(name) = literal_argument(arguments, 0) else {
+            return;
+        };
+        self.uses.lookups.push(self.here(name));
+        if let (Some("template"), Some(CallArg::Pos(file))) =
+            (name.rsplit('.').next(), arguments.get(1))
+        {
+            self.uses.templates.push(self.here(&written(file)));
+        }
     }
 
     /// Some filters take the name of another filter, or of a test.

@@ -25,6 +25,7 @@ pub(super) fn rewrite(
         line: 1,
         out: String::new(),
         uses: Uses::default(),
+        depth: usize::from(is_expression),
         locals: HashSet::new(),
         strings: Strings {
             are_literal: false,
@@ -60,6 +61,8 @@ pub(super) struct Writer<'t> {
     pub(super) line: usize,
     out: String,
     pub(super) uses: Uses,
+    /// How many bodies and choices this place is in. The template itself is one.
+    pub(super) depth: usize,
     /// The names that the template has set so far.
     pub(super) locals: HashSet<String>,
     pub(super) strings: Strings,
@@ -89,9 +92,11 @@ impl Writer<'_> {
     }
 
     fn body(&mut self, statements: &[Stmt]) -> Result<&mut Self, Error> {
+        self.depth += 1;
         for statement in statements {
             self.statement(statement)?;
         }
+        self.depth -= 1;
         Ok(self)
     }
 
@@ -175,21 +180,21 @@ impl Writer<'_> {
             Stmt::Extends(extends) => {
                 self.is_silent = true;
                 self.reach(extends.span()).put("{% extends ");
-                self.expression(&extends.name).put("|load %}")
+                self.file(&extends.name).put("|load %}")
             }
             Stmt::Include(include) => {
                 self.reach(include.span()).put("{% include ");
-                self.expression(&include.name);
+                self.file(&include.name);
                 self.put(&format!("|load({}) %}}", include.ignore_missing))
             }
             Stmt::Import(import) => {
                 self.reach(import.span()).put("{% do __open() %}{% import ");
-                self.expression(&import.expr).put("|load as ");
+                self.file(&import.expr).put("|load as ");
                 self.target(&import.name).put(" %}{% do __close() %}")
             }
             Stmt::FromImport(import) => {
                 self.reach(import.span()).put("{% do __open() %}{% from ");
-                self.expression(&import.expr).put("|load import ");
+                self.file(&import.expr).put("|load import ");
                 for (name, alias) in &import.names {
                     self.target(name).put(" as ");
                     self.target(alias.as_ref().unwrap_or(name)).put(",");

@@ -87,10 +87,21 @@ pub(super) fn for_loop(scope: &Scope, name: &str, terms: &Value) -> Result<Vec<V
 fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
     let (name, lookup) = ALL.find(name)?;
     options.scope.variables.on_lookup(name);
+    if options.scope.templar.is_offline() && !works_offline(name) {
+        return Err(Problem::undefined(format!(
+            "the lookup `{name}` is not run offline"
+        )));
+    }
     // Most lookups reach outside the process, which costs far more than a step.
     limits::spend(100)?;
     let found = options.pass_to(|options| lookup(terms, options));
     found.map_err(|problem| problem.inside("lookup", name))
+}
+
+/// Whether a lookup only rearranges its terms, or looks for the names of files.
+pub(crate) fn works_offline(name: &str) -> bool {
+    let mut pure = loops::LOOKUPS.iter().chain(variables::LOOKUPS);
+    matches!(name, "first_found" | "fileglob") || pure.any(|(known, _)| *known == name)
 }
 
 /// Runs something that waits, without holding up the other hosts.
