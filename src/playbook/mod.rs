@@ -21,7 +21,7 @@ pub(crate) use keywords::Keyword;
 pub(crate) use loader::{LoadError, Loader, Playbook};
 pub(crate) use play::{Play, Prompt};
 pub(crate) use role::RoleUse;
-pub(crate) use steps::{Block, Handlers, Step};
+pub(crate) use steps::{Block, Found, Handlers, Included, Step};
 pub(crate) use tags::TagFilter;
 pub(crate) use task::{Loop, Task, variable_name};
 

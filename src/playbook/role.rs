@@ -61,12 +61,14 @@ pub(crate) struct RoleRequest {
     keywords: Map,
     parameters: Map,
     vars: Vec<Arc<Map>>,
+    /// Those of an include or import, which reach the role as keywords but tell uses apart.
+    task_vars: Vec<Arc<Map>>,
     is_public: bool,
     is_dependency: bool,
 }
 
 impl RoleRequest {
-    pub(crate) fn of_task(arguments: &Map, public_by_default: bool) -> Self {
+    pub(super) fn of_task(task: &Task, arguments: &Map, public_by_default: bool) -> Self {
         Self {
             name: arguments
                 .get("name")
@@ -78,6 +80,7 @@ impl RoleRequest {
                 .and_then(Value::to_switch)
                 .unwrap_or(public_by_default),
             options: Some(arguments.clone()),
+            task_vars: task.own_vars().to_vec(),
             ..Self::default()
         }
     }
@@ -141,7 +144,12 @@ impl RoleRequest {
         };
         let files = FILE_CHOICES.map(|choice| self.option(choice).map(Value::to_string));
         let conditions = ["when", "tags"].map(|name| self.keywords.get(name).map(Value::to_string));
-        let vars: Vec<_> = self.vars.iter().map(|vars| sorted(vars)).collect();
+        let vars: Vec<_> = self
+            .vars
+            .iter()
+            .chain(&self.task_vars)
+            .map(|vars| sorted(vars))
+            .collect();
         let parts = (
             path,
             self.options.is_some(),

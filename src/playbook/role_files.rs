@@ -123,7 +123,7 @@ impl Loader {
             candidates.find(|path| path.is_file() || holds_variables && path.is_dir()),
             chosen,
         ) {
-            (None, Some(chosen)) => Err(LoadError::missing(
+            (None, Some(chosen)) => Err(LoadError::from(
                 Error::new(format!("the role {} has no {kind}/{name}", role.display()))
                     .remedy(format!("correct `{kind}_from`"))
                     .at(chosen.origin()),

@@ -102,7 +102,7 @@ impl Site {
     }
 
     /// Finds a file of tasks: beside the files that led here, the nearest first, or in the role.
-    pub(crate) fn find_tasks(&self, name: &Value) -> Result<PathBuf, Error> {
+    fn find_tasks(&self, name: &Value) -> Result<PathBuf, Error> {
         let beside = self
             .folders
             .iter()
@@ -118,6 +118,22 @@ impl Site {
         direct
             .map_or_else(|| crate::files::find(&folders, "tasks", &file), Ok)
             .map_err(|error| error.at(name.origin()))
+    }
+
+    /// As [`Self::find_tasks`], but an include in a role tries the role's top folder first.
+    pub(crate) fn find_included(&self, name: &Value) -> Result<PathBuf, Error> {
+        let kind = if self.in_handlers {
+            "handlers"
+        } else {
+            "tasks"
+        };
+        let at_top = self
+            .role
+            .as_ref()
+            .map(|role| role.path.join(kind).join(name.to_string()));
+        at_top
+            .filter(|path| path.is_file())
+            .map_or_else(|| self.find_tasks(name), Ok)
     }
 
     pub(super) fn enter(&self, file: &Path) -> Result<Self, Error> {
@@ -165,7 +181,8 @@ impl Loader {
         found: &mut Found,
     ) -> Result<Vec<Step>, LoadError> {
         let mut steps = Vec::new();
-        for entry in list(written, "a list of tasks")? {
+        let entries = list(written, "a list of tasks")?;
+        for entry in entries.iter().filter(|entry| !entry.is_null()) {
             steps.extend(self.entry(entry, |entry| self.step(entry, site, found))?);
         }
         Ok(steps)
@@ -231,7 +248,7 @@ impl Loader {
                 .map_err(|failure| failure.error().clone().at(&task.origin))?;
         }
         if task.action.control() == Some(Control::ImportRole) {
-            let request = RoleRequest::of_task(&arguments, !self.settings.private_role_vars);
+            let request = RoleRequest::of_task(task, &arguments, !self.settings.private_role_vars);
             return self.role(&request, &site, found);
         }
         let file = site.find_tasks(arguments.get("file").unwrap_or(&Value::NULL));
@@ -280,7 +297,7 @@ impl Loader {
             in_handlers: false,
             ..task.site.clone()
         };
-        let own_vars = task.keywords.vars.iter().skip(site.keywords.vars.len());
+        let own_vars = task.own_vars().iter();
         site.keywords
             .include_vars
             .extend(own_vars.chain([loop_vars]).cloned());
@@ -295,8 +312,17 @@ impl Loader {
         self.forget_count();
         let mut found = Found::default();
         let steps = match arguments.get("file") {
-            Some(file) => self.file_of_steps(&site.find_tasks(file)?, &site, &mut found)?,
-            None => self.role(&RoleRequest::of_task(arguments, false), &site, &mut found)?,
+            Some(name) => {
+                let file = task.site.find_included(name)?;
+                // Like a missing file, one that holds no tasks fails the host and not the run.
+                list(&self.yaml(&file)?, "a file of tasks").map_err(LoadError::missing)?;
+                self.file_of_steps(&file, &site, &mut found)?
+            }
+            None => self.role(
+                &RoleRequest::of_task(task, arguments, false),
+                &site,
+                &mut found,
+            )?,
         };
         Ok(Included { steps, found })
     }

@@ -211,6 +211,12 @@ impl Task {
         }
     }
 
+    /// The `vars` that are written on the task itself.
+    pub(super) fn own_vars(&self) -> &[Arc<Map>] {
+        let inherited = self.site.keywords.vars.len();
+        self.keywords.vars.get(inherited..).unwrap_or_default()
+    }
+
     pub(crate) fn is_include(&self) -> bool {
         matches!(
             self.action.control(),

@@ -88,7 +88,7 @@ impl Console {
             Verdict::Ok => self.shows_ok && !is_silent,
             Verdict::Changed => !is_silent,
             Verdict::Skipped => self.shows_skipped,
-            Verdict::Failed => !result.is_loop,
+            Verdict::Failed => !result.is_loop || result.shown == Shown::Debug,
             Verdict::Unreachable => true,
         };
         if has_line {

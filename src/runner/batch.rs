@@ -264,8 +264,8 @@ impl<'a> Batch<'a> {
         };
         let mut vars = self.plan.vars.clone();
         vars.set_hosts(PlayHosts {
-            all: self.plan.hosts.iter().map(name).collect(),
-            live: self.plan.hosts.iter().filter(is_live).map(name).collect(),
+            all: self.plan.members.iter().map(name).collect(),
+            live: self.plan.members.iter().filter(is_live).map(name).collect(),
             batch: self.hosts.iter().filter(is_live).map(name).collect(),
         });
         vars

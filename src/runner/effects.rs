@@ -20,8 +20,8 @@ pub(super) struct Round {
     /// Whether one host's failure is everyone's.
     pub(super) is_fatal: bool,
     pub(super) lost_a_host: bool,
-    failures: Failures,
-    includes: Includes,
+    pub(super) failures: Failures,
+    pub(super) includes: Includes,
     /// `group_by`, kept for the round's end, when no running job shares the inventory.
     regroupings: Vec<(HostId, String, Vec<String>)>,
 }
@@ -161,55 +161,40 @@ impl Batch<'_> {
     }
 
     /// Ends a round: decides whether its failures are everyone's, then runs what it included.
-    pub(super) async fn finish(&self, round: Round) -> Result<Failures, Halt> {
-        let Round {
-            task,
-            around,
-            is_fatal,
-            lost_a_host,
-            mut failures,
-            includes,
-            regroupings,
-            ..
-        } = round;
-        let workspace = &self.runner.workspace;
-        for (host, group, parents) in regroupings {
-            let added = workspace
-                .store
-                .change_inventory(|inventory| inventory.add_to_group(host, &group, &parents));
-            added
-                .and_then(|_| workspace.store.inventory().try_layers(host).map(drop))
-                .map_err(|error| error.at(&task.origin))?;
-        }
-        if lost_a_host || !failures.hosts.is_empty() {
+    pub(super) async fn finish(&self, mut round: Round) -> Result<Failures, Halt> {
+        let inclusions = self.load_includes(&mut round)?;
+        self.regroup(&mut round)?;
+        let mut failures = round.failures;
+        if round.lost_a_host || !failures.hosts.is_empty() {
             self.state().vars = None;
-            let share = 100.0 * self.state().failed.len() as f64 / self.hosts.len() as f64;
-            let too_many = !self.policy.is_free
-                && self
-                    .policy
-                    .max_fail_percentage
-                    .is_some_and(|most| share > most);
-            failures.is_fatal = is_fatal || too_many;
+            failures.is_fatal = round.is_fatal || self.have_too_many_failed();
         }
-        let secrets = &self.runner.run.secrets;
-        let holds_secret = |text: &str| {
-            secrets
-                .since(0)
-                .iter()
-                .any(|secret| text.contains(secret.expose()))
-        };
-        if let Err(warning) = workspace.store.save_facts(holds_secret) {
+        let store = &self.runner.workspace.store;
+        if let Err(warning) = store.save_facts(&self.runner.run.secrets) {
             self.runner.warn(warning);
         }
         self.runner.pass_on_warnings();
-        workspace.store.check()?;
-        if !failures.is_fatal {
-            let included = self
-                .run_includes(&task, includes, &failures, around)
-                .await?;
-            failures.add(included);
-        }
+        store.check()?;
+        self.run_includes(inclusions, &mut failures, round.around)
+            .await?;
         Ok(failures)
+    }
+
+    fn regroup(&self, round: &mut Round) -> Result<(), Error> {
+        let store = &self.runner.workspace.store;
+        for (host, group, parents) in round.regroupings.drain(..) {
+            store
+                .change_inventory(|inventory| inventory.add_to_group(host, &group, &parents))
+                .and_then(|_| store.inventory().try_layers(host).map(drop))
+                .map_err(|error| error.at(&round.task.origin))?;
+        }
+        Ok(())
+    }
+
+    fn have_too_many_failed(&self) -> bool {
+        let share = 100.0 * self.state().failed.len() as f64 / self.hosts.len() as f64;
+        let most = self.policy.max_fail_percentage;
+        !self.policy.is_free && most.is_some_and(|most| share > most)
     }
 }
 

@@ -25,13 +25,19 @@ struct Handler {
 impl Notifications {
     pub(super) fn add(&mut self, groups: &[Handlers]) {
         for tasks in groups {
-            let group = self.0.len();
+            let known = self.0.len();
+            let group = self
+                .0
+                .iter()
+                .map(|handler| handler.group + 1)
+                .max()
+                .unwrap_or(0);
             for task in tasks {
                 // A role that is included again brings the same handlers, which must run once.
                 match self
                     .0
                     .iter_mut()
-                    .take(group)
+                    .take(known)
                     .find(|known| is_same(&known.task, task))
                 {
                     Some(known) => (known.task, known.group) = (Arc::clone(task), group),
@@ -179,7 +185,7 @@ impl Batch<'_> {
                 return Ok(failures);
             };
             start = index + 1;
-            let live = match self.policy.forces_handlers {
+            let live = match self.policy.forces_handlers && !around.has_rescue {
                 true => self.present(hosts),
                 false => self.present(&failures.spared(hosts)),
             };

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use gatewright_data::{Map, Value};
 
 use super::batch::{Around, Batch, Failures};
+use super::effects::Round;
 use super::events::Event;
 use super::{Halt, preflight};
 use crate::inventory::HostId;
-use crate::playbook::Task;
+use crate::playbook::{Found, Included, LoadError};
 
 #[derive(Clone)]
 pub(super) struct IncludeRequest {
@@ -45,58 +46,80 @@ impl Includes {
             self.groups.len() - 1
         });
         *next = position + 1;
-        self.groups
-            .get_mut(position)
-            .map(|(_, hosts)| hosts.push(host));
+        if let Some((_, hosts)) = self.groups.get_mut(position) {
+            hosts.push(host);
+        }
     }
 }
 
+/// What an include holds, and the hosts that asked for it.
+pub(super) struct Inclusion {
+    content: Included,
+    hosts: Vec<HostId>,
+}
+
 impl Batch<'_> {
+    /// Reads all that a round asked for. What is missing fails the hosts that wanted it.
+    pub(super) fn load_includes(&self, round: &mut Round) -> Result<Vec<Inclusion>, Halt> {
+        let (task, workspace) = (Arc::clone(&round.task), &self.runner.workspace);
+        let mut inclusions = Vec::new();
+        for (request, hosts) in std::mem::take(&mut round.includes).groups {
+            let loader = &workspace.loader;
+            match loader.include(&task, &request.arguments, &request.loop_vars) {
+                Ok(content) => {
+                    preflight::check_steps(&content.steps, &workspace.tags)?;
+                    self.announce(request, &hosts);
+                    inclusions.push(Inclusion { content, hosts });
+                }
+                Err(LoadError { error, is_missing }) if is_missing => {
+                    for host in round.failures.spared(&hosts) {
+                        self.settle(round, self.job(&task, host).failed(error.clone()), None)?;
+                    }
+                }
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        Ok(inclusions)
+    }
+
+    fn announce(&self, request: IncludeRequest, hosts: &[HostId]) {
+        let inventory = self.runner.workspace.store.inventory();
+        let mut names = Vec::new();
+        for host in hosts {
+            self.runner.ledger().tally(*host).ok += 1;
+            names.push(Arc::clone(inventory.name(*host)));
+        }
+        self.runner.report(Event::Included {
+            what: request.what,
+            hosts: names,
+            item: request.label,
+        });
+    }
+
+    /// Runs each inclusion in turn, and adds to `failures`.
     pub(super) async fn run_includes(
         &self,
-        task: &Task,
-        includes: Includes,
-        earlier: &Failures,
+        inclusions: Vec<Inclusion>,
+        failures: &mut Failures,
         around: Around,
-    ) -> Result<Failures, Halt> {
-        let workspace = &self.runner.workspace;
-        for (request, hosts) in &includes.groups {
-            let inventory = workspace.store.inventory();
-            hosts
-                .iter()
-                .for_each(|host| self.runner.ledger().tally(*host).ok += 1);
-            self.runner.report(Event::Included {
-                what: request.what.clone(),
-                hosts: hosts
-                    .iter()
-                    .map(|host| Arc::clone(inventory.name(*host)))
-                    .collect(),
-                item: request.label.clone(),
-            });
+    ) -> Result<(), Halt> {
+        for Inclusion { content, hosts } in inclusions {
+            let hosts = failures.spared(&hosts);
+            self.take_in(&content.found, &hosts);
+            failures.add(self.run_steps(&content.steps, &hosts, around).await?);
         }
-        let mut failures = Failures::default();
-        for (request, hosts) in &includes.groups {
-            let hosts = failures.spared(&earlier.spared(hosts));
-            let included =
-                workspace
-                    .loader
-                    .include(task, &request.arguments, &request.loop_vars)?;
-            preflight::check_steps(&included.steps, &workspace.tags)?;
-            {
-                let mut state = self.state();
-                state.notifications.add(&included.found.handlers);
-                for role in included.found.roles.iter().filter(|role| role.is_public) {
-                    hosts.iter().for_each(|host| {
-                        state
-                            .exposed
-                            .entry(*host)
-                            .or_default()
-                            .push(Arc::clone(role))
-                    });
-                }
+        Ok(())
+    }
+
+    /// Makes an include's handlers and public roles known to the play.
+    fn take_in(&self, found: &Found, hosts: &[HostId]) {
+        let mut state = self.state();
+        state.notifications.add(&found.handlers);
+        for role in found.roles.iter().filter(|role| role.is_public) {
+            for host in hosts {
+                let exposed = state.exposed.entry(*host).or_default();
+                exposed.push(Arc::clone(role));
             }
-            failures.add(self.run_steps(&included.steps, &hosts, around).await?);
         }
-        Ok(failures)
     }
 }

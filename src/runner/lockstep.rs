@@ -40,7 +40,9 @@ impl Batch<'_> {
         if self.is_before_start(task, &info) {
             return Ok(Failures::default());
         }
-        self.runner.report(Event::TaskStarted(Arc::clone(&info)));
+        if !(self.policy.is_free && matches!(task.action, Action::Meta(_))) {
+            self.runner.report(Event::TaskStarted(Arc::clone(&info)));
+        }
         let mut round = Round::new(task, info, around);
         if let Action::Meta(meta) = task.action {
             return self.run_meta(meta, round, hosts).await;
@@ -69,23 +71,25 @@ impl Batch<'_> {
         Job::new(self.runner, task, host, &self.vars_for(host))
     }
 
+    /// `--start-at-task` skips what comes earlier, but for the facts of the play that has the task.
     fn is_before_start(&self, task: &Arc<Task>, info: &TaskInfo) -> bool {
         let mut ledger = self.runner.ledger();
-        let Some(wanted) = ledger
-            .start_at
-            .as_ref()
-            .filter(|_| !Arc::ptr_eq(task, &self.plan.vars.play.gathering))
-        else {
+        let Some(wanted) = &ledger.start_at else {
             return false;
         };
         let pattern = glob::Pattern::new(wanted).ok();
-        let matches = |name: &str| {
-            name == wanted
-                || pattern
-                    .as_ref()
-                    .is_some_and(|pattern| pattern.matches(name))
+        let matches = |name: &str| name == wanted || pattern.iter().any(|it| it.matches(name));
+        let is_wanted = |task: &Task| {
+            let title = task.title().to_string();
+            matches(&title) || matches(&task.heading(&title))
         };
-        if matches(&info.name) || matches(&task.title().to_string()) {
+        let play = &self.plan.vars.play;
+        if Arc::ptr_eq(task, &play.gathering) {
+            let mut may_start = false;
+            play.walk(&mut |task, _| may_start |= is_wanted(task) || task.title().is_template());
+            return !may_start;
+        }
+        if matches(&info.name) || is_wanted(task) {
             ledger.start_at = None;
         }
         ledger.start_at.is_some()

@@ -55,6 +55,16 @@ pub(crate) struct Halt {
     pub(crate) exit: Exit,
 }
 
+impl Halt {
+    /// The playbook is badly written.
+    fn unreadable(error: Error) -> Self {
+        Self {
+            error,
+            exit: Exit::Unreachable,
+        }
+    }
+}
+
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self {
@@ -66,14 +76,9 @@ impl From<Error> for Halt {
 
 impl From<crate::playbook::LoadError> for Halt {
     fn from(failure: crate::playbook::LoadError) -> Self {
-        let exit = if failure.is_missing {
-            Exit::Error
-        } else {
-            Exit::Unreachable
-        };
-        Self {
-            error: failure.error,
-            exit,
+        match failure.is_missing {
+            true => failure.error.into(),
+            false => Self::unreadable(failure.error),
         }
     }
 }

@@ -16,7 +16,10 @@ use crate::vars::{HostVars, PlayVars};
 pub(crate) struct PlayPlan {
     pub(crate) name: String,
     pub(crate) patterns: Vec<String>,
+    /// In the play's `order`.
     pub(crate) hosts: Vec<HostId>,
+    /// In the inventory's order, which the special variables keep.
+    pub(super) members: Vec<HostId>,
     pub(crate) vars: PlayVars,
     pub(crate) warnings: Vec<Error>,
     scope: Scope,
@@ -46,6 +49,7 @@ impl PlayPlan {
             name: String::new(),
             patterns: Vec::new(),
             hosts: Vec::new(),
+            members: Vec::new(),
             warnings: Vec::new(),
             vars,
             scope,
@@ -66,6 +70,7 @@ impl PlayPlan {
             .filter(Value::is_truthy)
             .map_or(pattern, |name| name.to_string());
         plan.vars.set_identity(&plan.name, &plan.hosts);
+        plan.members.clone_from(&plan.hosts);
         plan.put_in_order(workspace)?;
         Ok(plan)
     }

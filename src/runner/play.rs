@@ -18,7 +18,7 @@ impl Runner {
     ) -> Result<ControlFlow<()>, Halt> {
         let mut vars = PlayVars::new(play);
         self.ask_prompts(&mut vars)?;
-        let plan = PlayPlan::with_vars(&self.workspace, vars)?;
+        let plan = PlayPlan::with_vars(&self.workspace, vars).map_err(Halt::unreadable)?;
         self.pool.use_playbook_folder(play.site.playbook_folder());
         plan.warnings
             .iter()

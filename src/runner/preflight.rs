@@ -1,6 +1,6 @@
 //! Stops a run before its first change if it is sure to reach a module that we lack.
 
-use super::{Exit, Halt, PlayPlan, Workspace};
+use super::{Halt, PlayPlan, Workspace};
 use crate::playbook::{Action, Playbook, Step, TagFilter, Task};
 
 /// Whether every host that gets this far runs the task.
@@ -28,18 +28,14 @@ pub(super) fn check(workspace: &Workspace, playbooks: &[Playbook]) -> Result<(),
 
 pub(super) fn check_steps(steps: &[Step], tags: &TagFilter) -> Result<(), Halt> {
     let mut first = None;
-    Step::walk(steps, false, &mut |task, rescuing| match &task.action {
-        Action::Missing(error) if sure_to_run(task, rescuing, tags) => {
-            drop(first.get_or_insert(error))
+    Step::walk(steps, false, &mut |task, rescuing| {
+        if let Action::Missing(error) = &task.action
+            && sure_to_run(task, rescuing, tags)
+        {
+            first.get_or_insert(error);
         }
-        _ => {}
     });
-    first.map_or(Ok(()), |error| {
-        Err(Halt {
-            error: error.clone(),
-            exit: Exit::Unreachable,
-        })
-    })
+    first.map_or(Ok(()), |error| Err(Halt::unreadable(error.clone())))
 }
 
 impl Workspace {

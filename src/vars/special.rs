@@ -67,7 +67,9 @@ pub(crate) fn run_variables(settings: &Settings, facts: &RunFacts) -> Map {
 }
 
 pub(super) fn of_role(role: &RoleUse, name: &str) -> Option<Value> {
-    let parents = || role.parent.as_ref().map(|parent| parent.lineage());
+    // Only an include or an import makes a parent, and a dependency has none.
+    let parent = role.parent.as_ref().filter(|_| !role.is_dependency);
+    let parents = || parent.map(|parent| parent.lineage());
     match name {
         "role_name" => Some(role.short_name().into()),
         "role_path" => Some(role.path.as_path().into()),

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use gatewright_data::{Error, Map};
+use gatewright_api::{Secret, Secrets};
+use gatewright_data::{Error, Kind, Map, Value};
 
 use super::cache;
 use crate::config::Settings;
@@ -36,6 +37,18 @@ pub(crate) struct Learnt {
 
 fn extend(layer: &mut Option<Arc<Map>>, values: &Map) {
     Arc::make_mut(layer.get_or_insert_default()).overlay(values);
+}
+
+fn holds_any(value: &Value, secrets: &[Secret]) -> bool {
+    let holds = |value: &Value| holds_any(value, secrets);
+    match value.kind() {
+        Kind::List(items) => items.iter().any(holds),
+        Kind::Map(map) => map.keys().chain(map.values()).any(holds),
+        _ => {
+            let text = value.to_string();
+            secrets.iter().any(|secret| text.contains(secret.expose()))
+        }
+    }
 }
 
 impl Learnt {
@@ -168,13 +181,14 @@ impl Store {
         Ok(())
     }
 
-    /// Writes new facts to the cache, but for those that `holds_secret`.
-    pub(crate) fn save_facts(&self, holds_secret: impl Fn(&str) -> bool) -> Result<(), Error> {
+    /// Writes new facts to the cache, but for those that hold a secret.
+    pub(crate) fn save_facts(&self, secrets: &Secrets) -> Result<(), Error> {
         let unsaved =
             std::mem::take(&mut *self.unsaved.lock().unwrap_or_else(PoisonError::into_inner));
         let Some(cache) = &self.settings.fact_cache else {
             return Ok(());
         };
+        let secrets = secrets.since(0);
         for host in unsaved {
             let mut facts = self
                 .learnt(host)
@@ -182,7 +196,7 @@ impl Store {
                 .as_deref()
                 .cloned()
                 .unwrap_or_default();
-            facts.retain(|_, value| !holds_secret(&value.to_json().to_string()));
+            facts.retain(|_, value| !holds_any(value, &secrets));
             cache::write(cache, self.inventory().name(host), facts)?;
         }
         Ok(())

@@ -158,7 +158,7 @@ fn include(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Error> {
         arguments.get("file"),
         arguments.get("name").or(arguments.get("role")),
     ) {
-        (Some(file), _) => site.find_tasks(file)?.display().to_string(),
+        (Some(file), _) => site.find_included(file)?.display().to_string(),
         (None, role) => {
             let role = role.unwrap_or(&Value::NULL);
             job.runner
@@ -168,9 +168,13 @@ fn include(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Error> {
                 .map(|_| role.to_string())?
         }
     };
+    let mut others = arguments.clone();
+    let mut fields = Map::from_iter(others.remove("file").map(|file| ("include", file)));
+    fields.insert("include_args", Value::from(others).with_trust(false));
     let outcome = TaskOutcome {
         shown: Shown::Nothing,
-        ..TaskOutcome::ok(Map::from_iter([("include", what.as_str())]))
+        is_final: true,
+        ..TaskOutcome::ok(fields)
     };
     let request = IncludeRequest {
         what,

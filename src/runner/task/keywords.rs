@@ -11,8 +11,9 @@ use crate::template::Scope;
 pub(super) fn value(task: &Task, scope: &Scope, keyword: Keyword) -> Result<Option<Value>, Error> {
     for written in task.keywords.values(keyword) {
         let rendered = scope.render(written)?;
-        if !rendered.is_omit() {
-            return Ok(Some(rendered).filter(|value| !value.is_null()));
+        // An omitted `delegate_to` means the play's own host, not the block's delegate.
+        if !rendered.is_omit() || keyword == Keyword::DelegateTo {
+            return Ok(Some(rendered).filter(|value| !value.is_null() && !value.is_omit()));
         }
     }
     Ok(None)

@@ -8,7 +8,7 @@ use gatewright_data::{Error, Map, Value};
 use super::items::Items;
 use super::result::{Conclusion, Effect, TaskOutcome};
 use super::{Job, Prepared, first_false};
-use crate::playbook::{Action, one_or_many};
+use crate::playbook::{Action, Control, one_or_many};
 use crate::runner::events::{Event, Shown, TaskInfo, Verdict};
 use crate::vars::{HostVars, Watch};
 
@@ -59,7 +59,12 @@ impl Job {
             };
             self.take_item(items, index, outcome, &mut progress, info);
         }
-        sum_up(progress, items.len())
+        let mut total = sum_up(progress, items.len());
+        // Ansible gives a failed loop a line of its own only for this action.
+        if total.verdict == Verdict::Failed && self.task.action.control() == Some(Control::Debug) {
+            total.shown = Shown::Debug;
+        }
+        total
     }
 
     fn admit(&self, vars: &HostVars, items: &Items, index: usize) -> Admitted {

@@ -118,20 +118,14 @@ impl Job {
         let skipped =
             |condition| Work::Settled(self.under_keywords(TaskOutcome::skipped(condition), &scope));
         if let Some(error) = self.fault.clone() {
-            return failed(Fault {
-                error,
-                undefined: false,
-            });
+            return failed(error.into());
         }
         if let Err(error) = self
             .switch(Keyword::RunOnce)
             .and(self.switch(Keyword::AnyErrorsFatal))
             .and(self.throttle())
         {
-            return failed(Fault {
-                error,
-                undefined: false,
-            });
+            return failed(error.into());
         }
         match self
             .task
@@ -171,6 +165,11 @@ impl Job {
             },
         };
         self.conclude(result)
+    }
+
+    /// Ends in a fault that was found after the task itself had run.
+    pub(super) fn failed(self, error: Error) -> Conclusion {
+        self.conclude(error.into())
     }
 
     /// Why a `meta` task does not apply to this host: its skip, or its condition's failure.
