@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use gatewright_data::Value as Data;
-use minijinja::value::{Rest, Value};
+use minijinja::value::{Rest, Value, ValueOrKwargs};
 use minijinja::{Environment, Error, State};
 
 use super::bridge::{Run, to_engine, to_term};
@@ -15,6 +15,7 @@ use crate::template::term::{self, Dict, Term};
 use crate::template::{filters, limits, methods, predicates};
 
 type Answer = std::result::Result<Value, Error>;
+type Arguments = Rest<ValueOrKwargs>;
 
 const FUNCTIONS: [&str; 7] = [
     "__emit", "__text", "__open", "__close", "__assign", "__check", "__blank",
@@ -161,20 +162,21 @@ fn keywords(value: &Value) -> Answer {
     Ok(Value::from_pairs(named))
 }
 
-fn filter(state: &State, input: &Value, name: &str, arguments: &[Value]) -> Answer {
+fn filter(state: &State, input: &Value, name: &str, arguments: Arguments) -> Answer {
     let run = Run::of(state)?;
-    let arguments = run.arguments(arguments);
+    let arguments = run.arguments(&arguments.into_values());
     answer(filters::apply(name, to_term(input), arguments))
 }
 
-fn test(state: &State, input: &Value, name: &str, arguments: &[Value]) -> Answer {
+fn test(state: &State, input: &Value, name: &str, arguments: Arguments) -> Answer {
     let run = Run::of(state)?;
-    let verdict = predicates::apply(name, &to_term(input), run.arguments(arguments));
+    let arguments = run.arguments(&arguments.into_values());
+    let verdict = predicates::apply(name, &to_term(input), arguments);
     answer(Term::caught(verdict.map(Term::from)))
 }
 
-fn method(state: &mut State, receiver: &Value, name: &str, arguments: &[Value]) -> Answer {
-    let term = to_term(receiver);
+fn method(state: &mut State, receiver: &Value, name: &str, arguments: Arguments) -> Answer {
+    let (term, arguments) = (to_term(receiver), &arguments.into_values());
     if methods::exists(&term, name) {
         let run = Run::of(state)?;
         let call = |args: &mut Args| methods::call(&term, name, args);
@@ -183,7 +185,7 @@ fn method(state: &mut State, receiver: &Value, name: &str, arguments: &[Value]) 
         return answer(Term::caught(result));
     }
     match (&term, name, term.entry(&name.into())) {
-        (.., Some(function)) => call(state, &to_engine(function), arguments),
+        (.., Some(function)) => invoke(state, &to_engine(function), arguments),
         (Term::Foreign(_), "changed", _) => {
             // The loop remembers what it was given, and must be able to compare it.
             let shown = |value| Ok(Value::from(to_term(value).repr()?));
@@ -198,7 +200,11 @@ fn method(state: &mut State, receiver: &Value, name: &str, arguments: &[Value]) 
     }
 }
 
-fn call(state: &mut State, function: &Value, arguments: &[Value]) -> Answer {
+fn call(state: &mut State, function: &Value, arguments: Arguments) -> Answer {
+    invoke(state, function, &arguments.into_values())
+}
+
+fn invoke(state: &mut State, function: &Value, arguments: &[Value]) -> Answer {
     let run = Run::of(state)?;
     match to_term(function) {
         Term::Foreign(_) => {
