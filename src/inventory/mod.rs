@@ -259,6 +259,10 @@ impl Inventory {
             Some(host) => host,
             None => return Ok(false),
         };
+        if self.hosts().len() > listed_before {
+            // As in Ansible, an added host is `all`'s own, and so comes before those of any group.
+            self.graph.join(host, graph::ALL);
+        }
         let own = self.graph.host(host).vars.clone().unwrap_or_default();
         let mut changed = self.hosts().len() > listed_before
             || (addition.vars.iter()).any(|(name, value)| own.lookup(name) != Some(value));

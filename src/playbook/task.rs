@@ -314,9 +314,14 @@ fn loop_of(map: &Map) -> Result<Option<Loop>, Error> {
     {
         return Err(unknown_keyword(key, "`loop_control`", LOOP_CONTROLS));
     }
-    let Some((_, lookup, source)) = loops.next() else {
+    let Some((key, lookup, source)) = loops.next() else {
         return Ok(None);
     };
+    if source.is_null() {
+        return Err(Error::new(format!("`{key}` has no value"))
+            .remedy("give it its items, and check their indentation")
+            .at(key.origin()));
+    }
     if let Some((second, ..)) = loops.next() {
         return Err(Error::new("the task has two loops")
             .remedy(format!("remove `{second}`"))

@@ -275,6 +275,10 @@ impl<'a> Batch<'a> {
 /// However the batch ends, an interrupt too, the recap names the handlers that did not run.
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
+        // A topic that no longer has a handler is no reason to hide the others.
+        for host in &self.hosts {
+            let _ = self.resolve_topics(&[*host]);
+        }
         let due = self
             .state()
             .notifications

@@ -107,7 +107,7 @@ impl Batch<'_> {
             }
             Effect::GroupBy { group, parents } => round.regroupings.push((host, group, parents)),
             Effect::Include(request) => round.includes.add(host, request),
-            Effect::Notify(topic) => self.notify(&topic, host)?,
+            Effect::Notify(topic) => self.notify(topic, host, round.around)?,
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Notifying handlers, and running them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use gatewright_data::{Error, Value};
@@ -14,7 +14,12 @@ use crate::vars::HostVars;
 
 /// A play's handlers in the order that they run.
 #[derive(Default)]
-pub(super) struct Notifications(Vec<Handler>);
+pub(super) struct Notifications {
+    handlers: Vec<Handler>,
+    /// What each host has notified since its last flush. A role that is included later may yet
+    /// bring the handler that answers.
+    topics: HashMap<HostId, Vec<Value>>,
+}
 
 struct Handler {
     task: Arc<Task>,
@@ -25,23 +30,19 @@ struct Handler {
 impl Notifications {
     pub(super) fn add(&mut self, groups: &[Handlers]) {
         for tasks in groups {
-            let known = self.0.len();
-            let group = self
-                .0
-                .iter()
-                .map(|handler| handler.group + 1)
-                .max()
-                .unwrap_or(0);
+            let known = self.handlers.len();
+            let groups = self.handlers.iter().map(|handler| handler.group + 1);
+            let group = groups.max().unwrap_or(0);
             for task in tasks {
                 // A role that is included again brings the same handlers, which must run once.
                 match self
-                    .0
+                    .handlers
                     .iter_mut()
                     .take(known)
                     .find(|known| is_same(&known.task, task))
                 {
                     Some(known) => (known.task, known.group) = (Arc::clone(task), group),
-                    None => self.0.push(Handler {
+                    None => self.handlers.push(Handler {
                         task: Arc::clone(task),
                         group,
                         notified: BTreeSet::new(),
@@ -53,7 +54,7 @@ impl Notifications {
 
     /// Each handler with its position, in the order that names are tried: a later file's first.
     fn by_rank(&self) -> Vec<(usize, Arc<Task>)> {
-        let mut ranked: Vec<_> = self.0.iter().enumerate().collect();
+        let mut ranked: Vec<_> = self.handlers.iter().enumerate().collect();
         ranked.sort_by_key(|(_, handler)| Reverse(handler.group));
         let tasks = ranked.into_iter();
         tasks
@@ -63,7 +64,7 @@ impl Notifications {
 
     fn mark(&mut self, positions: &[usize], host: HostId) {
         for position in positions {
-            if let Some(handler) = self.0.get_mut(*position) {
+            if let Some(handler) = self.handlers.get_mut(*position) {
                 handler.notified.insert(host);
             }
         }
@@ -71,13 +72,13 @@ impl Notifications {
 
     /// The first handler from `start` on that any host has notified.
     fn next_notified(&self, start: usize) -> Option<usize> {
-        let mut later = self.0.iter().enumerate().skip(start);
+        let mut later = self.handlers.iter().enumerate().skip(start);
         later.find_map(|(index, handler)| (!handler.notified.is_empty()).then_some(index))
     }
 
     /// A handler with those of `hosts` that notified it, which it then forgets.
     fn take(&mut self, index: usize, mut hosts: Vec<HostId>) -> Option<(Arc<Task>, Vec<HostId>)> {
-        let handler = self.0.get_mut(index)?;
+        let handler = self.handlers.get_mut(index)?;
         hosts.retain(|host| handler.notified.remove(host));
         Some((Arc::clone(&handler.task), hosts))
     }
@@ -93,7 +94,7 @@ impl Notifications {
                 hosts.collect(),
             )
         };
-        self.0
+        self.handlers
             .iter()
             .filter(|handler| !handler.notified.is_empty())
             .map(named)
@@ -107,8 +108,32 @@ fn is_same(first: &Task, second: &Task) -> bool {
 }
 
 impl Batch<'_> {
-    /// Marks the handlers that answer to `topic`: one by its name, and all that listen.
-    pub(super) fn notify(&self, topic: &Value, host: HostId) -> Result<(), Halt> {
+    pub(super) fn notify(&self, topic: Value, host: HostId, around: Around) -> Result<(), Halt> {
+        let answering = self.answering(&topic, host)?;
+        let notifications = &mut self.state().notifications;
+        if around.is_handler {
+            notifications.mark(&answering, host);
+        } else if !answering.is_empty() {
+            let topics = notifications.topics.entry(host).or_default();
+            topics.extend((!topics.contains(&topic)).then_some(topic));
+        }
+        Ok(())
+    }
+
+    /// Turns the topics that `hosts` have notified into handlers that are due.
+    pub(super) fn resolve_topics(&self, hosts: &[HostId]) -> Result<(), Halt> {
+        for host in hosts {
+            let topics = self.state().notifications.topics.remove(host);
+            for topic in topics.unwrap_or_default() {
+                let answering = self.answering(&topic, *host)?;
+                self.state().notifications.mark(&answering, *host);
+            }
+        }
+        Ok(())
+    }
+
+    /// The positions of the handlers for `topic`: one by its name, and all that listen.
+    fn answering(&self, topic: &Value, host: HostId) -> Result<Vec<usize>, Halt> {
         let wanted = topic.to_string();
         let ranked = self.state().notifications.by_rank();
         let (mut names, mut listeners, mut matches) = (Vec::new(), Vec::new(), Vec::new());
@@ -146,8 +171,7 @@ impl Batch<'_> {
             }
             self.runner.warn(error);
         }
-        self.state().notifications.mark(&matches, host);
-        Ok(())
+        Ok(matches)
     }
 
     /// A handler's name or topic as this host renders it; `None` if it cannot.
@@ -178,6 +202,7 @@ impl Batch<'_> {
             is_handler: true,
             ..around
         };
+        self.resolve_topics(hosts)?;
         let mut failures = Failures::default();
         let mut start = 0;
         loop {

@@ -1,7 +1,7 @@
 //! The variables that one host sees, in a task or through `hostvars`.
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -15,10 +15,10 @@ use crate::inventory::{HostId, Inventory};
 use crate::playbook::{Loader, Task};
 use crate::template::{Templar, Variables};
 
-const OF_HOST: [&str; 7] = [
+/// What the inventory and the facts say of a host. A playbook's own variables can override these.
+const OF_HOST: [&str; 6] = [
     "ansible_facts",
     "group_names",
-    "groups",
     "inventory_dir",
     "inventory_file",
     "inventory_hostname",
@@ -277,18 +277,29 @@ impl HostVars {
         }
     }
 
-    fn special(&self, name: &str) -> Option<Value> {
-        let source = || self.inventory.source_of(self.host_id()?);
+    fn of_host(&self, name: &str) -> Option<Value> {
+        // The implicit localhost has no source, and an added host's is null.
+        let source = || {
+            let host = self.host_id().filter(|_| !self.is_implicit_localhost())?;
+            Some(self.inventory.source_of(host))
+        };
         match name {
             "inventory_hostname" => Some(Arc::clone(self.name()?).into()),
             "inventory_hostname_short" => Some(short_name(self.name()?).into()),
             "group_names" => Some(self.inventory.group_names(self.host_id()?)),
-            "groups" => Some(self.inventory.groups()),
             "inventory_file" => Some(source()?.into()),
-            "inventory_dir" => Some(source()?.parent()?.into()),
+            "inventory_dir" => Some(source()?.and_then(Path::parent).into()),
             "ansible_facts" => {
                 Some(Kind::Map(self.learnt.namespace.clone().unwrap_or_default()).into())
             }
+            _ => None,
+        }
+    }
+
+    /// The variables of the run, the play and the role, which nothing overrides.
+    fn special(&self, name: &str) -> Option<Value> {
+        match name {
+            "groups" => Some(self.inventory.groups()),
             "ansible_search_path" => {
                 Some(self.search_path().iter().map(PathBuf::as_path).collect())
             }
@@ -328,21 +339,20 @@ fn short_name(name: &str) -> &str {
 impl Variables for HostVars {
     fn get(&self, name: &str) -> Option<Value> {
         self.trip(|watch| watch.registered_name.as_deref() == Some(name));
-        let layered = || {
-            let found = |_, layer: &Map| {
-                layer.get(name).map_or(ControlFlow::Continue(()), |value| {
-                    ControlFlow::Break(value.clone())
-                })
-            };
-            self.each_layer(found).break_value()
-        };
-        let defined = self
-            .local
-            .get(name)
-            .cloned()
-            .or_else(|| self.special(name))
-            .or_else(layered);
-        defined.or_else(|| self.fallback.as_ref()?(name))
+        if let Some(value) = self.local.get(name).cloned().or_else(|| self.special(name)) {
+            return Some(value);
+        }
+        let layered = self.each_layer(|level, layer| match layer.get(name) {
+            Some(value) => ControlFlow::Break((level, value.clone())),
+            None => ControlFlow::Continue(()),
+        });
+        match layered.break_value() {
+            Some((level, value)) if level > Level::Facts => Some(value),
+            lower => self
+                .of_host(name)
+                .or(lower.map(|(_, value)| value))
+                .or_else(|| self.fallback.as_ref()?(name)),
+        }
     }
 
     fn names(&self) -> Vec<Arc<str>> {
@@ -352,8 +362,11 @@ impl Variables for HostVars {
             ControlFlow::<()>::Continue(())
         });
         let of_play = self.play.iter().flat_map(|play| play.special.names());
-        let special = OF_HOST
+        let of_host = OF_HOST
             .into_iter()
+            .filter(|name| self.of_host(name).is_some());
+        names.extend(of_host.map(Arc::from));
+        let special = std::iter::once("groups")
             .chain(special::OF_ROLE)
             .chain(of_play)
             .chain(self.store.special.names());

@@ -7,8 +7,8 @@ use gatewright_data::{Error, Map, Value};
 
 use super::items::Items;
 use super::result::{Conclusion, Effect, TaskOutcome};
-use super::{Job, Prepared, first_false};
-use crate::playbook::{Action, Control, one_or_many};
+use super::{Job, Prepared, first_false, keywords};
+use crate::playbook::{Action, Control, Keyword, one_or_many};
 use crate::runner::events::{Event, Shown, TaskInfo, Verdict};
 use crate::vars::{HostVars, Watch};
 
@@ -152,7 +152,7 @@ impl Job {
         let label = self
             .label(items, &progress.vars, &loop_vars)
             .unwrap_or_else(|error| {
-                outcome.fail(error);
+                self.fail_item(&mut outcome, error, &progress.vars);
                 Value::NULL
             });
         if let Some(name) = &self.task.register {
@@ -176,7 +176,7 @@ impl Job {
         match self.breaks(&progress.vars, &loop_vars) {
             Ok(breaks) => progress.is_over |= breaks,
             Err(error) => {
-                outcome.fail(error);
+                self.fail_item(&mut outcome, error, &progress.vars);
                 progress.is_over = true;
             }
         }
@@ -194,6 +194,13 @@ impl Job {
         };
         self.runner
             .report(Event::ItemFinished(item.into_report(info).event));
+    }
+
+    /// A fault in `loop_control` fails an item that has run, and `ignore_errors` covers that too.
+    fn fail_item(&self, outcome: &mut TaskOutcome, error: Error, vars: &HostVars) {
+        outcome.fail(error);
+        let ignores = keywords::switch(&self.task, &self.scope(vars), Keyword::IgnoreErrors);
+        outcome.is_ignored |= ignores == Ok(Some(true));
     }
 
     fn label(&self, items: &Items, vars: &HostVars, loop_vars: &Map) -> Result<Value, Error> {
