@@ -62,6 +62,14 @@ struct ConnectionOptions {
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
     ssh_extra_args: Option<String>,
 
+    /// Packer passes this. It has nothing to act on: files travel through the SSH session
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, hide = true)]
+    scp_extra_args: Option<String>,
+
+    /// As --scp-extra-args
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, hide = true)]
+    sftp_extra_args: Option<String>,
+
     /// Run tasks as another user
     #[arg(short = 'b', long = "become")]
     escalate: bool,

@@ -200,10 +200,20 @@ impl Loader {
     }
 
     fn gathering(&self, play: &Value, site: &Site) -> Result<Task, Error> {
-        let options = ["gather_subset", "gather_timeout", "fact_path"];
+        let settings = &self.settings;
+        let subset = settings.gather_subset.as_ref();
+        let subset = subset.map(|names| names.iter().map(String::as_str).collect::<Value>());
+        let timeout = settings
+            .gather_timeout
+            .map(|limit| Value::from(limit.as_secs() as usize));
+        let options = [
+            ("gather_subset", subset),
+            ("gather_timeout", timeout),
+            ("fact_path", None),
+        ];
         let arguments = options
             .into_iter()
-            .filter_map(|name| Some((name, play.get(name)?.clone())));
+            .filter_map(|(name, setting)| Some((name, play.get(name).cloned().or(setting)?)));
         let task = Map::from_iter([
             ("name", Value::from("Gathering Facts")),
             (

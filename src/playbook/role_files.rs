@@ -10,7 +10,7 @@ use super::steps::Site;
 
 const ENDINGS: [&str; 4] = [".yml", ".yaml", ".json", ""];
 
-pub(crate) struct Located {
+pub(super) struct Located {
     pub(super) path: PathBuf,
     /// As written, with the collection in front where it was found in one.
     pub(super) name: String,
@@ -18,7 +18,7 @@ pub(crate) struct Located {
 }
 
 impl Loader {
-    pub(crate) fn find_role(&self, name: &Value, site: &Site) -> Result<Located, Error> {
+    pub(super) fn find_role(&self, name: &Value, site: &Site) -> Result<Located, Error> {
         let written = name.to_string();
         let playbook = site.playbook_folder();
         if let Some(located) = self.find_in_collections(&written, site) {

@@ -313,7 +313,7 @@ impl Loader {
         let mut found = Found::default();
         let steps = match arguments.get("file") {
             Some(name) => {
-                let file = task.site.find_included(name)?;
+                let file = task.site.find_included(name).map_err(LoadError::missing)?;
                 // Like a missing file, one that holds no tasks fails the host and not the run.
                 list(&self.yaml(&file)?, "a file of tasks").map_err(LoadError::missing)?;
                 self.file_of_steps(&file, &site, &mut found)?

@@ -234,9 +234,7 @@ impl Task {
             self.action.control(),
             arguments.get("name").or(arguments.get("role")),
         ) {
-            (Some(Control::IncludeRole), Some(role)) => {
-                Value::from(format!("{} : {role}", self.written)).with_trust(role.is_trusted())
-            }
+            (Some(Control::IncludeRole), Some(role)) => format!("{} : {role}", self.written).into(),
             _ => self.written.as_str().into(),
         }
     }

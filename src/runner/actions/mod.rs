@@ -30,7 +30,7 @@ pub(super) fn run(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Fault> 
         Control::Fail => Ok(checks::fail(&prepared.arguments)),
         Control::GroupBy => Ok(group_by(job, &prepared.arguments)),
         Control::IncludeRole | Control::IncludeTasks if job.task.is_include() => {
-            Ok(include(job, prepared)?)
+            Ok(include(job, prepared))
         }
         Control::IncludeVars => {
             Ok(include_vars::run(job, prepared, entry).unwrap_or_else(TaskOutcome::failed))
@@ -59,6 +59,9 @@ fn set_fact(prepared: &Prepared) -> Result<TaskOutcome, Error> {
             // Unlike other keys, a fact's name can be a template.
             values.insert(variable_name(prepared.scope.render(name)?)?, value.clone());
         }
+    }
+    if values.is_empty() {
+        return Err(Error::new("`set_fact` sets nothing").remedy("indent the variables under it"));
     }
     let mut outcome = TaskOutcome::ok(Map::from_iter([("ansible_facts", values.clone())]));
     if cacheable == Some(true) {
@@ -150,23 +153,16 @@ fn group_by(job: &Job, arguments: &Map) -> TaskOutcome {
     outcome.with_effect(Effect::GroupBy { group, parents })
 }
 
-/// Finds what an include names, so that a missing one fails this host alone.
-fn include(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Error> {
+/// Asks for an include. It is read at the end of the round, once for all hosts that want it.
+fn include(job: &Job, prepared: &Prepared) -> TaskOutcome {
     let arguments = prepared.arguments.clone();
-    let site = &job.task.site;
-    let what = match (
-        arguments.get("file"),
-        arguments.get("name").or(arguments.get("role")),
-    ) {
-        (Some(file), _) => site.find_included(file)?.display().to_string(),
-        (None, role) => {
-            let role = role.unwrap_or(&Value::NULL);
-            job.runner
-                .workspace
-                .loader
-                .find_role(role, &job.task.own_site())
-                .map(|_| role.to_string())?
-        }
+    let path = arguments
+        .get("file")
+        .map(|file| job.task.site.find_included(file));
+    let role = arguments.get("name").or(arguments.get("role"));
+    let what = match path {
+        Some(path) => path.unwrap_or_default().display().to_string(),
+        None => role.map(Value::to_string).unwrap_or_default(),
     };
     let mut others = arguments.clone();
     let mut fields = Map::from_iter(others.remove("file").map(|file| ("include", file)));
@@ -182,5 +178,5 @@ fn include(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Error> {
         loop_vars: Arc::clone(&prepared.loop_vars),
         label: None,
     };
-    Ok(outcome.with_effect(Effect::Include(request)))
+    outcome.with_effect(Effect::Include(request))
 }

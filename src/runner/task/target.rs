@@ -46,6 +46,12 @@ impl Job {
     pub(super) fn scope_on(&self, vars: &HostVars, delegate: Option<&Delegate>) -> Scope {
         let (runner, task) = (Arc::clone(&self.runner), Arc::clone(&self.task));
         let name = Arc::clone(delegate.map_or(&self.name, |delegate| &delegate.name));
+        let used = delegate.map_or(vars, |delegate| &delegate.vars);
+        let name = if used.is_implicit_localhost() {
+            "127.0.0.1".into()
+        } else {
+            name
+        };
         let delegate = delegate.map(|delegate| Arc::new(delegate.vars.clone()));
         let fallback = move |wanted: &str| -> Option<Value> {
             let wanted = wanted.strip_prefix("ansible_")?;
@@ -67,6 +73,8 @@ impl Job {
                 "connection" => written(Keyword::Connection)
                     .or(written(Keyword::PlayConnection))
                     .or(Some(settings.transport.as_str().into())),
+                "shell_executable" => Some("/bin/sh".into()),
+                "timeout" => Some((settings.timeout.as_secs() as usize).into()),
                 _ => return None,
             };
             let theirs = delegate
