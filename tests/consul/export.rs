@@ -43,7 +43,8 @@ fn fill(cluster: &Cluster) {
     let token = json!({ "SecretID": SECRET, "Roles": roles, "Local": true, "ExpirationTTL": "1h" });
     cluster.put("acl/token", token);
     let anonymous = "acl/token/00000000-0000-0000-0000-000000000002";
-    cluster.put(anonymous, json!({ "Policies": [{ "Name": "near" }] }));
+    let grants = json!({ "Description": "Anybody", "Policies": [{ "Name": "near" }] });
+    cluster.put(anonymous, grants);
     for description in [
         "named: with: colons",
         "bare: ",

@@ -120,7 +120,7 @@ fn a_stalled_write_is_given_up_and_settled_by_reading() {
         (call.method == "PUT" && moment == Moment::Reply).then_some(Fault::Stall)
     });
     let scratch = cluster.scratch_through(&proxy.address);
-    let ran = scratch.run_line("consul token --description slow --json");
+    let ran = scratch.run_line("consul token --description slow --api-timeout 3 --json");
     assert_eq!(ran.succeeds().json()["changed"], true);
     assert_eq!(proxy.count("PUT", "acl/token"), 1);
 }

@@ -11,6 +11,7 @@ mod crashes;
 mod export;
 mod faults;
 mod kv;
+mod loops;
 mod newer_servers;
 mod objects;
 mod planning;

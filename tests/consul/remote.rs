@@ -5,6 +5,7 @@ use std::fs;
 
 use serde_json::Value as Json;
 
+use crate::cluster::Cluster;
 use crate::support::{Lab, Scratch};
 
 /// Each node, and the user that its agent runs as.
@@ -25,7 +26,7 @@ const RECOVER: &str = "
 
 #[test]
 fn each_host_reaches_the_agent_on_its_own_loopback() {
-    let binary = fs::read_to_string(Lab::consul(&["--no-wait"]).folder().join("binary")).unwrap();
+    let binary = fs::read_to_string(Cluster::shared().lab.folder().join("binary")).unwrap();
     let lab = Lab::ssh(&[]);
     let port = lab.variable("DEAD_PORT");
     for (node, user) in NODES {
@@ -36,6 +37,8 @@ fn each_host_reaches_the_agent_on_its_own_loopback() {
     }
     let scratch = Scratch::new().with(&lab);
     scratch.write("hosts.yml", include_str!("playbooks/remote_hosts.yml"));
+    let known_hosts = lab.variable("KNOWN_HOSTS");
+    scratch.write("ssh_config", format!("UserKnownHostsFile {known_hosts}\n"));
     let playbook = include_str!("playbooks/secure_cluster.yml");
     let assert_changes = |flags: &str, changed| {
         let ran = scratch.play(playbook, &format!("-i hosts.yml {flags}"));

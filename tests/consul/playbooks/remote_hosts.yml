@@ -3,7 +3,7 @@ all:
     ansible_host: 127.0.0.1
     ansible_user: deploy
     ansible_ssh_private_key_file: "{{ lookup('env', 'TARGET_KEY') }}"
-    ansible_ssh_common_args: "-F /dev/null -o UserKnownHostsFile={{ lookup('env', 'KNOWN_HOSTS') }}"
+    ansible_ssh_args: "-F {{ playbook_dir }}/ssh_config"
     # Nothing listens on this port on the controller.
     consul_port: "{{ lookup('env', 'DEAD_PORT') }}"
     token_file: "{{ inventory_hostname }}.token"

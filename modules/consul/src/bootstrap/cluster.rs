@@ -10,8 +10,8 @@ use crate::acl::{HIDDEN, Kind, Object};
 use crate::client::{ATTEMPTS, Agent, Backoff, Cause, Miss, Reader, Reply, Request};
 
 pub(super) const GLOBAL_MANAGEMENT: &str = "00000000-0000-0000-0000-000000000001";
-/// Giving up on this one answer early would lose an old server's token.
-const CALL_LIMIT: Duration = Duration::from_secs(300);
+/// How many times `api_timeout` the one call gets: giving up early loses an old server's token.
+const CALL_PATIENCE: u32 = 10;
 /// What one probe may take when the time to wait is already used up.
 const SHORTEST_PROBE: Duration = Duration::from_secs(2);
 
@@ -96,7 +96,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub(super) async fn call(&self, candidate: Option<&Secret>) -> Result<Answer> {
-        let patient = Reader::with_time_limit(self.agent, CALL_LIMIT, self.context).await?;
+        let patient = Reader::patient(self.agent, CALL_PATIENCE, self.context).await?;
         let body = Object::default().with("BootstrapSecret", candidate.map(Secret::expose));
         let request = Request::to("acl/bootstrap").json(&body.into());
         let reply = match patient.writer(self.context)?.put_once(&request).await {

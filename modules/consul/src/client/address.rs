@@ -1,11 +1,16 @@
 //! Where the agent is and who calls: a task's parameters, then `CONSUL_*`, then the defaults.
 
+use std::time::Duration;
+
 use gatewright_api::host::Environment;
 use gatewright_api::{Context, Failure, Result, Secret, http};
 use gatewright_data::Value;
 use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const LONGEST_TIMEOUT: f64 = 86400.0;
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub(crate) struct Agent {
@@ -24,6 +29,9 @@ pub(crate) struct Agent {
     pub(crate) client_cert: Option<String>,
     /// The client certificate's key, on the task's host. Default: `CONSUL_CLIENT_KEY`.
     pub(crate) client_key: Option<String>,
+    /// Seconds to wait for each reply. Default: `GATEWRIGHT_CONSUL_TIMEOUT`, else 30. The
+    /// one-time bootstrap call gets ten times as long.
+    pub(crate) api_timeout: Option<f64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -67,7 +75,23 @@ impl Agent {
         )
     }
 
-    pub(super) fn tls(&self, environment: &Environment) -> Result<http::Options> {
+    fn timeout(&self, environment: &Environment) -> Result<Duration> {
+        const VARIABLE: &str = "GATEWRIGHT_CONSUL_TIMEOUT";
+        let (source, seconds) = match (self.api_timeout, variable(environment, VARIABLE)) {
+            (Some(seconds), _) => ("`api_timeout`", Some(seconds)),
+            (None, Some(text)) => (VARIABLE, text.parse().ok()),
+            (None, None) => return Ok(DEFAULT_TIMEOUT),
+        };
+        let seconds = seconds.filter(|seconds| *seconds > 0.0 && *seconds <= LONGEST_TIMEOUT);
+        seconds.map(Duration::from_secs_f64).ok_or_else(|| {
+            Failure::new(format!(
+                "{source} must be a number of seconds above 0, and at most a day"
+            ))
+            .parameter("api_timeout")
+        })
+    }
+
+    pub(super) fn options(&self, environment: &Environment) -> Result<http::Options> {
         let path = |given: &Option<String>, name| {
             let path = given.as_deref().or(variable(environment, name));
             path.filter(|path| !path.is_empty()).map(str::to_owned)
@@ -80,6 +104,7 @@ impl Agent {
             ca_file: path(&self.ca_path, "CONSUL_CACERT"),
             client_cert: path(&self.client_cert, "CONSUL_CLIENT_CERT"),
             client_key: path(&self.client_key, "CONSUL_CLIENT_KEY"),
+            timeout: self.timeout(environment)?,
             ..http::Options::default()
         };
         if options.client_key.is_some() && options.client_cert.is_none() {

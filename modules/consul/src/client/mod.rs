@@ -16,7 +16,6 @@ pub(crate) use request::Request;
 
 use crate::acl::Object;
 
-const REQUEST_LIMIT: Duration = Duration::from_secs(30);
 /// Long enough for an election.
 const LEADER_PATIENCE: Duration = Duration::from_secs(30);
 const CONNECTION_PATIENCE: Duration = Duration::from_secs(3);
@@ -44,24 +43,19 @@ impl Reader {
     }
 
     pub(crate) async fn anonymous(agent: &Agent, context: &Context) -> Result<Self> {
-        Self::with_time_limit(agent, REQUEST_LIMIT, context).await
+        Self::patient(agent, 1, context).await
     }
 
-    pub(crate) async fn with_time_limit(
-        agent: &Agent,
-        time_limit: Duration,
-        context: &Context,
-    ) -> Result<Self> {
+    /// One without a token, that waits `times` as long for a reply as the task allows.
+    pub(crate) async fn patient(agent: &Agent, times: u32, context: &Context) -> Result<Self> {
         let environment = context.host.environment().await?;
-        let options = http::Options {
-            timeout: time_limit,
-            ..agent.tls(&environment)?
-        };
+        let mut options = agent.options(&environment)?;
+        options.timeout *= times;
         Ok(Self {
             origin: agent.url(&environment)?,
             http: http::Client::new(context, &options).await?,
             token: None,
-            time_limit,
+            time_limit: options.timeout,
             secrets: context.run.secrets.clone(),
         })
     }

@@ -117,7 +117,8 @@ fn module_defaults(agent: &Agent) -> String {
         .with("validate_certs", agent.validate_certs)
         .with("ca_path", absolute(&agent.ca_path))
         .with("client_cert", absolute(&agent.client_cert))
-        .with("client_key", absolute(&agent.client_key));
+        .with("client_key", absolute(&agent.client_key))
+        .with("api_timeout", agent.api_timeout);
     if given.0.is_empty() {
         return String::new();
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::acl::{Kind, Object, Presence, Wanted};
 use crate::client::Access;
-use crate::objects::manage_named;
+use crate::objects::Managed;
 
 const ACRONYMS: [&str; 7] = ["id", "ttl", "jwks", "jwt", "oidc", "iam", "sts"];
 
@@ -101,7 +101,8 @@ impl Module for AuthMethod {
                     args.token_locality.map(|choice| json!(choice)),
                 ),
         };
-        manage_named(args.name, wanted, &args.access, context).await
+        let managed = Managed::named(args.name, wanted, &args.access, context).await?;
+        managed.run(context).await
     }
 }
 

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::acl::{Kind, Object, Presence, Wanted};
 use crate::client::Access;
-use crate::objects::manage_named;
+use crate::objects::{Declared, Directories, Managed, manage, manage_all};
 
 pub(crate) struct Policy;
 
@@ -44,18 +44,29 @@ gatewright consul policy --name ops --state absent --check --diff"#,
             ("policy", "The policy as Consul has it; null when absent."),
             super::OPERATION,
         ],
+        batches: true,
         ..super::GROUPED
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        manage(args, context).await
+    }
+
+    async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
+        manage_all(items, context).await
+    }
+}
+
+impl Declared for Args {
+    async fn managed(self, _: &Directories, context: &Context) -> Result<Managed> {
         let wanted = Wanted {
             kind: Kind::Policy,
-            presence: args.state,
+            presence: self.state,
             fields: Object::default()
-                .with("Description", args.description)
-                .with("Rules", args.rules)
-                .with("Datacenters", args.valid_datacenters),
+                .with("Description", self.description)
+                .with("Rules", self.rules)
+                .with("Datacenters", self.valid_datacenters),
         };
-        manage_named(args.name, wanted, &args.access, context).await
+        Managed::named(self.name, wanted, &self.access, context).await
     }
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::acl::grants::Grants;
 use crate::acl::{Kind, Object, Presence, Wanted};
 use crate::client::Access;
-use crate::objects::manage_named;
+use crate::objects::{Declared, Directories, Managed, manage, manage_all};
 
 pub(crate) struct Role;
 
@@ -45,16 +45,27 @@ impl Module for Role {
             ("role", "The role as Consul has it; null when absent."),
             super::OPERATION,
         ],
+        batches: true,
         ..super::GROUPED
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let fields = Object::default().with("Description", args.description);
+        manage(args, context).await
+    }
+
+    async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
+        manage_all(items, context).await
+    }
+}
+
+impl Declared for Args {
+    async fn managed(self, _: &Directories, context: &Context) -> Result<Managed> {
+        let fields = Object::default().with("Description", self.description);
         let wanted = Wanted {
             kind: Kind::Role,
-            presence: args.state,
-            fields: args.grants.add_to(fields)?,
+            presence: self.state,
+            fields: self.grants.add_to(fields)?,
         };
-        manage_named(args.name, wanted, &args.access, context).await
+        Managed::named(self.name, wanted, &self.access, context).await
     }
 }

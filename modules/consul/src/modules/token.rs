@@ -1,21 +1,13 @@
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-
-use gatewright_api::{About, Context, Failure, Mode, Module, Outcome, Result, Secret};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value as Json;
 use uuid::Uuid;
 
 use crate::acl::grants::{Grants, Link, links};
-use crate::acl::{HIDDEN, Kind, Object, Presence, Wanted, is_uuid, require_new_id};
+use crate::acl::{Kind, Object, Presence, Wanted, is_uuid, require_new_id};
 use crate::client::{Access, tidy_secret};
-use crate::locked;
-use crate::objects::{Directories, Locator, Managed};
+use crate::objects::{Declared, Directories, Locator, Managed, manage, manage_all};
 use crate::rehearsal::View;
-
-const NAMELESS: &str = "a token with no `accessor_id`, `secret_id` or `description` cannot be \
-                        found again, so every run makes a new one";
 
 pub(crate) struct Token;
 
@@ -45,11 +37,6 @@ pub(crate) struct Args {
     access: Access,
 }
 
-/// For each description, the secrets of the tokens whose rights this run has set through it.
-/// Secrets, because two clusters give one description the same accessor.
-#[derive(Default)]
-struct Claims(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Vec<Json>>>>>);
-
 impl Module for Token {
     type Args = Args;
 
@@ -76,98 +63,51 @@ impl Module for Token {
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        manage(args, &context.run.shared::<Directories>(), context).await
+        manage(args, context).await
     }
 
-    /// The items still run one by one, but share one list of tokens.
     async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
-        let directories = Directories::for_loop();
-        let mut results = Vec::with_capacity(items.len());
-        for args in items {
-            results.push(manage(args, &directories, context).await);
-        }
-        results
+        manage_all(items, context).await
     }
 }
 
-async fn manage(args: Args, directories: &Directories, context: &Context) -> Result<Outcome> {
-    let accessor = args.accessor_id.map(|id| id.trim().to_owned());
-    let accessor = accessor.filter(|id| !id.is_empty());
-    if let Some(accessor) = accessor.as_deref().filter(|id| !is_uuid(id)) {
-        require_new_id("accessor_id", accessor)?;
-    }
-    let secret = args.secret_id.as_ref().and_then(tidy_secret);
-    let lifetime = super::duration("expiration_ttl", args.expiration_ttl)?;
-    let new_accessor = accessor.clone();
-    let new_accessor = new_accessor.unwrap_or_else(|| Uuid::new_v4().to_string());
-    // An accessor of our own finds the token again when the answer to its creation is lost.
-    let fields = Object::default()
-        .with("AccessorID", Some(new_accessor.as_str()))
-        .with("SecretID", secret.as_ref().map(Secret::expose))
-        .with("Description", args.description.clone())
-        .with("Roles", links("roles", args.roles)?)
-        .with("Local", args.local)
-        .with("ExpirationTTL", lifetime);
-    let wanted = Wanted {
-        kind: Kind::Token,
-        presence: args.state,
-        fields: args.grants.add_to(fields)?,
-    };
-    let view = View::open(&args.access, context).await?;
-    let directory = directories.of(&view.reader, context);
-    let description = args.description.filter(|text| !text.is_empty());
-    let run = async |view, wanted, locator| Managed::new(view, wanted, locator).run(context).await;
-    let outcome = match (accessor, secret, description) {
-        (Some(accessor), ..) => run(view, wanted, Locator::Id(accessor)).await?,
-        (None, Some(secret), _) => run(view, wanted, Locator::Secret(secret)).await?,
-        (None, None, Some(description)) => {
-            let locator = Locator::Description(description, directory.clone());
-            manage_described(view, wanted, locator, context).await?
+impl Declared for Args {
+    async fn managed(self, directories: &Directories, context: &Context) -> Result<Managed> {
+        let accessor = self.accessor_id.map(|id| id.trim().to_owned());
+        let accessor = accessor.filter(|id| !id.is_empty());
+        if let Some(accessor) = accessor.as_deref().filter(|id| !is_uuid(id)) {
+            require_new_id("accessor_id", accessor)?;
         }
-        (None, None, None) if args.state == Presence::Absent => {
-            return Err(Failure::new("nothing says which token to remove")
-                .remedy("give its `accessor_id`, `secret_id` or `description`"));
-        }
-        (None, None, None) => {
-            let outcome = run(view, wanted, Locator::Id(new_accessor)).await?;
-            outcome.warn(NAMELESS)
-        }
-    };
-    if let Some(Json::Object(token)) = outcome.fields.get("token")
-        && outcome.is_changed()
-        && !context.is_check()
-    {
-        directory.note(&Object(token.clone()));
+        let secret = self.secret_id.as_ref().and_then(tidy_secret);
+        let lifetime = super::duration("expiration_ttl", self.expiration_ttl)?;
+        let new_accessor = accessor.clone();
+        let new_accessor = new_accessor.unwrap_or_else(|| Uuid::new_v4().to_string());
+        // An accessor of our own finds the token again when the answer to its creation is lost.
+        let fields = Object::default()
+            .with("AccessorID", Some(new_accessor.as_str()))
+            .with("SecretID", secret.as_ref().map(Secret::expose))
+            .with("Description", self.description.clone())
+            .with("Roles", links("roles", self.roles)?)
+            .with("Local", self.local)
+            .with("ExpirationTTL", lifetime);
+        let wanted = Wanted {
+            kind: Kind::Token,
+            presence: self.state,
+            fields: self.grants.add_to(fields)?,
+        };
+        let view = View::open(&self.access, context).await?;
+        let directory = directories.of(&view.reader, context);
+        let description = self.description.filter(|text| !text.is_empty());
+        let locator = match (accessor, secret, description) {
+            (Some(accessor), ..) => Locator::Id(accessor),
+            (None, Some(secret), _) => Locator::Secret(secret),
+            (None, None, Some(description)) => Locator::Description(description, directory.clone()),
+            (None, None, None) if self.state == Presence::Absent => {
+                return Err(Failure::new("nothing says which token to remove")
+                    .remedy("give its `accessor_id`, `secret_id` or `description`"));
+            }
+            (None, None, None) => Locator::Nameless(new_accessor),
+        };
+        Ok(Managed::new(view, wanted, locator).listed_in(directory))
     }
-    Ok(outcome)
-}
-
-/// Two hosts that ask for different rights under one description would share one token, and one
-/// would silently get the other's rights. So they take turns, and the second is refused.
-async fn manage_described(
-    view: View,
-    wanted: Wanted,
-    locator: Locator,
-    context: &Context,
-) -> Result<Outcome> {
-    let claims = context.run.shared::<Claims>();
-    let description = wanted.fields.text("Description").to_owned();
-    let claimed = Arc::clone(locked(&claims.0).entry(description).or_default());
-    let mut claimed = claimed.lock().await;
-    let claims_rights = wanted.gives_rights() && context.mode != Mode::CheckTask;
-    let spoken_for = match wanted.presence {
-        Presence::Present => claimed.clone(),
-        Presence::Absent => Vec::new(),
-    };
-    let managed = Managed::new(view, wanted, locator).keeping_rights_of(spoken_for);
-    let outcome = managed.run(context).await?;
-    let token = outcome.fields.get("token");
-    if let Some(secret) = token.and_then(|token| token.get("SecretID"))
-        && claims_rights
-        && secret != HIDDEN
-        && !claimed.contains(secret)
-    {
-        claimed.push(secret.clone());
-    }
-    Ok(outcome)
 }

@@ -26,6 +26,8 @@ const MOST_RENAMED: usize = 1000;
 #[derive(Clone)]
 pub(crate) struct Directory {
     listing: Arc<Mutex<Option<Listing>>>,
+    /// Held while a list is fetched, so that those who need it meanwhile share it.
+    fetching: Arc<tokio::sync::Mutex<()>>,
     lasts_one_loop: bool,
 }
 
@@ -46,7 +48,7 @@ struct Listing {
 
 impl Directories {
     /// For the items of one loop, which share one list however busy the cluster is.
-    pub(crate) fn for_loop() -> Self {
+    pub(super) fn for_loop() -> Self {
         Self {
             last_one_loop: true,
             ..Self::default()
@@ -57,6 +59,7 @@ impl Directories {
         let caller = (agent_key(reader, context), reader.token().cloned());
         let new = || Directory {
             listing: Arc::default(),
+            fetching: Arc::default(),
             lasts_one_loop: self.last_one_loop,
         };
         let mut by_caller = locked(&self.by_caller);
@@ -101,7 +104,7 @@ impl Directory {
     }
 
     /// Takes note of a token that this run wrote.
-    pub(crate) fn note(&self, token: &Object) {
+    pub(super) fn note(&self, token: &Object) {
         if let Some(listing) = locked(&self.listing).as_mut() {
             listing.add(token);
             listing.own_writes.insert(token.number("ModifyIndex"));
@@ -120,9 +123,12 @@ impl Directory {
             None if !self.lasts_one_loop => reader.get(&request(ANONYMOUS)?).await?.index,
             index => index,
         };
-        let listed = match self.known(description, index) {
-            Some(listed) => listed,
-            None => self.list(description, reader).await?,
+        let listed = {
+            let _turn = self.fetching.lock().await;
+            match self.known(description, index) {
+                Some(listed) => listed,
+                None => self.list(description, reader).await?,
+            }
         };
         for accessor in &listed {
             // The derived one is read again if a rival made it between the two calls above.

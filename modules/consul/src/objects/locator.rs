@@ -11,6 +11,8 @@ use crate::rehearsal::View;
 pub(crate) enum Locator {
     Name(String),
     Id(String),
+    /// A token that nothing identifies, with the accessor that this task has chosen for it.
+    Nameless(String),
     Secret(Secret),
     Description(String, Directory),
     /// A rule has no name on the server: its description starts with `NAME: `.
@@ -39,7 +41,9 @@ impl Locator {
             (Self::Name(name) | Self::RuleName { name, .. } | Self::Description(name, _), _) => {
                 format!("{noun} `{name}`")
             }
-            (Self::Id(id) | Self::RuleId { id, .. }, _) => format!("{noun} {id}"),
+            (Self::Id(id) | Self::Nameless(id) | Self::RuleId { id, .. }, _) => {
+                format!("{noun} {id}")
+            }
             (Self::Secret(_), "") => format!("{noun} with the given secret"),
             (Self::Secret(_), description) => format!("{noun} `{description}`"),
         }
@@ -50,7 +54,9 @@ impl Locator {
         let mut free_accessor = None;
         let candidates = match self {
             Self::Name(name) => Vec::from_iter(by_name(wanted.kind, name, view).await?),
-            Self::Id(id) => Vec::from_iter(by_id(wanted.kind, id, view).await?),
+            Self::Id(id) | Self::Nameless(id) => {
+                Vec::from_iter(by_id(wanted.kind, id, view).await?)
+            }
             Self::Secret(secret) => Vec::from_iter(by_secret(secret, view).await?),
             Self::Description(description, directory) => {
                 let is_local = wanted.fields.get("Local") == true;

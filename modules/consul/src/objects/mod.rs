@@ -1,10 +1,13 @@
 //! The one reconciler of policies, roles, tokens, auth methods and binding rules.
 
+mod batch;
+mod claims;
 mod directory;
 mod locator;
 mod race;
 mod write;
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gatewright_api::{
@@ -12,13 +15,27 @@ use gatewright_api::{
 };
 use serde_json::{Value as Json, json};
 
+pub(crate) use batch::manage_all;
 pub(crate) use directory::{Directories, Directory};
 use locator::Found;
 pub(crate) use locator::Locator;
 
 use crate::acl::{Change, Kind, Object, Presence, Wanted, grants, is_uuid, render};
 use crate::client::{Access, Reply, Request};
+use crate::locked;
 use crate::rehearsal::{View, placeholder};
+
+const NAMELESS: &str = "a token with no `accessor_id`, `secret_id` or `description` cannot be \
+                        found again, so every run makes a new one";
+
+/// The arguments of a module that manages one ACL object.
+pub(crate) trait Declared: Send {
+    fn managed(
+        self,
+        directories: &Directories,
+        context: &Context,
+    ) -> impl Future<Output = Result<Managed>> + Send;
+}
 
 pub(crate) struct Managed {
     view: View,
@@ -28,21 +45,16 @@ pub(crate) struct Managed {
     spoken_for: Vec<Json>,
     /// Whether Consul took our token and a rival's under one accessor.
     is_doubled: AtomicBool,
+    /// The list that must hear of a token that is written.
+    directory: Option<Directory>,
+    /// What a batch has read already. It serves as the first observation.
+    read_ahead: Mutex<Option<Result<Found>>>,
 }
 
-/// Manages an object that has a name of its own.
-pub(crate) async fn manage_named(
-    name: String,
-    mut wanted: Wanted,
-    access: &Access,
-    context: &Context,
-) -> Result<Outcome> {
-    require_text("name", &name)?;
-    wanted.fields.0.shift_insert(0, "Name".into(), json!(name));
-    let view = View::open(access, context).await?;
-    Managed::new(view, wanted, Locator::Name(name))
-        .run(context)
-        .await
+pub(crate) async fn manage(args: impl Declared, context: &Context) -> Result<Outcome> {
+    let directories = context.run.shared::<Directories>();
+    let managed = args.managed(&directories, context).await?;
+    managed.run(context).await
 }
 
 pub(crate) fn require_text(parameter: &str, text: &str) -> Result<()> {
@@ -60,29 +72,66 @@ impl Managed {
             locator,
             spoken_for: Vec::new(),
             is_doubled: AtomicBool::new(false),
+            directory: None,
+            read_ahead: Mutex::default(),
         }
     }
 
-    pub(crate) fn keeping_rights_of(self, spoken_for: Vec<Json>) -> Self {
-        Self { spoken_for, ..self }
+    /// An object that has a name of its own.
+    pub(crate) async fn named(
+        name: String,
+        mut wanted: Wanted,
+        access: &Access,
+        context: &Context,
+    ) -> Result<Self> {
+        require_text("name", &name)?;
+        wanted.fields.0.shift_insert(0, "Name".into(), json!(name));
+        let view = View::open(access, context).await?;
+        Ok(Self::new(view, wanted, Locator::Name(name)))
+    }
+
+    pub(crate) fn listed_in(self, directory: Directory) -> Self {
+        Self {
+            directory: Some(directory),
+            ..self
+        }
     }
 
     pub(crate) async fn run(mut self, context: &Context) -> Result<Outcome> {
-        let label = self.locator.label(&self.wanted);
-        let outcome = async {
-            let dangling = match context.is_check() && self.wanted.presence == Presence::Present {
-                true => self.resolve_links().await?,
-                false => Vec::new(),
-            };
-            let mut outcome = reconcile(&self, context).await?;
-            outcome.warnings.extend(dangling);
-            if self.is_doubled.load(Ordering::Relaxed) {
-                outcome = outcome.warn(race::DOUBLED);
-            }
-            Ok(self.view.qualify(outcome))
+        let outcome = match self.locator {
+            Locator::Description(..) => self.converge_and_claim(context).await,
+            _ => self.converge(context).await,
         };
-        let outcome: Result<Outcome> = outcome.await;
-        outcome.map_err(|failure| failure.during(label))
+        outcome.map_err(|failure| failure.during(self.locator.label(&self.wanted)))
+    }
+
+    async fn converge(&mut self, context: &Context) -> Result<Outcome> {
+        let dangling = match context.is_check() && self.wanted.presence == Presence::Present {
+            true => self.resolve_links().await?,
+            false => Vec::new(),
+        };
+        let mut outcome = reconcile(&*self, context).await?;
+        outcome.warnings.extend(dangling);
+        if self.is_doubled.load(Ordering::Relaxed) {
+            outcome = outcome.warn(race::DOUBLED);
+        }
+        if matches!(self.locator, Locator::Nameless(_)) {
+            outcome = outcome.warn(NAMELESS);
+        }
+        Ok(self.view.qualify(outcome))
+    }
+
+    async fn read(&self, context: &Context) -> Result<Found> {
+        let found = self.locator.find(&self.wanted, &self.view).await?;
+        let was_listed = matches!(
+            self.locator,
+            Locator::Description(..) | Locator::RuleName { .. } | Locator::RuleId { .. }
+        );
+        let is_certain = found.object.is_some() || was_listed || self.view.is_blind;
+        if !is_certain && !self.will_try_to_create(context) {
+            self.probe_caller().await?.success()?;
+        }
+        Ok(found)
     }
 
     /// Does in check mode what the server does on a write: gives each link both name and ID.
@@ -131,28 +180,16 @@ impl Resource for Managed {
     type Step = Change;
 
     async fn observe(&self, context: &Context) -> Result<Found> {
-        let found = self.locator.find(&self.wanted, &self.view).await?;
-        let was_listed = matches!(
-            self.locator,
-            Locator::Description(..) | Locator::RuleName { .. } | Locator::RuleId { .. }
-        );
-        let is_certain = found.object.is_some() || was_listed || self.view.is_blind;
-        if !is_certain && !self.will_try_to_create(context) {
-            self.probe_caller().await?.success()?;
+        let read_ahead = locked(&self.read_ahead).take();
+        match read_ahead {
+            Some(found) => found,
+            None => self.read(context).await,
         }
-        Ok(found)
     }
 
     fn plan(&self, found: &Found) -> Result<Vec<Change>> {
-        if let Some(token) = &found.object
-            && self.spoken_for.contains(token.get("SecretID"))
-            && self.wanted.changes_rights_of(token)
-        {
-            return Err(Failure::new(
-                "this run has already given other rights to the token with this description",
-            )
-            .remedy("give each holder a `description` or an `accessor_id` of its own")
-            .parameter("description"));
+        if let Some(token) = &found.object {
+            self.respect_claims(token)?;
         }
         let mut change = self.wanted.plan(found.object.as_ref())?;
         if let Some(Change::Create(body)) = &mut change {
@@ -167,7 +204,13 @@ impl Resource for Managed {
         found: Found,
         context: &Context,
     ) -> Result<Applied<Found>> {
-        self.write(change, &found, context).await
+        let applied = self.write(change, &found, context).await?;
+        if let (Some(directory), Applied::Done(written)) = (&self.directory, &applied)
+            && let Some(token) = &written.object
+        {
+            directory.note(token);
+        }
+        Ok(applied)
     }
 
     fn pretend(&self, change: &Change, found: Found) -> Found {

@@ -34,9 +34,9 @@ impl Managed {
             context.run.secrets.conceal(&secret);
             token.set("SecretID", secret);
         }
-        // By first digit, as each name leaves a lock file behind.
-        let digit = token.text("AccessorID").get(..1).unwrap_or_default();
-        let name = format!("Consul's tokens that start with {}", digit.to_lowercase());
+        // By its first digits, as each name leaves a lock file behind.
+        let digits = token.text("AccessorID").get(..2).unwrap_or_default();
+        let name = format!("Consul's tokens that start with {}", digits.to_lowercase());
         context.run.lock(&name).await.map(Some)
     }
 
