@@ -184,10 +184,14 @@ impl Job {
     fn digest(&self, called: Called, prepared: &Prepared) -> TaskOutcome {
         let blamed = called.result.as_ref().err().and_then(|failure| {
             let wanted = failure.blamed_parameter()?;
+            // `name[3]` blames one entry of a list.
+            let (wanted, index) = wanted.split_once('[').unwrap_or((wanted, ""));
             let parameter = prepared.action.entry()?.spec().parameter(wanted)?;
-            parameter
-                .names()
-                .find_map(|name| prepared.arguments.entry(name)?.0.origin().cloned())
+            let mut names = parameter.names();
+            let (key, value) = names.find_map(|name| prepared.arguments.entry(name))?;
+            let index = index.trim_end_matches(']').parse::<usize>().ok();
+            let entry = index.and_then(|index| value.as_list()?.get(index)?.origin());
+            entry.or(key.origin()).cloned()
         });
         let mut outcome = called
             .result
