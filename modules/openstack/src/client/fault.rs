@@ -46,8 +46,13 @@ impl Fault {
         let error = error.unwrap_or(&reply);
         let said = text(error, "message").or(error.as_str());
         let said = quote(said.unwrap_or("no reason given"));
+        let kind = text(error, "type").unwrap_or_default();
         let failure = Failure::new(format!("{service} answered {status}: {said}"))
-            .remedy(remedy(status, text(error, "type").unwrap_or_default()));
+            .remedy(remedy(status, kind, &said));
+        if status == StatusCode::UNAUTHORIZED {
+            // Its reply gives no reason, on purpose.
+            return Self::Refused { status, failure };
+        }
         let details = json!({ "details": said, "response": quote(&reply.to_string()) });
         let failure = failure.with("extra_data", details);
         Self::Refused { status, failure }
@@ -75,8 +80,10 @@ fn quote(said: &str) -> String {
     printable(&said.chars().take(LONGEST_QUOTE).collect::<String>())
 }
 
-fn remedy(status: StatusCode, kind: &str) -> &'static str {
+fn remedy(status: StatusCode, kind: &str, said: &str) -> &'static str {
+    let not_ours = "use credentials of the project that owns it, or an admin's";
     match (status.as_u16(), kind) {
+        (400, _) if said.contains("other than") && said.contains("project") => not_ours,
         (_, "OverQuota") => "remove what is not needed, or have the project's quota raised",
         (_, "SecurityGroupInUse") => "first take the group off the ports that use it",
         (_, "SecurityGroupCannotRemoveDefault") => "empty it with `security_group_rules: []`",
@@ -86,7 +93,7 @@ fn remedy(status: StatusCode, kind: &str) -> &'static str {
         (401, _) => {
             "check the user, its secret, the domains, and that it has a role in the project"
         }
-        (403, _) => "use credentials of the project that owns it, or an admin's",
+        (403, _) => not_ours,
         (404, _) => "check that it still exists, and that your project owns it or shares it",
         (429 | 500.., _) => "check the server's health, then run again",
         _ => "correct what the server names",

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use gatewright_api::{Context, Failure, Result, Secret, Secrets};
-use reqwest::{Method, Url};
+use reqwest::{Method, StatusCode, Url};
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
 
@@ -12,6 +13,8 @@ use super::exchange::{Effect, Exchange};
 use super::projects::Known;
 use crate::config::{Credentials, Settings, Tls};
 use crate::model::text;
+
+const WRONG_ADDRESS: &str = "check that `auth_url` is Keystone's";
 
 #[derive(Debug)]
 pub(super) struct Token {
@@ -25,8 +28,13 @@ pub(super) struct Token {
 
 #[derive(Default)]
 pub(super) struct Login {
-    token: Mutex<Option<Arc<Token>>>,
-    pub(super) projects: Mutex<Known>,
+    last: Mutex<Option<Attempt>>,
+    pub(super) projects: Known,
+}
+
+enum Attempt {
+    Succeeded(Arc<Token>),
+    Failed(Failure, Instant),
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -62,16 +70,31 @@ impl Login {
         exchange: &Exchange,
         secrets: &Secrets,
     ) -> Result<Arc<Token>> {
-        let mut held = self.token.lock().await;
-        held.take_if(|token| rejected.is_some_and(|rejected| Arc::ptr_eq(token, rejected)));
-        if let Some(token) = &*held {
-            return Ok(Arc::clone(token));
+        let asked = Instant::now();
+        let mut last = self.last.lock().await;
+        match &*last {
+            Some(Attempt::Succeeded(token))
+                if !rejected.is_some_and(|it| Arc::ptr_eq(token, it)) =>
+            {
+                return Ok(Arc::clone(token));
+            }
+            // Hosts that waited share the failure: fifty wrong passwords would lock the account.
+            Some(Attempt::Failed(failure, ended)) if asked < *ended => return Err(failure.clone()),
+            _ => {}
         }
-        let doing = format!("logging in as {}", settings.credentials.who);
-        let token = log_in(settings, exchange).await;
-        let token = token.map_err(|failure| failure.during(doing))?;
-        secrets.conceal(token.secret.expose());
-        Ok(Arc::clone(held.insert(Arc::new(token))))
+        match log_in(settings, exchange).await {
+            Ok(token) => {
+                secrets.conceal(token.secret.expose());
+                let token = Arc::new(token);
+                *last = Some(Attempt::Succeeded(Arc::clone(&token)));
+                Ok(token)
+            }
+            Err(failure) => {
+                let failure = failure.during(format!("logging in as {}", settings.credentials.who));
+                *last = Some(Attempt::Failed(failure.clone(), Instant::now()));
+                Err(failure)
+            }
+        }
     }
 }
 
@@ -89,13 +112,16 @@ async fn log_in(settings: &Settings, exchange: &Exchange) -> Result<Token> {
     let body = settings.credentials.body.expose();
     let request = exchange.request(Method::POST, url, Some(body));
     let reply = exchange.send("Keystone", request, Effect::Repeatable);
-    let reply = reply.await?;
+    let reply = match reply.await {
+        Err(fault) if fault.is(StatusCode::NOT_FOUND) => {
+            return Err(Failure::from(fault).remedy(WRONG_ADDRESS));
+        }
+        reply => reply?,
+    };
     let secret = reply.headers.get("X-Subject-Token");
     let secret = secret
         .and_then(|value| value.to_str().ok())
-        .ok_or_else(|| {
-            Failure::new("the reply holds no token").remedy("check that `auth_url` is Keystone's")
-        })?;
+        .ok_or_else(|| Failure::new("the reply holds no token").remedy(WRONG_ADDRESS))?;
     let token = &reply.body["token"];
     // Neutron answers any other token with empty lists, which would read as "absent".
     let project = text(&token["project"], "id").ok_or_else(|| {

@@ -1,19 +1,38 @@
 //! Projects by name and by ID. A member may ask Keystone only about its own.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use gatewright_api::{Failure, Result};
 use reqwest::StatusCode;
 use serde_json::Value as Json;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::cloud::{Cloud, lacking};
+use super::{SIDE_BY_SIDE, waves};
 use crate::model::{looks_like_id, text};
 
 /// What a run has learnt, by ID and by name.
 #[derive(Default)]
 pub(super) struct Known {
-    by_id: HashMap<String, Sight>,
-    ids_by_name: HashMap<String, String>,
+    by_id: Answers<Sight>,
+    ids_by_name: Answers<String>,
+}
+
+/// Whoever asks a question holds its place, so that others wait for that answer alone.
+struct Answers<T>(Mutex<HashMap<String, Arc<Mutex<Option<T>>>>>);
+
+impl<T> Default for Answers<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Answers<T> {
+    async fn place(&self, question: &str) -> OwnedMutexGuard<Option<T>> {
+        let place = Arc::clone(self.0.lock().await.entry(question.to_owned()).or_default());
+        place.lock_owned().await
+    }
 }
 
 /// What Keystone says of a project's ID.
@@ -47,8 +66,8 @@ impl Cloud {
         {
             return Ok(Sight::Named(name.clone()));
         }
-        let mut known = self.login.projects.lock().await;
-        if let Some(sight) = known.by_id.get(id) {
+        let mut known = self.login.projects.by_id.place(id).await;
+        if let Some(sight) = &*known {
             return Ok(sight.clone());
         }
         let sight = match self.keystone(&["projects", id], &[]).await {
@@ -62,14 +81,51 @@ impl Cloud {
         };
         // A later task may find that a missing project has been made.
         if sight != Sight::Missing {
-            known.by_id.insert(id.to_owned(), sight.clone());
+            *known = Some(sight.clone());
         }
         Ok(sight)
     }
 
+    pub(super) async fn projects(&self, ids: &[String]) -> Result<Vec<Sight>> {
+        let mut unknown = 0;
+        for id in ids {
+            unknown += usize::from(self.login.projects.by_id.place(id).await.is_none());
+        }
+        if unknown > SIDE_BY_SIDE && self.user.is_admin {
+            self.learn_all_projects().await?;
+        }
+        let mut sights = Vec::new();
+        let work = waves(ids.iter().map(|id| self.project(id)));
+        for wave in work {
+            for sight in wave.await {
+                sights.push(sight?);
+            }
+        }
+        Ok(sights)
+    }
+
+    /// Only saves requests: what the list lacks is then asked for by itself.
+    async fn learn_all_projects(&self) -> Result<()> {
+        let reply = match self.keystone(&["projects"], &[]).await {
+            Err(fault) if fault.is_out_of_sight() => return Ok(()),
+            reply => reply?,
+        };
+        let listed = reply["projects"].as_array().map_or(&[][..], Vec::as_slice);
+        for project in listed {
+            self.note_project(project).await;
+        }
+        Ok(())
+    }
+
+    async fn note_project(&self, project: &Json) {
+        if let (Some(id), Some(name)) = (text(project, "id"), text(project, "name")) {
+            *self.login.projects.by_id.place(id).await = Some(Sight::Named(name.to_owned()));
+        }
+    }
+
     async fn project_named(&self, name: &str) -> Result<Option<String>> {
-        let mut known = self.login.projects.lock().await;
-        if let Some(id) = known.ids_by_name.get(name) {
+        let mut known = self.login.projects.ids_by_name.place(name).await;
+        if let Some(id) = &*known {
             return Ok(Some(id.clone()));
         }
         let reply = match self.keystone(&["projects"], &[("name", name)]).await {
@@ -85,19 +141,15 @@ impl Cloud {
             text(project, "name").is_some_and(|found| found.to_lowercase() == name.to_lowercase())
         };
         let found: Vec<_> = listed.filter(named).collect();
-        let ids: Vec<_> = found.iter().filter_map(|found| text(found, "id")).collect();
-        match (
-            ids.as_slice(),
-            found.first().and_then(|one| text(one, "name")),
-        ) {
-            ([id], Some(spelt)) => {
-                let id = (*id).to_owned();
-                known.by_id.insert(id.clone(), Sight::Named(spelt.into()));
-                known.ids_by_name.insert(name.to_owned(), id.clone());
-                Ok(Some(id))
+        match found[..] {
+            [] => Ok(None),
+            [project] => {
+                self.note_project(project).await;
+                *known = text(project, "id").map(str::to_owned);
+                Ok(known.clone())
             }
-            ([], _) => Ok(None),
             _ => {
+                let ids = Vec::from_iter(found.iter().filter_map(|found| text(found, "id")));
                 let message = format!("several domains have a project `{name}`");
                 Err(Failure::new(format!("{message}: {}", ids.join(", ")))
                     .remedy("give the project's ID"))

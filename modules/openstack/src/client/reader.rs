@@ -11,10 +11,8 @@ use super::cloud::Cloud;
 use super::exchange::Effect;
 use super::forecast::Forecast;
 use super::projects::Sight;
-use crate::model::{Group, Label, Share, StoredRule, WantedRule, text};
-
-/// Keeps a URL well under the 8 KiB that servers allow.
-const IDS_IN_ONE_REQUEST: usize = 100;
+use super::query::Query;
+use crate::model::{Group, Label, Remote, Share, StoredRule, WantedRule, text};
 
 #[derive(Clone)]
 pub(crate) struct Reader {
@@ -28,24 +26,14 @@ pub(crate) enum Kind {
     AddressGroup,
 }
 
-/// Which groups to list; by default, all that the user can see.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Query<'a> {
-    pub(crate) ids: Option<&'a [String]>,
-    pub(crate) name: Option<&'a str>,
-    pub(crate) project: Option<&'a str>,
-}
-
-impl Query<'_> {
-    /// Applied to replies too: some servers ignore case, or add shared groups to a project's.
-    fn admits(&self, label: &Label) -> bool {
-        self.ids.is_none_or(|ids| ids.contains(&label.id))
-            && self.name.is_none_or(|name| name == label.name)
-            && self.project.is_none_or(|project| project == label.project)
-    }
-}
-
 impl Kind {
+    pub(crate) fn remote(self, id: String) -> Remote {
+        match self {
+            Self::SecurityGroup => Remote::Group(id),
+            Self::AddressGroup => Remote::AddressGroup(id),
+        }
+    }
+
     pub(crate) fn noun(self) -> &'static str {
         match self {
             Self::SecurityGroup => "security group",
@@ -65,6 +53,10 @@ impl Reader {
         &self.cloud.user.project
     }
 
+    pub(crate) fn home_name(&self) -> Option<&str> {
+        self.cloud.user.project_name.as_deref()
+    }
+
     pub(crate) fn is_admin(&self) -> bool {
         self.cloud.user.is_admin
     }
@@ -75,6 +67,11 @@ impl Reader {
 
     pub(crate) async fn project(&self, id: &str) -> Result<Sight> {
         self.cloud.project(id).await
+    }
+
+    /// What Keystone says of each of these IDs, in their order.
+    pub(crate) async fn projects(&self, ids: &[String]) -> Result<Vec<Sight>> {
+        self.cloud.projects(ids).await
     }
 
     pub(crate) async fn groups(&self, query: Query<'_>) -> Result<Vec<Group>> {
@@ -105,11 +102,7 @@ impl Reader {
 
     /// The group as it is now, if it still exists.
     pub(crate) async fn again(&self, group: &Label) -> Result<Option<Group>> {
-        let query = Query {
-            ids: Some(std::slice::from_ref(&group.id)),
-            project: None,
-            name: None,
-        };
+        let query = Query::ids(std::slice::from_ref(&group.id));
         Ok(self.groups(query).await?.pop())
     }
 
@@ -139,24 +132,14 @@ impl Reader {
                 .iter()
                 .filter_map(|rule| text(rule, "security_group_id"));
             let mut all: BTreeSet<_> = real.map(str::to_owned).collect();
-            all.extend(
-                self.forecast
-                    .groups(points)
-                    .into_iter()
-                    .map(|group| group.id),
-            );
+            let planned = self.forecast.groups(points);
+            all.extend(planned.into_iter().map(|group| group.id));
             ids = Some(Vec::from_iter(all));
         }
-        let query = Query {
-            ids: ids.as_deref(),
-            ..Query::default()
-        };
-        Ok(self
-            .groups(query)
-            .await?
-            .into_iter()
-            .filter(points)
-            .collect())
+        let query = ids.as_deref().map(Query::ids).unwrap_or_default();
+        let mut groups = self.groups(query).await?;
+        groups.retain(points);
+        Ok(groups)
     }
 
     /// The ID of the group that holds a rule, where Neutron will say.
@@ -216,23 +199,15 @@ impl Reader {
         query: Query<'_>,
         more: &[(&str, &str)],
     ) -> Result<(Vec<Json>, Vec<Group>)> {
-        let mut filter = more.to_vec();
-        filter.extend(query.name.map(|name| ("name", name)));
-        filter.extend(query.project.map(|project| ("project_id", project)));
-        let batches = match query.ids {
-            Some(ids) => ids.chunks(IDS_IN_ONE_REQUEST).collect(),
-            None => vec![&[][..]],
-        };
         let (mut real, mut listed) = (Vec::new(), HashSet::new());
-        for ids in batches {
-            let mut filter = filter.clone();
-            filter.extend(ids.iter().map(|id| ("id", id.as_str())));
+        for filter in query.filters() {
+            let filter = [more, filter.as_slice()].concat();
             for raw in self.cloud.list(collection, &filter).await? {
                 let label = Label::read(&raw, query.project.unwrap_or(self.home()))?;
-                if query.admits(&label) && !self.forecast.supersedes(&label.id) {
+                let stands = query.admits(&label) && !self.forecast.supersedes(&label.id);
+                if listed.insert(label.id) && stands {
                     real.push(raw);
                 }
-                listed.insert(label.id);
             }
         }
         let wanted = |group: &Group| {

@@ -36,11 +36,8 @@ impl Writer {
         fields["name"] = name.into();
         fields["project_id"] = project.into();
         let body = json!({ "security_group": self.sendable(fields) });
-        let query = Query {
-            name: Some(name),
-            project: Some(project),
-            ids: None,
-        };
+        let names = [name.to_owned()];
+        let query = Query::names(&names).within(Some(project));
         let read = |reply: Json| Group::read(inner(reply, "security_group")?, project);
         let find = || async { Ok(self.reader.groups(query).await?.pop()) };
         Ok(self.create("security-groups", &body, 1, read, find).await?)

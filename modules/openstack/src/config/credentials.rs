@@ -66,7 +66,7 @@ fn auth_type(cloud: &Layer) -> Result<AuthType> {
     let Some(name) = cloud.text("auth_type") else {
         return Ok(AuthType::Password);
     };
-    serde_json::from_value(name.trim().to_ascii_lowercase().into()).map_err(|_| {
+    serde_json::from_value(name.to_ascii_lowercase().into()).map_err(|_| {
         Failure::new(format!("auth_type `{name}` is not supported")).remedy(
             "use password, token or v3applicationcredential; \
              any login can make an application credential",

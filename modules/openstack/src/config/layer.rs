@@ -73,12 +73,14 @@ impl Layer {
             let Some(key) = name.strip_prefix("OS_").map(str::to_ascii_lowercase) else {
                 continue;
             };
+            // An openrc file with CRLF line ends leaves the CR in each value.
+            let value = value.trim_end_matches('\r');
             if value.is_empty() || key.starts_with("test") || key.starts_with("std") {
                 continue;
             }
             describes_cloud |= !SELECTORS.contains(&key.as_str());
             if key != "cloud" {
-                layer.set(&key, value.as_str().into());
+                layer.set(&key, value.into());
             }
         }
         describes_cloud.then_some(layer)
@@ -121,8 +123,13 @@ impl Layer {
         self.0.get(key)
     }
 
+    /// Without stray spaces, unless it is a secret, of which they may be a part.
     pub(super) fn text(&self, key: &str) -> Option<String> {
-        self.get(key).map(Value::to_string)
+        let text = self.get(key)?.to_string();
+        match is_secret(key) {
+            true => Some(text),
+            false => Some(text.trim().to_owned()),
+        }
     }
 
     /// A value converted by `read`, or a failure at its place that says what it should be.
@@ -143,12 +150,16 @@ impl Layer {
 
     pub(super) fn conceal(&self, secrets: &Secrets) {
         for (key, value) in &self.0 {
-            let endings = ["password", "secret", "token", "passcode"];
-            if endings.iter().any(|ending| key.ends_with(ending)) {
+            if is_secret(key) {
                 secrets.conceal(&value.to_string());
             }
         }
     }
+}
+
+fn is_secret(key: &str) -> bool {
+    let endings = ["password", "secret", "token", "passcode"];
+    endings.iter().any(|ending| key.ends_with(ending))
 }
 
 /// Names an error's place in words only, so that no report quotes lines that hold a password.

@@ -63,7 +63,7 @@ impl Sources {
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
-        let value = self.environment.get(name).map(String::as_str);
+        let value = self.environment.get(name).map(|value| value.trim());
         value.filter(|value| !value.is_empty())
     }
 
@@ -122,7 +122,9 @@ async fn read_file(host: &dyn Host, path: Option<&str>) -> Result<Value> {
     let Some(path) = path.filter(|path| !path.is_empty()) else {
         return Ok(Value::NULL);
     };
-    let bytes = host.read_file(path).await?.unwrap_or_default();
+    let naming_it = |failure: Failure| failure.during(format_args!("reading {path}"));
+    let bytes = host.read_file(path).await.map_err(naming_it)?;
+    let bytes = bytes.unwrap_or_default();
     let text = text::decode(&bytes, Path::new(path)).map_err(unquoted)?;
     let file = yaml::parse(&text, &Source::new(path)).map_err(unquoted)?;
     if !file.is_null() && file.as_map().is_none() {

@@ -1,1 +1,138 @@
+use std::sync::Arc;
 
+use gatewright_api::{Result, Secrets};
+use gatewright_data::{Source, yaml};
+use serde_json::{Value as Json, json};
+
+use super::sources::Sources;
+use super::{Interface, Settings};
+
+const CLOUDS: &str = "
+clouds:
+  east:
+    profile: vendor
+    region_name: One
+    interface: internal
+    auth: {username: ann, password: public, tenant_name: alpha, domain_name: Default}
+  wide:
+    auth_type: v3applicationcredential
+    regions: [One, {name: Two, values: {network_endpoint_override: 'https://two.example'}}]
+    auth:
+      auth_url: https://{region_name}.example/identity/
+      application_credential_id: 17
+      application_credential_secret: hush
+  federated:
+    auth_type: v3oidcpassword
+    auth: {auth_url: 'https://id.example'}
+";
+const OPENRC: &[(&str, &str)] = &[
+    ("OS_AUTH_URL", "https://env.example/v3"),
+    ("OS_USERNAME", "eve"),
+    ("OS_PASSWORD", "from-the-shell"),
+    ("OS_PROJECT_ID", "1234"),
+    ("OS_USER_DOMAIN_ID", "default"),
+    ("OS_PROJECT_DOMAIN_ID", "default"),
+    ("OS_REGION_NAME", "Far"),
+    ("OS_INSECURE", "true"),
+];
+
+fn settings(task: Json, variables: &[(&str, &str)]) -> Result<Settings> {
+    let file = |text| yaml::parse(text, &Source::new("clouds.yaml")).unwrap();
+    let variables = variables
+        .iter()
+        .map(|&(name, value)| (name.into(), value.into()));
+    let sources = Sources {
+        environment: Arc::new(variables.collect()),
+        clouds: file(CLOUDS),
+        secure: file("clouds: {east: {auth: {password: private}}}"),
+        public: file("public-clouds: {vendor: {auth: {auth_url: 'https://id.example'}}}"),
+    };
+    let access = serde_json::from_value(task).unwrap();
+    Settings::new(&access, &sources, &Secrets::default())
+}
+
+fn login(settings: &Settings) -> Json {
+    let body: Json = serde_json::from_str(settings.credentials.body.expose()).unwrap();
+    body["auth"].clone()
+}
+
+#[test]
+fn a_cloud_is_its_profile_its_entry_and_its_secrets_and_nothing_of_the_environment() {
+    let east = settings(json!({ "cloud": "east" }), OPENRC).unwrap();
+    let domain = json!({ "name": "Default" });
+    let user = json!({ "name": "ann", "domain": domain, "password": "private" });
+    let expected = json!({
+        "identity": { "methods": ["password"], "password": { "user": user } },
+        "scope": { "project": { "name": "alpha", "domain": domain } },
+    });
+    assert_eq!(login(&east), expected);
+    assert_eq!(east.auth_url.as_str(), "https://id.example/v3");
+    assert_eq!(east.region.as_deref(), Some("One"));
+    assert_eq!(east.interface, Interface::Internal);
+    assert!(east.tls.verify);
+}
+
+#[test]
+fn a_project_that_the_task_names_beats_an_id_in_the_environment() {
+    let task = json!({ "auth": { "project_name": "beta" }, "validate_certs": true });
+    let mixed = settings(task, OPENRC).unwrap();
+    let project = json!({ "name": "beta", "domain": { "id": "default" } });
+    assert_eq!(login(&mixed)["scope"]["project"], project);
+    assert!(mixed.tls.verify);
+    assert!(!settings(json!({}), OPENRC).unwrap().tls.verify);
+}
+
+#[test]
+fn a_password_in_the_task_beats_an_application_credential_in_the_environment() {
+    let variables = [OPENRC, &[("OS_AUTH_TYPE", "v3applicationcredential")]].concat();
+    let mixed = settings(json!({ "auth": { "password": "mine" } }), &variables).unwrap();
+    assert_eq!(login(&mixed)["identity"]["methods"], json!(["password"]));
+}
+
+#[test]
+fn an_openrc_with_crlf_line_ends_and_stray_spaces_reads_like_a_clean_one() {
+    let clean = settings(json!({}), OPENRC).unwrap();
+    let untidy = |&(name, value): &(&'static str, &str)| match name {
+        "OS_PASSWORD" => (name, format!("{value}\r")),
+        _ => (name, format!("{value} \r")),
+    };
+    let untidy = Vec::from_iter(OPENRC.iter().map(untidy));
+    let variables = Vec::from_iter(untidy.iter().map(|(name, value)| (*name, &**value)));
+    let read = settings(json!({}), &variables).unwrap();
+    assert_eq!(login(&read), login(&clean));
+    assert_eq!((read.region, read.tls), (clean.region, clean.tls));
+}
+
+#[test]
+fn a_region_brings_its_own_values() {
+    let two = settings(json!({ "cloud": "wide", "region_name": "Two" }), &[]).unwrap();
+    assert_eq!(two.auth_url.as_str(), "https://two.example/identity/v3");
+    assert_eq!(login(&two).get("scope"), None);
+    assert!(two.endpoint_override.is_some());
+    let first = settings(json!({}), &[("OS_CLOUD", "wide")]).unwrap();
+    assert_eq!(first.region.as_deref(), Some("One"));
+    assert!(first.endpoint_override.is_none());
+}
+
+#[test]
+fn what_cannot_work_is_refused_by_name() {
+    let url = "https://id.example";
+    let cases = [
+        (json!({}), "`auth_url` is missing"),
+        (json!({ "cloud": "west" }), "`west` was not found"),
+        (json!({ "cloud": "federated" }), "`v3oidcpassword` is not"),
+        (json!({ "cloud": "east", "region_name": "Two" }), "`Two`"),
+        (json!({ "cloud": "east", "api_timeout": 0 }), "api_timeout"),
+        (json!({ "cloud": {}, "region_name": "One" }), "region_name"),
+        (json!({ "auth": { "auth_url": "id.example" } }), "https"),
+        (json!({ "auth": { "auth_url": url } }), "lack `password`"),
+        (
+            json!({ "auth": { "auth_url": url, "username": "a", "password": "b" } }),
+            "user_domain_name",
+        ),
+    ];
+    for (task, cause) in cases {
+        let failure = settings(task.clone(), &[]).unwrap_err().to_string();
+        assert!(failure.contains(cause), "{task}: {failure}");
+    }
+}

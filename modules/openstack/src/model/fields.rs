@@ -11,7 +11,8 @@ use serde::Deserialize;
 use super::protocol::NAMES;
 use super::{Direction, Family, Ports, Protocol, Rule, WantedRule};
 
-const LONGEST_DESCRIPTION: usize = 255;
+/// Of a name or a description, in characters.
+const LONGEST_TEXT: usize = 255;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub(crate) struct RuleFields {
@@ -80,6 +81,7 @@ impl Unresolved {
 
 impl RuleFields {
     pub(crate) fn check(&self) -> Result<RuleRequest> {
+        check_length("description", self.description.as_deref())?;
         let protocol = self.protocol()?;
         let prefix = self.prefix()?;
         let rest = WantedRule {
@@ -90,7 +92,7 @@ impl RuleFields {
                 protocol,
                 remote: prefix.into(),
             },
-            description: self.description()?,
+            description: self.description.clone(),
             protocol: self.protocol.as_deref().and_then(Protocol::spelling),
             prefix,
         };
@@ -201,16 +203,17 @@ impl RuleFields {
         }
         Ok(Some(prefix))
     }
+}
 
-    fn description(&self) -> Result<Option<String>> {
-        match self.description.as_ref().map(|text| text.chars().count()) {
-            Some(length) if length > LONGEST_DESCRIPTION => Err(refuse(
-                "description",
-                format!("the rule's description has {length} characters"),
-                format!("shorten it to {LONGEST_DESCRIPTION}, which is all that Neutron keeps"),
-            )),
-            _ => Ok(self.description.clone()),
-        }
+/// Refuses a text that Neutron would refuse, so that a check run does too.
+pub(crate) fn check_length(parameter: &str, text: Option<&str>) -> Result<()> {
+    match text.map(|text| text.chars().count()) {
+        Some(length) if length > LONGEST_TEXT => Err(refuse(
+            parameter,
+            format!("`{parameter}` has {length} characters"),
+            format!("shorten it to {LONGEST_TEXT}, which is all that Neutron keeps"),
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -10,7 +10,9 @@ mod protocol;
 mod rule;
 mod stored;
 
-pub(crate) use fields::{Reference, RuleFields, RuleRequest, named, network};
+pub(crate) use fields::{
+    Reference, RuleFields, RuleRequest, Unresolved, check_length, named, network,
+};
 pub(crate) use group::{Details, Group, Share};
 pub(crate) use names::{Label, Names, printable};
 pub(crate) use plan::RulePlan;

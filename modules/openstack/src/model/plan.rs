@@ -28,10 +28,9 @@ impl RulePlan {
                 continue;
             }
             let old = group.rules.matching(&wanted.rule);
-            let described = |text: &String| old.iter().any(|stored| stored.description == *text);
             if old.is_empty() {
                 plan.add.push(wanted);
-            } else if !wanted.description.as_ref().is_none_or(described) {
+            } else if !old.iter().any(|stored| stored.is_described_as(&wanted)) {
                 let old = old.to_vec();
                 plan.replace.push(Replacement { old, new: wanted });
             }
@@ -43,6 +42,10 @@ impl RulePlan {
 
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    pub(crate) fn only_adds(&self) -> bool {
+        self.replace.is_empty() && self.remove.is_empty()
     }
 
     pub(crate) fn pretend(&self, group: &mut Group) {

@@ -60,6 +60,11 @@ impl StoredRule {
         }
     }
 
+    pub(crate) fn is_described_as(&self, wanted: &WantedRule) -> bool {
+        let wanted = wanted.description.as_ref();
+        wanted.is_none_or(|text| *text == self.description)
+    }
+
     /// What to ask for in order to get this rule again.
     pub(crate) fn as_wanted(&self) -> WantedRule {
         let prefix = match self.rule.remote {
@@ -78,6 +83,7 @@ impl StoredRule {
     pub(crate) fn result(&self) -> Json {
         let mut fields = self.raw.as_object().cloned().unwrap_or_default();
         fields.shift_remove("ethertype");
+        fields.shift_remove("standard_attr_id");
         fields.insert("ether_type".into(), json!(self.rule.family));
         fields.entry("tags").or_insert(json!([]));
         for name in ["name", "if_match", "remote_address_group_id"] {

@@ -5,6 +5,7 @@ mod security_group_info;
 mod security_group_rule;
 mod security_group_rule_info;
 mod table;
+mod turn;
 
 use gatewright_api::{About, Failure, Outcome, Result};
 use schemars::JsonSchema;

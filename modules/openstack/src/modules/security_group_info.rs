@@ -63,49 +63,43 @@ gatewright openstack security-group-info --cloud admin --name web --json",
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let directory = Directory::new(client::connect(&args.access, context).await?.0);
-        let mut groups = args.candidates(&directory.reader).await?;
+        let mut outcome = Outcome::ok();
+        let mut groups = match args.project_id.as_deref().filter(|text| !text.is_empty()) {
+            None => args.candidates(None, &directory.reader).await?,
+            // Resolved first: asked by an admin, Neutron makes a `default` group for any string.
+            Some(project) => match directory.reader.project_id(project).await? {
+                Some(id) => args.candidates(Some(&id), &directory.reader).await?,
+                None => {
+                    outcome = outcome.warn(format!("project `{project}` was not found"));
+                    Vec::new()
+                }
+            },
+        };
         groups.retain(|group| args.admits(group));
         let projects = groups.iter().map(|group| group.project.clone()).collect();
         directory.learn_projects(projects).await?;
-        let outcome = Outcome::ok()
-            .with(
-                "security_groups",
-                Vec::from_iter(groups.iter().map(Group::result)),
-            )
+        let results = Vec::from_iter(groups.iter().map(Group::result));
+        let outcome = outcome
+            .with("security_groups", results)
             .summary(summary(&groups, &directory.names()));
         Ok(with_notices(outcome, &args.access))
     }
 }
 
 impl Args {
-    async fn candidates(&self, reader: &Reader) -> Result<Vec<Group>> {
-        // Resolved first: asked by an admin, Neutron makes a `default` group for any string.
-        let project = match self.project_id.as_deref().filter(|text| !text.is_empty()) {
-            Some(reference) => match reader.project_id(reference).await? {
-                None => return Ok(Vec::new()),
-                id => id,
-            },
-            None => None,
+    async fn candidates(&self, project: Option<&str>, reader: &Reader) -> Result<Vec<Group>> {
+        let Some(name) = self.name.as_deref().filter(|name| !name.is_empty()) else {
+            return reader.groups(Query::default().within(project)).await;
         };
-        let mut query = Query {
-            project: project.as_deref(),
-            ..Query::default()
-        };
-        let name = self.name.as_deref().filter(|name| !name.is_empty());
-        if let Some(id) = name.filter(|name| looks_like_id(name)) {
-            let ids = [id.to_ascii_lowercase()];
-            let found = reader
-                .groups(Query {
-                    ids: Some(&ids),
-                    ..query
-                })
-                .await?;
+        if looks_like_id(name) {
+            let ids = [name.to_ascii_lowercase()];
+            let found = reader.groups(Query::ids(&ids).within(project)).await?;
             if !found.is_empty() {
                 return Ok(found);
             }
         }
-        query.name = name;
-        reader.groups(query).await
+        let names = [name.to_owned()];
+        reader.groups(Query::names(&names).within(project)).await
     }
 
     fn admits(&self, group: &Group) -> bool {
@@ -115,16 +109,16 @@ impl Args {
             let count = list.iter().filter(|tag| group.tags.contains(*tag)).count();
             Some((count == list.len(), count > 0))
         };
-        self.description
-            .as_ref()
-            .is_none_or(|text| *text == group.description)
-            && self
-                .revision_number
-                .is_none_or(|number| group.revision() == Some(number))
-            && has(&self.tags).is_none_or(|(all, _)| all)
-            && has(&self.any_tags).is_none_or(|(_, any)| any)
-            && has(&self.not_tags).is_none_or(|(all, _)| !all)
-            && has(&self.not_any_tags).is_none_or(|(_, any)| !any)
+        let (description, revision) = (self.description.as_ref(), self.revision_number);
+        let verdicts = [
+            description.map(|text| *text == group.description),
+            revision.map(|number| group.revision() == Some(number)),
+            has(&self.tags).map(|(all, _)| all),
+            has(&self.any_tags).map(|(_, any)| any),
+            has(&self.not_tags).map(|(all, _)| !all),
+            has(&self.not_any_tags).map(|(_, any)| !any),
+        ];
+        !verdicts.contains(&Some(false))
     }
 }
 

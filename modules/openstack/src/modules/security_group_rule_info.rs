@@ -99,22 +99,25 @@ gatewright openstack security-group-rule-info --cloud admin --port 22 --remote-i
         };
         let mut found = Vec::new();
         for group in &groups {
-            found.extend(
-                group
-                    .rules
-                    .iter()
-                    .filter(admits)
-                    .map(|stored| (group, stored)),
-            );
+            let rules = group.rules.iter().filter(admits);
+            found.extend(rules.map(|stored| (group, stored)));
         }
         directory.note(found.iter().map(|(group, _)| group.label()));
         directory
             .learn(found.iter().map(|(_, stored)| &stored.rule).collect())
             .await?;
         let results = Vec::from_iter(found.iter().map(|(_, stored)| stored.result()));
-        let outcome = Outcome::ok()
-            .with("security_group_rules", results)
-            .summary(summary(found, &directory.names()));
+        let mut outcome = Outcome::ok().with("security_group_rules", results);
+        // An audit must not take a misspelt filter for a clean cloud.
+        if let Some(Protocol::Unknown(name)) = args.protocol(Family::V4)
+            && found.is_empty()
+        {
+            outcome = outcome.warn(format!("`{name}` is not a protocol, so no rule has it"));
+        }
+        if remotes.contains(&None) {
+            outcome = outcome.warn("the remote group was not found, so no rule has it");
+        }
+        let outcome = outcome.summary(summary(found, &directory.names()));
         Ok(with_notices(outcome, &args.access))
     }
 }
@@ -131,12 +134,10 @@ impl Args {
             Some(id) => reader.group_of_rule(id).await?.map(|id| [id]),
             None => None,
         };
-        let query = Query {
-            ids: holder.as_ref().map(|ids| &ids[..]),
-            name: None,
-            project,
-        };
-        let mut groups = reader.groups(query).await?;
+        let query = holder.as_ref().map(|ids| Query::ids(ids));
+        let mut groups = reader
+            .groups(query.unwrap_or_default().within(project))
+            .await?;
         // As in Neutron's list, a member gets the rules of a shared group only by asking for it.
         if project.is_none() && !reader.is_admin() {
             groups.retain(|group| group.project == reader.home());
@@ -172,31 +173,28 @@ impl Args {
         Ok(remotes)
     }
 
+    fn protocol(&self, family: Family) -> Option<Protocol> {
+        Some(Protocol::parse(self.protocol.as_ref()?, family))
+    }
+
     fn admits(&self, stored: &StoredRule, prefix: Option<IpNet>) -> bool {
         let rule = &stored.rule;
         let ports = Ports::new(self.port_range_min, self.port_range_max);
-        let is_protocol = |text: &String| Protocol::parse(text, rule.family) == rule.protocol;
-        let is_prefix = |prefix: IpNet| {
-            Family::of(&prefix) == rule.family && Remote::from(Some(prefix)) == rule.remote
-        };
-        self.id
-            .as_ref()
-            .is_none_or(|id| id.eq_ignore_ascii_case(&stored.id))
-            && self
-                .direction
-                .is_none_or(|direction| direction == rule.direction)
-            && self.ether_type.is_none_or(|family| family == rule.family)
-            && self.protocol.as_ref().is_none_or(is_protocol)
-            && (self.port_range_min.is_none() || ports.min == rule.ports.min)
-            && (self.port_range_max.is_none() || ports.max == rule.ports.max)
-            && prefix.is_none_or(is_prefix)
-            && self
-                .description
-                .as_ref()
-                .is_none_or(|text| *text == stored.description)
-            && self
-                .revision_number
-                .is_none_or(|number| stored.raw["revision_number"] == number)
+        let (id, description) = (self.id.as_ref(), self.description.as_ref());
+        let revision = &stored.raw["revision_number"];
+        let verdicts = [
+            id.map(|id| id.eq_ignore_ascii_case(&stored.id)),
+            self.direction.map(|way| way == rule.direction),
+            self.ether_type.map(|family| family == rule.family),
+            self.protocol(rule.family).map(|it| it == rule.protocol),
+            self.port_range_min.map(|_| ports.min == rule.ports.min),
+            self.port_range_max.map(|_| ports.max == rule.ports.max),
+            prefix.map(|prefix| Family::of(&prefix) == rule.family),
+            prefix.map(|prefix| Remote::from(Some(prefix)) == rule.remote),
+            description.map(|text| *text == stored.description),
+            self.revision_number.map(|number| *revision == number),
+        ];
+        !verdicts.contains(&Some(false))
     }
 }
 

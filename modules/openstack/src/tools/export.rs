@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::scalar::scalar;
 use super::survey;
-use crate::client::{Kind, Query, Sight};
+use crate::client::{Kind, Query, Reader, Sight, waves};
 use crate::config::Access;
 use crate::directory::Directory;
 use crate::model::{Direction, Family, Group, Label, Names, Remote, StoredRule};
@@ -47,7 +47,7 @@ gatewright openstack export --cloud admin --project beta",
         let reader = &directory.reader;
         let mut outcome = Outcome::ok();
         let mut groups = Vec::new();
-        for mut group in seen {
+        for group in seen {
             let is_ours = group.project == reader.home();
             if !is_ours && !reader.is_admin() && args.project.is_none() {
                 continue;
@@ -57,9 +57,9 @@ gatewright openstack export --cloud admin --project beta",
                 outcome = outcome.warn(format!("{name} is left out: its project no longer exists"));
                 continue;
             }
-            group.shares = Some(reader.shares(&group).await?);
             groups.push(group);
         }
+        read_shares(&mut groups, reader).await?;
         let references = References::find(&groups, &directory).await?;
         outcome.warnings.extend(references.warnings(&groups));
         let playbook = references.playbook(&groups, &args.access);
@@ -67,6 +67,20 @@ gatewright openstack export --cloud admin --project beta",
             .with("playbook", playbook.as_str())
             .summary(playbook))
     }
+}
+
+async fn read_shares(groups: &mut [Group], reader: &Reader) -> Result<()> {
+    let mut all = Vec::new();
+    let work = waves(groups.iter().map(|group| reader.shares(group)));
+    for wave in work {
+        for shares in wave.await {
+            all.push(shares?);
+        }
+    }
+    for (group, shares) in groups.iter_mut().zip(all) {
+        group.shares = Some(shares);
+    }
+    Ok(())
 }
 
 /// How the playbook refers to things: by name where that finds the one meant, else by ID.
@@ -98,12 +112,13 @@ impl References {
                 places.extend(label.map(|(kind, label)| (kind, &label.project)));
             }
         }
-        for (kind, project) in places {
-            let query = Query {
-                project: Some(project),
-                ..Query::default()
-            };
-            by_id.extend(without_own_name(reader.labels(kind, query).await?));
+        let work = waves(places.into_iter().map(|(kind, project)| {
+            reader.labels(kind, Query::default().within(Some(project.as_str())))
+        }));
+        for wave in work {
+            for labels in wave.await {
+                by_id.extend(without_own_name(labels?));
+            }
         }
         Ok(Self { names, by_id })
     }

@@ -23,10 +23,7 @@ async fn survey(
 ) -> Result<(Vec<Group>, Directory)> {
     let directory = Directory::new(client::connect(access, context).await?.0);
     let project = directory.given_project(project).await?;
-    let query = Query {
-        project: project.as_deref(),
-        ..Query::default()
-    };
+    let query = Query::default().within(project.as_deref());
     let mut groups = directory.reader.groups(query).await?;
     directory.note(groups.iter().map(Group::label));
     let rules = groups.iter().flat_map(|group| group.rules.iter());

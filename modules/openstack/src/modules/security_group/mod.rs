@@ -1,6 +1,7 @@
 //! `security_group`: a group, and perhaps all of its rules.
 
 mod describe;
+mod observer;
 mod resource;
 mod rules;
 
@@ -10,7 +11,7 @@ use serde::Deserialize;
 
 use super::{OPENSTACK, State, require_name, with_notices};
 use crate::config::Access;
-use crate::model::{RuleFields, RuleRequest};
+use crate::model::{RuleFields, RuleRequest, check_length};
 use resource::GroupTask;
 
 pub(crate) struct SecurityGroup;
@@ -78,6 +79,8 @@ impl Args {
         if self.state == State::Absent {
             return Ok(None);
         }
+        check_length("name", Some(&self.name))?;
+        check_length("description", self.description.as_deref())?;
         for (parameter, list) in [("tags", &self.tags), ("shared_with", &self.shared_with)] {
             if list.iter().flatten().any(|entry| entry.trim().is_empty()) {
                 let failure = Failure::new(format!("`{parameter}` has an empty entry"));
@@ -96,7 +99,6 @@ impl Args {
 }
 
 fn in_list(index: usize, failure: Failure) -> Failure {
-    failure
-        .during(format_args!("`security_group_rules[{index}]`"))
-        .parameter("security_group_rules")
+    let entry = format!("security_group_rules[{index}]");
+    failure.during(format_args!("`{entry}`")).parameter(&entry)
 }

@@ -1,40 +1,22 @@
-//! Observing, planning and changing one group.
+//! Planning and changing one group.
 
 use std::collections::BTreeSet;
 
-use gatewright_api::{Applied, Context, Failure, Lock, Outcome, Resource, Result};
+use gatewright_api::{Applied, Context, Failure, Outcome, Resource, Result};
 use tokio::sync::OnceCell;
 
-use super::{Args, State, describe, in_list, rules};
+use super::observer::{Observer, Seen};
+use super::{Args, State, describe, rules};
 use crate::client::{self, Writer};
-use crate::directory::{self, Directory, Scope};
-use crate::model::{Details, Group, Remote, RulePlan, RuleRequest, Share, WantedRule};
+use crate::directory::Directory;
+use crate::model::{Details, Group, Label, RulePlan, RuleRequest, Share};
+use crate::modules::turn::Turn;
 
 pub(super) struct GroupTask<'a> {
     observer: Observer<'a>,
     writer: Writer,
-    lock: OnceCell<Option<Lock>>,
+    turn: OnceCell<Turn>,
     is_check: bool,
-}
-
-/// The half of the task that reads; it has no means to write.
-struct Observer<'a> {
-    args: &'a Args,
-    requests: Option<Vec<RuleRequest>>,
-    project: String,
-    directory: Directory,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Seen {
-    pub(super) group: Option<Group>,
-    /// The task's lists, with IDs for names.
-    rules: Option<Vec<WantedRule>>,
-    shared_with: Option<BTreeSet<String>>,
-    /// What Neutron would put in the group if it were made; read only in check mode.
-    default_rules: Vec<WantedRule>,
-    /// Other groups that would lose rules if this one were deleted.
-    pub(super) dependents: Vec<Group>,
 }
 
 pub(super) enum Step {
@@ -55,24 +37,10 @@ impl<'a> GroupTask<'a> {
         context: &Context,
     ) -> Result<Self> {
         let (reader, writer) = client::connect(&args.access, context).await?;
-        let directory = Directory::new(reader);
-        let project = match directory.given_project(&args.project).await? {
-            Some(project) => project,
-            None => {
-                directory
-                    .project("project", directory.reader.home())
-                    .await?
-            }
-        };
         Ok(Self {
-            observer: Observer {
-                args,
-                requests,
-                project,
-                directory,
-            },
+            observer: Observer::new(args, requests, Directory::new(reader)).await?,
             writer,
-            lock: OnceCell::new(),
+            turn: OnceCell::new(),
             is_check: context.is_check(),
         })
     }
@@ -86,20 +54,11 @@ impl<'a> GroupTask<'a> {
 
     /// The group after one step.
     async fn change(&self, step: &Step, seen: &Seen) -> Result<Applied<Option<Group>>> {
-        let (
-            Observer {
-                args,
-                project,
-                directory,
-                ..
-            },
-            writer,
-        ) = (&self.observer, &self.writer);
+        let (observer, writer) = (&self.observer, &self.writer);
         let Some(group) = &seen.group else {
-            let made = writer
-                .create_group(&args.name, project, &self.details())
-                .await?;
-            return Ok(Applied::Done(Some(made)));
+            let details = self.details();
+            let made = writer.create_group(&observer.args.name, &observer.project, &details);
+            return Ok(Applied::Done(Some(made.await?)));
         };
         let (label, mut shares) = (group.label(), group.shares.clone());
         let mut after = match step {
@@ -107,22 +66,14 @@ impl<'a> GroupTask<'a> {
             Step::Update(details) => writer.update_group(&label, details).await?,
             Step::Tag(tags) => {
                 writer.set_tags(&label, tags).await?;
-                directory
-                    .reader
-                    .refresh(&label)
-                    .await
-                    .map_err(after_a_change)?
+                self.changed(&label).await?
             }
             Step::SetRules => {
                 let plan = RulePlan::new(group, seen.rules.as_deref().unwrap_or_default());
-                if let Applied::Overtaken = rules::apply(plan, &label, directory, writer).await? {
-                    return Ok(Applied::Overtaken);
+                match rules::apply(plan, &label, &observer.directory, writer).await? {
+                    Applied::Done(()) => self.changed(&label).await?,
+                    Applied::Overtaken => return Ok(Applied::Overtaken),
                 }
-                directory
-                    .reader
-                    .refresh(&label)
-                    .await
-                    .map_err(after_a_change)?
             }
             Step::Share(target) => {
                 let share = writer.share(group, target).await?;
@@ -135,14 +86,18 @@ impl<'a> GroupTask<'a> {
                 group.clone()
             }
             Step::Delete => {
-                return writer
-                    .delete_group(&label)
-                    .await
-                    .map(|()| Applied::Done(None));
+                writer.delete_group(&label).await?;
+                return Ok(Applied::Done(None));
             }
         };
         after.shares = shares;
         Ok(Applied::Done(Some(after)))
+    }
+
+    /// The group with the revision that a change has given it, which only a read can tell.
+    async fn changed(&self, group: &Label) -> Result<Group> {
+        let group = self.observer.directory.reader.refresh(group).await;
+        group.map_err(after_a_change)
     }
 }
 
@@ -150,85 +105,10 @@ pub(super) fn after_a_change(failure: Failure) -> Failure {
     failure.after(Outcome::changed())
 }
 
-impl Observer<'_> {
-    async fn read(&self) -> Result<Seen> {
-        let found = self
-            .directory
-            .group(&self.args.name, Scope::Only(&self.project));
-        let mut seen = Seen {
-            group: found.await.map_err(|failure| failure.parameter("name"))?,
-            ..Seen::default()
-        };
-        let home = seen
-            .group
-            .as_ref()
-            .map_or(&self.project, |group| &group.project);
-        if let Some(requests) = &self.requests {
-            let mut rules = Vec::with_capacity(requests.len());
-            for (index, request) in requests.iter().enumerate() {
-                let wanted = self.resolve(request, home).await;
-                rules.push(wanted.map_err(|failure| in_list(index, failure))?);
-            }
-            seen.rules = Some(rules);
-        }
-        if let (Some(projects), State::Present) = (&self.args.shared_with, self.args.state) {
-            seen.shared_with = Some(self.targets(projects).await?);
-            if let Some(group) = &mut seen.group {
-                group.shares = Some(self.directory.reader.shares(group).await?);
-            }
-        }
-        Ok(seen)
-    }
-
-    /// A rule may name its own group, which need not exist yet.
-    async fn resolve(&self, request: &RuleRequest, home: &str) -> Result<WantedRule> {
-        if let RuleRequest::Group(rule) = request
-            && rule.reference.name == self.args.name
-        {
-            let is_here = match &rule.reference.project {
-                Some(project) => self.directory.project("remote_project", project).await? == home,
-                None => true,
-            };
-            if is_here {
-                return Ok(rule.resolve(Remote::Group(Group::PARENT.to_owned())));
-            }
-        }
-        self.directory.resolve(request, home).await?
-    }
-
-    async fn targets(&self, projects: &[String]) -> Result<BTreeSet<String>> {
-        let mut targets = BTreeSet::new();
-        for project in projects {
-            targets.insert(match project.trim() {
-                Share::EVERYONE => Share::EVERYONE.to_owned(),
-                project => self.directory.project("shared_with", project).await?,
-            });
-        }
-        Ok(targets)
-    }
-
-    /// Reads what only the account of a change needs.
-    async fn read_consequences(&self, seen: &mut Seen, context: &Context) -> Result<()> {
-        let reader = &self.directory.reader;
-        match &mut seen.group {
-            None if context.is_check() => seen.default_rules = reader.default_rules().await?,
-            Some(group) if self.args.state == State::Absent => {
-                seen.dependents = reader.groups_pointing_to(&group.id).await?;
-                self.directory
-                    .note(seen.dependents.iter().map(Group::label));
-                group.shares = Some(reader.shares(group).await?);
-            }
-            _ => {}
-        }
-        let mut shown = Vec::new();
-        if let Some(group) = &seen.group {
-            let targets = group.shared_with().into_iter().map(str::to_owned).collect();
-            self.directory.learn_projects(targets).await?;
-            if context.diff {
-                shown.extend(group.rules.iter().map(|stored| &stored.rule));
-            }
-        }
-        self.directory.learn(shown).await
+fn only_adds_rules(steps: &[Step], seen: &Seen) -> bool {
+    match (steps, &seen.group, &seen.rules) {
+        ([Step::SetRules], Some(group), Some(rules)) => RulePlan::new(group, rules).only_adds(),
+        _ => false,
     }
 }
 
@@ -236,19 +116,20 @@ impl Resource for GroupTask<'_> {
     type State = Seen;
     type Step = Step;
 
-    /// The lock is taken only when there is work, so hosts that find none do not queue.
     async fn observe(&self, context: &Context) -> Result<Seen> {
         let mut seen = self.observer.read().await?;
-        if self.plan(&seen)?.is_empty() {
+        let steps = self.plan(&seen)?;
+        if steps.is_empty() {
             return Ok(seen);
         }
-        if !self.lock.initialized() {
+        if !self.turn.initialized() {
             let (project, name) = match &seen.group {
                 Some(group) => (&group.project, &group.name),
                 None => (&self.observer.project, &self.observer.args.name),
             };
-            let lock = || directory::lock(project, name, context);
-            if self.lock.get_or_try_init(lock).await?.is_some() {
+            let take = || Turn::take(project, name, context);
+            let turn = self.turn.get_or_try_init(take).await?;
+            if turn.needs_new_read(only_adds_rules(&steps, &seen)) {
                 seen = self.observer.read().await?;
             }
         }

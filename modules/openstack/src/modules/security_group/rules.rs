@@ -3,7 +3,7 @@
 use gatewright_api::{Applied, Failure, Result};
 
 use super::resource::after_a_change;
-use crate::client::Writer;
+use crate::client::{Writer, waves};
 use crate::directory::Directory;
 use crate::model::{Label, RulePlan, StoredRule, WantedRule};
 
@@ -68,11 +68,19 @@ impl Work<'_> {
                 return Ok(Applied::Overtaken);
             }
         }
-        for stored in &plan.remove {
-            self.remove(stored).await?;
-            self.has_changed = true;
+        let mut results = Vec::new();
+        let removals = waves(plan.remove.iter().map(|stored| self.remove(stored)));
+        for wave in removals {
+            results.extend(wave.await);
+            if results.iter().any(Result::is_err) {
+                break;
+            }
         }
-        Ok(Applied::Done(()))
+        self.has_changed |= results.iter().any(Result::is_ok);
+        results
+            .into_iter()
+            .collect::<Result<()>>()
+            .map(Applied::Done)
     }
 
     /// Removes `old` and adds `new`. If that fails, it puts back what it removed.
@@ -100,7 +108,13 @@ impl Work<'_> {
 
     async fn remove(&self, stored: &StoredRule) -> Result<()> {
         let removed = self.writer.delete_rule(self.group, stored).await;
-        removed.map_err(|failure| failure.during(format_args!("removing {}", self.line(stored))))
+        match removed {
+            Ok(()) => Ok(()),
+            Err(failure) => {
+                let line = self.line(stored).await;
+                Err(failure.during(format_args!("removing {line}")))
+            }
+        }
     }
 
     async fn restore(
@@ -113,14 +127,16 @@ impl Work<'_> {
             let restored = self.writer.create_rules(self.group, &stored.owner, &wanted);
             if restored.await.is_err() {
                 self.has_changed = true;
-                let line = self.line(stored);
+                let line = self.line(stored).await;
                 failure = failure.during(format_args!("{line} is gone and cannot be put back"));
             }
         }
         failure
     }
 
-    fn line(&self, stored: &StoredRule) -> String {
+    /// A rule in words, for a failure. If its remote's name cannot be had either, the ID will do.
+    async fn line(&self, stored: &StoredRule) -> String {
+        let _ = self.directory.learn(vec![&stored.rule]).await;
         self.directory.names().rule(&stored.rule)
     }
 }

@@ -3,13 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use futures_util::future::join;
 use gatewright_api::{Applied, Context, Failure, Mode, Outcome, Result, reconcile};
 
 use super::resource::RuleTask;
 use super::{Args, State};
 use crate::client::{self, Fault, Kind, Writer};
-use crate::directory::{self, Directory};
+use crate::directory::Directory;
 use crate::model::{Group, Label, Reference, Rule, RuleRequest, StoredRule, WantedRule, printable};
+use crate::modules::turn::Turn;
+
+/// How often a bulk request may lose a race before the items go one by one.
+const BULK_ATTEMPTS: usize = 2;
 
 pub(super) struct Ledger {
     pub(super) directory: Directory,
@@ -35,11 +40,15 @@ pub(super) async fn settle(
 ) -> Result<Vec<Result<Outcome>>> {
     let (reader, writer) = client::connect(&args.access, context).await?;
     let directory = Directory::new(reader);
-    let Some(group) = find_group(args, &directory).await? else {
+    let valid = Vec::from_iter(requests.iter().flatten());
+    let found = find_group(args, &directory);
+    let (found, ()) = join(found, directory.prepare(&valid, None)).await;
+    let Some(group) = found? else {
         let summary = format!("{} does not exist", printable(&args.security_group));
         let absent = |request: &Result<_>| request.clone().map(|_| Outcome::ok().summary(&summary));
         return Ok(requests.iter().map(absent).collect());
     };
+    directory.prepare(&valid, Some(&group.project)).await;
     let ledger = Ledger {
         directory,
         label: group.label(),
@@ -79,32 +88,61 @@ impl Ledger {
     async fn run(&self, items: Vec<Item>, context: &Context) -> Result<Vec<Result<Outcome>>> {
         let wanted: Vec<_> = items.iter().filter_map(Item::wanted).collect();
         let has_work = !self.outstanding(&wanted).is_empty();
-        let mut lock = None;
-        if has_work {
-            lock = directory::lock(&self.label.project, &self.label.name, context).await?;
-            if lock.is_some() {
-                self.read_again().await?;
-            }
-            let rules = wanted.iter().map(|wanted| &wanted.rule).collect();
-            self.directory.learn(rules).await?;
-            if self.state == State::Present && !context.is_check() {
-                self.add_ahead(&self.outstanding(&wanted)).await;
-            }
+        let turn = match has_work {
+            true => Some(self.begin(&wanted, context).await?),
+            false => None,
+        };
+        // A command has one item, and prints its summary.
+        if items.len() == 1 {
+            self.directory.learn_owners().await?;
         }
         let mut results = Vec::with_capacity(items.len());
         for item in items {
             results.push(match item {
                 Item::Decided(result) => result,
-                Item::Wanted(wanted) => {
-                    reconcile(&RuleTask::new(self, &wanted, context), context).await
-                }
+                Item::Wanted(wanted) => self.run_item(&wanted, context).await,
             });
         }
         if has_work && context.mode == Mode::CheckRun {
             self.directory.reader.foresee(self.group().clone());
         }
-        drop(lock);
+        drop(turn);
         Ok(results)
+    }
+
+    async fn run_item(&self, wanted: &WantedRule, context: &Context) -> Result<Outcome> {
+        let is_other = |stored: &StoredRule| !stored.is_described_as(wanted);
+        let may_warn = self
+            .group()
+            .rules
+            .matching(&wanted.rule)
+            .iter()
+            .any(is_other);
+        if may_warn {
+            self.directory.learn(vec![&wanted.rule]).await?;
+        }
+        reconcile(&RuleTask::new(self, wanted, context), context).await
+    }
+
+    /// Takes the turn, and does for all the items what need be done only once.
+    async fn begin(&self, wanted: &[&WantedRule], context: &Context) -> Result<Turn> {
+        let only_adds = self.state == State::Present;
+        let turn = Turn::take(&self.label.project, &self.label.name, context).await?;
+        if turn.needs_new_read(only_adds) {
+            self.read_again().await?;
+        }
+        let rules = Vec::from_iter(wanted.iter().map(|wanted| &wanted.rule));
+        if context.diff {
+            self.directory.learn(rules.clone()).await?;
+        }
+        if only_adds && !context.is_check() {
+            self.add_ahead(wanted).await?;
+        }
+        // An item that sends its own request may have to name its rule in a failure.
+        if self.ahead().is_empty() {
+            self.directory.learn(rules).await?;
+        }
+        Ok(turn)
     }
 
     async fn resolve(&self, request: &RuleRequest) -> Item {
@@ -146,27 +184,32 @@ impl Ledger {
 
     /// Tries to make the rules with one request. If it is refused, each item will send its own,
     /// and so meet the success or failure that it would have met in a plain loop.
-    async fn add_ahead(&self, wanted: &[WantedRule]) {
-        if wanted.len() < 2 {
-            return;
+    async fn add_ahead(&self, wanted: &[&WantedRule]) -> Result<()> {
+        let (group, owner) = (&self.label, &self.label.project);
+        for _ in 0..BULK_ATTEMPTS {
+            let lacking = self.outstanding(wanted);
+            if lacking.len() < 2 {
+                break;
+            }
+            match self.writer.create_rules(group, owner, &lacking).await {
+                Ok(Applied::Overtaken) => {
+                    self.read_again().await?;
+                    continue;
+                }
+                Ok(Applied::Done(made)) => {
+                    let made = made.into_iter();
+                    *self.ahead() = made.map(|new| (new.rule.clone(), Ok(new))).collect();
+                }
+                // The server may still be making them, so sending them again could make twins.
+                Err(Fault::InFlight(failure)) => {
+                    let failed = |wanted: WantedRule| (wanted.rule, Err(failure.clone()));
+                    *self.ahead() = lacking.into_iter().map(failed).collect();
+                }
+                Err(_) => {}
+            }
+            break;
         }
-        let made = self
-            .writer
-            .create_rules(&self.label, &self.label.project, wanted);
-        let results = match made.await {
-            Ok(Applied::Done(made)) => {
-                let made = made.into_iter();
-                made.map(|stored| (stored.rule.clone(), Ok(stored)))
-                    .collect()
-            }
-            // The server may still be making them, so sending them again could make twins.
-            Err(Fault::InFlight(failure)) => {
-                let failed = |wanted: &WantedRule| (wanted.rule.clone(), Err(failure.clone()));
-                wanted.iter().map(failed).collect()
-            }
-            Ok(Applied::Overtaken) | Err(_) => HashMap::new(),
-        };
-        *self.ahead() = results;
+        Ok(())
     }
 
     pub(super) async fn add(&self, wanted: &WantedRule) -> Result<Applied<Vec<StoredRule>>> {

@@ -50,12 +50,8 @@ impl Resource for RuleTask<'_> {
     type Step = Step;
 
     async fn observe(&self, _: &Context) -> Result<Alike> {
-        Ok(self
-            .ledger
-            .group()
-            .rules
-            .matching(&self.wanted.rule)
-            .to_vec())
+        let group = self.ledger.group();
+        Ok(group.rules.matching(&self.wanted.rule).to_vec())
     }
 
     fn plan(&self, alike: &Alike) -> Result<Vec<Step>> {
@@ -118,9 +114,7 @@ impl Resource for RuleTask<'_> {
                 lines: changed.iter().map(line).collect(),
             });
         }
-        let wanted = self.wanted.description.as_ref();
-        let described =
-            |stored: &&StoredRule| wanted.is_none_or(|text| *text == stored.description);
+        let described = |stored: &&StoredRule| stored.is_described_as(self.wanted);
         match (after.iter().find(described), after.first()) {
             (Some(stored), _) => outcome.with("rule", stored.result()),
             (None, Some(stored)) => outcome.with("rule", stored.result()).warn(format!(

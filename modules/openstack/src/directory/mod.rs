@@ -1,14 +1,17 @@
 //! From a task's references to exactly one object each, and from IDs back to names.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+mod remotes;
+mod search;
+
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use gatewright_api::{Context, Failure, Lock, Mode, Result};
+use gatewright_api::{Failure, Result};
 
 use crate::client::{Kind, Query, Reader, Sight};
-use crate::model::{
-    Group, Label, Names, Reference, Remote, Rule, RuleRequest, Share, WantedRule, looks_like_id,
-};
+use crate::model::{Group, Label, Names, Reference, Rule, Share};
+use remotes::Remotes;
+pub(crate) use search::Scope;
 
 /// One task's look-ups. It lasts no longer, so that each task reads afresh.
 pub(crate) struct Directory {
@@ -17,26 +20,15 @@ pub(crate) struct Directory {
     remotes: Mutex<Remotes>,
 }
 
-#[derive(Default)]
-struct Remotes {
-    found: HashMap<(Kind, Reference), Option<Label>>,
-    /// Those that the group's rules have. They exist, even if they are no longer shared with us.
-    in_use: HashSet<Remote>,
-}
-
-/// Where a name is sought, by a project's ID.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Scope<'a> {
-    Only(&'a str),
-    /// There, and then among all that the user can see.
-    First(&'a str),
-}
-
 impl Directory {
     pub(crate) fn new(reader: Reader) -> Self {
+        let mut names = Names::default();
+        if let Some(name) = reader.home_name() {
+            names.projects.insert(reader.home().into(), name.into());
+        }
         Self {
             reader,
-            names: Mutex::default(),
+            names: Mutex::new(names),
             remotes: Mutex::default(),
         }
     }
@@ -80,60 +72,18 @@ impl Directory {
 
     /// The group with this ID, wherever it is, or else the one with this name in `scope`.
     pub(crate) async fn group(&self, reference: &str, scope: Scope<'_>) -> Result<Option<Group>> {
-        let id = [reference.to_ascii_lowercase()];
-        for query in searches(reference, &id, scope) {
-            let mut found = self.reader.groups(query).await?;
+        for search in scope.searches(reference) {
+            let key = [search.key(reference)];
+            let mut found = self.reader.groups(search.query(&key)).await?;
             let labels: Vec<_> = found.iter().map(Group::label).collect();
             self.expect_one(Kind::SecurityGroup, reference, &labels)
                 .await?;
             if let Some(group) = found.pop() {
-                let remotes = group.rules.iter().map(|stored| stored.rule.remote.clone());
-                self.remotes().in_use = remotes.collect();
+                self.remotes().note_use(&group);
                 return Ok(Some(group));
             }
         }
         Ok(None)
-    }
-
-    /// The remote of a rule whose group is in the project `home`.
-    pub(crate) async fn remote(
-        &self,
-        kind: Kind,
-        reference: &Reference,
-        home: &str,
-    ) -> Result<Option<Remote>> {
-        let remote = match kind {
-            Kind::SecurityGroup => Remote::Group,
-            Kind::AddressGroup => Remote::AddressGroup,
-        };
-        let as_id = remote(reference.name.clone());
-        if reference.project.is_none() && self.remotes().in_use.contains(&as_id) {
-            return Ok(Some(as_id));
-        }
-        let key = (kind, reference.clone());
-        let known = self.remotes().found.get(&key).cloned();
-        let label = match known {
-            Some(label) => label,
-            None => self.seek(kind, reference, home).await?,
-        };
-        self.remotes().found.insert(key, label.clone());
-        Ok(label.map(|label| remote(label.id)))
-    }
-
-    /// The rule with its remote looked up, or the failure to give if there is no such remote.
-    pub(crate) async fn resolve(
-        &self,
-        request: &RuleRequest,
-        home: &str,
-    ) -> Result<Result<WantedRule, Failure>> {
-        let (kind, parameter, rule) = match request {
-            RuleRequest::Complete(wanted) => return Ok(Ok(wanted.clone())),
-            RuleRequest::Group(rule) => (Kind::SecurityGroup, "remote_group", rule),
-            RuleRequest::AddressGroup(rule) => (Kind::AddressGroup, "remote_address_group", rule),
-        };
-        let remote = self.remote(kind, &rule.reference, home).await?;
-        let missing = || self.not_found(kind, &rule.reference).parameter(parameter);
-        Ok(remote.map(|found| rule.resolve(found)).ok_or_else(missing))
     }
 
     pub(crate) fn not_found(&self, kind: Kind, Reference { name, project }: &Reference) -> Failure {
@@ -155,12 +105,13 @@ impl Directory {
             });
             let unknown = remotes.filter(|id| !self.names().labels.contains_key(*id));
             let ids = Vec::from_iter(BTreeSet::from_iter(unknown.map(str::to_owned)));
-            let query = Query {
-                ids: Some(&ids),
-                ..Query::default()
-            };
-            self.note(self.reader.labels(kind, query).await?);
+            self.note(self.reader.labels(kind, Query::ids(&ids)).await?);
         }
+        self.learn_owners().await
+    }
+
+    /// Learns the names of the projects of all the groups that have been found.
+    pub(crate) async fn learn_owners(&self) -> Result<()> {
         let projects = {
             let names = self.names();
             let labels = names.labels.values();
@@ -169,11 +120,12 @@ impl Directory {
         self.learn_projects(projects).await
     }
 
-    pub(crate) async fn learn_projects(&self, ids: BTreeSet<String>) -> Result<()> {
-        for id in ids {
-            if id != Share::EVERYONE
-                && let Sight::Named(name) = self.reader.project(&id).await?
-            {
+    pub(crate) async fn learn_projects(&self, mut ids: BTreeSet<String>) -> Result<()> {
+        ids.remove(Share::EVERYONE);
+        let ids = Vec::from_iter(ids);
+        let sights = self.reader.projects(&ids).await?;
+        for (id, sight) in ids.into_iter().zip(sights) {
+            if let Sight::Named(name) = sight {
                 self.names().projects.insert(id, name);
             }
         }
@@ -183,24 +135,6 @@ impl Directory {
     pub(crate) fn note(&self, labels: impl IntoIterator<Item = Label>) {
         let labels = labels.into_iter().map(|label| (label.id.clone(), label));
         self.names().labels.extend(labels);
-    }
-
-    async fn seek(&self, kind: Kind, reference: &Reference, home: &str) -> Result<Option<Label>> {
-        let project = match &reference.project {
-            Some(project) => Some(self.project("remote_project", project).await?),
-            None => None,
-        };
-        let scope = project.as_deref().map_or(Scope::First(home), Scope::Only);
-        let id = [reference.name.to_ascii_lowercase()];
-        for query in searches(&reference.name, &id, scope) {
-            let mut found = self.reader.labels(kind, query).await?;
-            found.retain(|label| project.as_ref().is_none_or(|id| *id == label.project));
-            self.expect_one(kind, &reference.name, &found).await?;
-            if let Some(label) = found.pop() {
-                return Ok(Some(label));
-            }
-        }
-        Ok(None)
     }
 
     /// Notes what a search found, and fails if it found several.
@@ -226,32 +160,4 @@ impl Directory {
                 .remedy(remedy),
         )
     }
-}
-
-/// The searches for a reference, in order. The first that finds anything decides.
-fn searches<'a>(name: &'a str, as_id: &'a [String], scope: Scope<'a>) -> Vec<Query<'a>> {
-    let named = |project| Query {
-        ids: None,
-        name: Some(name),
-        project,
-    };
-    let by_id = Query {
-        ids: Some(as_id),
-        ..Query::default()
-    };
-    let mut searches = Vec::from_iter(looks_like_id(name).then_some(by_id));
-    match scope {
-        Scope::Only(project) => searches.push(named(Some(project))),
-        Scope::First(project) => searches.extend([named(Some(project)), named(None)]),
-    }
-    searches
-}
-
-/// Keeps other hosts and runs off a group's name: Neutron lets them all make it, and its rules.
-pub(crate) async fn lock(project: &str, name: &str, context: &Context) -> Result<Option<Lock>> {
-    if context.mode == Mode::CheckTask {
-        return Ok(None);
-    }
-    let name = format!("security group {project}/{name}");
-    context.run.lock(&name).await.map(Some)
 }

@@ -1,0 +1,102 @@
+//! A cloud made by hand, exported and drawn.
+
+use serde_json::Value as Json;
+
+use crate::real::{self, CLOUD, api, lab, rules};
+
+const AWKWARD: &str = "hand-{{ 1 + 1 }}: \"yes\" #1";
+
+/// Two projects whose groups refer to each other.
+fn build_by_hand() {
+    for line in [
+        "add-project north",
+        "add-project south",
+        "add-group north/hand-app description=no stateful=false tags=prod,007",
+        "add-group south/hand-db",
+        "add-rule hand-app protocol=tcp ports=8080 remote=hand-db",
+        "add-rule hand-app protocol=6 ports=443 remote_ip_prefix=0.0.0.0/0",
+        "add-rule hand-app protocol=icmp port_range_min=0 remote_ip_prefix=10.0.0.5/24",
+        "add-rule hand-app protocol=udp addresses=hand-offices",
+        "add-rule hand-db protocol=tcp ports=5432 remote=hand-app",
+        "add-rule hand-db direction=egress ethertype=IPv6 remote=hand-db",
+        "add-rule north/default protocol=tcp ports=22 remote=hand-db",
+        "share hand-db north",
+    ] {
+        lab(line);
+    }
+    let description = "description={% raw %} é\n\t'two' \\ lines ";
+    CLOUD.ask(&["add-group", &format!("south/{AWKWARD}"), description]);
+    let remote = format!("remote={AWKWARD}");
+    CLOUD.ask(&["add-rule", "hand-app", &remote, description]);
+}
+
+fn state() -> (String, Vec<Vec<String>>) {
+    let groups = [
+        "hand-app",
+        "hand-db",
+        AWKWARD,
+        "north/default",
+        "south/default",
+    ];
+    (lab("groups hand-"), groups.map(rules).into())
+}
+
+/// An export without the tasks for the projects that other tests are changing.
+fn only_ours(export: &str) -> String {
+    let (header, tasks) = export.split_once("  tasks:\n").unwrap();
+    let is_ours = |task: &&str| {
+        let lines = ["north", "south"].map(|name| format!(" project: {name}\n"));
+        lines.iter().any(|line| task.contains(line))
+    };
+    let tasks: Vec<_> = tasks.split("\n\n").filter(is_ours).collect();
+    format!("{header}  tasks:\n{}", tasks.join("\n\n"))
+}
+
+#[test]
+fn an_export_changes_nothing_and_rebuilds_emptied_projects() {
+    build_by_hand();
+    let before = state();
+    let scratch = real::scratch();
+    let export = scratch
+        .run_line("openstack export --cloud admin")
+        .succeeds();
+    let export = export
+        .says("remote_group: hand-db, remote_project: south")
+        .says("shared_with: [north]");
+    let ours = only_ours(&export.stdout);
+    let ran = scratch.play(&ours, "").succeeds();
+    assert_eq!(ran.recap("localhost", "changed"), 0);
+
+    for project in [lab("id north"), lab("id south")] {
+        let query = format!("/v2.0/security-groups?project_id={}", project.trim());
+        let listed = api("GET", &query, &Json::Null);
+        for group in listed["security_groups"].as_array().unwrap() {
+            let path = format!("/v2.0/security-groups/{}", group["id"].as_str().unwrap());
+            api("DELETE", &path, &Json::Null);
+        }
+    }
+    assert!(lab("groups hand-").ends_with("none\n"));
+    scratch.play(&ours, "").succeeds();
+    assert_eq!(state(), before);
+}
+
+#[test]
+fn a_graph_marks_what_crosses_projects_and_what_is_open_to_the_world() {
+    for line in [
+        "add-project drawn",
+        "add-group drawn/drawn-\"web\"",
+        "add-group beta/drawn-probe",
+        "add-rule drawn-\"web\" protocol=tcp ports=443",
+        "add-rule drawn-\"web\" protocol=tcp ports=80",
+        "add-rule drawn-\"web\" protocol=tcp ports=22 remote_ip_prefix=10.0.0.0/8",
+        "add-rule drawn-\"web\" protocol=tcp ports=9100 remote=drawn-probe",
+    ] {
+        lab(line);
+    }
+    let draw = |flags| {
+        let line = format!("openstack graph --cloud admin --project drawn {flags}");
+        real::scratch().run_line(&line).succeeds().stdout
+    };
+    insta::assert_snapshot!("dot", draw(""));
+    insta::assert_snapshot!("mermaid", draw("--format mermaid --egress"));
+}

@@ -1,0 +1,97 @@
+//! What a new user gets wrong first: each error has its place, its cause and a remedy.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::net::TcpSocket;
+
+use crate::fake::{Fake, Trick, refusal};
+use crate::real;
+use crate::support::{Ran, Scratch};
+use crate::{group_task, playbook, with};
+
+/// Plays one `security_group` task on line 4, whose `parameters` start on line 7.
+fn fails(scratch: &Scratch, cloud: &str, parameters: &[&str]) -> Ran {
+    let start = [
+        "- hosts: localhost",
+        "  gather_facts: false",
+        "  tasks:",
+        "  - openstack.cloud.security_group:",
+        &format!("      cloud: {cloud}"),
+        "      name: never-made",
+    ]
+    .join("\n");
+    let play = format!("{start}\n      {}\n", parameters.join("\n      "));
+    scratch.play(&play, "").exits(2)
+}
+
+#[test]
+fn a_wrong_password_names_the_user_and_not_the_password() {
+    fails(&real::scratch(), "alpha", &["auth: {password: hush-hush}"])
+        .says("user `alpha` in project `alpha`: Keystone answered 401")
+        .says("play.yml:4")
+        .says("check the user, its secret")
+        .hides("hush-hush");
+}
+
+#[test]
+fn a_closed_port_is_named() {
+    // Bound, so that nothing else can take the port, and never listening.
+    let held = TcpSocket::new_v4().unwrap();
+    held.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}", held.local_addr().unwrap());
+    let auth = format!("auth: {{auth_url: '{url}'}}");
+    fails(&real::scratch(), "alpha", &[&auth])
+        .says(&format!("cannot connect to {url}"))
+        .says("play.yml:4")
+        .says("check the address and port");
+}
+
+#[test]
+fn a_mistake_is_found_at_its_line_before_anything_is_written() {
+    let list = |entry| vec!["security_group_rules:", "- protocol: tcp", entry];
+    let long = format!("description: {}", "é".repeat(256));
+    let cases = [
+        (vec!["descripton: web"], 7, "did you mean `description`"),
+        (vec![&long], 7, "shorten it to 255"),
+        (list("- protocol: tpc"), 9, "`tpc` is not a protocol"),
+        (list("- remote_group: nobody"), 9, "`nobody` was not found"),
+    ];
+    let cloud = Fake::start();
+    for (parameters, line, words) in cases {
+        fails(&cloud.scratch(), "fake", &parameters)
+            .says(&format!("play.yml:{line}"))
+            .says(words);
+    }
+    assert_eq!(cloud.count("POST /v2.0"), 0);
+}
+
+#[test]
+fn a_filter_that_can_match_nothing_is_warned_of() {
+    let cloud = Fake::start().with_group("web");
+    let scratch = cloud.scratch();
+    for (command, warning) in [
+        ("rule-info --protocol tpc", "`tpc` is not a protocol"),
+        ("rule-info --remote-group wbe", "group was not found"),
+    ] {
+        let ran = scratch.run_line(&format!("openstack security-group-{command}"));
+        ran.succeeds().says(warning);
+    }
+    let ran = real::scratch().run_line("openstack security-group-info --cloud admin --project no");
+    ran.succeeds().says("project `no` was not found");
+}
+
+#[test]
+fn hosts_that_wait_for_one_login_share_its_refusal() {
+    let cloud = Fake::start();
+    for _ in 0..8 {
+        let slow = refusal(401, "Unauthorized").set_delay(Duration::from_secs(2));
+        cloud.on("POST /v3/auth/tokens", Trick::Instead(slow));
+    }
+    let task = group_task(json!({ "name": "web" }));
+    let task = with(task, json!({ "delegate_to": "localhost" }));
+    let play = playbook("fake", [task]).replace(r#""hosts": "localhost""#, r#""hosts": "all""#);
+    let ran = cloud.scratch().play(&play, "-i a,b,c,d,e,f,g,h -f 8");
+    assert_eq!(ran.exits(2).recap("h", "failed"), 1);
+    assert!(cloud.count("POST /v3/auth/tokens") < 8);
+}

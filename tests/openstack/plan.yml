@@ -1,0 +1,48 @@
+- hosts: localhost
+  gather_facts: false
+  module_defaults:
+    group/openstack.cloud.openstack: {cloud: admin}
+  tasks:
+    - name: Groups, shared with alpha
+      openstack.cloud.security_group:
+        project: beta
+        name: "{{ item }}"
+        description: made by a test
+        tags: [plan]
+        shared_with: [alpha]
+      loop: [plan-clients, plan-old]
+
+    - name: A group whose rules name itself and another project's groups
+      openstack.cloud.security_group:
+        project: alpha
+        name: plan-servers
+        security_group_rules:
+          - {protocol: udp, port_range_min: 8301, port_range_max: 8301, remote_group: plan-servers}
+          - {protocol: udp, remote_group: plan-old, remote_project: beta}
+      register: servers
+
+    - name: Rules, one of them twice, in a group given by its ID
+      openstack.cloud.security_group_rule:
+        security_group: "{{ servers.security_group.id }}"
+        protocol: tcp
+        port_range_min: "{{ item[0] }}"
+        port_range_max: "{{ item[1] }}"
+        remote_group: plan-clients
+      loop: [[8300, 8302], [8500, 8500], [8300, 8302]]
+
+    - name: The member finds the shared group, and the rule
+      openstack.cloud.security_group_rule:
+        cloud: alpha
+        security_group: plan-servers
+        protocol: tcp
+        port_range_min: 8500
+        port_range_max: 8500
+        remote_group: plan-clients
+
+    - name: Delete a group that a rule points to
+      openstack.cloud.security_group: {project: beta, name: plan-old, state: absent}
+
+    - name: What is left
+      openstack.cloud.security_group_rule_info: {security_group: plan-servers}
+      register: left
+      failed_when: left.security_group_rules | length != 3
