@@ -38,6 +38,12 @@ impl Inventory {
         })
     }
 
+    /// The hosts of a pattern, whatever `--limit` says.
+    pub(crate) fn select_unlimited(&self, pattern: &str) -> Result<Vec<HostId>, Error> {
+        let matched = pattern::evaluate(&pattern::split(pattern, &self.graph), &self.graph)?;
+        Ok(matched.hosts.into_iter().collect())
+    }
+
     /// Confines every later selection. `@FILE` stands for the patterns on that file's lines.
     pub(crate) fn set_limit(&mut self, limit: &str) -> Result<(), Error> {
         if limit.trim().is_empty() {

@@ -7,6 +7,7 @@ mod accounts;
 mod arguments;
 mod catalogue;
 mod condition;
+mod crypt;
 mod engine;
 mod file;
 mod filters;
@@ -14,8 +15,10 @@ mod functions;
 mod limits;
 mod lookups;
 mod methods;
+mod network;
 mod predicates;
 mod problem;
+mod random;
 mod scope;
 mod templar;
 mod term;
@@ -25,7 +28,7 @@ mod tests;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use gatewright_data::Value;
+use gatewright_data::{Error, Value};
 
 pub(crate) use self::engine::inspect;
 pub(crate) use self::functions::is_global;
@@ -43,6 +46,10 @@ pub(crate) trait Variables: Send + Sync {
     fn host(&self, name: &str) -> Option<Arc<dyn Variables>>;
     /// The list of `hostvars`' keys.
     fn host_names(&self) -> Value;
+    /// The names of the hosts that a pattern selects.
+    fn hosts_matching(&self, _pattern: &str) -> Result<Vec<Value>, Error> {
+        Err(Error::new("the inventory is not known at this place"))
+    }
     /// The folders in which lookups and includes find files.
     fn search_path(&self) -> Vec<PathBuf>;
     /// Where `first_found` looks first: `templates` or `vars` if the task's action has

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use gatewright_data::{Kind, Map, Value};
+use gatewright_data::{Error, Kind, Map, Value};
 
 use super::engine::{Form, Output};
 use super::problem::{Fault, Problem, Result};
@@ -191,6 +191,10 @@ impl Variables for Overlay {
 
     fn host_names(&self) -> Value {
         self.under.host_names()
+    }
+
+    fn hosts_matching(&self, pattern: &str) -> std::result::Result<Vec<Value>, Error> {
+        self.under.hosts_matching(pattern)
     }
 
     fn search_path(&self) -> Vec<PathBuf> {

@@ -397,6 +397,13 @@ impl Variables for HostVars {
             .unwrap_or_else(|| Vec::new().into())
     }
 
+    fn hosts_matching(&self, pattern: &str) -> Result<Vec<Value>, Error> {
+        let hosts = self.inventory.select_unlimited(pattern)?.into_iter();
+        Ok(hosts
+            .map(|host| Arc::clone(self.inventory.name(host)).into())
+            .collect())
+    }
+
     fn search_path(&self) -> Vec<PathBuf> {
         let site = self
             .task

@@ -14,6 +14,12 @@ const ROUNDS: u32 = 10_000;
 const BLOCK: usize = 16;
 const LINE_WIDTH: usize = 80;
 
+pub(super) fn fresh_salt() -> Result<[u8; 32], Error> {
+    let mut salt = [0; 32];
+    getrandom::fill(&mut salt).map_err(cipher_fault)?;
+    Ok(salt)
+}
+
 /// Whether this is the content of an encrypted file.
 pub(crate) fn is_vault(content: &[u8]) -> bool {
     let content = content.strip_prefix(BYTE_ORDER_MARK).unwrap_or(content);
@@ -79,17 +85,20 @@ impl Envelope {
         })
     }
 
-    pub(super) fn seal(plain: &[u8], password: &[u8], label: Option<&str>) -> Result<Self, Error> {
-        let mut salt = vec![0; 32];
-        getrandom::fill(&mut salt).map_err(cipher_fault)?;
-        let keys = Keys::derive(password, &salt);
+    pub(super) fn seal(
+        plain: &[u8],
+        password: &[u8],
+        label: Option<&str>,
+        salt: &[u8],
+    ) -> Result<Self, Error> {
+        let keys = Keys::derive(password, salt);
         // The format pads as PKCS#7 does, although a counter mode has no need to.
         let padding = BLOCK - plain.len() % BLOCK;
         let mut ciphertext = [plain, &vec![padding as u8; padding]].concat();
         keys.apply(&mut ciphertext)?;
         Ok(Self {
             label: label.map(str::to_owned),
-            salt,
+            salt: salt.to_vec(),
             mac: keys.mac(&ciphertext)?.finalize().into_bytes().to_vec(),
             ciphertext,
         })

@@ -48,8 +48,13 @@ impl Identity {
 
     /// The text of a vault that holds `plain`.
     pub(crate) fn seal(&self, plain: &[u8]) -> Result<String, Error> {
+        self.seal_with_salt(plain, &envelope::fresh_salt()?)
+    }
+
+    /// The same salt and text give the same vault, which the `vault` filter offers.
+    pub(crate) fn seal_with_salt(&self, plain: &[u8], salt: &[u8]) -> Result<String, Error> {
         let label = Some(self.label.as_str()).filter(|label| *label != DEFAULT_LABEL);
-        Ok(Envelope::seal(plain, &self.password, label)?.to_text())
+        Ok(Envelope::seal(plain, &self.password, label, salt)?.to_text())
     }
 }
 

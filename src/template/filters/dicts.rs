@@ -1,5 +1,7 @@
 //! Making, merging and taking apart mappings.
 
+use std::sync::Arc;
+
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
@@ -40,14 +42,20 @@ const LIST_MERGES: [&str; 6] = [
     "prepend_rp",
 ];
 
-fn combine(input: Term, args: &mut Args) -> Result<Term> {
-    let sources: Term = [input].into_iter().chain(args.rest()).collect();
+/// `recursive` and `list_merge`.
+pub(super) fn merge_options(args: &mut Args) -> Result<(bool, Arc<str>)> {
     let is_recursive = args.flag("recursive")?;
     let list_merge = args.text_or("list_merge", "replace")?;
     if !LIST_MERGES.contains(&&*list_merge) {
         let choices = LIST_MERGES.join(", ");
         return Err(Problem::new(format!("`list_merge` is one of {choices}")));
     }
+    Ok((is_recursive, list_merge))
+}
+
+fn combine(input: Term, args: &mut Args) -> Result<Term> {
+    let sources: Term = [input].into_iter().chain(args.rest()).collect();
+    let (is_recursive, list_merge) = merge_options(args)?;
     let mut merged = Dict::default();
     for source in super::lists::flattened(&sources, 1, true)? {
         merged = merge(&merged, source.dict()?, is_recursive, &list_merge)?;
@@ -55,7 +63,12 @@ fn combine(input: Term, args: &mut Args) -> Result<Term> {
     Ok(merged.into())
 }
 
-fn merge(under: &Dict, over: &Dict, is_recursive: bool, list_merge: &str) -> Result<Dict> {
+pub(super) fn merge(
+    under: &Dict,
+    over: &Dict,
+    is_recursive: bool,
+    list_merge: &str,
+) -> Result<Dict> {
     limits::make_items(under.len() + over.len())?;
     let mut merged = under.entries();
     // Ansible merges nothing into an equal mapping, not even its lists.
@@ -149,7 +162,7 @@ fn members(input: &Term) -> Result<Vec<Term>> {
     }
 }
 
-fn rekey_on_member(input: Term, args: &mut Args) -> Result<Term> {
+pub(super) fn rekey_on_member(input: Term, args: &mut Args) -> Result<Term> {
     let key = args.required("key")?;
     let may_overwrite = match &*args.text_or("duplicates", "error")? {
         "error" => false,

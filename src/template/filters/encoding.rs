@@ -1,4 +1,4 @@
-//! Base64, digests, UUIDs, shell quoting and vault envelopes.
+//! Base64, digests, password hashes, UUIDs, shell quoting and vault envelopes.
 
 use base64::Engine;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD, STANDARD};
@@ -9,8 +9,10 @@ use uuid::Uuid;
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
+use crate::template::crypt::{Recipe, Scheme};
 use crate::template::limits;
 use crate::template::problem::{Problem, Result};
+use crate::template::random::Random;
 use crate::template::term::Term;
 use crate::vault::{Identity, Keyring, is_vault};
 
@@ -23,6 +25,7 @@ pub(super) const FILTERS: Table<Filter> = &[
     ("hash", |input, args| {
         digest(&input, &args.text_or("hashtype", "sha1")?)
     }),
+    ("password_hash", password_hash),
     ("to_uuid", to_uuid),
     ("quote", |input, _| {
         let word = if input.is_null() {
@@ -129,6 +132,24 @@ fn digest(input: &Term, algorithm: &str) -> Result<Term> {
     }))
 }
 
+fn password_hash(input: Term, args: &mut Args) -> Result<Term> {
+    let scheme = Scheme::named(&args.text_or("hashtype", "sha512")?)?;
+    let given = args.optional_text("salt")?.filter(|salt| !salt.is_empty());
+    let length = Some(args.size_or("salt_size", 0)?).filter(|length| *length > 0);
+    let salt = match given {
+        Some(salt) => salt,
+        None => scheme.salt(length, &mut Random::System)?.into(),
+    };
+    let (rounds, ident) = (args.integer("rounds")?, args.optional_text("ident")?);
+    let recipe = Recipe {
+        scheme,
+        salt: &salt,
+        rounds,
+        ident: ident.as_deref(),
+    };
+    Ok(recipe.hash(input.string()?.as_bytes())?.into())
+}
+
 fn to_uuid(input: Term, args: &mut Args) -> Result<Term> {
     let namespace = Uuid::parse_str(&args.text_or("namespace", ANSIBLE_NAMESPACE)?)
         .map_err(|_| Problem::new("`namespace` is not a UUID"))?;
@@ -148,8 +169,11 @@ fn vault(input: Term, args: &mut Args) -> Result<Term> {
     args.flag("wrap_object")?;
     limits::spend(KEY_STEPS)?;
     let identity = Identity::new(&label, password.as_bytes());
-    let _ = salt;
-    Ok(identity.seal(input.string()?.as_bytes())?.into())
+    let plain = input.string()?;
+    Ok(Term::from(match salt {
+        Some(salt) => identity.seal_with_salt(plain.as_bytes(), salt.as_bytes())?,
+        None => identity.seal(plain.as_bytes())?,
+    }))
 }
 
 fn unvault(input: Term, args: &mut Args) -> Result<Term> {

@@ -1,16 +1,23 @@
 //! The filters, in one file for each subject. A new one is a line in its file's table.
 
+mod addresses;
+mod chance;
 mod choice;
+mod community;
+mod dates;
 mod dicts;
 mod encoding;
+mod json_query;
 mod lists;
 mod numbers;
 mod paths;
 mod patterns;
 mod selection;
 mod serialise;
+mod subnets;
 mod text;
 mod web;
+mod wrapping;
 
 pub(super) use self::dicts::{entries_as_items, subelements_of};
 pub(super) use self::lists::{flattened, product_of, zipped};
@@ -28,7 +35,9 @@ pub(super) type Filter = fn(Term, &mut Args) -> Result<Term>;
 pub(super) static ALL: Catalogue<Filter> = Catalogue::new(
     "filter",
     &[
+        chance::FILTERS,
         choice::FILTERS,
+        dates::FILTERS,
         dicts::FILTERS,
         encoding::FILTERS,
         lists::FILTERS,
@@ -39,8 +48,13 @@ pub(super) static ALL: Catalogue<Filter> = Catalogue::new(
         serialise::FILTERS,
         text::FILTERS,
         web::FILTERS,
+        wrapping::FILTERS,
     ],
-    &[],
+    &[
+        ("ansible.utils", addresses::FILTERS),
+        ("ansible.utils", subnets::FILTERS),
+        ("community.general", community::FILTERS),
+    ],
 );
 
 /// Something undefined passes through every filter but the few that exist to meet it.

@@ -1,6 +1,6 @@
 //! The lookups that only reshape their terms, for `with_*`.
 
-use super::{Lookup, switch, with_options};
+use super::{Lookup, each_with_options, switch};
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::{Problem, Result};
@@ -10,9 +10,6 @@ use crate::template::{engine, filters, functions, limits};
 pub(super) const LOOKUPS: Table<Lookup> = &[
     ("list", |terms, _| Ok(terms)),
     ("items", |terms, _| spread(terms)),
-    ("flattened", |terms, _| {
-        filters::flattened(&terms.into(), usize::MAX, true)
-    }),
     ("indexed_items", |terms, _| {
         let pair = |(index, item): (usize, Term)| Term::tuple([index.into(), item]);
         Ok(spread(terms)?.into_iter().enumerate().map(pair).collect())
@@ -22,12 +19,18 @@ pub(super) const LOOKUPS: Table<Lookup> = &[
         spread(terms.iter().map(items).collect::<Result<_>>()?)
     }),
     ("nested", nested),
-    ("cartesian", nested),
     ("together", |terms, _| {
         spread_each(filters::zipped(&lists(terms)?, Some(Term::NULL)))
     }),
     ("subelements", subelements),
     ("sequence", sequence),
+];
+
+pub(super) const COMMUNITY: Table<Lookup> = &[
+    ("cartesian", nested),
+    ("flattened", |terms, _| {
+        filters::flattened(&terms.into(), usize::MAX, true)
+    }),
 ];
 
 /// Opens the lists among these terms, by one level.
@@ -107,14 +110,8 @@ fn sequence(mut terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     if terms.is_empty() {
         terms.push("".into());
     }
-    let mut all = Vec::new();
-    for term in terms {
-        let known = ["start", "end", "count", "stride", "format"];
-        let (shorthand, options) = with_options(&term, &known, options)?;
-        all.extend(options.pass_to(|options| one_sequence(&shorthand, options))?);
-    }
-    options.rest_named();
-    Ok(all)
+    let known = ["start", "end", "count", "stride", "format"];
+    each_with_options(&terms, &known, options, one_sequence)
 }
 
 /// The shorthand is `[start-]end[/stride][:format]`.

@@ -4,6 +4,10 @@
 mod controller;
 mod files;
 mod loops;
+mod passwords;
+mod settings;
+mod tables;
+mod url;
 mod variables;
 
 use std::time::Duration;
@@ -27,9 +31,18 @@ pub(super) static ALL: Catalogue<Lookup> = Catalogue::new(
         controller::LOOKUPS,
         files::LOOKUPS,
         loops::LOOKUPS,
+        passwords::LOOKUPS,
+        tables::LOOKUPS,
         variables::LOOKUPS,
+        &[("config", settings::config), ("url", url::url)],
     ],
-    &[],
+    &[
+        ("community.general", loops::COMMUNITY),
+        (
+            "community.general",
+            &[("random_string", passwords::random_string)],
+        ),
+    ],
 );
 
 /// The function `lookup`: several texts are joined with commas.
@@ -128,6 +141,21 @@ fn block_on<T: Send>(limit: Duration, work: impl Future<Output = T> + Send) -> R
     ended.map_err(|_| Problem::new(format!("it passes the limit of {} s", limit.as_secs())))
 }
 
+/// Runs a lookup on each term, with the options that the term itself holds.
+fn each_with_options(
+    terms: &[Term],
+    known: &[&str],
+    given: &mut Args,
+    lookup: fn(&str, &mut Args) -> Result<Vec<Term>>,
+) -> Result<Vec<Term>> {
+    let (given, mut found) = (given.remainder(), Vec::new());
+    for term in terms {
+        let (words, options) = with_options(term, known, &given)?;
+        found.extend(options.pass_to(|options| lookup(&words, options))?);
+    }
+    Ok(found)
+}
+
 /// Splits a term such as `name length=8` into its plain words and its options, which come on top
 /// of those that the lookup was given by name.
 fn with_options<'s>(term: &Term, known: &[&str], given: &Args<'s>) -> Result<(String, Args<'s>)> {
@@ -155,9 +183,14 @@ fn switch(options: &mut Args, name: &str, default: bool) -> Result<bool> {
     given.value()?.to_switch().ok_or_else(unfit)
 }
 
-/// An option that is a whole number, also when written as text.
-fn number(options: &mut Args, name: &str) -> Result<Option<i128>> {
-    let unfit = || Problem::new(format!("`{name}` must be a whole number"));
-    let read = |given: Term| given.value()?.to_integer().ok_or_else(unfit);
-    options.optional(name).map(read).transpose()
+/// An option that counts, also when written as text.
+fn size(options: &mut Args, name: &str, default: usize) -> Result<usize> {
+    let Some(given) = options.optional(name) else {
+        return Ok(default);
+    };
+    let size = given
+        .value()?
+        .to_integer()
+        .and_then(|it| it.try_into().ok());
+    size.ok_or_else(|| Problem::new(format!("`{name}` must be a whole number from 0 up")))
 }

@@ -1,4 +1,4 @@
-//! Variables by computed name.
+//! Variables by computed name, and hosts by pattern.
 
 use gatewright_data::regex::Flags;
 
@@ -7,8 +7,13 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::Result;
 use crate::template::term::Term;
+use crate::template::{filters, limits};
 
-pub(super) const LOOKUPS: Table<Lookup> = &[("vars", vars), ("varnames", names)];
+pub(super) const LOOKUPS: Table<Lookup> = &[
+    ("vars", vars),
+    ("varnames", names),
+    ("inventory_hostnames", host_names),
+];
 
 fn vars(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let default = options.named("default").filter(|it| !it.is_null());
@@ -31,4 +36,15 @@ fn names(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
         }
     }
     Ok(found)
+}
+
+fn host_names(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
+    let patterns = filters::flattened(&terms.into(), usize::MAX, true)?;
+    let patterns: Vec<_> = patterns.iter().map(Term::string).collect::<Result<_>>()?;
+    let hosts = options
+        .scope
+        .variables
+        .hosts_matching(&patterns.join(","))?;
+    limits::make_items(hosts.len())?;
+    Ok(hosts.into_iter().map(Term::from).collect())
 }

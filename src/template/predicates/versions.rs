@@ -12,7 +12,7 @@ use crate::template::term::Term;
 
 pub(super) const TESTS: Table<Test> = &[("version", version), ("version_compare", version)];
 
-const LOOSE_PART: &str = r"[0-9]+|[a-z]+|[^0-9a-z.]+";
+pub(in crate::template) const LOOSE_PART: &str = r"[0-9]+|[a-z]+|[^0-9a-z.]+";
 const STRICT: &str = r"^([0-9]+\.[0-9]+(?:\.[0-9]+)?)(?:([ab])([0-9]+))?$";
 const SEMANTIC: &str = r"(?x)^ ((?:0|[1-9][0-9]*) (?:\.(?:0|[1-9][0-9]*)){2})
     (?:-([0-9A-Za-z.-]+))? (?:\+[0-9A-Za-z.-]+)? $";

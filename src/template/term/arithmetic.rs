@@ -81,7 +81,7 @@ fn on_others(left: &Term, operator: &str, right: &Term) -> Result<Term> {
         (_, "%", Term::List(list), Some(format), _) if list.is_tuple() => {
             engine::percent_format(format, &list.to_vec())
         }
-        (_, "%", _, Some(format), _) => engine::percent_format(format, &[right.clone()]),
+        (_, "%", _, Some(format), _) => engine::percent_format(format, std::slice::from_ref(right)),
         (Term::List(first), "+", Term::List(second), ..) => {
             limits::make_items(first.len() + second.len())?;
             // Adding to a long list of data is how loops collect, so it must not wrap each item.

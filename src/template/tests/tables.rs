@@ -35,3 +35,23 @@ fn check(table: &str) {
 fn the_language_agrees_with_ansible() {
     on_a_full_stack(|| check("language.txt"));
 }
+
+#[test]
+fn filters_agree_with_ansible() {
+    check("filters.txt");
+}
+
+#[test]
+fn tests_agree_with_ansible() {
+    check("tests.txt");
+}
+
+#[test]
+fn lookups_and_template_files_agree_with_ansible() {
+    check("lookups.txt");
+}
+
+#[test]
+fn addresses_agree_with_ansible() {
+    check("addresses.txt");
+}

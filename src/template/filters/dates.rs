@@ -1,0 +1,39 @@
+//! Dates from text and text from dates.
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+
+use super::Filter;
+use crate::template::arguments::Args;
+use crate::template::catalogue::Table;
+use crate::template::problem::{Problem, Result};
+use crate::template::term::{self, Moment, Term};
+
+pub(super) const FILTERS: Table<Filter> = &[
+    ("to_datetime", |input, args| {
+        let format = args.text_or("format", "%Y-%m-%d %H:%M:%S")?;
+        Ok(Term::Scalar(
+            Moment::read(&input.string()?, &format)?.into(),
+        ))
+    }),
+    ("strftime", strftime),
+];
+
+fn strftime(format: Term, args: &mut Args) -> Result<Term> {
+    let time = match args.optional("second") {
+        Some(given) => since_epoch(&given)?,
+        None => Timestamp::now(),
+    };
+    let zone = match args.flag("utc")? {
+        true => TimeZone::UTC,
+        false => TimeZone::system(),
+    };
+    Ok(term::strftime(&format.string()?, &time.to_zoned(zone)).into())
+}
+
+fn since_epoch(seconds: &Term) -> Result<Timestamp> {
+    let seconds = seconds.value()?.to_number();
+    let span = seconds.and_then(|it| SignedDuration::try_from_secs_f64(it).ok());
+    let time = span.and_then(|span| Timestamp::from_duration(span).ok());
+    time.ok_or_else(|| Problem::new("`second` is no number of seconds since 1970"))
+}

@@ -1,0 +1,171 @@
+//! Fetching a URL from the controller.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::{Certificate, Client, Response, StatusCode, Url, redirect};
+
+use super::{block_on, switch};
+use crate::files;
+use crate::template::arguments::Args;
+use crate::template::problem::{Problem, Result};
+use crate::template::term::Term;
+use crate::template::{limits, methods};
+
+const MAX_REDIRECTS: usize = 10;
+const WHOLE_TIME: Duration = Duration::from_secs(600);
+
+struct Fetcher {
+    client: Client,
+    headers: HeaderMap,
+    login: Option<(String, String)>,
+    logs_in_unasked: bool,
+    follows_redirects: bool,
+}
+
+pub(super) fn url(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
+    let splits_lines = switch(options, "split_lines", true)?;
+    let (fetcher, mut found) = (Fetcher::new(options)?, Vec::new());
+    for term in terms {
+        let url = Url::parse(term.string()?.trim());
+        let url = url.map_err(|error| Problem::new(format!("the URL is not valid: {error}")))?;
+        let body = block_on(WHOLE_TIME, fetcher.body(&url))?;
+        // The login and the query may be secret.
+        let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
+        let body = body.map_err(|cause| Problem::new(format!("cannot fetch {shown}: {cause}")))?;
+        limits::make_text(body.len())?;
+        let text = String::from_utf8_lossy(&body);
+        match splits_lines {
+            true => found.extend(
+                methods::text::lines(&text, false)?
+                    .into_iter()
+                    .map(Term::from),
+            ),
+            false => found.push((&*text).into()),
+        }
+    }
+    Ok(found)
+}
+
+/// The innermost error, as the outer ones quote the URL.
+fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let innermost = std::iter::successors(error.source(), |error| (*error).source()).last();
+    innermost.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+fn client(options: &mut Args) -> Result<Client> {
+    let unfit = |error| Problem::new(format!("cannot set up TLS: {}", cause(error)));
+    let seconds = options
+        .optional("timeout")
+        .map(|it| it.value())
+        .transpose()?;
+    let seconds = seconds.map_or(Some(10.0), |seconds| seconds.to_number());
+    let patience = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let patience = patience.ok_or_else(|| Problem::new("`timeout` must be a number of seconds"))?;
+    let mut builder = Client::builder()
+        .redirect(redirect::Policy::none())
+        // Each request runs on a runtime of its own, with which its connection ends.
+        .pool_max_idle_per_host(0)
+        .connect_timeout(patience.min(WHOLE_TIME))
+        .read_timeout(patience.min(WHOLE_TIME))
+        .user_agent(&*options.text_or("http_agent", "ansible-httpget")?)
+        .danger_accept_invalid_certs(!switch(options, "validate_certs", true)?);
+    if !switch(options, "use_proxy", true)? {
+        builder = builder.no_proxy();
+    }
+    if let Some(path) = options.optional_text("unix_socket")? {
+        builder = builder.unix_socket(path.to_string());
+    }
+    if let Some(path) = options.optional_text("ca_path")? {
+        builder = builder.tls_built_in_root_certs(false);
+        let bundle = Certificate::from_pem_bundle(&files::read((*path).as_ref())?);
+        for certificate in bundle.map_err(unfit)? {
+            builder = builder.add_root_certificate(certificate);
+        }
+    }
+    builder.build().map_err(unfit)
+}
+
+fn headers(options: &mut Args) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    if switch(options, "force", false)? {
+        headers.insert("cache-control", HeaderValue::from_static("no-cache"));
+    }
+    let given = options.optional("headers");
+    for (name, value) in given
+        .as_ref()
+        .map(Term::dict)
+        .transpose()?
+        .iter()
+        .flat_map(|it| it.entries())
+    {
+        let header = HeaderName::try_from(name.to_string()).ok();
+        let header = header.zip(HeaderValue::from_str(&value.text()?).ok());
+        let unfit = || {
+            Problem::new(format!(
+                "the header `{name}` has a character that is not allowed"
+            ))
+        };
+        headers.extend([header.ok_or_else(unfit)?]);
+    }
+    Ok(headers)
+}
+
+impl Fetcher {
+    fn new(options: &mut Args) -> Result<Self> {
+        let user = options.optional_text("username")?;
+        let password = options.text_or("password", "")?;
+        // No header follows a redirect to another server, listed or not.
+        options.named("unredirected_headers");
+        let redirects = options
+            .text_or("follow_redirects", "urllib2")?
+            .to_lowercase();
+        Ok(Self {
+            client: client(options)?,
+            headers: headers(options)?,
+            login: user.map(|user| (user.to_string(), password.to_string())),
+            logs_in_unasked: switch(options, "force_basic_auth", false)?,
+            follows_redirects: !["none", "no", "false"].contains(&redirects.as_str()),
+        })
+    }
+
+    async fn body(&self, url: &Url) -> std::result::Result<Vec<u8>, String> {
+        let mut response = self.follow(url).await?;
+        if !response.status().is_success() {
+            return Err(format!("the server answered {}", response.status()));
+        }
+        let mut body = Vec::new();
+        while body.len() <= limits::MAX_TEXT_BYTES
+            && let Some(chunk) = response.chunk().await.map_err(cause)?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    async fn follow(&self, first: &Url) -> std::result::Result<Response, String> {
+        let (mut url, mut logs_in) = (first.clone(), self.logs_in_unasked);
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request = self.client.get(url.clone());
+            if url.origin() == first.origin() {
+                request = request.headers(self.headers.clone());
+                if let Some((user, password)) = self.login.as_ref().filter(|_| logs_in) {
+                    request = request.basic_auth(user, Some(password));
+                }
+            }
+            let response = request.send().await.map_err(cause)?;
+            let target = response.headers().get(LOCATION);
+            let target = target.and_then(|target| url.join(target.to_str().ok()?).ok());
+            match (response.status(), target) {
+                (StatusCode::UNAUTHORIZED, _) if !logs_in && self.login.is_some() => logs_in = true,
+                (status, Some(target)) if status.is_redirection() && self.follows_redirects => {
+                    url = target;
+                }
+                _ => return Ok(response),
+            }
+        }
+        Err(format!("it passes the limit of {MAX_REDIRECTS} redirects"))
+    }
+}
