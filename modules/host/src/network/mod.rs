@@ -11,7 +11,7 @@ use std::time::Duration;
 use gatewright_api::Entry;
 use tokio::time::Instant;
 
-pub(crate) use http::{Scratch, fetch_file, fetch_text};
+pub(crate) use http::{Scratch, fetch_bytes, fetch_file, fetch_text};
 
 pub(crate) fn modules() -> Vec<Entry> {
     vec![

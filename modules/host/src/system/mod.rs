@@ -5,6 +5,7 @@ mod cron;
 mod packages;
 mod pause;
 mod ping;
+mod reboot;
 mod services;
 mod setup;
 mod sysctl;
@@ -21,6 +22,7 @@ pub(crate) fn modules() -> Vec<Entry> {
         Entry::of::<sysctl::Sysctl>(),
         Entry::of::<pause::Pause>(),
         Entry::of::<ping::Ping>(),
+        Entry::of::<reboot::Reboot>(),
         Entry::of::<setup::Setup>(),
     ];
     let families = [

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use self::tree::Tree;
 use super::disk::{
     Algorithm, Attributes, Install, Mode, Payload, Read, Safeguards, Source, digest_on_controller,
-    expand, observe, unreadable,
+    expand, observe, shown, unreadable,
 };
 use super::exclusive;
 
@@ -28,7 +28,7 @@ pub(super) const RETURNS: &[(&str, &str)] = &[
     ("checksum", "The content's SHA-1."),
     (
         "md5sum",
-        "The content's MD5, when the file changed and has at most 64 MiB.",
+        "The MD5 of at most 64 MiB from the controller, when the file changed.",
     ),
     ("backup_file", "The backup's path, if one was made."),
     ("owner", "The file's owner; `uid` is the number."),
@@ -127,7 +127,8 @@ impl Args {
             let root = tree_root(src, &path, dest);
             let follow = self.local_follow.unwrap_or(true);
             let items = sources::on_controller(&path, &root, follow, self.decrypt, context).await?;
-            return self.copy_tree(&root, &items, context).await;
+            let outcome = self.copy_tree(&root, &items, context).await?;
+            return Ok(outcome.with("src", shown(&path)));
         }
         let source = Source::on_controller(&path, self.decrypt, context).await?;
         let attributes = self.attributes.preserving(metadata.mode());
@@ -146,6 +147,7 @@ impl Args {
                 items.insert(0, sources::Item::folder(&dest));
             }
             let outcome = self.copy_tree(&dest, &items, context).await?;
+            let outcome = outcome.with("src", src).with("dest", self.dest.as_str());
             return Ok(match self.attributes.mode {
                 None | Some(Mode::Preserve) => outcome,
                 Some(_) => {
@@ -202,7 +204,7 @@ impl Args {
         };
         let dest = format!("{}/", self.dest.trim_end_matches('/'));
         let outcome = reconcile(&tree, context).await?;
-        Ok(outcome.with("dest", dest).with("src", self.src.clone()))
+        Ok(outcome.with("dest", dest))
     }
 }
 

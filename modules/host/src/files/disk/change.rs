@@ -13,7 +13,8 @@ use super::survey::ARGUMENT_BYTES;
 use super::{Reply, Stat, operand};
 
 const CHANGE: &str = concat!(include_str!("format.sh"), include_str!("change.sh"));
-/// Files share a round trip up to this size in all. A larger one streams alone.
+/// Files share a round trip up to this size in all. A larger one streams alone, as `change.sh`
+/// expects.
 const SHARED_INPUT_BYTES: u64 = 1 << 20;
 /// What an operation is taken to add to a request, apart from its path.
 const OPERATION_BYTES: usize = 32;
@@ -135,7 +136,7 @@ impl Operation {
         }
     }
 
-    fn encode(&self, ends_input: bool) -> Vec<Words> {
+    fn encode(&self) -> Vec<Words> {
         let on = |name, path: &Path| words(name, operand(path), "");
         let time = |which, seconds: &Option<i64>| {
             let date = seconds.map(|seconds| format!("@{seconds}"));
@@ -155,10 +156,7 @@ impl Operation {
                 words("draft", operand(path), flag)
             }
             Self::Fill(Payload::Host(path)) => on("copy", path),
-            Self::Fill(_) => {
-                let place = if ends_input { "last" } else { "" };
-                words("receive", self.input_size().to_string(), place)
-            }
+            Self::Fill(payload) => words("receive", payload.size().to_string(), ""),
             Self::SymbolicLink(text) => words("link", "-s", text.as_os_str().as_bytes()),
             Self::HardLink(source) => words("link", "-f", operand(source)),
             Self::Inherit(uid, gid, label) => {
@@ -258,29 +256,22 @@ fn rounds(operations: &[Operation]) -> Vec<Vec<&Operation>> {
 }
 
 async fn script(round: &[&Operation]) -> Result<Script> {
-    let total: u64 = round.iter().map(|operation| operation.input_size()).sum();
-    let mut script = Script::new(CHANGE);
-    let mut shared = Vec::new();
-    let mut sent = 0;
+    let words = round.iter().flat_map(|operation| operation.encode());
+    let script = Script::new(CHANGE).args(words.flatten());
+    let mut input = Vec::new();
     for operation in round {
-        let size = operation.input_size();
-        sent += size;
-        script = script.args(operation.encode(sent == total).into_iter().flatten());
-        let (Operation::Fill(payload), 1..) = (operation, size) else {
+        let (Operation::Fill(payload), size @ 1..) = (operation, operation.input_size()) else {
             continue;
         };
         let mut reader = payload.open().await?;
-        if size == total {
-            script = script.stream(size, reader);
-        } else if reader.read_to_end(&mut shared).await.ok() != usize::try_from(size).ok() {
+        if size > SHARED_INPUT_BYTES {
+            return Ok(script.stream(size, reader));
+        }
+        if reader.read_to_end(&mut input).await.ok() != usize::try_from(size).ok() {
             return Err(Failure::new("a source file changed while it was copied"));
         }
     }
-    Ok(if shared.is_empty() {
-        script
-    } else {
-        script.input(shared)
-    })
+    Ok(script.input(input))
 }
 
 /// The failure for a file on the controller.

@@ -18,22 +18,27 @@ draft() {
     it=$scratch/${1##*/}
 }
 
-# Only the last file of a request may read to the end of the input.
+# A file of more than a MiB is alone in its request, and so may read to the end of the input.
 receive() {
     if [ "$1" = 0 ]; then
         : >"$it"
-    elif [ "$2" = last ]; then
-        cat >"$it"
+        return
+    elif [ "$1" -gt 1048576 ]; then
+        cat >"$it" || return
+        [ "$(stat -c %s "$it")" != "$1" ] || return 0
     else
-        said=$(dd of="$it" bs="$1" count=1 iflag=fullblock 2>&1) || ! echo "$said" >&2
-    fi || return
-    [ "$(stat -c %s "$it")" = "$1" ] || ! echo 'the content did not arrive whole' >&2
+        said=$(LC_ALL=C dd of="$it" bs="$1" count=1 iflag=fullblock 2>&1) ||
+            { printf '%s\n' "$said" >&2; return 1; }
+        case $said in *'1+0 records out'*) return 0 ;; esac
+    fi
+    echo 'the content did not arrive whole' >&2
+    return 1
 }
 
 # As far as this user may: ACLs and extended attributes, owner and group, SELinux context.
 inherit() {
-    cp --attributes-only --preserve=mode,xattr "$place" "$it"
-    chown "$1" "$it" || chgrp "${1#*:}" "$it"
+    cp --attributes-only --preserve=mode,ownership,xattr "$place" "$it" ||
+        chown "$1" "$it" || chgrp "${1#*:}" "$it"
     [ -z "$2" ] || chcon "$2" "$it"
     return 0
 } 2>/dev/null
@@ -73,7 +78,7 @@ while [ $# -gt 0 ]; do
     remove) rm -rf "$2" ;;
     remove-folder) rmdir "$2" ;;
     draft) draft "$2" "$3" ;;
-    receive) receive "$2" "$3" ;;
+    receive) receive "$2" ;;
     copy) cat "$2" >"$it" ;;
     link) ln "$2" -- "$3" "$it" ;;
     inherit) inherit "$2" "$3" ;;

@@ -9,6 +9,7 @@ use gatewright_api::host::Script;
 use gatewright_api::{Failure, Host, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sha2::Digest;
 
 use super::{Kind, Reply, Stat, operand};
 
@@ -34,6 +35,17 @@ impl Algorithm {
             Self::Sha256 => "sha256sum",
             Self::Sha384 => "sha384sum",
             Self::Sha512 => "sha512sum",
+        }
+    }
+
+    fn digest(self, content: &[u8]) -> String {
+        match self {
+            Self::Md5 => hex::encode(md5::Md5::digest(content)),
+            Self::Sha1 => hex::encode(sha1::Sha1::digest(content)),
+            Self::Sha224 => hex::encode(sha2::Sha224::digest(content)),
+            Self::Sha256 => hex::encode(sha2::Sha256::digest(content)),
+            Self::Sha384 => hex::encode(sha2::Sha384::digest(content)),
+            Self::Sha512 => hex::encode(sha2::Sha512::digest(content)),
         }
     }
 }
@@ -113,6 +125,9 @@ pub(crate) async fn observe_with(
             return Err(Failure::new(message).remedy("`copy` and `fetch` take files of any size"));
         }
         (Read::Content(_), content) => seen.content = content.map(Arc::from),
+        (Read::Checksum(algorithm), Some(content)) if reply.bytes("whole").is_some() => {
+            seen.checksum = Some(algorithm.digest(content));
+        }
         _ => {
             let line = reply.text("content");
             seen.checksum = line.and_then(|line| line.split(' ').next().map(str::to_owned));

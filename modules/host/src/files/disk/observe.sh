@@ -1,7 +1,24 @@
 # shellcheck shell=sh
 # $1 path, $2 name to use if that is a folder, $3 checksum tool or byte count
 path=$1
+export LC_ALL=C
 say() { printf '\0%s\0' "$1"; }
+
+# Prints a small file of $1 bytes without starting a program, if the shell can do so faithfully.
+print_small() {
+    [ "$1" -gt 0 ] && [ "$1" -le 2048 ] && [ ! -h "$path" ] || return
+    # A printf that is not built in would show the content in the process list.
+    # shellcheck disable=SC2123
+    PATH=/dev/null printf '' 2>/dev/null || return
+    text=''
+    while IFS= read -r line; do text="$text$line
+"; done <"$path"
+    text=$text$line
+    # `read` drops NUL bytes, which the length shows.
+    [ "${#text}" = "$1" ] || return
+    say whole; say content; printf %s "$text"
+}
+
 if [ -n "$2" ] && [ -d "$path" ]; then say inside; path=$path/$2; fi
 say umask; umask
 if [ -h "$path" ]; then
@@ -14,8 +31,10 @@ elif [ ! -e "$path" ]; then
     say ancestor; exec stat -Lc "$FORMAT" "${path:-/}"
 fi
 say own
-if [ -z "$3" ] || [ ! -f "$path" ]; then exec stat -c "$FORMAT" "$path"; fi
-stat -c "$FORMAT" "$path" || exit
-[ -r "$path" ] || exit 0
+if [ -z "$3" ] || [ ! -f "$path" ] || [ ! -r "$path" ]; then exec stat -c "$FORMAT" "$path"; fi
+own=$(stat -c "$FORMAT" "$path") || exit
+printf '%s\n' "$own"
+size=${own#*/*/*/}
+! print_small "${size%%/*}" || exit 0
 say content
 case $3 in *sum) exec "$3" <"$path" ;; *) exec head -c "$3" "$path" ;; esac

@@ -177,7 +177,8 @@ impl Stat {
             "gid": self.gid,
             "owner": name(&self.owner, self.uid),
             "group": name(&self.group, self.gid),
-            "mode": self.mode_text(),
+            // Unlike `stat`, these results put a zero before a setuid mode too.
+            "mode": format!("0{:03o}", self.mode),
             "state": self.state(),
             "size": self.size,
         });
@@ -223,7 +224,7 @@ mod tests {
         assert_eq!(all[0].path, Path::new("./a\n/\nb"));
         assert_eq!(all[1].path, Path::new("./c"));
         assert_eq!(all[0].accessed.as_float(), 1.5);
-        assert_eq!(all[0].summary()["mode"], "4750");
+        assert_eq!(all[0].summary()["mode"], "04750");
         assert_eq!(all[0].summary()["owner"], "domain user");
         assert_eq!(all[0].summary()["group"], "4242");
     }

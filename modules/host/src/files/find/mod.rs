@@ -128,7 +128,11 @@ impl Module for Find {
             None => 0,
         };
         let filter = Filter::new(&args, now)?;
-        let (candidates, skipped) = args.candidates(context).await?;
+        let Walk {
+            candidates,
+            examined,
+            skipped,
+        } = args.walk(context).await?;
         let mut matches = Vec::new();
         for file in &candidates {
             if Some(matches.len()) == args.limit {
@@ -151,30 +155,45 @@ impl Module for Find {
         Ok(outcome
             .with("files", args.describe(&matches, context).await?)
             .with("matched", matches.len())
-            .with("examined", candidates.len())
+            .with("examined", examined)
             .with("skipped_paths", skipped)
             .with("msg", message))
     }
 }
 
+#[derive(Default)]
+struct Walk {
+    /// Each folder's own files come before its subfolders'.
+    candidates: Vec<Stat>,
+    examined: usize,
+    /// What could not be read, with the cause.
+    skipped: Fields,
+}
+
 impl Args {
-    /// Everything in the folders, each folder's own files before its subfolders', and what could
-    /// not be read.
-    async fn candidates(&self, context: &Context) -> Result<(Vec<Stat>, Fields)> {
-        let depth = match self.recurse {
-            true => self.depth.filter(|depth| *depth > 0),
+    async fn walk(&self, context: &Context) -> Result<Walk> {
+        let depth = self.depth.filter(|depth| *depth > 0);
+        // Ansible's `examined` also counts the first level that is too deep.
+        let listed_depth = match self.recurse {
+            true => depth.map(|depth| depth.saturating_add(1)),
             false => Some(1),
         };
-        let (mut candidates, mut skipped) = (Vec::new(), Fields::new());
+        let mut walk = Walk::default();
         for path in &self.paths {
             let folder = expand(path, context).await?;
-            let mut listing = list(&*context.host, &folder, depth, self.follow).await?;
+            let listing = list(&*context.host, &folder, listed_depth, self.follow).await?;
+            let mut files = listing.files;
+            walk.examined += files.len();
+            if let Some(depth) = depth {
+                let deepest = folder.components().count() + depth as usize;
+                files.retain(|file| file.path.components().count() <= deepest);
+            }
             let order = |file: &Stat| (file.path.parent().map(Path::to_owned), file.is_folder());
-            listing.files.sort_by_cached_key(order);
-            candidates.extend(listing.files);
-            skipped.extend(listing.complaint.map(|said| (shown(&folder), said.into())));
+            files.sort_by_cached_key(order);
+            walk.candidates.extend(files);
+            (walk.skipped).extend(listing.complaint.map(|said| (shown(&folder), said.into())));
         }
-        Ok((candidates, skipped))
+        Ok(walk)
     }
 
     async fn describe(&self, matches: &[&Stat], context: &Context) -> Result<Vec<Fields>> {

@@ -6,7 +6,7 @@ mod unpacked;
 use std::path::Path;
 
 use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result, reconcile};
-use gatewright_data::{Map, Value};
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,7 +14,7 @@ use self::staging::Staging;
 use self::unpacked::Unpacked;
 use super::disk::{Attributes, Kind, Payload, Read, Seen, Source, Stat, expand, observe, shown};
 use super::exclusive;
-use crate::network::Scratch;
+use crate::network::{Scratch, fetch_file};
 
 pub(super) struct Unarchive;
 
@@ -176,32 +176,15 @@ impl Args {
         })
     }
 
+    /// The download is only looked at, so it happens in check mode too.
     async fn unpack_download(&self, dest: &Seen, context: &Context) -> Result<Outcome> {
         let scratch = Scratch::new("", "archive", context).await?;
         let archive = Path::new(&scratch.path).to_owned();
-        let outcome = match self.download(&archive, context).await {
+        let outcome = match fetch_file(&self.src, self.validate_certs, &scratch, context).await {
             Ok(()) => self.unpack(Payload::Host(archive), dest, context).await,
             Err(failure) => Err(failure),
         };
         scratch.discard(context).await;
         outcome
-    }
-
-    /// The download is only looked at, so it happens in check mode too.
-    async fn download(&self, to: &Path, context: &Context) -> Result<()> {
-        let arguments = Map::from_iter([
-            ("url", Value::from(self.src.as_str())),
-            ("dest", to.into()),
-            ("validate_certs", self.validate_certs.into()),
-        ]);
-        let for_real = Context {
-            mode: gatewright_api::Mode::Apply,
-            diff: false,
-            ..context.clone()
-        };
-        let modules = crate::network::modules();
-        let get_url = modules.iter().find(|module| module.about.name == "get_url");
-        let get_url = get_url.ok_or_else(|| Failure::new("this build cannot download"))?;
-        get_url.call(&arguments, &for_real).await.result.map(drop)
     }
 }

@@ -15,8 +15,8 @@ members() {
         # busybox has only the long listing.
         unzip -Z1 "$@" 2>/dev/null || unzip -l "$@" | sed '1,3d;$d' | sed '$d' | cut -c31-
     else
-        tar -tf "$archive" --show-transformed-names --quoting-style=literal "$@" 2>/dev/null ||
-            tar -tf "$archive" "$@"
+        set -- -tf "$archive" ${packing:+"$packing"} "$@"
+        tar --show-transformed-names --quoting-style=literal "$@" 2>/dev/null || tar "$@"
     fi
 }
 
@@ -48,9 +48,16 @@ if [ -z "$archive" ]; then
     cat >"$archive" || exit
     [ "$(stat -c %s "$archive")" = "$size" ] || { echo 'it did not arrive whole' >&2; exit 1; }
 fi
-magic=$(od -An -tx1 -N2 "$archive") || exit
+magic=$(od -An -tx1 -N4 "$archive") || exit
 section magic; echo "$magic"
-case $magic in *'50 4b') tool=unzip mark=z ;; *) tool=tar mark=t ;; esac
+# Not every busybox finds out by itself how an archive is packed.
+tool=tar mark=t packing=''
+case $magic in
+    ' 50 4b 0'*) tool=unzip mark=z ;;
+    ' 1f 8b'*) packing=-z ;;
+    ' 42 5a 68'*) packing=-j ;;
+    ' fd 37 7a 58') packing=-J ;;
+esac
 [ "$action $tool" != 'look-at-zip tar' ] || exit 0
 need "$tool"
 for word; do
@@ -67,7 +74,7 @@ if [ "$tool" = unzip ]; then
     # Exit code 1 is a warning.
     unzip -o -q "$@" -d "$tree" || [ $? = 1 ]
 else
-    tar -xf "$archive" -C "$tree" "$@"
+    tar -xf "$archive" ${packing:+"$packing"} -C "$tree" "$@"
 fi </dev/null >&2 || exit
 
 if [ "$action" = merge ]; then

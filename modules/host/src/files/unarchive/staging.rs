@@ -25,6 +25,15 @@ const ESCAPING_OPTIONS: [&str; 8] = [
 ];
 const KEEPING_OPTIONS: [&str; 4] = ["--skip-old-files", "--keep-old-files", "-k", "-n"];
 
+/// An archive's first bytes as `od` prints them, and Ansible's name for its format.
+const FORMATS: [(&str, &str); 5] = [
+    ("50 4b 0", "ZipArchive"),
+    ("1f 8b", "TgzArchive"),
+    ("42 5a 68", "TarBzipArchive"),
+    ("fd 37 7a 58", "TarXzArchive"),
+    ("28 b5 2f fd", "TarZstdArchive"),
+];
+
 /// Which existing files stay as they are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Keep {
@@ -188,14 +197,11 @@ fn parse(reply: &Reply<'_>, dest: &Path) -> Result<Contents> {
             stat: stat.at(place),
         }
     };
-    let handler = match reply.text("magic").unwrap_or_default().trim() {
-        "50 4b" => "ZipArchive",
-        "1f 8b" => "TgzArchive",
-        "42 5a" => "TarBzipArchive",
-        "fd 37" => "TarXzArchive",
-        "28 b5" => "TarZstdArchive",
-        _ => "TarArchive",
-    };
+    let magic = reply.text("magic").unwrap_or_default();
+    let format = FORMATS
+        .iter()
+        .find(|(start, _)| magic.trim().starts_with(start));
+    let handler = format.map_or("TarArchive", |(_, handler)| handler);
     Ok(Contents {
         handler,
         names: (lines("members").map(|name| String::from_utf8_lossy(name).into_owned())).collect(),

@@ -155,7 +155,10 @@ async fn adjust(seen: Seen, args: &Args, context: &Context) -> Result<Outcome> {
     }
     let mut outcome = file.outcome().with("dest", &*args.dest);
     outcome.status = Outcome::changed_if(!steps.is_empty()).status;
-    Ok(outcome.with("msg", "file already exists"))
+    let unfetched = json!({ "checksum_src": null, "checksum_dest": null });
+    Ok(outcome
+        .with("msg", "file already exists")
+        .with_all(unfetched))
 }
 
 impl Download<'_> {

@@ -4,7 +4,7 @@ use gatewright_api::{Context, Failure, Result};
 
 use super::{Answer, Request, Scratch, Session, Settings};
 
-/// The seconds of silence after which [`fetch_text`] and [`fetch_file`] give up.
+/// The seconds of silence after which these fetches give up.
 const PATIENCE: u32 = 30;
 
 fn refuse_error(answer: &Answer) -> Result<()> {
@@ -17,9 +17,13 @@ fn refuse_error(answer: &Answer) -> Result<()> {
 }
 
 impl Session<'_> {
-    pub(in crate::network) async fn text(&self, url: &str) -> Result<String> {
+    async fn bytes(&self, url: &str) -> Result<Vec<u8>> {
         let (answer, body) = self.read(Request::get(url)?).await?;
-        refuse_error(&answer)?;
+        refuse_error(&answer).map(|()| body)
+    }
+
+    pub(in crate::network) async fn text(&self, url: &str) -> Result<String> {
+        let body = self.bytes(url).await?;
         let text = String::from_utf8_lossy(&body);
         Ok(text.trim_start_matches('\u{feff}').to_owned())
     }
@@ -31,8 +35,19 @@ pub(crate) async fn fetch_text(url: &str, verify: bool, context: &Context) -> Re
     session.text(url).await
 }
 
+/// [`fetch_text`] for content that may be binary.
+pub(crate) async fn fetch_bytes(url: &str, verify: bool, context: &Context) -> Result<Vec<u8>> {
+    let session = Session::new(&Settings::plain(verify), PATIENCE, context).await?;
+    session.bytes(url).await
+}
+
 /// Downloads a URL to the host.
-pub(crate) async fn fetch_file(url: &str, into: &Scratch, context: &Context) -> Result<()> {
-    let session = Session::new(&Settings::plain(true), PATIENCE, context).await?;
+pub(crate) async fn fetch_file(
+    url: &str,
+    verify: bool,
+    into: &Scratch,
+    context: &Context,
+) -> Result<()> {
+    let session = Session::new(&Settings::plain(verify), PATIENCE, context).await?;
     refuse_error(&session.save(Request::get(url)?, into).await?)
 }

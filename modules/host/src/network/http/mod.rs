@@ -21,7 +21,7 @@ use reqwest::{Method, Response, StatusCode, Url};
 pub(super) use self::answer::{Answer, file_name_in};
 pub(super) use self::cookies::cookie_line;
 use self::cookies::{add_cookies, set_cookies};
-pub(crate) use self::fetch::{fetch_file, fetch_text};
+pub(crate) use self::fetch::{fetch_bytes, fetch_file, fetch_text};
 pub(super) use self::redirect::Follow;
 pub(crate) use self::scratch::Scratch;
 pub(super) use self::settings::Settings;
@@ -83,6 +83,11 @@ impl<'a> Session<'a> {
         seconds: u32,
         context: &'a Context,
     ) -> Result<Self> {
+        if settings.use_gssapi {
+            return Err(Failure::new("`use_gssapi: true` is not supported")
+                .remedy("run `curl --negotiate` with `command`")
+                .parameter("use_gssapi"));
+        }
         let mut settings = settings.clone();
         for path in [
             &mut settings.ca_path,
@@ -194,6 +199,11 @@ impl<'a> Session<'a> {
     }
 
     fn add_headers(&self, headers: &mut HeaderMap) -> Result<()> {
+        // A server that may choose could pack an archive once more, or call it packed already.
+        headers.insert(
+            header::ACCEPT_ENCODING,
+            HeaderValue::from_static("identity"),
+        );
         let agent = ("User-Agent", &self.settings.http_agent);
         let given = (self.settings.headers.iter()).map(|(name, value)| (name.as_str(), value));
         for (name, value) in [agent].into_iter().chain(given) {

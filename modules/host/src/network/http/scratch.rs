@@ -1,8 +1,9 @@
 //! A file in a private folder of the host, for a download to arrive in.
 
 use std::path::Path;
+use std::sync::Mutex;
 
-use gatewright_api::host::Script;
+use gatewright_api::host::{Process, Script};
 use gatewright_api::{Context, Failure, Result};
 use reqwest::Response;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
@@ -14,6 +15,8 @@ pub(crate) struct Scratch {
     folder: String,
     pub(crate) path: String,
     pub(super) has_curl: bool,
+    /// Removes the folder if the task or its connection ends before [`Scratch::discard`].
+    keeper: Mutex<Option<Process>>,
 }
 
 impl Scratch {
@@ -23,7 +26,10 @@ impl Scratch {
         let script = step!("scratch.sh").arg(format!("{here}{parent}"));
         let reply = read(script, "making a temporary folder", context).await?;
         let folder = reply.text("folder").to_owned();
+        // A host that grants no second channel can still download.
+        let keeper = context.host.spawn(step!("keep.sh").arg(&folder)).await;
         Ok(Self {
+            keeper: Mutex::new(keeper.ok()),
             path: format!("{folder}/{name}"),
             folder,
             has_curl: reply.has("curl"),
@@ -32,6 +38,12 @@ impl Scratch {
 
     /// Removes the folder. A failure to is not worth hiding the task's own result for.
     pub(crate) async fn discard(self, context: &Context) {
+        if let Ok(Some(keeper)) = self.keeper.into_inner() {
+            drop(keeper.stdin);
+            if keeper.exit.await.is_ok_and(|code| code == 0) {
+                return;
+            }
+        }
         let _ = context.host.script(tool(["rm", "-rf", &self.folder])).await;
     }
 

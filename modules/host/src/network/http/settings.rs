@@ -51,6 +51,9 @@ pub(in crate::network) struct Settings {
     /// Unpack a reply that comes with `Content-Encoding: gzip`.
     #[schemars(extend("default" = true))]
     pub(super) decompress: bool,
+    /// Only `false` is supported: there is no Kerberos login.
+    #[serde(default)]
+    pub(super) use_gssapi: bool,
 }
 
 impl Settings {
@@ -72,6 +75,7 @@ impl Settings {
             unix_socket: None,
             use_proxy: true,
             decompress: true,
+            use_gssapi: false,
         }
     }
 

@@ -3,7 +3,7 @@ mod body;
 use std::path::Path;
 use std::time::Instant;
 
-use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result, Status};
 use reqwest::header::{CONTENT_TYPE, LOCATION};
 use reqwest::{Method, StatusCode};
 use schemars::JsonSchema;
@@ -20,8 +20,8 @@ const RESERVED: &str = "changed failed skipped unreachable warnings diff rc resu
 
 pub(super) struct Uri;
 
-/// Makes one HTTP request from the host's own network. It reports a change only when it writes
-/// `dest`.
+/// Makes one HTTP request from the host's own network. It reports a change only when it saves
+/// a body in `dest`.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
     /// An `http` or `https` URL.
@@ -190,6 +190,8 @@ impl Args {
                 ..Install::new(dest, &source, &self.attributes, &safeguards)
             };
             outcome = install.converge(context).await?;
+            // As in Ansible, a body that was fetched counts as a change even if it is the same.
+            outcome.status = Status::Changed;
             let path = outcome.fields.shift_remove("dest");
             outcome = outcome.with("path", path);
         }

@@ -13,8 +13,10 @@ use crate::step::plain_name;
 pub(super) fn modules() -> Vec<Entry> {
     vec![
         Entry::of::<apt::Apt>(),
+        Entry::of::<apt::AptKey>(),
         Entry::of::<apt::AptRepository>(),
         Entry::of::<dnf::Dnf>(),
+        Entry::of::<dnf::YumRepository>(),
         Entry::of::<facts::PackageFacts>(),
         Entry::of::<package::Package>(),
         Entry::of::<pip::Pip>(),

@@ -15,6 +15,7 @@ pub(super) struct Service;
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
     /// The service.
+    #[schemars(extend("x-aliases" = ["service", "unit"]))]
     name: String,
     /// `restarted` and `reloaded` always act, and start a service that is stopped.
     state: Option<Goal>,
@@ -28,6 +29,10 @@ pub(super) struct Args {
     #[serde(default)]
     #[schemars(extend("x-aliases" = ["daemon-reload"]))]
     daemon_reload: bool,
+    /// Under systemd: whether the service is barred from starting.
+    masked: Option<bool>,
+    #[serde(flatten)]
+    systemctl: Systemctl,
     /// For an init script: more arguments.
     #[schemars(extend("x-aliases" = ["args"]))]
     arguments: Option<String>,
@@ -57,7 +62,7 @@ impl Module for Service {
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         plain_name(&args.name, "name")?;
-        if args.state.is_none() && args.enabled.is_none() {
+        if args.state.is_none() && args.enabled.or(args.masked).is_none() {
             let message = "one of the following is required: state, enabled";
             return Err(Failure::new(message));
         }
@@ -70,9 +75,11 @@ impl Module for Service {
         if manager == "systemd" {
             return under_systemd(&args, context).await;
         }
-        if args.daemon_reload {
-            let message = format!("`daemon_reload` needs systemd, and the host has {manager}");
-            return Err(Failure::new(message).parameter("daemon_reload"));
+        if let Some(name) = args.systemd_parameter() {
+            let message = format!("`{name}` needs systemd, and the host has {manager}");
+            return Err(Failure::new(message)
+                .remedy("leave it out on this host")
+                .parameter(name));
         }
         let scripts = InitScripts {
             runlevel: args.runlevel.clone().unwrap_or("default".into()),
@@ -91,13 +98,23 @@ impl Args {
             name: self.name.clone(),
             goal: self.state,
             enabled: self.enabled,
-            masked: None,
+            masked: self.masked,
         }
+    }
+
+    /// The first parameter given that an init script has no use for.
+    fn systemd_parameter(&self) -> Option<&'static str> {
+        let own = [
+            ("daemon_reload", self.daemon_reload),
+            ("masked", self.masked.is_some()),
+        ];
+        let mut all = own.into_iter().chain(self.systemctl.given());
+        all.find_map(|(name, is_given)| is_given.then_some(name))
     }
 }
 
 async fn under_systemd(args: &Args, context: &Context) -> Result<Outcome> {
-    let systemctl = Systemctl::default();
+    let systemctl = args.systemctl;
     if args.daemon_reload {
         systemctl.refresh("daemon-reload", context).await?;
     }

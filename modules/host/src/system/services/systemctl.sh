@@ -8,7 +8,10 @@ esac
 [ "$1" = observe ] || exec systemctl "$@"
 
 section show
-systemctl "$2" show -- "$3" 2>&1
+shown=$(systemctl "$2" show -- "$3" 2>&1)
+printf '%s\n' "$shown"
+# While an image is built there is no systemd to start anything, and systemctl says so.
+case ${SYSTEMD_OFFLINE:-}:$shown in 1:* | *'Running in chroot'*) section offline ;; esac
 section enabled
 systemctl "$2" is-enabled -- "$3" 2>/dev/null && section is_enabled
 if [ "$2" = --system ] && [ -f "/etc/init.d/${3%.service}" ]; then

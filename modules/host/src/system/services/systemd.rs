@@ -32,23 +32,22 @@ pub(super) struct Args {
     systemctl: Systemctl,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 pub(super) struct Systemctl {
-    /// Whose units: the system's, the task's user's, or those of every user.
+    /// Whose systemd units: the system's, the task's user's, or those of every user.
     #[schemars(extend("default" = "system"))]
     scope: Scope,
-    /// Replace links that are in the way.
+    /// Have systemd replace links that are in the way.
     #[serde(default)]
     force: bool,
-    /// Do not wait for the unit to get there.
+    /// Do not wait for systemd to get the unit there.
     #[serde(default)]
     no_block: bool,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Scope {
-    #[default]
     System,
     User,
     Global,
@@ -120,6 +119,15 @@ impl Systemctl {
         Ok(())
     }
 
+    /// Each of these parameters, and whether it differs from its default.
+    pub(super) fn given(&self) -> [(&'static str, bool); 3] {
+        [
+            ("scope", self.scope != Scope::System),
+            ("force", self.force),
+            ("no_block", self.no_block),
+        ]
+    }
+
     fn scope(&self) -> &'static str {
         match self.scope {
             Scope::System => "--system",
@@ -153,6 +161,7 @@ impl Manager for Systemctl {
                 Some("active" | "activating" | "reloading") => Ok(Activity::Running),
                 Some("deactivating") => Ok(Activity::Stopping),
                 Some(_) => Ok(Activity::Stopped),
+                None if reply.has("offline") => Ok(Activity::Offline),
                 None => Err(reply.text("show").to_owned()),
             },
             is_enabled,

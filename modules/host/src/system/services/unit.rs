@@ -22,6 +22,8 @@ pub(super) enum Activity {
     Running,
     Stopping,
     Stopped,
+    /// The manager does not run, as in a chroot.
+    Offline,
 }
 
 #[derive(Clone)]
@@ -83,7 +85,9 @@ fn switch(wanted: Option<bool>, is_on: bool, on: Verb, off: Verb) -> Option<Verb
 
 fn toward(goal: Goal, activity: Activity) -> Option<Verb> {
     match (goal, activity) {
-        (Goal::Stopped, Activity::Stopped) | (Goal::Started, Activity::Running) => None,
+        (Goal::Stopped, Activity::Stopped)
+        | (Goal::Started, Activity::Running)
+        | (_, Activity::Offline) => None,
         (Goal::Stopped, _) => Some(Verb::Stop),
         (Goal::Restarted, Activity::Running) => Some(Verb::Restart),
         (Goal::Reloaded, Activity::Running) => Some(Verb::Reload),
@@ -149,6 +153,9 @@ impl<M: Manager> Resource for Unit<M> {
             outcome = outcome.with("enabled", enabled);
         }
         match self.goal {
+            Some(_) if before.activity == Ok(Activity::Offline) => {
+                outcome.warn("`state` has no effect: the host is a chroot, or systemd is offline")
+            }
             Some(Goal::Stopped) => outcome.with("state", "stopped"),
             Some(_) => outcome.with("state", "started"),
             None => outcome,

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Prints what facts are made from. It reads local tables only, and sends no packet.
+# Prints what facts are made from.
 # Arguments: the wanted groups with a space on each side, the folder of local facts, the seconds
 # that a local fact's program gets, and the Python to ask for its version.
 groups=$1 fact_path=$2 limit=$3 python=$4
@@ -46,7 +46,10 @@ for program in systemctl apt-get dnf5 dnf yum zypper apk pacman emerge xbps-inst
 done
 
 section uname
-uname -snrmv
+system=$(uname -snrmv)
+printf '%s\n' "$system"
+node=${system#* }
+node=${node%% *}
 if wants service_mgr && [ -L /sbin/init ] && [ ! -d /run/systemd/system ]; then
     section init
     readlink /sbin/init
@@ -82,7 +85,19 @@ if wants systemd && [ -d /run/systemd/system ]; then
     section systemd
     systemctl --version
 fi
+# The resolver is asked for the host's own name only if /etc/hosts does not have it.
+if wants platform && ! grep -qwF -- "$node" /etc/hosts && has getent && has timeout; then
+    address=$(timeout 5 getent ahosts "$node") && section resolved &&
+        timeout 5 getent hosts "${address%% *}"
+fi
+if wants caps && has capsh; then
+    section capabilities
+    capsh --print
+fi
 if wants network && has ip; then
+    # Unsorted, which is the order that Ansible lists the addresses in.
+    section interfaces
+    find /sys/class/net/ -mindepth 1 -maxdepth 1
     section addresses
     ip -o addr show
     section routes4

@@ -130,6 +130,7 @@ async fn gather(
 fn derive(group: &str, readings: &Readings) -> Json {
     let derive: fn(&Readings) -> Json = match group {
         "apparmor" => platform::apparmor,
+        "caps" => platform::capabilities,
         "chroot" => platform::chroot,
         "cmdline" => platform::cmdline,
         "date_time" => platform::date_time,

@@ -72,7 +72,10 @@ pub(super) fn facts(readings: &Readings) -> Json {
     let Some(listed) = readings.reply.get("addresses") else {
         return Json::Null;
     };
-    let addresses: Vec<_> = listed.lines().filter_map(Address::parse).collect();
+    let mut addresses: Vec<_> = listed.lines().filter_map(Address::parse).collect();
+    let paths = readings.reply.text("interfaces").lines();
+    let devices: Vec<_> = paths.filter_map(|path| path.rsplit('/').next()).collect();
+    addresses.sort_by_key(|address| devices.iter().position(|device| *device == address.device));
     let mut interfaces: BTreeMap<_, _> = readings
         .between("/sys/class/net/", "/mtu")
         .map(|device| (device, link(device, readings)))

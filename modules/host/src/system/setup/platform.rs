@@ -40,15 +40,19 @@ pub(super) fn facts(readings: &Readings) -> Json {
     facts
 }
 
-/// As the resolver would answer from /etc/hosts: the name's address, then that address's names.
+/// The name's address, then that address's names: from /etc/hosts, or else from the resolver.
 fn fqdn<'a>(node: &'a str, readings: &'a Readings) -> &'a str {
     let entries = || {
-        readings.lines("/etc/hosts").filter_map(|line| {
-            let mut words = line.split('#').next()?.split_whitespace();
-            Some((words.next()?, words))
-        })
+        let resolved = readings.reply.text("resolved").lines();
+        resolved
+            .chain(readings.lines("/etc/hosts"))
+            .filter_map(|line| {
+                let mut words = line.split('#').next()?.split_whitespace();
+                Some((words.next()?, words))
+            })
     };
-    let own = entries().find(|(_, names)| names.clone().any(|name| name == node));
+    let is_resolved = !readings.reply.text("resolved").is_empty();
+    let own = entries().find(|(_, names)| is_resolved || names.clone().any(|name| name == node));
     let names = own.and_then(|(own, _)| entries().find(|(address, _)| *address == own));
     let name = names.and_then(|(_, mut names)| {
         let dotted = names.clone().find(|name| name.contains('.'));
@@ -190,6 +194,20 @@ pub(super) fn selinux(readings: &Readings) -> Json {
     json!({ "selinux": selinux, "selinux_python_present": true })
 }
 
+pub(super) fn capabilities(readings: &Readings) -> Json {
+    let mut lines = readings.reply.text("capabilities").lines();
+    let current = lines.find_map(|line| line.strip_prefix("Current:"));
+    let (enforced, held) = match current.map(str::trim) {
+        None => ("N/A", json!("N/A")),
+        Some("=ep") => ("False", json!([])),
+        Some(current) => {
+            let listed = current.split('=').nth(1).unwrap_or_default();
+            ("True", listed.split(',').map(str::trim).collect())
+        }
+    };
+    json!({ "system_capabilities_enforced": enforced, "system_capabilities": held })
+}
+
 pub(super) fn apparmor(readings: &Readings) -> Json {
     let enabled = readings.present("/sys/kernel/security/apparmor");
     json!({ "apparmor": { "status": if enabled { "enabled" } else { "disabled" } } })
@@ -203,4 +221,18 @@ pub(super) fn chroot(readings: &Readings) -> Json {
     let mut roots = readings.reply.text("roots").lines();
     let differ = matches!((roots.next(), roots.next()), (Some(own), Some(real)) if own != real);
     json!({ "is_chroot": differ })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_full_name_comes_from_the_hosts_file_or_the_resolver() {
+        let hosts = "/etc/hosts:127.0.0.1 localhost\n/etc/hosts:10.0.0.1 db db.lan # old\n";
+        assert_eq!(fqdn("db", &Readings::of(&[("files", hosts)])), "db.lan");
+        assert_eq!(fqdn("web", &Readings::of(&[("files", hosts)])), "web");
+        let resolved = [("files", hosts), ("resolved", "10.0.0.2  web.internal\n")];
+        assert_eq!(fqdn("web", &Readings::of(&resolved)), "web.internal");
+    }
 }

@@ -82,11 +82,6 @@ fn validate(args: &Args) -> Result<()> {
             "cannot hold a line break",
         ),
         ("umask", !args.umask.iter().all(is_octal), "must be octal"),
-        (
-            "append",
-            args.append && args.groups.is_none(),
-            "needs `groups`",
-        ),
     ];
     match faults.into_iter().find(|(_, is_faulty, _)| *is_faulty) {
         Some((name, _, rule)) => Err(Failure::new(format!("`{name}` {rule}")).parameter(name)),
@@ -154,6 +149,9 @@ impl Resource for Wanted {
             "uid": entry.uid, "group": entry.gid, "comment": entry.comment,
             "home": entry.home, "shell": entry.shell,
         }));
+        if args.append && args.groups.is_none() {
+            outcome = outcome.warn("`append` has no effect without `groups`");
+        }
         if args.groups.is_some() {
             outcome = outcome.with("groups", Vec::from_iter(args.listed_groups()).join(","));
         }

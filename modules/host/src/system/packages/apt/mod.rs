@@ -2,6 +2,7 @@
 
 mod args;
 mod cache;
+mod key;
 mod repository;
 mod request;
 mod version;
@@ -12,6 +13,7 @@ use gatewright_api::{
 };
 
 use self::args::{Args, Goal, Upgrade};
+pub(super) use self::key::AptKey;
 pub(super) use self::repository::AptRepository;
 use self::request::Known;
 use crate::network::{Scratch, fetch_file};
@@ -127,7 +129,7 @@ async fn install_file(args: &mut Args, deb: &str, context: &Context) -> Result<O
     }
     let download = Scratch::new("", "package.deb", context).await?;
     args.deb = Some(download.path.clone());
-    let result = match fetch_file(deb, &download, context).await {
+    let result = match fetch_file(deb, true, &download, context).await {
         Ok(()) => reconcile(args, context).await,
         Err(failure) => Err(failure),
     };
@@ -148,9 +150,14 @@ pub(in crate::system) struct State {
 impl Args {
     fn apt_get(&self, command: Words, is_rehearsal: bool) -> Script {
         let policy = self.policy_rc_d.filter(|_| !is_rehearsal);
+        // Even a simulation would write the planner's log.
+        let rehearsal = ["--simulate", "-oDir::Log::Planner="];
+        let options = self
+            .options()
+            .all(rehearsal.iter().filter(|_| is_rehearsal));
         step!("apt_get.sh")
             .arg(policy.map(|code| code.to_string()).unwrap_or_default())
-            .args(self.options().when(is_rehearsal, "--simulate").all(command))
+            .args(options.all(command))
     }
 
     async fn rehearse(&self, command: Words, context: &Context) -> Result<State> {

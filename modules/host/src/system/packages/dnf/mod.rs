@@ -1,6 +1,7 @@
 //! dnf and yum. What a command would do is learnt by running it and answering no.
 
 mod args;
+mod repository;
 
 use std::collections::BTreeSet;
 
@@ -9,6 +10,7 @@ use gatewright_api::{
 };
 
 use self::args::{Args, Goal};
+pub(super) use self::repository::YumRepository;
 use crate::step::{Words, attempt, perform, read, refusal, step};
 
 pub(super) struct Dnf;
