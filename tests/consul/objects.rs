@@ -160,3 +160,16 @@ fn an_agent_whose_file_cannot_be_read_is_set_with_a_warning() {
     let elsewhere = set("--data-dir .").says("not this agent's data directory");
     assert_eq!(elsewhere.json()["changed"], true);
 }
+
+#[test]
+fn a_service_identity_that_holds_everywhere_absorbs_a_narrower_one() {
+    let cluster = Cluster::shared();
+    let line = "consul role --name wide --json --service-identities web \
+                --service-identities '{service_name: web, datacenters: [dc1]}'";
+    for changed in [true, false] {
+        let ran = cluster.scratch().run_line(line).succeeds();
+        assert_eq!(ran.json()["changed"], changed);
+    }
+    let stored = &cluster.get("acl/role/name/wide")["ServiceIdentities"];
+    assert_eq!(*stored, json!([{ "ServiceName": "web" }]));
+}

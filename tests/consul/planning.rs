@@ -63,3 +63,21 @@ fn one_tasks_check_mode_leaves_no_trace_and_warns_of_a_link_to_nothing() {
     assert_eq!(ran.recap("localhost", "changed"), 2);
     ran.says("policy `nowhere` does not exist");
 }
+
+#[test]
+fn a_planned_token_file_serves_as_the_environments() {
+    let playbook = "
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - consul_acl_bootstrap: {token_file: secrets/root.token}
+    - consul_policy: {name: ops}
+      environment: {CONSUL_HTTP_TOKEN_FILE: secrets/root.token}
+";
+    let cluster = Cluster::new(&[]);
+    let scratch = cluster.scratch();
+    for flags in ["--check", ""] {
+        let ran = scratch.play(playbook, flags).succeeds();
+        assert_eq!(ran.recap("localhost", "changed"), 2, "{ran}");
+    }
+}

@@ -1,6 +1,7 @@
 //! What the earlier tasks of a `--check` run would have done, so that later ones can build on it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use gatewright_api::{Context, Mode, Outcome, Result, Secret};
@@ -49,8 +50,8 @@ struct Rehearsal {
     by_agent: Mutex<HashMap<String, Arc<Mutex<Planned>>>>,
     by_servers: Mutex<HashMap<String, Arc<Mutex<Planned>>>>,
     stand_ins: Mutex<HashMap<Secret, StandIn>>,
-    /// What each missing token file would hold.
-    token_files: Mutex<HashMap<String, Secret>>,
+    /// What each token file would hold.
+    token_files: Mutex<HashMap<PathBuf, Secret>>,
 }
 
 impl View {
@@ -100,18 +101,30 @@ impl View {
 /// this task is the first to plan it.
 pub(crate) fn plan_bootstrap(
     secret: Option<Secret>,
-    token_file: Option<String>,
+    token_file: Option<&Path>,
     context: &Context,
 ) -> (Secret, bool) {
     let rehearsal = context.run.shared::<Rehearsal>();
     let mut token_files = locked(&rehearsal.token_files);
-    let secret = secret.unwrap_or_else(|| {
-        let saved = token_files.entry(token_file.unwrap_or_default());
-        saved.or_insert_with(|| Secret::new(placeholder())).clone()
-    });
+    let path = token_file.and_then(|path| std::path::absolute(path).ok());
+    let secret = secret.or_else(|| token_files.get(path.as_ref()?).cloned());
+    let secret = secret.unwrap_or_else(|| Secret::new(placeholder()));
+    if context.mode == Mode::CheckRun {
+        token_files.extend(path.map(|path| (path, secret.clone())));
+    }
     let is_first = !is_planned_token(&secret, context);
     add_stand_in(secret.clone(), StandIn::Nobody, context);
     (secret, is_first)
+}
+
+/// What a planned bootstrap would have written to this file of the task's host.
+pub(crate) fn planned_token_file(path: &str, context: &Context) -> Option<Secret> {
+    if !context.host.is_local() {
+        return None;
+    }
+    let path = std::path::absolute(context.author.base_folder().join(path)).ok()?;
+    let rehearsal = context.run.shared::<Rehearsal>();
+    locked(&rehearsal.token_files).get(&path).cloned()
 }
 
 pub(crate) fn is_planned_token(secret: &Secret, context: &Context) -> bool {

@@ -1,5 +1,7 @@
 //! The parameters that give a role or a token its rights, and their form on the wire.
 
+use std::collections::HashSet;
+
 use gatewright_api::{Failure, Fields, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -67,6 +69,7 @@ pub(crate) struct Grants {
 
 impl Grants {
     pub(crate) fn add_to(self, object: Object) -> Result<Object> {
+        let services = self.service_identities.map(without_narrower);
         let service = |service: ServiceIdentity| {
             let datacenters = service.datacenters.filter(|listed| !listed.is_empty());
             Object::default()
@@ -82,10 +85,19 @@ impl Grants {
         };
         Ok(object
             .with("Policies", links("policies", self.policies)?)
-            .with("ServiceIdentities", each(self.service_identities, service))
+            .with("ServiceIdentities", each(services, service))
             .with("NodeIdentities", each(self.node_identities, node))
             .with("TemplatedPolicies", each(self.templated_policies, template)))
     }
+}
+
+/// An identity that holds everywhere absorbs those of its service that name datacenters.
+fn without_narrower(mut identities: Vec<ServiceIdentity>) -> Vec<ServiceIdentity> {
+    let is_wide = |identity: &ServiceIdentity| identity.datacenters.iter().all(Vec::is_empty);
+    let wide = identities.iter().filter(|identity| is_wide(identity));
+    let wide: HashSet<_> = wide.map(|identity| identity.service_name.clone()).collect();
+    identities.retain(|identity| is_wide(identity) || !wide.contains(&identity.service_name));
+    identities
 }
 
 fn each<T, U: Into<Json>>(items: Option<Vec<T>>, convert: impl Fn(T) -> U) -> Option<Json> {

@@ -53,7 +53,7 @@ impl Machine<'_> {
 
     /// The token that a real run would return, so that later tasks can be planned with it.
     pub(super) fn predict(&mut self) -> Step {
-        let file = self.file.as_ref().map(|file| file.name().to_string());
+        let file = self.file.as_ref().map(TokenFile::path);
         let (secret, is_first) = plan_bootstrap(self.candidate.clone(), file, self.context);
         if is_first {
             self.outcome.status = Status::Changed;

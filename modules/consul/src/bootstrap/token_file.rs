@@ -45,6 +45,10 @@ impl TokenFile {
         })
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub(super) fn name(&self) -> std::path::Display<'_> {
         self.path.display()
     }

@@ -9,6 +9,8 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::rehearsal::planned_token_file;
+
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_TIMEOUT: f64 = 86400.0;
 
@@ -142,6 +144,9 @@ async fn token_of_environment(context: &Context) -> Result<Secret> {
     let Some(path) = variable(&environment, "CONSUL_HTTP_TOKEN_FILE") else {
         return Ok(Secret::new(plain));
     };
+    if let Some(planned) = planned_token_file(path, context) {
+        return Ok(planned);
+    }
     let content = context.host.read_file(path).await?.ok_or_else(|| {
         Failure::new(format!(
             "CONSUL_HTTP_TOKEN_FILE names {path}, which does not exist"

@@ -120,6 +120,12 @@ impl Reply {
                 "this Consul is too old for that field: leave its parameter out, or upgrade"
             }
             400 if self.says("HTTPS server") => "set `scheme` to https",
+            500 if self.says("No such ACL") => {
+                "check the link's spelling, or make its target first"
+            }
+            500 if self.says("Failed to parse ACL rules") => {
+                "correct `rules`: the line and column count from the start of that text"
+            }
             300..400 => "redirects are not followed: give the agent's own address",
             _ => return None,
         })
