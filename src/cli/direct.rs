@@ -8,7 +8,6 @@ use gatewright_api::{
 };
 use gatewright_data::{Error, Map, Value};
 
-use crate::config::Settings;
 use crate::connection::Pool;
 use crate::files;
 use crate::runner::events::{Event, Reporter};
@@ -25,7 +24,7 @@ impl Call {
     pub(super) fn run(self, module: &Entry, arguments: &Map) -> Result<Outcome, Failure> {
         let runtime = super::runtime()?;
         let result = runtime.block_on(async {
-            let pool = Pool::new(Arc::new(Settings::default()), self.secrets.clone());
+            let pool = Pool::new(self.secrets.clone());
             let context = Context {
                 host: pool.controller(),
                 play_host: None,

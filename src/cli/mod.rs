@@ -6,6 +6,7 @@ mod direct;
 mod dispatch;
 mod doc;
 mod drafts;
+mod explain;
 mod generated;
 mod inventory;
 mod listing;
@@ -37,6 +38,11 @@ fn commands() -> Vec<Subcommand> {
         subcommand("run", "Run one module on hosts", run::main).also_as("ansible"),
         subcommand("vault", "Encrypt and decrypt", vault::main).also_as("ansible-vault"),
         subcommand("inventory", "Show the inventory", inventory::main).also_as("ansible-inventory"),
+        subcommand(
+            "explain",
+            "Show how a host is reached, or where a variable comes from",
+            explain::main,
+        ),
         subcommand("doc", "Describe the modules", doc::main),
         subcommand(
             "collection",

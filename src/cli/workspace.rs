@@ -8,7 +8,7 @@ use gatewright_api::Secrets;
 use gatewright_data::Error;
 
 use super::options::{InventoryOptions, VaultOptions, extra_vars};
-use crate::config::{RunOnce, Settings, expand_path};
+use crate::config::{Provenance, RunOnce, Settings, expand_path};
 use crate::files::Files;
 use crate::playbook::{Loader, TagFilter};
 use crate::runner::Workspace;
@@ -135,6 +135,41 @@ impl ConnectionOptions {
             Duration::from_secs(seconds.into())
         });
         settings.escalate |= self.escalate;
+        self.note_provenance(settings);
+    }
+
+    fn note_provenance(&self, settings: &mut Settings) {
+        let flags = [
+            (self.connection.is_some(), "transport", "--connection"),
+            (self.user.is_some(), "remote_user", "--user"),
+            (
+                self.private_key.is_some(),
+                "private_key_file",
+                "--private-key",
+            ),
+            (self.timeout.is_some(), "timeout", "--timeout"),
+            (
+                self.ssh_common_args.is_some(),
+                "ssh_common_args",
+                "--ssh-common-args",
+            ),
+            (
+                self.ssh_extra_args.is_some(),
+                "ssh_extra_args",
+                "--ssh-extra-args",
+            ),
+            (self.escalate, "become", "--become"),
+            (self.become_user.is_some(), "become_user", "--become-user"),
+            (
+                self.become_method.is_some(),
+                "become_method",
+                "--become-method",
+            ),
+        ];
+        for (_, key, flag) in flags.into_iter().filter(|(is_given, ..)| *is_given) {
+            let (name, origin) = (flag.to_owned(), None);
+            (settings.provenance).insert(key.to_owned(), Provenance { name, origin });
+        }
     }
 }
 

@@ -26,6 +26,7 @@ impl Settings {
         settings.read_display(&sources)?;
         settings.inventory_rules = inventory_rules(&sources)?;
         settings.vault = vault(&sources)?;
+        settings.provenance = sources.provenance.take();
         Ok(settings)
     }
 

@@ -5,11 +5,12 @@ mod load;
 mod sources;
 mod unsupported;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use gatewright_api::Secret;
-use gatewright_data::Error;
+use gatewright_data::{Error, Origin};
 
 pub(crate) use sources::expand_path;
 
@@ -19,6 +20,8 @@ pub(crate) struct Settings {
     pub(crate) config_file: Option<PathBuf>,
     /// What was passed over while reading it, for the command to show.
     pub(crate) warnings: Vec<Error>,
+    /// Where the user made each setting, by its key in ansible.cfg.
+    pub(crate) provenance: HashMap<String, Provenance>,
 
     /// Paths, or host lists such as `a,b,`. Empty when the user named none.
     pub(crate) inventory: Vec<PathBuf>,
@@ -79,6 +82,22 @@ pub(crate) struct Settings {
     pub(crate) show_custom_stats: bool,
     pub(crate) diff_always: bool,
     pub(crate) diff_context: usize,
+}
+
+/// The variable, keyword, key or flag that gave a setting its value.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Provenance {
+    pub(crate) name: String,
+    pub(crate) origin: Option<Origin>,
+}
+
+impl std::fmt::Display for Provenance {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.origin {
+            Some(origin) => write!(out, "{} at {origin}", self.name),
+            None => out.write_str(&self.name),
+        }
+    }
 }
 
 /// A login or become password, and where to get it. The command fills in `value`.
@@ -164,6 +183,7 @@ impl Default for Settings {
         Self {
             config_file: None,
             warnings: Vec::new(),
+            provenance: HashMap::new(),
             inventory: Vec::new(),
             inventory_rules: InventoryRules::default(),
             roles_path: Vec::new(),

@@ -1,5 +1,6 @@
 //! Where one setting comes from, the environment or else the file, and how its text is typed.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
@@ -9,6 +10,7 @@ use std::str::FromStr;
 
 use gatewright_data::{Error, Origin, Source, Value, text};
 
+use super::Provenance;
 use super::ini::Ini;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -18,6 +20,7 @@ pub(super) struct Sources {
     pub(super) environment: HashMap<String, String>,
     pub(super) file: Option<PathBuf>,
     pub(super) ini: Ini,
+    pub(super) provenance: RefCell<HashMap<String, Provenance>>,
 }
 
 /// The text of a setting that the user made.
@@ -39,6 +42,7 @@ impl Sources {
             environment,
             file,
             ini,
+            provenance: RefCell::default(),
         })
     }
 
@@ -63,7 +67,11 @@ impl Sources {
         });
         // An empty variable hides the file's value, and so restores the default.
         let first = variables.chain(keys).next();
-        first.filter(|found| !found.text.is_empty())
+        let found = first.filter(|found| !found.text.is_empty())?;
+        let key = names.last()?.rsplit('.').next()?.to_owned();
+        let (name, origin) = (found.name.clone(), found.origin.clone());
+        (self.provenance.borrow_mut()).insert(key, Provenance { name, origin });
+        Some(found)
     }
 
     pub(super) fn text(&self, names: &[&str]) -> Option<String> {

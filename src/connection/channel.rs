@@ -121,10 +121,13 @@ impl Channel {
     /// [`Channel::expect`] on both streams, so that nothing said before is left in either.
     pub(super) async fn expect_on_both(&mut self, token: &Token) -> Option<String> {
         let trailer = self.expect(token).await?;
-        while !self.is_terminal && self.pipes.errors.take_line(&token.marker()).is_none() {
-            if !self.listen().await {
+        // Standard output may end before the other stream's marker has been read.
+        let errors = &mut self.pipes.errors;
+        while !self.is_terminal && errors.take_line(&token.marker()).is_none() {
+            if errors.has_ended() {
                 return None;
             }
+            errors.listen().await;
         }
         Some(trailer)
     }
@@ -160,4 +163,35 @@ pub(super) fn digest<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     let kept = lines.iter().skip(lines.len().saturating_sub(LINES));
     let short = |line: &&str| line.trim_end_matches('.').chars().take(LETTERS).collect();
     kept.map(short).collect::<Vec<String>>().join("; ")
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::connection::process::Supervisor;
+
+    #[tokio::test]
+    async fn a_late_marker_on_standard_error_is_heard_after_standard_output_has_ended() {
+        let token = Token::new();
+        let line = format!("{}\n", token.marker());
+        let (errors, mut late) = tokio::io::duplex(64);
+        let child = tokio::process::Command::new("true").spawn().unwrap();
+        let mut channel = Channel {
+            pipes: Pipes {
+                input: Box::new(tokio::io::sink()),
+                output: Stream::new(Box::new(std::io::Cursor::new(line.clone()))),
+                errors: Stream::new(Box::new(errors)),
+            },
+            process: Arc::new(Supervisor::default().adopt(child, ())),
+            is_terminal: false,
+            is_remote: true,
+            seat: None,
+        };
+        let mut both = Box::pin(channel.expect_on_both(&token));
+        assert!((&mut both).now_or_never().is_none());
+        late.write_all(line.as_bytes()).await.unwrap();
+        assert!(both.await.is_some());
+    }
 }

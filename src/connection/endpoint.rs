@@ -8,6 +8,9 @@ use std::time::Duration;
 use gatewright_api::Secret;
 use gatewright_data::Error;
 
+/// The time for authentication and the shell's start, beyond each hop's connect limit.
+const LOGIN_LIMIT: Duration = Duration::from_secs(60);
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Endpoint {
     /// `None` is the controller.
@@ -98,7 +101,7 @@ impl Endpoint {
         Some(Error::new(message).remedy(remedy))
     }
 
-    pub(super) fn secrets(&self) -> impl Iterator<Item = &Secret> {
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let hops = self.login.iter().flat_map(|login| login.hops());
         let escalation = self.escalation.iter().flat_map(|to| &to.password);
         hops.flat_map(Hop::secrets).chain(escalation)
@@ -109,6 +112,10 @@ impl Login {
     /// The servers in the order in which they are entered.
     pub(super) fn hops(&self) -> impl Iterator<Item = &Hop> {
         self.bastions.iter().chain([&self.target])
+    }
+
+    pub(super) fn time_limit(&self) -> Duration {
+        self.hops().fold(LOGIN_LIMIT, |sum, _| sum + self.timeout)
     }
 
     pub(super) fn arguments(&self) -> impl Iterator<Item = &String> {

@@ -172,6 +172,9 @@ impl Escalation {
         let (user, method) = (&self.user, self.method.name());
         let failure = Failure::new(format!("cannot become {user} with {method}: {cause}"));
         Refusal::Failed(match remedy {
+            Some(CHECK_PASSWORD) => failure
+                .remedy(CHECK_PASSWORD)
+                .parameter("ansible_become_password"),
             Some(remedy) => failure.remedy(remedy),
             None => failure,
         })

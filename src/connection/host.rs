@@ -9,10 +9,11 @@ use tokio::io::AsyncWrite;
 
 use super::channel::{Channel, Pipes};
 use super::endpoint::Endpoint;
-use super::locked;
+use super::kept::not_kept;
 use super::machine::{Machine, Transport};
 use super::shell::{self, Frame, Sink};
 use super::ssh::Tunnel;
+use super::{child, locked};
 
 /// The code by which `read_file.sh` says that there is no such file.
 const ABSENT: i32 = 3;
@@ -129,12 +130,18 @@ impl Host for TaskHost {
     ) -> Result<Output> {
         use tokio::io::AsyncWriteExt;
         let output = self.run(script, Frame::Direct, Some(sink)).await?;
-        let unwritten = |error| Failure::new(format!("cannot keep the command's output: {error}"));
-        sink.flush().await.map_err(unwritten)?;
+        sink.flush().await.map_err(|error| not_kept(&error))?;
         Ok(output)
     }
 
     async fn command(&self, script: Script) -> Result<Output> {
+        if let Transport::Local { folder } = &self.machine.transport
+            && self.is_this_process()
+            && shell::check(&script.arguments, &self.environment).is_ok()
+            && let Some(step) = child::Step::new(&script, &self.environment)
+        {
+            return step.run(folder.as_deref(), &self.machine.supervisor).await;
+        }
         self.run(script, Frame::Relayed, None).await
     }
 

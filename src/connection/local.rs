@@ -14,7 +14,7 @@ use super::channel::{Channel, Pipes, Purpose, Token, digest};
 use super::process::{self, Supervisor};
 use super::stream::Stream;
 
-const SHELL: &str = "/bin/sh";
+pub(super) const SHELL: &str = "/bin/sh";
 
 pub(super) async fn open(
     folder: Option<&Path>,

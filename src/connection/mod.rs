@@ -1,10 +1,12 @@
 //! Which machine a task runs on and as whom, and the shells that run it there.
 
 mod channel;
+mod child;
 mod endpoint;
 mod escalate;
 mod helper;
 mod host;
+mod kept;
 mod local;
 mod machine;
 mod pool;
@@ -20,7 +22,8 @@ pub(crate) use endpoint::Endpoint;
 pub(crate) use helper::run_helper;
 pub(crate) use pool::Pool;
 pub(crate) use resolve::{
-    Keywords, Request, Setting, explain, is_connection_variable, is_secret_variable,
+    BASTION_VARIABLE, Keywords, Request, Setting, explain, is_connection_variable,
+    is_secret_variable,
 };
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

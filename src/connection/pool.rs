@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::join_all;
 use gatewright_api::host::Environment;
 use gatewright_api::{Host, Secrets};
-use gatewright_data::Error;
 
 use super::endpoint::{Endpoint, Login};
 use super::host::TaskHost;
@@ -15,7 +14,6 @@ use super::locked;
 use super::machine::{Machine, Transport};
 use super::process::{self, Supervisor};
 use super::ssh::{Client, Dialer};
-use crate::config::Settings;
 
 pub(crate) struct Pool {
     secrets: Secrets,
@@ -33,7 +31,7 @@ enum Place {
 }
 
 impl Pool {
-    pub(crate) fn new(_settings: Arc<Settings>, secrets: Secrets) -> Self {
+    pub(crate) fn new(secrets: Secrets) -> Self {
         let supervisor = Arc::default();
         Self {
             secrets,
@@ -83,9 +81,5 @@ impl Pool {
         join_all(machines.iter().map(|machine| machine.reset())).await;
         self.supervisor.settle().await;
         self.ssh.close().await;
-    }
-
-    pub(crate) fn take_warnings(&self) -> Vec<Error> {
-        Vec::new()
     }
 }

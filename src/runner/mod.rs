@@ -28,7 +28,7 @@ use self::events::{Event, Reporter};
 use self::ledger::Ledger;
 pub(crate) use self::plan::PlayPlan;
 pub(crate) use self::preflight::sure_to_run;
-pub(crate) use self::task::{connection_keywords, loop_variables};
+pub(crate) use self::task::{Destination, connection_keywords, loop_variables};
 use crate::config::Settings;
 use crate::connection::Pool;
 use crate::files::Files;
@@ -119,7 +119,7 @@ impl Runner {
         reporter: Arc<dyn Reporter>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            pool: Pool::new(Arc::clone(&workspace.settings), run.secrets.clone()),
+            pool: Pool::new(run.secrets.clone()),
             forks: Semaphore::new(workspace.settings.forks.clamp(1, Semaphore::MAX_PERMITS)),
             ledger: Mutex::new(Ledger::new(options.start_at_task.clone())),
             tasks_started: AtomicU64::new(0),

@@ -7,6 +7,7 @@ pub mod support;
 mod collection;
 mod doc;
 mod entry;
+mod explain;
 mod oneshot;
 
 use std::sync::LazyLock;

@@ -34,7 +34,16 @@ fn sleepers(site: &Site, seconds: u32) -> usize {
 /// Signals the run's process group, as a terminal or a CI runner does, in the middle of a task.
 fn interrupt(signal: Signal, seconds: u32) -> Ran {
     let site = Site::new(hosts());
-    site.write_play(json!([{"shell": format!("sleep {seconds}; sleep {seconds}")}]));
+    let play = json!([{
+        "hosts": "all",
+        "gather_facts": false,
+        "tasks": [
+            {"command": "true", "notify": "Restart the service"},
+            {"shell": format!("sleep {seconds}; sleep {seconds}")},
+        ],
+        "handlers": [{"name": "Restart the service", "command": "true"}],
+    }]);
+    site.scratch.write("play.yml", play.to_string());
     let mut command = site
         .scratch
         .command(&["play", "-i", "hosts.yml", "play.yml"]);
@@ -50,9 +59,9 @@ fn interrupt(signal: Signal, seconds: u32) -> Ran {
 }
 
 #[test]
-fn ctrl_c_stops_the_commands_and_prints_the_recap() {
-    let ran = interrupt(Signal::INT, 901).says("PLAY RECAP");
-    assert_ne!(ran.code, 0);
+fn ctrl_c_stops_the_commands_and_prints_the_recap_with_the_handlers_still_due() {
+    let ran = interrupt(Signal::INT, 901).exits(99).says("PLAY RECAP");
+    ran.says("Restart the service").hides("RUNNING HANDLER");
 }
 
 #[test]

@@ -5,7 +5,9 @@
 pub mod support;
 
 mod bastions;
+mod controller;
 mod escalation;
+mod failures;
 mod interruption;
 mod logins;
 mod sharing;

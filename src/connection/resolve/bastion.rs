@@ -5,7 +5,7 @@ use gatewright_data::{Error, Value};
 use super::found::{Found, optional};
 use crate::connection::endpoint::{Hop, Key};
 
-pub(super) const VARIABLE: &str = "gatewright_bastion";
+pub(crate) const VARIABLE: &str = "gatewright_bastion";
 /// Each hop quotes those before it once more, so the command grows fast.
 const LONGEST_CHAIN: usize = 6;
 const KEYS: [&str; 7] = [
@@ -18,8 +18,12 @@ const KEYS: [&str; 7] = [
     "agent",
 ];
 
+pub(super) fn entries<'a>(chain: &'a Found<'_>) -> &'a [Value] {
+    (chain.value.as_list()).unwrap_or(std::slice::from_ref(&chain.value))
+}
+
 pub(super) fn read(chain: &Found<'_>) -> Result<Vec<Hop>, Error> {
-    let hops = (chain.value.as_list()).unwrap_or(std::slice::from_ref(&chain.value));
+    let hops = entries(chain);
     if hops.len() > LONGEST_CHAIN {
         return Err(chain.error(format_args!("has more than {LONGEST_CHAIN} hops")));
     }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use gatewright_data::{Error, Value};
 
+pub(crate) use self::bastion::VARIABLE as BASTION_VARIABLE;
 use self::found::{Found, optional};
 pub(crate) use self::settings::{is_connection_variable, is_secret_variable};
 pub(crate) use self::sources::Setting;
@@ -137,8 +138,11 @@ fn login(request: &Request<'_>, sources: &Sources<'_>) -> Result<Login, Error> {
             let clash = "is set, and the ssh arguments also name a ProxyJump or ProxyCommand";
             return Err(chain.error(clash).remedy("keep one of the two"));
         }
-        for hop in &login.bastions {
-            sources.note("bastion", &chain, || bastion::describe(hop));
+        for (hop, written) in login.bastions.iter().zip(bastion::entries(&chain)) {
+            let origin = written.origin().or(chain.value.origin());
+            let value = written.clone().at(origin.cloned());
+            let found = Found { value, ..chain };
+            sources.note("bastion", &found, || bastion::describe(hop));
         }
     }
     Ok(login)
@@ -159,23 +163,26 @@ fn refuse_what_we_lack(sources: &Sources<'_>) -> Result<(), Error> {
 }
 
 fn target(request: &Request<'_>, sources: &Sources<'_>) -> Result<Hop, Error> {
+    const LEFT_TO_SSH: &str = "as in ssh_config";
+    let Keywords {
+        port, remote_user, ..
+    } = request.keywords;
     let address = sources.get(&settings::ADDRESS)?.unwrap_or_else(|| {
-        let name = Found {
+        sources.note_default(&settings::ADDRESS, request.name);
+        Found {
             name: "inventory_hostname",
             value: request.name.into(),
-        };
-        sources.note(settings::ADDRESS.name, &name, || request.name.to_owned());
-        name
+        }
     });
-    let port = sources.find(&settings::PORT, ("port", &request.keywords.port))?;
-    let user = sources.find(
-        &settings::USER,
-        ("remote_user", &request.keywords.remote_user),
-    )?;
+    let port = sources.find_or_note(&settings::PORT, ("port", port), LEFT_TO_SSH)?;
+    let user = sources.find_or_note(&settings::USER, ("remote_user", remote_user), LEFT_TO_SSH)?;
     let key = match sources.get(&settings::KEY_TEXT)? {
         Some(text) => Some(text.key_text()?),
         None => optional(sources.get(&settings::KEY_FILE)?, Found::key_file)?,
     };
+    if key.is_none() {
+        sources.note_default(&settings::KEY_FILE, "the agent and ssh's default keys");
+    }
     Ok(Hop {
         address: address.address()?,
         port: optional(port, |port| port.number(1))?,
@@ -198,7 +205,7 @@ fn escalation(keywords: &Keywords, sources: &Sources<'_>) -> Result<Option<Escal
     )?;
     let method = optional(named, method)?.unwrap_or(Method::Sudo);
     let specs = settings::of_method(method);
-    let user = sources.find(&specs.user, ("become_user", &keywords.become_user))?;
+    let user = sources.find_or_note(&specs.user, ("become_user", &keywords.become_user), "root")?;
     let program = sources.find(&specs.program, ("become_exe", &keywords.become_exe))?;
     let flags = sources.find(&specs.flags, ("become_flags", &keywords.become_flags))?;
     let program = optional(program, Found::words)?.filter(|words| !words.is_empty());

@@ -12,6 +12,8 @@ pub(super) struct Spec {
     pub(super) variables: &'static [&'static str],
     /// From ansible.cfg, the environment or the command line.
     pub(super) configured: fn(&Settings) -> Value,
+    /// Its key in ansible.cfg.
+    pub(super) key: &'static str,
     pub(super) is_secret: bool,
 }
 
@@ -21,11 +23,13 @@ impl Spec {
             name,
             variables,
             configured: |_| Value::NULL,
+            key: "",
             is_secret: false,
         }
     }
 
-    const fn or(mut self, configured: fn(&Settings) -> Value) -> Self {
+    const fn or(mut self, key: &'static str, configured: fn(&Settings) -> Value) -> Self {
+        self.key = key;
         self.configured = configured;
         self
     }
@@ -42,17 +46,23 @@ impl Spec {
 }
 
 pub(super) const CONNECTION: Spec = Spec::new("connection", &["ansible_connection"])
-    .or(|settings| settings.transport.as_str().into());
+    .or("transport", |settings| settings.transport.as_str().into());
 pub(super) const ADDRESS: Spec = Spec::new("address", &["ansible_ssh_host", "ansible_host"]);
 pub(super) const PORT: Spec = Spec::new("port", &["ansible_ssh_port", "ansible_port"])
-    .or(|settings| settings.remote_port.map(i64::from).into());
+    .or("remote_port", |settings| {
+        settings.remote_port.map(i64::from).into()
+    });
 pub(super) const USER: Spec = Spec::new("user", &["ansible_ssh_user", "ansible_user"])
-    .or(|settings| settings.remote_user.as_deref().into());
+    .or("remote_user", |settings| {
+        settings.remote_user.as_deref().into()
+    });
 pub(super) const KEY_FILE: Spec = Spec::new(
     "key file",
     &["ansible_ssh_private_key_file", "ansible_private_key_file"],
 )
-.or(|settings| settings.private_key_file.as_deref().into());
+.or("private_key_file", |settings| {
+    settings.private_key_file.as_deref().into()
+});
 pub(super) const KEY_TEXT: Spec = Spec::new(
     "key text",
     &["ansible_ssh_private_key", "ansible_private_key"],
@@ -74,40 +84,59 @@ pub(super) const PASSWORD: Spec = Spec::new(
         "ansible_password",
     ],
 )
-.or(|settings| exposed(&settings.connection_password))
+.or("connection_password_file", |settings| {
+    exposed(&settings.connection_password)
+})
 .secret();
 pub(super) const HOST_KEY_CHECKING: Spec = Spec::new(
     "host key checking",
     &["ansible_ssh_host_key_checking", "ansible_host_key_checking"],
 )
-.or(|settings| settings.host_key_checking.into());
+.or("host_key_checking", |settings| {
+    settings.host_key_checking.into()
+});
 pub(super) const SSH_PROGRAM: Spec = Spec::new("ssh program", &["ansible_ssh_executable"])
-    .or(|settings| settings.ssh_executable.as_str().into());
+    .or("ssh_executable", |settings| {
+        settings.ssh_executable.as_str().into()
+    });
 pub(super) const SSH_ARGS: Spec = Spec::new("ssh arguments", &["ansible_ssh_args"])
-    .or(|settings| settings.ssh_args.as_deref().into());
+    .or("ssh_args", |settings| settings.ssh_args.as_deref().into());
 pub(super) const COMMON_ARGS: Spec = Spec::new("common arguments", &["ansible_ssh_common_args"])
-    .or(|settings| settings.ssh_common_args.as_deref().into());
+    .or("ssh_common_args", |settings| {
+        settings.ssh_common_args.as_deref().into()
+    });
 pub(super) const EXTRA_ARGS: Spec = Spec::new("extra arguments", &["ansible_ssh_extra_args"])
-    .or(|settings| settings.ssh_extra_args.as_deref().into());
+    .or("ssh_extra_args", |settings| {
+        settings.ssh_extra_args.as_deref().into()
+    });
 pub(super) const TIMEOUT: Spec = Spec::new("connect limit", &["ansible_ssh_timeout"])
-    .or(|settings| i64::try_from(settings.timeout.as_secs()).ok().into());
+    .or("timeout", |settings| {
+        i64::try_from(settings.timeout.as_secs()).ok().into()
+    });
 pub(super) const RETRIES: Spec = Spec::new("login retries", &["ansible_ssh_retries"])
-    .or(|settings| i64::from(settings.ssh_retries).into());
+    .or("retries", |settings| i64::from(settings.ssh_retries).into());
 pub(super) const SHELL_TYPE: Spec = Spec::new("shell type", &["ansible_shell_type"]);
 pub(super) const PKCS11: Spec = Spec::new("PKCS#11 provider", &["ansible_ssh_pkcs11_provider"]);
 
 pub(super) const BECOME: Spec =
-    Spec::new("become", &["ansible_become"]).or(|settings| settings.escalate.into());
+    Spec::new("become", &["ansible_become"]).or("become", |settings| settings.escalate.into());
 pub(super) const BECOME_METHOD: Spec = Spec::new("become method", &["ansible_become_method"])
-    .or(|settings| settings.become_method.as_str().into());
-const BECOME_USER: Spec =
-    Spec::new("become user", &[]).or(|settings| settings.become_user.as_deref().into());
-const BECOME_PROGRAM: Spec =
-    Spec::new("become program", &[]).or(|settings| settings.become_exe.as_deref().into());
-const BECOME_FLAGS: Spec =
-    Spec::new("become flags", &[]).or(|settings| settings.become_flags.as_deref().into());
+    .or("become_method", |settings| {
+        settings.become_method.as_str().into()
+    });
+const BECOME_USER: Spec = Spec::new("become user", &[]).or("become_user", |settings| {
+    settings.become_user.as_deref().into()
+});
+const BECOME_PROGRAM: Spec = Spec::new("become program", &[]).or("become_exe", |settings| {
+    settings.become_exe.as_deref().into()
+});
+const BECOME_FLAGS: Spec = Spec::new("become flags", &[]).or("become_flags", |settings| {
+    settings.become_flags.as_deref().into()
+});
 const BECOME_PASSWORD: Spec = Spec::new("become password", &[])
-    .or(|settings| exposed(&settings.become_password))
+    .or("become_password_file", |settings| {
+        exposed(&settings.become_password)
+    })
     .secret();
 
 /// The settings that each method also knows under a name of its own.
@@ -161,7 +190,7 @@ fn exposed(password: &crate::config::Password) -> Value {
     password.value.as_ref().map(|secret| secret.expose()).into()
 }
 
-fn spec_of(variable: &str) -> Option<&'static Spec> {
+pub(super) fn spec_of(variable: &str) -> Option<&'static Spec> {
     const GENERAL: &[Spec] = &[
         CONNECTION,
         ADDRESS,

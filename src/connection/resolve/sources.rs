@@ -6,17 +6,28 @@ use gatewright_api::MASK;
 use gatewright_data::{Error, Value};
 
 use super::found::Found;
-use super::settings::Spec;
-use crate::config::Settings;
+use super::settings::{Spec, spec_of};
+use crate::config::{Provenance, Settings};
 use crate::template::Scope;
 
-/// One line of `gatewright explain`.
+/// A setting as it was resolved, and where it comes from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Setting {
     pub(crate) name: &'static str,
     /// Masked, if it is a secret.
     pub(crate) value: String,
-    pub(crate) source: String,
+    /// `None` for a default.
+    pub(crate) provenance: Option<Provenance>,
+}
+
+impl Setting {
+    /// Whether `variable` is one of those that make this setting.
+    pub(crate) fn is_made_by(&self, variable: &str) -> bool {
+        match spec_of(variable) {
+            Some(spec) => spec.name == self.name,
+            None => (self.provenance.iter()).any(|provenance| provenance.name == variable),
+        }
+    }
 }
 
 pub(super) struct Sources<'a> {
@@ -75,47 +86,63 @@ impl<'a> Sources<'a> {
             }
         }
         if let Some(found) = given.clone().and_then(|value| Found::new(keyword, value)) {
-            self.write(spec.name, || (shown(&found), placed("keyword", &found)));
+            self.note(spec.name, &found, || shown(&found));
             return Ok(Some(found));
         }
         let found = Found::new(spec.name, (spec.configured)(self.settings));
         if let Some(found) = &found {
-            self.write(spec.name, || {
-                let source = match found.value == (spec.configured)(&Settings::default()) {
-                    true => "default",
-                    false => "command line, environment or ansible.cfg",
-                };
-                (shown(found), source.to_owned())
+            self.write(|| Setting {
+                name: spec.name,
+                value: shown(found),
+                provenance: self.settings.provenance.get(spec.key).cloned(),
             });
         }
         Ok(found)
     }
 
-    /// Records a setting that comes from a variable.
+    /// Records a setting that comes from a variable or a keyword.
     pub(super) fn note(
         &self,
         name: &'static str,
         found: &Found<'_>,
         value: impl FnOnce() -> String,
     ) {
-        self.write(name, || (value(), placed("variable", found)));
+        self.write(|| Setting {
+            name,
+            value: value(),
+            provenance: Some(Provenance {
+                name: found.name.to_owned(),
+                origin: found.value.origin().cloned(),
+            }),
+        });
     }
 
-    fn write(&self, name: &'static str, value_and_source: impl FnOnce() -> (String, String)) {
-        if let Some(record) = &self.record {
-            let (value, source) = value_and_source();
-            record.borrow_mut().push(Setting {
-                name,
-                value,
-                source,
-            });
+    /// Records what applies to a setting that nothing has made.
+    pub(super) fn note_default(&self, spec: &Spec, value: &str) {
+        self.write(|| Setting {
+            name: spec.name,
+            value: value.to_owned(),
+            provenance: None,
+        });
+    }
+
+    /// [`Sources::find`], where `default` says what applies to an unset setting.
+    pub(super) fn find_or_note(
+        &self,
+        spec: &Spec,
+        keyword: (&'static str, &Option<Value>),
+        default: &str,
+    ) -> Result<Option<Found<'static>>, Error> {
+        let found = self.find(spec, keyword)?;
+        if found.is_none() {
+            self.note_default(spec, default);
         }
+        Ok(found)
     }
-}
 
-fn placed(kind: &str, found: &Found<'_>) -> String {
-    match found.value.origin() {
-        Some(origin) => format!("{kind} {} at {origin}", found.name),
-        None => format!("{kind} {}", found.name),
+    fn write(&self, setting: impl FnOnce() -> Setting) {
+        if let Some(record) = &self.record {
+            record.borrow_mut().push(setting());
+        }
     }
 }

@@ -17,8 +17,9 @@ use tokio::time::timeout;
 
 pub(super) use self::reply::Sink;
 use self::request::Line;
-pub(super) use self::request::{Frame, check};
+pub(super) use self::request::{Frame, check, setup};
 use super::channel::{Channel, Pipes, Token, digest};
+use super::kept::not_kept;
 use super::ssh::Seat;
 use super::stream::Fault;
 
@@ -132,7 +133,7 @@ impl Shell {
         if number == unused {
             line.assign(&format!("gw_text{number}"), script.text);
         }
-        let setup = request::setup(environment, frame);
+        let setup = setup(environment, frame);
         if self.setup.as_ref() != Some(&setup) {
             line.assign("gw_setup", &setup);
             self.setup = Some(setup);
@@ -155,14 +156,15 @@ impl Shell {
         const NOT_REPEATED: &str = "the command may have run, so it was not sent again";
         match cause {
             Break::Upload(failure) => failure,
-            Break::Reply(Fault::Sink(error)) => {
-                Failure::new(format!("cannot keep the command's output: {error}"))
-            }
+            Break::Reply(Fault::Sink(error)) => not_kept(&error),
             Break::Reply(Fault::Garbled) => {
                 Failure::connection_lost(format!("the host's reply is garbled; {NOT_REPEATED}"))
             }
             Break::Reply(Fault::Ended) if self.channel.is_remote => {
-                Failure::connection_lost(format!("the connection was lost; {NOT_REPEATED}"))
+                let reason = self.channel.seat.as_deref().and_then(Seat::last_logged);
+                let reason = reason.map_or_else(String::new, |reason| format!(" ({reason})"));
+                Failure::connection_lost(format!("the connection was lost{reason}; {NOT_REPEATED}"))
+                    .remedy("a command that cuts its own connection belongs under `async`")
             }
             Break::Reply(Fault::Ended) => {
                 Failure::new(format!("the local shell was killed; {NOT_REPEATED}"))
@@ -199,7 +201,7 @@ pub(super) async fn hand_over(
         })
         .arguments(&script.arguments)
         .code(r#"; echo "$gw_key:" >&2; echo "$gw_key:$$"; (eval "#)
-        .word(request::setup(environment, Frame::Direct))
+        .word(setup(environment, Frame::Direct))
         .code("; eval ")
         .word(script.text)
         .code("); exit");

@@ -1,18 +1,13 @@
 //! Reads the reply to one request. The host is not trusted to keep to the protocol.
 
-use std::io;
-use std::pin::Pin;
-use std::task::{Context, Poll};
-
 use gatewright_api::host::Output;
 use memchr::memmem;
 use tokio::io::AsyncWrite;
 
 use super::request::Frame;
+use crate::connection::kept::Kept;
 use crate::connection::stream::{Fault, Stream};
 
-/// The most that is kept of each of a step's streams.
-const OUTPUT_LIMIT: usize = 256 << 20;
 /// The code of a program whose relay was killed before it could report.
 const KILLED: i32 = 128 + 9;
 
@@ -84,35 +79,10 @@ fn cut_at(text: &mut Vec<u8>, marker: &str) -> Option<String> {
     Some(trailer)
 }
 
-#[derive(Default)]
-struct Kept(Vec<u8>);
-
-impl AsyncWrite for Kept {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        _: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        if self.0.len() + bytes.len() > OUTPUT_LIMIT || self.0.try_reserve(bytes.len()).is_err() {
-            let limit = OUTPUT_LIMIT >> 20;
-            let message = format!("it is over the limit of {limit} MiB, or of free memory");
-            return Poll::Ready(Err(io::Error::other(message)));
-        }
-        self.0.extend_from_slice(bytes);
-        Poll::Ready(Ok(bytes.len()))
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::io;
+
     use futures_util::FutureExt;
     use gatewright_api::host::Reader;
     use proptest::prelude::*;

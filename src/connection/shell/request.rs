@@ -102,7 +102,7 @@ pub(in crate::connection) fn check(arguments: &[Vec<u8>], environment: &Environm
 }
 
 /// The shell text that runs before a step. `export` is built in, so no value reaches an argv.
-pub(super) fn setup(environment: &Environment, frame: Frame) -> String {
+pub(in crate::connection) fn setup(environment: &Environment, frame: Frame) -> String {
     let mut text = String::new();
     if frame == Frame::Direct {
         // A step that is stopped still runs its EXIT trap, and so removes its temporary files.

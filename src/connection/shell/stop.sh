@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# Ends the descendants of process $1, apart from this script. Daemons of earlier steps have
-# another parent by now and are spared, as they would not be by a signal to the process group.
+# Ends the descendants of process $1 apart from this script, and with a $2 that process too.
+# Daemons of earlier steps have another parent by now and are spared, as they would not be by a
+# signal to the process group.
 
 processes() {
     ps -A -o pid= -o ppid= ||
@@ -18,6 +19,7 @@ doomed=$(processes 2>/dev/null | awk -v root="$1" -v spared="$$" '
             for (each = 1; each <= count; each++) print (queue[++last] = found[each])
         }
     }')
+doomed=${2:+$1 }$doomed
 [ -n "$doomed" ] || exit 0
 
 # shellcheck disable=SC2086

@@ -21,8 +21,6 @@ use crate::connection::process::Supervisor;
 
 /// By default sshd starts to turn clients away when 10 have yet to log in.
 const LOGINS_AT_ONCE: usize = 8;
-/// The time for authentication and the shell's start, beyond each hop's connect limit.
-const LOGIN_LIMIT: Duration = Duration::from_secs(60);
 
 /// An SSH server's address and port.
 type Door = (String, Option<u16>);
@@ -123,8 +121,7 @@ impl Client {
         );
         let mut channel = self.start(&words, purpose, None, !login.bastions.is_empty())?;
 
-        let limit = login.hops().fold(LOGIN_LIMIT, |sum, _| sum + login.timeout);
-        let greeting = timeout(limit, channel.expect(&token)).await;
+        let greeting = timeout(login.time_limit(), channel.expect(&token)).await;
         if let Ok(Some(_)) = greeting {
             if let Some((socket, log)) = socket.zip(logs.last()) {
                 let process = Arc::clone(&channel.process);
@@ -181,7 +178,7 @@ impl Client {
             &token.starter(purpose.needs_terminal),
         );
         let mut channel = self.start(&words, purpose, Some(Arc::clone(&seat)), false)?;
-        if let Ok(Some(_)) = timeout(LOGIN_LIMIT, channel.expect(&token)).await {
+        if let Ok(Some(_)) = timeout(login.time_limit(), channel.expect(&token)).await {
             channel.process.allow_grace(!purpose.needs_terminal);
             return Ok(Some(channel));
         }

@@ -2,8 +2,9 @@
 
 use gatewright_api::Failure;
 
+use crate::connection::BASTION_VARIABLE;
 use crate::connection::channel::digest;
-use crate::connection::endpoint::{Hop, Login};
+use crate::connection::endpoint::{Hop, Key, Login};
 
 #[derive(Clone)]
 pub(super) struct Diagnosis {
@@ -30,7 +31,7 @@ const HANG_UPS: [&str; 6] = [
     "Exceeded MaxStartups",
     "stdio forwarding failed",
 ];
-const NOISE: [&str; 10] = [
+const NOISE: [&str; 12] = [
     "debug",
     "OpenSSH_",
     "Warning: Permanently added",
@@ -41,6 +42,8 @@ const NOISE: [&str; 10] = [
     "Please contact",
     "Add correct host key",
     "Killed by signal",
+    "It is required that",
+    "This private key will",
 ];
 
 /// `logs` has one text for each of [`Login::hops`]; `said` came on the standard streams.
@@ -69,21 +72,25 @@ pub(super) fn diagnose(login: &Login, logs: &[String], said: &str, code: Option<
     }
     let cause = match (cause.is_empty(), code) {
         (true, Some(code)) => format!("ssh ended with code {code} before a shell started"),
-        (true, None) => "the login did not finish in time".to_owned(),
+        (true, None) => {
+            let seconds = login.time_limit().as_secs();
+            format!("the login did not finish within the limit of {seconds} s")
+        }
         (false, Some(code)) if !is_ssh_failure => {
             format!("no shell started (code {code}): {cause}")
         }
         (false, _) => cause,
     };
-    let (kind, remedy) = classify(&cause, hop, is_bastion);
-    let failure = Failure::unreachable(format!("cannot connect to {}: {cause}", place(login, at)));
-    Diagnosis {
-        failure: match remedy {
-            Some(remedy) => failure.remedy(remedy),
-            None => failure,
-        },
-        kind,
+    let (kind, advice) = advise(&cause, hop, is_bastion);
+    let mut failure =
+        Failure::unreachable(format!("cannot connect to {}: {cause}", place(login, at)));
+    if let Some(Advice { remedy, blamed }) = advice {
+        let blamed = blamed.map(|name| if is_bastion { BASTION_VARIABLE } else { name });
+        failure = blamed
+            .into_iter()
+            .fold(failure.remedy(remedy), Failure::parameter);
     }
+    Diagnosis { failure, kind }
 }
 
 fn turned_away(login: &Login, logs: &[String]) -> Diagnosis {
@@ -94,10 +101,11 @@ fn turned_away(login: &Login, logs: &[String]) -> Diagnosis {
         true => Kind::TurnedAway,
         false => Kind::Passing,
     };
+    let remedy = "check that an sshd listens on this port; its log says why it hung up";
     let place = place(login, at.unwrap_or(logs.len()));
     let message = format!("cannot connect to {place}: {}", digest(meaningful(log)));
     Diagnosis {
-        failure: Failure::unreachable(message),
+        failure: Failure::unreachable(message).remedy(remedy),
         kind,
     }
 }
@@ -116,25 +124,90 @@ fn meaningful(log: &str) -> impl Iterator<Item = &str> {
 }
 
 fn causes(log: &str) -> String {
-    digest(meaningful(log).filter(|line| !HANG_UPS.iter().any(|sign| line.contains(sign))))
+    let is_cause = |line: &&str| !HANG_UPS.iter().any(|sign| line.contains(sign));
+    let lines = meaningful(log).filter(is_cause);
+    digest(lines.take_while(|line| !line.starts_with("usage: ssh")))
 }
 
-fn classify(cause: &str, hop: &Hop, is_bastion: bool) -> (Kind, Option<&'static str>) {
-    let remedy = if cause.contains("Host key verification failed") {
-        match cause.contains("has changed") {
+/// What to do about a cause, and the variable whose setting is most likely at fault.
+struct Advice {
+    remedy: &'static str,
+    blamed: Option<&'static str>,
+}
+
+const PORT: Option<&str> = Some("ansible_port");
+const ADDRESS: Option<&str> = Some("ansible_host");
+/// Signs in ssh's words, each with its remedy and its blame. The first that fits applies.
+const PASSING_CAUSES: [(&[&str], &str, Option<&str>); 4] = [
+    (
+        &["Connection refused"],
+        "check that sshd runs there, and on this port",
+        PORT,
+    ),
+    (
+        &["Could not resolve", "not known", "name resolution"],
+        "check the address",
+        ADDRESS,
+    ),
+    (
+        &[
+            "timed out",
+            "No route to host",
+            "is unreachable",
+            "did not finish",
+        ],
+        "check the address and the firewall, or raise `ansible_ssh_timeout`",
+        ADDRESS,
+    ),
+    (
+        &["no shell started"],
+        "the user needs a login shell that can start /bin/sh",
+        Some("ansible_user"),
+    ),
+];
+
+fn advise(cause: &str, hop: &Hop, is_bastion: bool) -> (Kind, Option<Advice>) {
+    let has = |signs: &[&str]| signs.iter().any(|sign| cause.contains(sign));
+    let (remedy, blamed) = if has(&["Host key verification failed"]) {
+        let remedy = match has(&["has changed"]) {
             true => "if the host was rebuilt, remove its old key with `ssh-keygen -R`",
             false => "check the host's key and add it to known_hosts, as a first `ssh` to it does",
-        }
-    } else if cause.contains("Permission denied") || cause.contains("authentication failures") {
-        match (&hop.password, is_bastion) {
-            (Some(_), _) => "check the user and the password",
-            (None, true) => "a bastion has its own `private_key_file`, or else uses the ssh-agent",
-            (None, false) => "check the user and the key; a key with a passphrase needs the agent",
-        }
-    } else if cause.contains("administratively prohibited") {
-        "the jump host's sshd must allow forwarding (AllowTcpForwarding)"
+        };
+        (remedy, None)
+    } else if has(&["Permission denied", "authentication failures"]) {
+        refused_login(cause, hop, is_bastion)
+    } else if has(&["administratively prohibited"]) {
+        (
+            "the jump host's sshd must allow forwarding (AllowTcpForwarding)",
+            None,
+        )
+    } else if has(&["command-line", "Bad configuration option", "option --"]) {
+        ("correct the ssh arguments, or ssh_config", None)
     } else {
-        return (Kind::Passing, None);
+        let known = PASSING_CAUSES.into_iter().find(|(signs, ..)| has(signs));
+        let advice = known.map(|(_, remedy, blamed)| Advice { remedy, blamed });
+        return (Kind::Passing, advice);
     };
-    (Kind::Lasting, Some(remedy))
+    (Kind::Lasting, Some(Advice { remedy, blamed }))
+}
+
+fn refused_login(cause: &str, hop: &Hop, is_bastion: bool) -> (&'static str, Option<&'static str>) {
+    const KEY: Option<&str> = Some("ansible_private_key_file");
+    let takes_only_keys = cause.contains("(publickey)");
+    match (&hop.password, &hop.key) {
+        _ if cause.contains("UNPROTECTED PRIVATE KEY") || cause.contains("bad permissions") => {
+            ("run `chmod 600` on the key file", KEY)
+        }
+        (_, Some(Key::File(path))) if !path.exists() => ("correct the path of the key file", KEY),
+        (Some(_), _) if takes_only_keys => ("this server takes no password: give it a key", None),
+        (Some(_), _) => ("check the user and the password", Some("ansible_password")),
+        (None, _) if is_bastion => (
+            "a bastion has its own `private_key_file`, or else uses the ssh-agent",
+            None,
+        ),
+        (None, _) => (
+            "check the user and the key; a key with a passphrase needs the agent",
+            KEY,
+        ),
+    }
 }

@@ -24,6 +24,7 @@ const FORWARD_LIMIT: Duration = Duration::from_secs(30);
 pub(super) struct Master {
     pub(super) socket: Entry,
     log: Arc<Entry>,
+    logged_at_login: u64,
     process: Arc<Supervised>,
     taken: AtomicUsize,
     seats: AtomicUsize,
@@ -45,6 +46,7 @@ impl Master {
     pub(super) fn first_seat(socket: Entry, log: Arc<Entry>, process: Arc<Supervised>) -> Seat {
         Seat(Arc::new(Self {
             socket,
+            logged_at_login: log.size(),
             log,
             process,
             taken: AtomicUsize::new(1),
@@ -110,6 +112,15 @@ impl Master {
             .entry((address.to_owned(), port))
             .or_insert(entrance);
         Ok(self.tunnel_at(entrance))
+    }
+}
+
+impl Seat {
+    /// What ssh logged last, which after a lost connection is the reason.
+    pub(in crate::connection) fn last_logged(&self) -> Option<String> {
+        let log = self.0.log.read_from(self.0.logged_at_login);
+        let last = log.lines().map(str::trim).rfind(|line| !line.is_empty());
+        last.map(|line| digest([line]))
     }
 }
 

@@ -195,6 +195,7 @@ impl Job {
         });
         let mut outcome = called
             .result
+            .map_err(|failure| self.traced(failure, prepared))
             .map_or_else(TaskOutcome::from, TaskOutcome::from);
         outcome.error = outcome.error.map(|error| error.at(&blamed));
         outcome.invocation = called.module_args.map(Value::from);

@@ -21,7 +21,7 @@ pub(crate) use self::items::loop_variables;
 pub(super) use self::keywords::{as_number, as_switch};
 pub(super) use self::prepare::Prepared;
 pub(super) use self::result::{Conclusion, Effect, TaskOutcome};
-pub(crate) use self::target::connection_keywords;
+pub(crate) use self::target::{Destination, connection_keywords};
 use super::Runner;
 use super::events::{Event, Shown, TaskInfo, Verdict};
 use crate::inventory::HostId;

@@ -1,13 +1,17 @@
 //! Where a task runs: on its own host or on a delegate, whose variables then decide the connection.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use gatewright_api::Failure;
 use gatewright_api::host::Environment;
 use gatewright_data::{Error, Value};
 
-use super::{Job, keywords};
-use crate::connection::{self, Endpoint, Request};
+use super::{Job, Prepared, keywords};
+use crate::config::Settings;
+use crate::connection::{self, Endpoint, Request, Setting, is_connection_variable};
 use crate::playbook::{Keyword, Task};
+use crate::runner::Workspace;
 use crate::template::{Scope, Variables};
 use crate::vars::HostVars;
 
@@ -15,6 +19,107 @@ use crate::vars::HostVars;
 pub(super) struct Delegate {
     pub(super) name: Arc<str>,
     pub(super) vars: HostVars,
+}
+
+impl Delegate {
+    /// `None` for a task that stays on `host`.
+    fn of(task: &Task, host: &str, vars: &HostVars, scope: &Scope) -> Result<Option<Self>, Error> {
+        let Some(written) = keywords::value(task, scope, Keyword::DelegateTo)? else {
+            return Ok(None);
+        };
+        let refused = |what: &str| {
+            Error::new(format!("`delegate_to` must name one host, but is {what}"))
+                .remedy("give a host's name, or `omit` for the play's own host")
+                .at(written.origin())
+        };
+        match written.as_str().map(str::trim) {
+            None => Err(refused(written.type_name())),
+            Some("") => Err(refused("empty")),
+            Some(name) if name == host => Ok(None),
+            Some(name) => Ok(Some(Self {
+                name: name.into(),
+                vars: vars.as_delegate(name)?,
+            })),
+        }
+    }
+}
+
+/// The host that a task runs on, with all that decides how it is reached.
+pub(crate) struct Destination<'a> {
+    pub(crate) name: Cow<'a, str>,
+    /// That host's own variables.
+    pub(crate) scope: Scope,
+    keywords: connection::Keywords,
+    is_implicit_localhost: bool,
+    is_in_play: bool,
+    settings: &'a Settings,
+}
+
+impl<'a> Destination<'a> {
+    /// `vars` are those of the host to reach. `scope` renders the keywords, and is the play host's.
+    fn new(
+        workspace: &'a Workspace,
+        task: &Task,
+        name: &'a str,
+        vars: &HostVars,
+        scope: &Scope,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            keywords: connection_keywords(task, scope)?,
+            ..Self::of_host(workspace, name, vars)
+        })
+    }
+
+    /// A host outside any task.
+    pub(crate) fn of_host(
+        workspace: &'a Workspace,
+        name: impl Into<Cow<'a, str>>,
+        vars: &HostVars,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            scope: workspace.templar.scope(Arc::new(vars.clone())),
+            keywords: connection::Keywords::default(),
+            is_implicit_localhost: vars.is_implicit_localhost(),
+            is_in_play: vars.is_in_play(),
+            settings: &workspace.settings,
+        }
+    }
+
+    /// Where `host` would run `task`, by what is known before a run.
+    pub(crate) fn of_task(
+        workspace: &'a Workspace,
+        task: &Arc<Task>,
+        host: &'a str,
+        vars: &HostVars,
+    ) -> Result<Self, Error> {
+        let vars = vars.clone().in_task(task);
+        let own = Self::of_host(workspace, host, &vars);
+        let keywords = connection_keywords(task, &own.scope)?;
+        let delegate = Delegate::of(task, host, &vars, &own.scope)?;
+        let place = delegate.map_or(own, |delegate| {
+            Self::of_host(workspace, delegate.name.to_string(), &delegate.vars)
+        });
+        Ok(Self { keywords, ..place })
+    }
+
+    fn request(&self) -> Request<'_> {
+        Request {
+            name: &self.name,
+            scope: &self.scope,
+            keywords: &self.keywords,
+            is_implicit_localhost: self.is_implicit_localhost,
+            is_delegate_outside_play: !self.is_in_play,
+        }
+    }
+
+    pub(crate) fn endpoint(&self) -> Result<Endpoint, Error> {
+        Endpoint::resolve(&self.request(), self.settings)
+    }
+
+    pub(crate) fn settings(&self) -> Result<Vec<Setting>, Error> {
+        connection::explain(&self.request(), self.settings)
+    }
 }
 
 /// A task's connection keywords, rendered.
@@ -95,50 +200,46 @@ impl Job {
         vars: &HostVars,
         scope: &Scope,
     ) -> Result<Option<Delegate>, Error> {
-        let Some(written) = keywords::value(&self.task, scope, Keyword::DelegateTo)? else {
-            return Ok(None);
-        };
-        let Some(name) = written
-            .as_str()
-            .map(str::trim)
-            .filter(|name| !name.is_empty())
-        else {
-            let what = if written.as_str().is_some() {
-                "empty"
-            } else {
-                written.type_name()
-            };
-            return Err(
-                Error::new(format!("`delegate_to` must name one host, but is {what}"))
-                    .remedy("give a host's name, or `omit` for the play's own host")
-                    .at(written.origin()),
-            );
-        };
-        if *name == *self.name {
-            return Ok(None);
-        }
-        Ok(Some(Delegate {
-            name: name.into(),
-            vars: vars.as_delegate(name)?,
-        }))
+        Delegate::of(&self.task, &self.name, vars, scope)
     }
 
-    /// `scope` renders the keywords, and is the play host's. `vars` are those of the host to reach.
     pub(super) fn endpoint(
         &self,
         name: &str,
         vars: &HostVars,
         scope: &Scope,
     ) -> Result<Endpoint, Error> {
-        let workspace = &self.runner.workspace;
-        let request = Request {
-            name,
-            scope: &workspace.templar.scope(Arc::new(vars.clone())),
-            keywords: &connection_keywords(&self.task, scope)?,
-            is_implicit_localhost: vars.is_implicit_localhost(),
-            is_delegate_outside_play: !vars.is_in_play(),
+        Destination::new(&self.runner.workspace, &self.task, name, vars, scope)?.endpoint()
+    }
+
+    /// Adds to a failed login's remedy where the setting that it blames was made.
+    pub(super) fn traced(&self, failure: Failure, prepared: &Prepared) -> Failure {
+        let blamed = failure.blamed_parameter();
+        // With two hosts in one task, it is not known whose setting is meant.
+        let uses_one_host = (prepared.placement.iter()).all(|place| place.play_host.is_none());
+        let Some(blamed) = blamed.filter(|name| uses_one_host && is_connection_variable(name))
+        else {
+            return failure;
         };
-        Endpoint::resolve(&request, &workspace.settings)
+        let (name, vars) = match &prepared.delegate {
+            Some(delegate) => (&delegate.name, &delegate.vars),
+            None => (&self.name, &prepared.vars),
+        };
+        let workspace = &self.runner.workspace;
+        let settings = Destination::new(workspace, &self.task, name, vars, &prepared.scope)
+            .and_then(|destination| destination.settings())
+            .unwrap_or_default();
+        let places: Vec<String> = settings
+            .iter()
+            .filter(|setting| setting.is_made_by(blamed))
+            .filter_map(|setting| Some(setting.provenance.as_ref()?.to_string()))
+            .collect();
+        match failure.error().remedy.clone() {
+            Some(remedy) if !places.is_empty() => {
+                failure.remedy(format!("{remedy} ({})", places.join(", ")))
+            }
+            _ => failure,
+        }
     }
 
     pub(super) fn environment(&self, scope: &Scope) -> Result<Environment, Error> {

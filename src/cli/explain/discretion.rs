@@ -1,0 +1,171 @@
+//! What `explain` keeps to itself.
+//!
+//! A run learns that a value is a secret when it passes through a secret parameter. Nothing runs
+//! here, so a variable is also masked if it comes from a vault or is named like a secret.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use gatewright_api::{MASK, Secrets};
+use gatewright_data::{Kind, Map, Value};
+
+use super::View;
+use crate::connection::{BASTION_VARIABLE, is_secret_variable};
+use crate::report::Masker;
+use crate::template::{Scope, Variables};
+use crate::{files, vault};
+
+const SECRET_WORDS: [&str; 9] = [
+    "key",
+    "pass",
+    "passphrase",
+    "passwd",
+    "password",
+    "passwords",
+    "secret",
+    "token",
+    "tokens",
+];
+/// A name that ends in one of these says where a secret is, or what is done with it.
+const HARMLESS_ENDINGS: [&str; 5] = ["checking", "dir", "file", "name", "path"];
+
+pub(super) struct Discretion {
+    secrets: Secrets,
+    masker: Masker,
+    shows_all: bool,
+    is_vault: HashMap<PathBuf, bool>,
+    /// Whether the variable in question holds a secret, so that what lost to it may be an old one.
+    hides_rivals: bool,
+}
+
+impl Discretion {
+    pub(super) fn new(secrets: Secrets, shows_all: bool) -> Self {
+        Self {
+            secrets,
+            masker: Masker::default(),
+            shows_all,
+            is_vault: HashMap::new(),
+            hides_rivals: false,
+        }
+    }
+
+    /// Takes in the host's passwords and keys, under whatever other names they are kept.
+    pub(super) fn learn(&mut self, view: &View<'_>) {
+        let scope = scope_of(view);
+        let names = view.vars.names();
+        let decides_login =
+            |name: &&Arc<str>| is_secret_variable(name) || ***name == *BASTION_VARIABLE;
+        for name in names.iter().filter(decides_login) {
+            if let Ok(Some(value)) = scope.variable(name) {
+                self.conceal(&value, is_secret_name(name), &scope);
+            }
+        }
+        self.catch_up();
+    }
+
+    /// Takes in whatever else the value of `name`, or one of its `rivals`, could give away.
+    pub(super) fn learn_rivals<'a>(
+        &mut self,
+        view: &View<'_>,
+        name: &str,
+        rivals: impl Iterator<Item = &'a Value>,
+    ) {
+        let scope = scope_of(view);
+        let others = view.vars.names().into_iter();
+        let others = others.filter_map(|other| Some((view.vars.get(&other)?, other)));
+        let rivals = rivals.map(|value| (value.clone(), name.into()));
+        for (value, name) in rivals.chain(others) {
+            let is_secret = is_secret_name(&name) || self.is_in_vault_file(&value);
+            self.conceal(&value, is_secret, &scope);
+        }
+        self.catch_up();
+        let value = scope.variable(name).ok().flatten().unwrap_or_default();
+        self.hides_rivals = self.masker.text(&value.to_string()) == MASK;
+    }
+
+    fn is_in_vault_file(&mut self, value: &Value) -> bool {
+        value.origin().is_some_and(|origin| {
+            let known = self.is_vault.entry(origin.path().to_owned());
+            *known.or_insert_with_key(|path| files::read(path).is_ok_and(|it| vault::is_vault(&it)))
+        })
+    }
+
+    /// Templates are not rendered for this: a lookup in one may run a command or write a file.
+    fn conceal(&self, value: &Value, is_secret: bool, scope: &Scope) {
+        match value.kind() {
+            Kind::List(items) => items
+                .iter()
+                .for_each(|it| self.conceal(it, is_secret, scope)),
+            Kind::Map(map) => {
+                for (key, item) in map.iter() {
+                    self.conceal(item, is_secret || is_secret_name(&key.to_string()), scope);
+                }
+            }
+            Kind::Sealed(_) => {
+                let opened = scope.render(value);
+                opened.iter().for_each(|it| self.conceal(it, true, scope));
+            }
+            _ if is_secret && can_be_secret(value) => self.secrets.conceal(&value.to_string()),
+            _ => {}
+        }
+    }
+
+    fn catch_up(&mut self) {
+        if !self.shows_all {
+            self.masker = Masker::new(self.secrets.clone());
+        }
+    }
+
+    /// A route, a path or a message.
+    pub(super) fn name(&self, text: &str) -> String {
+        self.masker.name(text).into_owned()
+    }
+
+    /// A value of the variable `name`, as one line of JSON.
+    pub(super) fn value(&self, name: &str, value: &Value) -> String {
+        let value = self.redacted(value, self.hides_rivals || is_secret_name(name));
+        Value::from(self.masker.value(&value)).to_python_json()
+    }
+
+    fn redacted(&self, value: &Value, is_secret: bool) -> Value {
+        match value.kind() {
+            Kind::List(items) => items
+                .iter()
+                .map(|it| self.redacted(it, is_secret))
+                .collect(),
+            Kind::Map(map) => {
+                let entry = |(key, item): (&Value, &Value)| {
+                    let is_secret = is_secret || is_secret_name(&key.to_string());
+                    (key.clone(), self.redacted(item, is_secret))
+                };
+                map.iter().map(entry).collect::<Map>().into()
+            }
+            Kind::Sealed(_) => "!vault".into(),
+            _ if is_secret && !self.shows_all && can_be_secret(value) => MASK.into(),
+            _ => value.clone(),
+        }
+    }
+}
+
+fn scope_of(view: &View<'_>) -> Scope {
+    view.workspace.templar.scope(Arc::new(view.vars.clone()))
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let mut words = name.split(['_', '-', '.']);
+    let is_harmless = (words.clone().next_back()).is_some_and(|it| HARMLESS_ENDINGS.contains(&it));
+    is_secret_variable(&name) || !is_harmless && words.any(|word| SECRET_WORDS.contains(&word))
+}
+
+/// A switch is no secret, and neither is a template that only names another variable.
+fn can_be_secret(value: &Value) -> bool {
+    let text = value.as_str().filter(|_| value.is_template());
+    let inside = text.and_then(|text| text.strip_prefix("{{")?.strip_suffix("}}"));
+    let is_reference = inside.map(str::trim).is_some_and(|name| {
+        name.starts_with(char::is_alphabetic)
+            && (name.chars()).all(|letter| letter.is_alphanumeric() || "_.".contains(letter))
+    });
+    !is_reference && !matches!(value.kind(), Kind::Null | Kind::Bool(_) | Kind::Omit)
+}

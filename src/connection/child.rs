@@ -1,0 +1,177 @@
+//! A user's command on the controller, as a child of our own.
+//!
+//! Here we see the command end, so it needs neither a lasting shell nor that shell's relays.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use gatewright_api::host::{Environment, Input, Output, Script};
+use gatewright_api::{Failure, Result};
+use gatewright_data::shell::quote_bytes;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{ChildStdin, Command};
+
+use super::kept::{Kept, not_kept};
+use super::local::SHELL;
+use super::process::{self, Supervised, Supervisor};
+use super::shell::{self, Frame};
+
+/// The step travels in this variable, since any user may read an argument list.
+const CARRIER: &str = "GATEWRIGHT_STEP";
+/// Linux takes 128 KiB in one variable.
+const LONGEST_STEP: usize = 100 * 1024;
+/// A command that ends sooner is not worth the process that would stop it after our death.
+const UNWATCHED_TIME: Duration = Duration::from_millis(20);
+const CHUNK: usize = 64 * 1024;
+
+pub(super) struct Step<'a> {
+    text: Vec<u8>,
+    input: &'a [u8],
+}
+
+impl<'a> Step<'a> {
+    /// `None` for a step that only a lasting shell can take.
+    pub(super) fn new(script: &'a Script, environment: &Environment) -> Option<Self> {
+        let input = match &script.input {
+            Input::None => &[][..],
+            Input::Bytes(bytes) => bytes,
+            Input::Stream { .. } => return None,
+        };
+        let setup = shell::setup(environment, Frame::Relayed);
+        let body = script.text;
+        let mut text =
+            format!("unset {CARRIER};{setup} gw_step() {{\n{body}\n}}; gw_step").into_bytes();
+        for argument in &script.arguments {
+            text.push(b' ');
+            text.extend_from_slice(&quote_bytes(argument));
+        }
+        (text.len() <= LONGEST_STEP).then_some(Self { text, input })
+    }
+
+    pub(super) async fn run(
+        self,
+        folder: Option<&Path>,
+        supervisor: &Supervisor,
+    ) -> Result<Output> {
+        let mut command = process::piped(SHELL);
+        command
+            .args(["-c", &format!(r#"eval "${CARRIER}""#)])
+            .env(CARRIER, OsStr::from_bytes(&self.text));
+        if self.input.is_empty() {
+            command.stdin(Stdio::null());
+        }
+        if let Some(folder) = folder {
+            command.current_dir(folder);
+        }
+        let cannot_start = |error| Failure::new(format!("cannot start {SHELL}: {error}"));
+        let mut child = command.spawn().map_err(cannot_start)?;
+        let (stdin, stdout, stderr) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let mut watch = Watch {
+            supervisor,
+            running: child.id(),
+            lifeline: None,
+        };
+        let process = supervisor.adopt(child, ());
+
+        let ending = async {
+            let streams = tokio::try_join!(collect(stdout, &process), collect(stderr, &process));
+            let (stdout, stderr) = streams.map_err(|error| not_kept(&error))?;
+            let code = process.exit_code().await;
+            Ok::<_, Failure>(Output {
+                code,
+                stdout,
+                stderr,
+            })
+        };
+        let beside = async {
+            tokio::join!(feed(stdin, self.input), watch.start_soon());
+            std::future::pending().await
+        };
+        let output = tokio::select! {
+            output = ending => output?,
+            never = beside => never,
+        };
+        watch.dismiss().await;
+        Ok(output)
+    }
+}
+
+async fn feed(stdin: Option<ChildStdin>, input: &[u8]) {
+    if let Some(mut stdin) = stdin {
+        let _left_unread = stdin.write_all(input).await;
+    }
+}
+
+/// What a pipe carries until the command ends. A child that it leaves behind loses its reader.
+async fn collect(
+    pipe: Option<impl AsyncRead + AsFd + Unpin>,
+    process: &Supervised,
+) -> io::Result<Vec<u8>> {
+    let (mut kept, mut chunk) = (Kept::default(), Vec::with_capacity(CHUNK));
+    let Some(mut pipe) = pipe else {
+        return Ok(Vec::new());
+    };
+    loop {
+        chunk.clear();
+        tokio::select! {
+            biased;
+            _ = process.exit_code() => break,
+            count = pipe.read_buf(&mut chunk) => if count? == 0 { return Ok(kept.0) },
+        }
+        kept.add(&chunk)?;
+    }
+    let waiting = rustix::io::ioctl_fionread(&pipe)?;
+    pipe.take(waiting).read_to_end(&mut chunk).await?;
+    kept.add(&chunk)?;
+    Ok(kept.0)
+}
+
+/// Stops a command and its descendants when this is dropped, or when gatewright is killed.
+struct Watch<'a> {
+    supervisor: &'a Supervisor,
+    running: Option<u32>,
+    /// The input of a shell that stops the command unless it gets a line.
+    lifeline: Option<(ChildStdin, Supervised)>,
+}
+
+impl Watch<'_> {
+    async fn start_soon(&mut self) {
+        tokio::time::sleep(UNWATCHED_TIME).await;
+        self.start();
+    }
+
+    fn start(&mut self) -> Option<()> {
+        let pid = self.running.take()?;
+        tokio::runtime::Handle::try_current().ok()?;
+        let mut watcher = Command::new(SHELL)
+            .args(["-c", r#"read -r _ || eval "$3""#, "gatewright-watch"])
+            .args([&pid.to_string(), "itself", shell::STOP])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .ok()?;
+        self.lifeline = Some((watcher.stdin.take()?, self.supervisor.adopt(watcher, ())));
+        Some(())
+    }
+
+    async fn dismiss(mut self) {
+        self.running = None;
+        if let Some((input, _)) = &mut self.lifeline {
+            let _gone = input.write_all(b"\n").await;
+        }
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        self.start();
+    }
+}
