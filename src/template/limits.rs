@@ -9,6 +9,7 @@ use super::problem::{Problem, Result};
 /// A step is one operation, one item of a collection, or `BYTES_PER_STEP` of new text.
 const MAX_STEPS: usize = 20_000_000;
 const BYTES_PER_STEP: usize = 128;
+const STEPS_PER_TEMPLATE: usize = 40;
 pub(super) const MAX_TEXT_BYTES: usize = 128 << 20;
 const MAX_ITEMS: usize = 2_000_000;
 /// Variables that read variables, and templates that call the `template` lookup.
@@ -94,6 +95,7 @@ pub(super) fn in_template<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         ));
     }
     check_stack()?;
+    spend(STEPS_PER_TEMPLATE)?;
     TEMPLATE_DEPTH.set(TEMPLATE_DEPTH.get() + 1);
     let result = work();
     TEMPLATE_DEPTH.set(TEMPLATE_DEPTH.get() - 1);

@@ -27,7 +27,10 @@ pub(super) fn entered<T>(
 impl Scope {
     /// Renders every template in a value, and drops what is `omit` inside it.
     pub(crate) fn render(&self, value: &Value) -> std::result::Result<Value, Fault> {
-        entered(value, || self.finish(value))
+        entered(value, || match self.rendered(value)? {
+            Some(rendered) => self.templar.weigh(&rendered).map(|_| rendered),
+            None => Ok(value.clone()),
+        })
     }
 
     pub(crate) fn variable(&self, name: &str) -> std::result::Result<Option<Value>, Fault> {
@@ -45,8 +48,9 @@ impl Scope {
             if !expression.is_trusted() && !text.chars().all(is_part_of_a_path) {
                 return Err(super::condition::untrusted());
             }
-            let output = self.run(&text.into(), Form::Expression)?;
-            Ok(output.into_value()?.at(expression.origin().cloned()))
+            let value = self.run(&text.into(), Form::Expression)?.into_value()?;
+            self.templar.weigh(&value)?;
+            Ok(value.at(expression.origin().cloned()))
         })
     }
 
@@ -66,14 +70,14 @@ impl Scope {
     /// Whether rendering would leave this value as it is.
     pub(super) fn is_finished(&self, value: &Value) -> bool {
         let is_finished = match value.kind() {
-            _ if self.templar.is_known_finished(value) => return true,
+            _ if self.templar.finished.get(value).is_some() => return true,
             Kind::List(items) => items.iter().all(|item| self.is_finished(item)),
             Kind::Map(map) => map.values().all(|item| self.is_finished(item)),
             Kind::Sealed(_) | Kind::Omit => return false,
             _ => return !value.is_template(),
         };
         if is_finished {
-            self.templar.remember_finished(value);
+            self.templar.finished.set(value, ());
         }
         is_finished && limits::spend(1).is_ok()
     }
@@ -116,7 +120,7 @@ impl Scope {
                 output.and_then(Output::into_value).map(Some)
             }
             Kind::Sealed(envelope) => self.templar.open(envelope).map(Some),
-            Kind::List(_) | Kind::Map(_) if self.templar.is_known_finished(value) => {
+            Kind::List(_) | Kind::Map(_) if self.templar.finished.get(value).is_some() => {
                 return Ok(None);
             }
             Kind::List(items) => limits::in_value(|| self.rendered_list(items)),
@@ -125,7 +129,7 @@ impl Scope {
         };
         let rendered = rendered.map_err(|problem| problem.at(value.origin()))?;
         if rendered.is_none() {
-            self.templar.remember_finished(value);
+            self.templar.finished.set(value, ());
         }
         Ok(rendered.map(|rendered| rendered.at(value.origin().cloned())))
     }

@@ -1,21 +1,19 @@
 //! What all templates of a run share.
 
-use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use gatewright_data::regex::{Flags, Regex};
-use gatewright_data::{Error, Kind, Value};
+use gatewright_data::{Error, Value};
 
 use super::engine::Engine;
+use super::memo::Memo;
 use super::problem::Result;
-use super::{Scope, Variables};
+use super::{Scope, Variables, term};
 use crate::config::Settings;
 use crate::files::Files;
 
-/// A shorter collection is quicker to walk than to look up.
-const WORTH_REMEMBERING: usize = 64;
 const REMEMBERED_PATTERNS: usize = 512;
 
 pub(crate) struct Templar {
@@ -27,9 +25,9 @@ pub(crate) struct Templar {
     patterns: Mutex<HashMap<(String, Flags), Arc<Regex>>>,
     /// Inline vault values by their envelope.
     opened: Mutex<HashMap<Arc<str>, Value>>,
-    /// Long collections that hold no template, by address. The weak reference keeps the address
-    /// from being reused and the content from being changed in place.
-    finished: Mutex<HashMap<usize, Weak<dyn Any + Send + Sync>>>,
+    /// The collections that hold no template.
+    pub(super) finished: Memo<()>,
+    sizes: Memo<usize>,
 }
 
 #[derive(Default)]
@@ -53,7 +51,8 @@ impl Templar {
             warnings: Mutex::default(),
             patterns: Mutex::default(),
             opened: Mutex::default(),
-            finished: Mutex::default(),
+            finished: Memo::default(),
+            sizes: Memo::default(),
         })
     }
 
@@ -114,35 +113,22 @@ impl Templar {
         Ok(plain)
     }
 
-    /// Whether this very text, and not merely an equal one, came out of an inline vault value.
-    pub(super) fn was_sealed(&self, text: &str) -> bool {
+    /// The inline vault value that this very text, and not merely an equal one, came out of.
+    pub(super) fn envelope_of(&self, text: &str) -> Option<Arc<str>> {
+        let is_source = |plain: &Value| plain.as_str().is_some_and(|it| std::ptr::eq(it, text));
         let opened = lock(&self.opened);
-        let mut texts = opened.values().filter_map(Value::as_str);
-        texts.any(|plain| std::ptr::eq(plain, text))
+        let source = opened.iter().find(|(_, plain)| is_source(plain));
+        source.map(|(envelope, _)| Arc::clone(envelope))
     }
 
-    pub(super) fn is_known_finished(&self, collection: &Value) -> bool {
-        long_collection(collection)
-            .is_some_and(|long| lock(&self.finished).contains_key(&long.as_ptr().addr()))
-    }
-
-    pub(super) fn remember_finished(&self, collection: &Value) {
-        if let Some(long) = long_collection(collection) {
-            let mut finished = lock(&self.finished);
-            if finished.len() == finished.capacity() {
-                finished.retain(|_, known| known.strong_count() > 0);
-                let living = finished.len();
-                finished.reserve(living);
-            }
-            finished.insert(long.as_ptr().addr(), long);
+    /// Refuses a value that would be too long or too deep when written out. Its parts can be
+    /// shared, so that it doubles with each task at no cost.
+    pub(super) fn weigh(&self, value: &Value) -> Result<usize> {
+        if let Some(size) = self.sizes.get(value) {
+            return Ok(size);
         }
-    }
-}
-
-fn long_collection(value: &Value) -> Option<Weak<dyn Any + Send + Sync>> {
-    match value.kind() {
-        Kind::List(items) if items.len() >= WORTH_REMEMBERING => Some(Arc::downgrade(items) as _),
-        Kind::Map(map) if map.len() >= WORTH_REMEMBERING => Some(Arc::downgrade(map) as _),
-        _ => None,
+        let size = term::measure_by(value, |part| self.weigh(part))?;
+        self.sizes.set(value, size);
+        Ok(size)
     }
 }

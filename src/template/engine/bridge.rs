@@ -13,7 +13,7 @@ use crate::template::Scope;
 use crate::template::arguments::Args;
 use crate::template::problem::{Problem, Result};
 use crate::template::templar::lock;
-use crate::template::term::Term;
+use crate::template::term::{List, Term};
 
 /// One execution of a template. It is also the context, in which variables are looked up.
 pub(super) struct Run {
@@ -65,11 +65,16 @@ impl Run {
     }
 
     pub(super) fn arguments(&self, values: &[Value]) -> Args<'_> {
-        let (named, positional) = match values.split_last() {
-            Some((last, others)) if last.is_kwargs() => (keywords(last), others),
-            _ => (Vec::new(), values),
-        };
+        let (positional, named) = split_arguments(values);
         Args::new(&self.scope, positional.iter().map(to_term).collect(), named)
+    }
+}
+
+/// Those given by position, and those given by name.
+pub(super) fn split_arguments(values: &[Value]) -> (&[Value], Vec<(Arc<str>, Term)>) {
+    match values.split_last() {
+        Some((last, others)) if last.is_kwargs() => (others, keywords(last)),
+        _ => (values, Vec::new()),
     }
 }
 
@@ -119,6 +124,26 @@ impl Object for Carried {
             Ok(items) => items.into_iter().map(to_engine).collect(),
             Err(problem) => vec![Error::from(problem).into()],
         })
+    }
+}
+
+/// Goes through a list as Python does: the loop sees what its body adds or removes.
+pub(super) struct Walk {
+    pub(super) list: List,
+    pub(super) next: usize,
+}
+
+impl Iterator for Walk {
+    type Item = Value;
+
+    fn next(&mut self) -> Option<Value> {
+        self.next += 1;
+        self.list.get(self.next - 1).map(to_engine)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let left = self.list.len().saturating_sub(self.next);
+        (left, Some(left))
     }
 }
 

@@ -1,83 +1,27 @@
-//! Python's two ways to format text, through minijinja's implementation of them.
+//! One number or text, laid out by minijinja's implementation of Python's formats.
 
-use std::sync::Arc;
-
-use gatewright_data::{Kind, Value as Data};
+use minijinja::Value;
 use minijinja::formatting::{FormatStyle, format};
-use minijinja::value::{Kwargs, Value};
 
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
-use crate::template::term::{Term, printed};
+use crate::template::problem::Result;
+use crate::template::term::{Number, Term};
 
-/// `text % arguments`.
-pub(in crate::template) fn percent_format(text: &str, arguments: &[Term]) -> Result<Term> {
-    let fields = text.replace("%%", "").matches('%').count();
-    let may_be_named = matches!(arguments, [Term::Dict(_) | Term::List(_)]);
-    if arguments.len() > fields && !may_be_named {
-        return Err(Problem::new("the format has fewer fields than values"));
+/// `field` is a single field, such as `%05.1f` or `{:>8}`.
+pub(in crate::template) fn format_field(field: &str, term: &Term) -> Result<String> {
+    for digits in field.split(|letter: char| !letter.is_ascii_digit()) {
+        if !digits.is_empty() {
+            limits::make_text(digits.parse().unwrap_or(usize::MAX))?;
+        }
     }
-    formatted(FormatStyle::Printf, text, '%', arguments, None)
-}
-
-/// `text.format(...)`.
-pub(in crate::template) fn brace_format(
-    text: &str,
-    arguments: &[Term],
-    named: &[(Arc<str>, Term)],
-) -> Result<Term> {
-    let entry = |(name, term): &(Arc<str>, Term)| Ok((name.to_string(), converted(term)?));
-    let keywords: Kwargs = named.iter().map(entry).collect::<Result<_>>()?;
-    let keywords = (!named.is_empty()).then(|| keywords.into());
-    formatted(FormatStyle::StrFormat, text, '{', arguments, keywords)
-}
-
-fn formatted(
-    style: FormatStyle,
-    text: &str,
-    opening: char,
-    arguments: &[Term],
-    keywords: Option<Value>,
-) -> Result<Term> {
-    let widths = text.split(opening).skip(1).map(width);
-    limits::make_text(widths.fold(text.len(), usize::saturating_add))?;
-    let mut values: Vec<_> = arguments.iter().map(converted).collect::<Result<_>>()?;
-    values.extend(keywords);
-    let text = format(style, text, &values).map_err(|error| super::describe(&error))?;
-    limits::make_text(text.len())?;
-    Ok(text.into())
-}
-
-/// The largest number in the field that this text starts with.
-fn width(field: &str) -> usize {
-    let field = match field.split_once(['}', ')']) {
-        Some((name, rest)) if field.starts_with('(') && !name.contains(' ') => rest,
-        Some((inside, _)) if inside.contains(':') => return largest_number(inside),
-        _ => field,
+    let value = match term.as_number() {
+        Some(Number::Int(whole)) => i64::try_from(whole).map_or(Value::from(whole), Value::from),
+        Some(Number::Float(float)) => Value::from(float),
+        None => Value::from(&*term.string()?),
     };
-    let mut parts = field.split(|letter: char| letter.is_alphabetic() || letter == '}');
-    largest_number(parts.next().unwrap_or_default())
-}
-
-fn largest_number(text: &str) -> usize {
-    let numbers = text.split(|letter: char| !letter.is_ascii_digit());
-    let sizes = numbers.filter(|digits| !digits.is_empty());
-    let sizes = sizes.map(|digits| digits.parse().unwrap_or(usize::MAX));
-    sizes.max().unwrap_or(0)
-}
-
-fn converted(term: &Term) -> Result<Value> {
-    Ok(native(&term.measured_value()?))
-}
-
-fn native(data: &Data) -> Value {
-    match data.kind() {
-        Kind::Null => Value::from(()),
-        Kind::Bool(flag) => Value::from(*flag),
-        Kind::Int(whole) => i64::try_from(*whole).map_or(Value::from(*whole), Value::from),
-        Kind::Float(float) => Value::from(*float),
-        Kind::List(items) => items.iter().map(native).collect(),
-        Kind::Map(map) => Value::from_pairs(map.iter().map(|(key, it)| (native(key), native(it)))),
-        _ => Value::from(&*printed(data)),
-    }
+    let style = match field.starts_with('%') {
+        true => FormatStyle::Printf,
+        false => FormatStyle::StrFormat,
+    };
+    format(style, field, &[value]).map_err(|error| super::describe(&error))
 }

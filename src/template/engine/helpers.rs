@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use gatewright_data::Value as Data;
-use minijinja::value::{Rest, Value, ValueOrKwargs};
+use minijinja::value::{Kwargs, Rest, Value, ValueOrKwargs};
 use minijinja::{Environment, Error, State};
 
-use super::bridge::{Run, to_engine, to_term};
+use super::bridge::{Run, Walk, split_arguments, to_engine, to_term};
 use super::{File, Form, Identity, Piece};
 use crate::template::arguments::Args;
 use crate::template::problem::{Problem, Result};
@@ -152,8 +152,15 @@ fn dict(parts: &Value) -> Answer {
 
 fn iterate(value: &Value) -> Answer {
     limits::spend(1)?;
-    let items = to_term(value).items()?;
-    Ok(items.into_iter().map(to_engine).collect())
+    let term = to_term(value);
+    let Term::List(list) = term else {
+        return Ok(term.items()?.into_iter().map(to_engine).collect());
+    };
+    limits::spend(list.len())?;
+    Ok(Value::make_iterable(move || Walk {
+        list: list.clone(),
+        next: 0,
+    }))
 }
 
 fn keywords(value: &Value) -> Answer {
@@ -209,11 +216,37 @@ fn invoke(state: &mut State, function: &Value, arguments: &[Value]) -> Answer {
     match to_term(function) {
         Term::Foreign(_) => {
             open(state)?;
-            function.call(state, arguments)?;
+            function.call(state, &with_surplus_gathered(function, arguments))?;
             answer(run.captured())
         }
         other => answer(Term::caught(other.call(run.arguments(arguments)))),
     }
+}
+
+/// Puts the arguments that a macro does not name into its `varargs` and `kwargs`, if it has them.
+fn with_surplus_gathered(function: &Value, arguments: &[Value]) -> Vec<Value> {
+    let parameters = function.get_attr("arguments").and_then(|it| it.try_iter());
+    let parameters: Vec<_> = parameters.into_iter().flatten().collect();
+    let has = |name: &str| parameters.iter().any(|it| it.as_str() == Some(name));
+    let own = parameters.len() - usize::from(has("varargs")) - usize::from(has("kwargs"));
+    if own == parameters.len() {
+        return arguments.to_vec();
+    }
+    let (positional, mut named) = split_arguments(arguments);
+    let mut positional = positional.to_vec();
+    if has("kwargs") {
+        let surplus: Dict = named.extract_if(.., |(name, _)| !has(name)).collect();
+        named.push(("kwargs".into(), surplus.into()));
+    }
+    if has("varargs") {
+        let surplus = positional.split_off(own.min(positional.len()));
+        named.push(("varargs".into(), Term::tuple(surplus.iter().map(to_term))));
+    }
+    let named = named
+        .into_iter()
+        .map(|(name, it)| (name.to_string(), to_engine(it)));
+    positional.push(named.collect::<Kwargs>().into());
+    positional
 }
 
 /// The macro of a `{% call %}` block.

@@ -21,7 +21,7 @@ use minijinja::{AutoEscape, Environment, ErrorKind};
 
 pub(super) use self::bridge::Foreign;
 use self::bridge::Run;
-pub(super) use self::format::{brace_format, percent_format};
+pub(super) use self::format::format_field;
 pub(super) use self::output::{Output, Piece};
 pub(super) use self::source::unescape;
 use super::problem::{Fault, Problem, Result};

@@ -18,7 +18,8 @@ pub(super) fn rewrite(
 ) -> Result<(String, Uses), Error> {
     let is_expression = matches!(form, Form::Expression | Form::Condition);
     let syntax = source::syntax(options)?;
-    let text = source::vet(&source::mask(text), is_expression, &syntax)?;
+    let text = source::with_plain_spaces(source::mask(text), is_expression, &syntax);
+    let text = source::vet(&text, is_expression, &syntax)?;
     let mut writer = Writer {
         form,
         newline: options.newline_sequence.as_deref().unwrap_or("\n"),
@@ -44,6 +45,10 @@ pub(super) fn rewrite(
         writer.statement(&parse(&text, "", syntax)?)?;
     }
     Ok((writer.out, writer.uses))
+}
+
+fn is_off(switch: &Expr) -> bool {
+    matches!(switch, Expr::Const(constant) if !constant.value.is_true())
 }
 
 /// What a quoted string means at this place.
@@ -146,12 +151,8 @@ impl Writer<'_> {
                 self.captured(&block.body)?.emit(&block.filter, "");
                 self
             }
-            Stmt::Macro(definition) => {
-                self.locals.insert(definition.name.into());
-                self.put("{% macro ").put(definition.name);
-                self.parameters(definition).put(" %}");
-                self.audible(&definition.body)?.put("{% endmacro %}")
-            }
+            Stmt::Macro(definition) => self.define(definition)?,
+            Stmt::AutoEscape(block) if is_off(&block.enabled) => self.body(&block.body)?,
             Stmt::CallBlock(block) => {
                 self.put("{% call").parameters(&block.macro_decl);
                 self.put(" (").expression(&block.call.expr).put("|callee)(");
@@ -202,10 +203,29 @@ impl Writer<'_> {
                 self.put(" %}{% do __close() %}")
             }
             _ => {
-                let cause = "`autoescape` is not supported; use the `escape` filter";
+                let cause = "`autoescape true` is not supported; use the `escape` filter";
                 return Err(Error::new(ErrorKind::SyntaxError, cause));
             }
         })
+    }
+
+    /// A macro that reads `varargs` or `kwargs` gets them as parameters, which its caller fills.
+    fn define(&mut self, definition: &ast::Macro) -> Result<&mut Self, Error> {
+        self.locals.insert(definition.name.into());
+        let outer_locals = self.locals.clone();
+        self.put("{% macro ")
+            .put(definition.name)
+            .parameters(definition);
+        let (list_end, known) = (self.out.len() - 1, self.uses.variables.len());
+        self.put(" %}").audible(&definition.body)?.locals = outer_locals;
+        let mut read = self.uses.variables.split_off(known);
+        for name in ["kwargs", "varargs"] {
+            if read.extract_if(.., |it| it.name == name).count() > 0 {
+                self.out.insert_str(list_end, &format!("{name}=none,"));
+            }
+        }
+        self.uses.variables.extend(read);
+        Ok(self.put("{% endmacro %}"))
     }
 
     fn for_loop(&mut self, each: &ast::ForLoop) -> Result<&mut Self, Error> {

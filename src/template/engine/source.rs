@@ -97,8 +97,31 @@ struct Level {
     deepest: usize,
 }
 
-/// Refuses a template whose tree would be too deep to handle, and mends the two forms of Jinja
-/// that the parser lacks: a tuple without brackets in `{{ }}`, and a leading `+`.
+/// Within a tag, Jinja takes any white space for a space: a pasted no-break space too.
+pub(super) fn with_plain_spaces(
+    mut text: String,
+    is_expression: bool,
+    syntax: &SyntaxConfig,
+) -> String {
+    let is_odd = |letter: char| letter.is_whitespace() && !letter.is_ascii_whitespace();
+    for _ in 0..text.matches(is_odd).count().min(MAX_CHAIN) {
+        let tokens = tokenize(&text, is_expression, syntax.clone()).map_while(Result::ok);
+        let read = tokens
+            .last()
+            .map_or(0, |(_, span)| span.end_offset as usize);
+        let rest = text.get(read..).unwrap_or_default();
+        let gap = rest.strip_suffix(rest.trim_start()).unwrap_or_default();
+        if !gap.contains(is_odd) {
+            break;
+        }
+        let (place, plain) = (read..read + gap.len(), gap.replace(is_odd, " "));
+        text.replace_range(place, &plain);
+    }
+    text
+}
+
+/// Refuses a template whose tree would be too deep to handle, and mends the forms of Jinja that
+/// the parser lacks: a tuple without brackets, a leading `+`, and a colon at the end of a tag.
 pub(super) fn vet(text: &str, is_expression: bool, syntax: &SyntaxConfig) -> Result<String, Error> {
     let (mut level, mut outer) = (Level::default(), Vec::new());
     let mut branches = 0;
@@ -131,8 +154,11 @@ pub(super) fn vet(text: &str, is_expression: bool, syntax: &SyntaxConfig) -> Res
 
 #[derive(Default)]
 struct Mending {
-    /// Where the open `{{` ends, and whether a bare comma has followed it.
+    /// Where the expression of a `{{` or a `for` starts, and whether a bare comma is in it.
     print: Option<(usize, bool)>,
+    is_in_for: bool,
+    /// Where the last token was, if it was a colon.
+    colon: Option<usize>,
     follows_an_operand: bool,
     /// Offset, bytes to drop, text to put.
     edits: Vec<(usize, usize, &'static str)>,
@@ -141,23 +167,35 @@ struct Mending {
 impl Mending {
     fn note(&mut self, token: &Token, span: minijinja::machinery::Span, depth: usize) {
         let (start, end) = (span.start_offset as usize, span.end_offset as usize);
+        if let (Token::BlockEnd, Some(colon)) = (token, self.colon) {
+            self.edits.push((colon, 1, " "));
+        }
         match (token, &mut self.print) {
             (Token::VariableStart, print) => *print = Some((end, false)),
             (Token::Comma, Some((_, is_tuple))) if depth == 0 => *is_tuple = true,
-            (Token::VariableEnd, print) => {
-                if let Some((opening, true)) = print.take() {
-                    self.edits.extend([(opening, 0, "("), (start, 0, ")")]);
-                }
+            (Token::Ident("for"), None) => self.is_in_for = true,
+            (Token::Ident("in"), print @ None) if self.is_in_for => *print = Some((end, false)),
+            (Token::VariableEnd | Token::BlockEnd, _) => self.close(start),
+            (Token::Ident("if" | "recursive"), _) if self.is_in_for && depth == 0 => {
+                self.close(start)
             }
             (Token::Plus, _) if !self.follows_an_operand => self.edits.push((start, 1, " ")),
             _ => {}
         }
+        self.colon = matches!(token, Token::Colon).then_some(start);
         self.follows_an_operand = match token {
             Token::Ident(word) => !["and", "or", "not", "in", "if", "else"].contains(word),
             Token::Str(_) | Token::String(_) | Token::Int(_) | Token::Int128(_) => true,
             Token::Float(_) | Token::ParenClose | Token::BracketClose | Token::BraceClose => true,
             _ => false,
         };
+    }
+
+    fn close(&mut self, at: usize) {
+        if let Some((opening, true)) = self.print.take() {
+            self.edits.extend([(opening, 0, "("), (at, 0, ")")]);
+        }
+        self.is_in_for = false;
     }
 
     fn apply(mut self, text: &str) -> String {

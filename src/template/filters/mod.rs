@@ -8,6 +8,7 @@ mod dates;
 mod dicts;
 mod encoding;
 mod json_query;
+mod links;
 mod lists;
 mod numbers;
 mod paths;

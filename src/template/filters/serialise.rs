@@ -4,14 +4,14 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use gatewright_data::yaml::{self, Flow, Style};
-use gatewright_data::{Error, Kind, Source, Value};
+use gatewright_data::{Error, Kind, Map, Source, Value};
 
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::limits;
 use crate::template::problem::{Problem, Result};
-use crate::template::term::{Term, sorted};
+use crate::template::term::Term;
+use crate::template::{Scope, limits};
 
 pub(super) const FILTERS: Table<Filter> = &[
     ("to_json", to_json),
@@ -80,15 +80,11 @@ impl Json {
                 self.collection(['[', ']'], entries.collect(), depth)?;
             }
             Kind::Map(map) => {
-                let keyed = map
-                    .iter()
-                    .map(|(key, it)| (key.clone().into(), (Some(key), it)));
-                let keyed = match self.sort_keys {
-                    true => sorted(keyed.collect(), false)?,
-                    false => keyed.collect(),
-                };
-                let entries = keyed.into_iter().map(|(_, entry)| entry);
-                self.collection(['{', '}'], entries.collect(), depth)?;
+                let mut entries: Vec<_> = map.iter().map(|(key, it)| (Some(key), it)).collect();
+                if self.sort_keys {
+                    entries.sort_by_cached_key(|(key, _)| key.map(Value::to_json_key));
+                }
+                self.collection(['{', '}'], entries, depth)?;
             }
             Kind::Float(float) if !float.is_finite() => {
                 self.out
@@ -179,9 +175,27 @@ fn to_yaml(input: &Term, args: &mut Args, indent: usize, flow: Flow) -> Result<T
         quote: args.text_or("default_style", "")?.chars().next(),
         ..Style::default()
     };
-    let text = yaml::write(&input.measured_value()?, &style);
+    let text = yaml::write(&sealed_again(&input.measured_value()?, args.scope), &style);
     limits::make_text(text.len())?;
     Ok(text.into())
+}
+
+/// As in Ansible, an inline vault value is written to YAML encrypted.
+fn sealed_again(value: &Value, scope: &Scope) -> Value {
+    match value.kind() {
+        Kind::List(items) => items.iter().map(|it| sealed_again(it, scope)).collect(),
+        Kind::Map(map) => {
+            let entries = map
+                .iter()
+                .map(|(key, it)| (key.clone(), sealed_again(it, scope)));
+            entries.collect::<Map>().into()
+        }
+        Kind::Str(text) => match scope.templar.envelope_of(text) {
+            Some(envelope) => Kind::Sealed(envelope).into(),
+            None => value.clone(),
+        },
+        _ => value.clone(),
+    }
 }
 
 /// What was parsed is data, and its places are not in any file.
@@ -199,7 +213,7 @@ fn as_data(value: &Value) -> Result<Value> {
         Kind::List(items) => items.iter().map(as_data).collect(),
         Kind::Map(map) => {
             let entry = |(key, item)| Ok((as_data(key)?, as_data(item)?));
-            let map: Result<gatewright_data::Map> = map.iter().map(entry).collect();
+            let map: Result<Map> = map.iter().map(entry).collect();
             map.map(Value::from)
         }
         // Data must not get a vault value opened on its behalf.

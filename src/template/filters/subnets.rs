@@ -179,8 +179,7 @@ fn hardware(input: Term, args: &mut Args) -> Result<Term> {
 fn hardware_as(input: &Term, form: &str) -> Result<Term> {
     let Some(address) = hardware_address(&input.text()?) else {
         return match form {
-            "" => Ok(Term::NULL),
-            "bool" => Ok(false.into()),
+            "" | "bool" => Ok(Term::NULL),
             _ => Err(Problem::new("the text is no MAC address")),
         };
     };

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
+use crate::template::format::percent_format;
+use crate::template::limits;
 use crate::template::methods::text::{self, End};
 use crate::template::problem::{Problem, Result};
 use crate::template::term::{Dict, Term};
-use crate::template::{engine, limits};
 
 pub(super) const FILTERS: Table<Filter> = &[
     ("string", |input, _| match input.as_str() {
@@ -57,7 +58,7 @@ fn format(input: Term, args: &mut Args) -> Result<Term> {
     if values.is_empty() {
         values.push(Dict::from_iter(args.rest_named()).into());
     }
-    engine::percent_format(&input.text()?, &values)
+    percent_format(&input.text()?, &values)
 }
 
 fn indent(input: Term, args: &mut Args) -> Result<Term> {

@@ -21,6 +21,7 @@ pub(super) const FILTERS: Table<Filter> = &[
     ("forceescape", |input, _| Ok(escape(&input)?.into())),
     ("safe", |input, _| Ok(input.text()?.into())),
     ("striptags", strip_tags),
+    ("urlize", super::links::urlize),
     ("xmlattr", xml_attributes),
 ];
 
@@ -141,7 +142,7 @@ fn url_encode(input: Term, _: &mut Args) -> Result<Term> {
     Ok(fields.join("&").replace("%20", "+").into())
 }
 
-fn escape(input: &Term) -> Result<String> {
+pub(super) fn escape(input: &Term) -> Result<String> {
     let text = input.text()?.to_string();
     limits::make_text(text.len() + 4 * text.matches(['&', '<', '>', '"', '\'']).count())?;
     let replace = |text: String, (plain, entity): &(&str, &str)| text.replace(plain, entity);

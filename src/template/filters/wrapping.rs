@@ -1,9 +1,9 @@
-//! Text and values laid out within a width, breaking where Python's `textwrap` and `pprint` do.
+//! Text laid out within a width, breaking where Python's `textwrap` and `pprint` do.
 
 use std::collections::VecDeque;
 
+use gatewright_data::Value;
 use gatewright_data::regex::Flags;
-use gatewright_data::{Kind, Value};
 
 use super::Filter;
 use crate::template::arguments::Args;
@@ -13,12 +13,7 @@ use crate::template::methods::text;
 use crate::template::problem::{Problem, Result};
 use crate::template::term::Term;
 
-pub(super) const FILTERS: Table<Filter> = &[
-    ("wordwrap", word_wrap),
-    ("pprint", |input, _| {
-        Ok(pretty(&input.measured_value()?, 0, 0)?.into())
-    }),
-];
+pub(super) const FILTERS: Table<Filter> = &[("wordwrap", word_wrap), ("pprint", pretty)];
 
 const SPACES_OR_WORD: &str = r"(?a)\s+|\S+";
 /// A word also ends after a hyphen that has two letters on either side, and around a long dash.
@@ -112,57 +107,13 @@ impl Wrapper {
 
 const PRETTY_WIDTH: usize = 80;
 
-/// `reserved` is the room for the brackets that close after this value.
-fn pretty(value: &Value, indent: usize, reserved: usize) -> Result<String> {
-    let flat = sorted_keys(value).repr();
-    limits::make_text(flat.len() + indent)?;
-    if length(&flat) + indent + reserved <= PRETTY_WIDTH {
-        return Ok(flat);
-    }
-    let sorted = sorted_keys(value);
-    let (brackets, entries): (_, Vec<_>) = match sorted.kind() {
-        Kind::List(items) => ("[]", items.iter().map(|it| (String::new(), it)).collect()),
-        Kind::Map(map) => {
-            let labelled = map.iter().map(|(key, it)| (key.repr() + ": ", it));
-            ("{}", labelled.collect())
-        }
-        Kind::Str(text) => return pretty_text(text, indent, reserved),
-        _ => return Ok(flat),
+/// Long text becomes several quoted parts in brackets. Ansible prints all else on one line.
+fn pretty(input: Term, _: &mut Args) -> Result<Term> {
+    let flat = input.repr()?;
+    let Some(text) = input.as_str().filter(|_| length(&flat) > PRETTY_WIDTH) else {
+        return Ok(flat.into());
     };
-    let mut lines = Vec::new();
-    for (index, (label, item)) in entries.iter().enumerate() {
-        let after = if index + 1 == entries.len() {
-            reserved
-        } else {
-            0
-        };
-        lines.push(label.clone() + &pretty(item, indent + 1 + length(label), after + 1)?);
-    }
-    let (open, close) = brackets.split_at(1);
-    let separator = format!(",\n{}", " ".repeat(indent + 1));
-    Ok(format!("{open}{}{close}", lines.join(&separator)))
-}
-
-fn sorted_keys(value: &Value) -> Value {
-    match value.kind() {
-        Kind::List(items) => items.iter().map(sorted_keys).collect(),
-        Kind::Map(map) => {
-            let mut entries: Vec<_> = map.iter().collect();
-            entries.sort_by_key(|(key, _)| (key.as_str(), key.to_integer()));
-            let entries = entries.into_iter();
-            let map: gatewright_data::Map = entries
-                .map(|(key, it)| (key.clone(), sorted_keys(it)))
-                .collect();
-            map.into()
-        }
-        _ => value.clone(),
-    }
-}
-
-/// Long text becomes several quoted parts, in brackets if it stands alone.
-fn pretty_text(text: &str, indent: usize, reserved: usize) -> Result<String> {
-    let bracket = usize::from(indent == 0);
-    let (indent, reserved) = (indent + bracket, reserved + bracket);
+    limits::spend(text.len())?;
     let quoted = |part: &str| Value::from(part).repr();
     let (mut parts, mut left) = (Vec::new(), text.len());
     for line in text::lines(text, true)? {
@@ -171,18 +122,17 @@ fn pretty_text(text: &str, indent: usize, reserved: usize) -> Result<String> {
         for word in letters.chunk_by(|this, next| !this.is_whitespace() || next.is_whitespace()) {
             let word = String::from_iter(word);
             left -= word.len();
-            let needed = indent + length(&quoted(&format!("{part}{word}")));
-            if !part.is_empty() && needed + if left == 0 { reserved } else { 0 } > PRETTY_WIDTH {
+            let brackets = if left == 0 { 2 } else { 1 };
+            let needed = brackets + length(&quoted(&format!("{part}{word}")));
+            if !part.is_empty() && needed > PRETTY_WIDTH {
                 parts.push(quoted(&std::mem::take(&mut part)));
             }
             part.push_str(&word);
         }
         parts.push(quoted(&part));
     }
-    limits::make_text(parts.len().saturating_mul(indent))?;
-    let joined = parts.join(&format!("\n{}", " ".repeat(indent)));
-    Ok(match bracket == 1 && parts.len() > 1 {
-        true => format!("({joined})"),
-        false => joined,
-    })
+    Ok(Term::from(match parts.len() {
+        1 => flat,
+        _ => format!("({})", parts.join("\n ")),
+    }))
 }

@@ -3,9 +3,10 @@
 use super::{Lookup, each_with_options, switch};
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
+use crate::template::format::percent_format;
 use crate::template::problem::{Problem, Result};
 use crate::template::term::Term;
-use crate::template::{engine, filters, functions, limits};
+use crate::template::{filters, functions, limits};
 
 pub(super) const LOOKUPS: Table<Lookup> = &[
     ("list", |terms, _| Ok(terms)),
@@ -139,6 +140,6 @@ fn one_sequence(shorthand: &str, options: &mut Args) -> Result<Vec<Term>> {
     let format = options.text_or("format", format)?;
     let numbers = functions::steps(start, stop, stride)?;
     numbers
-        .map(|it| engine::percent_format(&format, &[it.into()]))
+        .map(|it| percent_format(&format, &[it.into()]))
         .collect()
 }

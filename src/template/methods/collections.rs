@@ -62,6 +62,7 @@ pub(super) const DICT: Table<Method<Dict>> = &[
         limits::make_items(dict.len())?;
         Ok(Dict::from(dict.entries()).into())
     }),
+    ("fromkeys", |_, args| from_keys(args)),
     ("update", |dict, args| {
         update(dict, args).map(|()| Term::NULL)
     }),
@@ -89,6 +90,15 @@ pub(super) const DICT: Table<Method<Dict>> = &[
         Ok(Term::NULL)
     }),
 ];
+
+pub(super) fn from_keys(args: &mut Args) -> Result<Term> {
+    let (keys, value) = (
+        args.required("iterable")?.items()?,
+        Term::from(args.given("value")),
+    );
+    let entry = |key: &Term| Ok((key.measured_value()?, value.clone()));
+    Ok(keys.iter().map(entry).collect::<Result<Dict>>()?.into())
+}
 
 fn pair((key, term): (Value, Term)) -> Term {
     Term::tuple([key.into(), term])
@@ -128,7 +138,15 @@ fn sort(list: &List, args: &mut Args) -> Result<Term> {
 }
 
 fn index(list: &List, args: &mut Args) -> Result<usize> {
-    let found = Term::List(list.clone()).position_of(&args.required("value")?)?;
+    let (wanted, whole) = (args.required("value")?, Term::List(list.clone()));
+    let found = match (args.integer("start")?, args.integer("stop")?) {
+        (None, None) => whole.position_of(&wanted)?,
+        (start, stop) => {
+            let skipped = whole.slice([None, start.or(Some(0)), None])?.len()?;
+            let found = whole.slice([start, stop, None])?.position_of(&wanted)?;
+            found.map(|index| skipped + index)
+        }
+    };
     found.ok_or_else(|| Problem::new("the value is not in the list"))
 }
 

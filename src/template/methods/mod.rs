@@ -20,6 +20,7 @@ pub(super) fn exists(receiver: &Term, name: &str) -> bool {
     match (receiver, receiver.kind()) {
         (Term::List(_), _) => find(collections::LIST, name).is_some(),
         (Term::Dict(_), _) => find(collections::DICT, name).is_some(),
+        (Term::Callable(function), _) => (&*function.name, name) == ("dict", "fromkeys"),
         (Term::Span(_), _) => name == "total_seconds",
         (_, Some(Kind::Str(_) | Kind::Bytes(_))) => find(text::METHODS, name).is_some(),
         (_, Some(Kind::Date(_))) => Moment::METHODS.split(' ').any(|known| known == name),
@@ -32,6 +33,7 @@ pub(super) fn call(receiver: &Term, name: &str, args: &mut Args) -> Result<Term>
     let result = match (receiver, receiver.kind()) {
         (Term::List(list), _) => find(collections::LIST, name).map(|method| method(list, args)),
         (Term::Dict(dict), _) => find(collections::DICT, name).map(|method| method(dict, args)),
+        (Term::Callable(_), _) => Some(collections::from_keys(args)),
         (Term::Span(span), _) => Some(Ok(span.total_seconds().into())),
         (_, Some(Kind::Date(date))) => Some(Moment::parse(date)?.call(name, args)),
         _ => find(text::METHODS, name).map(|method| method(&receiver.text()?, args)),

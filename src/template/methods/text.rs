@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
+use crate::template::format::brace_format;
+use crate::template::limits;
 use crate::template::problem::{Problem, Result};
-use crate::template::term::Term;
-use crate::template::{engine, limits};
+use crate::template::term::{Dict, Term};
 
 type Method = fn(&str, &mut Args) -> Result<Term>;
 
@@ -50,7 +51,17 @@ pub(super) const METHODS: Table<Method> = &[
         join(items.iter().map(Term::string), text)
     }),
     ("format", |text, args| {
-        engine::brace_format(text, &args.rest(), &args.rest_named())
+        brace_format(text, args.rest(), args.rest_named().into_iter().collect())
+    }),
+    ("format_map", |text, args| {
+        brace_format(text, Vec::new(), args.required("mapping")?.dict()?.clone())
+    }),
+    ("maketrans", translation),
+    ("translate", translate),
+    ("hex", |text, _| Ok(hex::encode(text).into())),
+    ("isprintable", |text, _| {
+        let is_unseen = |it: char| it.is_control() || (it.is_whitespace() && it != ' ');
+        Ok((!text.contains(is_unseen)).into())
     }),
     ("lower", |text, _| Ok(text.to_lowercase().into())),
     ("casefold", |text, _| {
@@ -322,6 +333,38 @@ fn expand_tabs(text: &str, args: &mut Args) -> Result<Term> {
         }
     }
     Ok(out.into())
+}
+
+/// A table from the code of a character to what stands for it.
+fn translation(_: &str, args: &mut Args) -> Result<Term> {
+    let (from, to) = (args.text("x")?, args.text("y")?);
+    if from.chars().count() != to.chars().count() {
+        return Err(Problem::new("the two texts differ in length"));
+    }
+    let code = |letter: char| i64::from(u32::from(letter));
+    let swapped = from.chars().zip(to.chars().map(code).map(Some));
+    let dropped = args.text_or("z", "")?;
+    let entries = swapped.chain(dropped.chars().map(|letter| (letter, None)));
+    Ok(Dict::from_iter(entries.map(|(from, to)| (code(from), to))).into())
+}
+
+fn translate(text: &str, args: &mut Args) -> Result<Term> {
+    let table = args.required("table")?;
+    let table = table.dict()?;
+    limits::make_items(text.len())?;
+    let swapped = |letter: char| match table.get(&i64::from(u32::from(letter)).into()) {
+        None => Ok(letter.to_string().into()),
+        Some(to) if to.is_null() => Ok("".into()),
+        Some(to) => match to
+            .integer()
+            .ok()
+            .and_then(|it| char::from_u32(it.try_into().ok()?))
+        {
+            Some(letter) => Ok(letter.to_string().into()),
+            None => to.string(),
+        },
+    };
+    join(text.chars().map(swapped), "")
 }
 
 /// Text and its UTF-8 bytes are one thing here.

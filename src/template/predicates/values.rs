@@ -79,7 +79,7 @@ pub(super) const TESTS: Table<Test> = &[
         Ok(it.text()?.to_lowercase().starts_with("urn:"))
     }),
     ("vault_encrypted", |it, args| {
-        let was_sealed = |text| args.scope.templar.was_sealed(text);
+        let was_sealed = |text| args.scope.templar.envelope_of(text).is_some();
         Ok(it.as_str().is_some_and(was_sealed))
     }),
 ];
@@ -155,5 +155,5 @@ fn has_scheme(subject: &Term, args: &mut Args, needs_host: bool) -> Result<bool>
         None => true,
     };
     let is_located = !needs_host || !url.netloc.is_empty() || url.scheme == "file";
-    Ok(!url.scheme.is_empty() && is_listed && is_located)
+    Ok(is_listed && is_located)
 }

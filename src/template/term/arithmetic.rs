@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use gatewright_data::{Kind, Value};
 
 use super::{Term, time};
+use crate::template::format::percent_format;
+use crate::template::limits;
 use crate::template::problem::{Problem, Result};
-use crate::template::{engine, limits};
 
 #[derive(Clone, Copy)]
 pub(in crate::template) enum Number {
@@ -79,9 +80,9 @@ fn on_others(left: &Term, operator: &str, right: &Term) -> Result<Term> {
     match (left, operator, right, left.as_str(), right.as_str()) {
         (_, "+", _, Some(left), Some(right)) => concatenate(left, right),
         (_, "%", Term::List(list), Some(format), _) if list.is_tuple() => {
-            engine::percent_format(format, &list.to_vec())
+            percent_format(format, &list.to_vec())
         }
-        (_, "%", _, Some(format), _) => engine::percent_format(format, std::slice::from_ref(right)),
+        (_, "%", _, Some(format), _) => percent_format(format, std::slice::from_ref(right)),
         (Term::List(first), "+", Term::List(second), ..) => {
             limits::make_items(first.len() + second.len())?;
             // Adding to a long list of data is how loops collect, so it must not wrap each item.

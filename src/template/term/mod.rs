@@ -47,7 +47,7 @@ type Body = dyn Fn(&mut Args) -> Result<Term> + Send + Sync;
 
 #[derive(Clone)]
 pub(super) struct Callable {
-    name: Arc<str>,
+    pub(super) name: Arc<str>,
     body: Arc<Body>,
 }
 
@@ -281,15 +281,20 @@ pub(super) fn printed(value: &Value) -> Cow<'_, str> {
 
 /// About how long a value is when written out. Shared parts can make that far more than its memory.
 pub(super) fn measure(value: &Value) -> Result<usize> {
-    fn total<'v>(mut parts: impl Iterator<Item = &'v Value>) -> Result<usize> {
-        parts.try_fold(2, |sum, part| {
-            let sum = sum + measure(part)? + 2;
-            limits::check_text(sum).map(|()| sum)
-        })
-    }
+    measure_by(value, measure)
+}
+
+pub(super) fn measure_by(
+    value: &Value,
+    of_part: impl Fn(&Value) -> Result<usize>,
+) -> Result<usize> {
+    let add = |sum: usize, part: &Value| {
+        let sum = sum + of_part(part)? + 2;
+        limits::check_text(sum).map(|()| sum)
+    };
     match value.kind() {
-        Kind::List(items) => limits::in_value(|| total(items.iter())),
-        Kind::Map(map) => limits::in_value(|| total(map.keys().chain(map.values()))),
+        Kind::List(items) => limits::in_value(|| items.iter().try_fold(2, add)),
+        Kind::Map(map) => limits::in_value(|| map.keys().chain(map.values()).try_fold(2, add)),
         Kind::Str(text) => Ok(text.len()),
         Kind::Bytes(bytes) => Ok(bytes.len()),
         _ => Ok(4),

@@ -1,5 +1,9 @@
 //! Tests of the whole adapter, with the variables and files of `fixtures/templates`.
 
+mod errors;
+mod limits;
+mod lookups;
+mod properties;
 mod tables;
 
 use std::path::{Path, PathBuf};

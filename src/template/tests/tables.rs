@@ -55,3 +55,27 @@ fn lookups_and_template_files_agree_with_ansible() {
 fn addresses_agree_with_ansible() {
     check("addresses.txt");
 }
+
+/// Ansible 2.19 fails each of these, or gives null where older versions gave text.
+#[test]
+fn what_older_playbooks_rely_on_is_accepted() {
+    let scope = scope("{n: 1, d: {a: 1}, lazy: {bad: '{{ nosuch }}'}, path: '{{ nosuch }}/x'}");
+    for (template, expected) in [
+        ("{{ d[nosuch] | default(2) }}", "2"),
+        ("{{ d.get('a', nosuch) }}", "1"),
+        ("{{ lazy | combine(d) | list }}", "['bad', 'a']"),
+        ("{{ {'a': omit, 'b': n} | to_json }}", r#"{"b": 1}"#),
+        ("{{ vars.n }}", "1"),
+        ("{{ '10.0.0.1/8' | ipaddr('network') }}", "10.0.0.0"),
+        ("{{ '::1' | ansible.netcommon.ipwrap }}", "[::1]"),
+        (
+            "{{ lookup('first_found', [path, 'a.txt']) | basename }}",
+            "a.txt",
+        ),
+        ("{{ lookup('template', 'empty.j2') | trim }}", ""),
+        ("{% macro m() %}{% endmacro %}{{ m() ~ n }}", "1"),
+    ] {
+        let value = scope.render(&Value::authored(template)).unwrap();
+        assert_eq!(value.to_string(), expected, "{template}");
+    }
+}
