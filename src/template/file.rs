@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gatewright_api::TemplateOptions;
 use gatewright_data::{Kind, Map, Origin, Value};
 
-use super::engine::Output;
+use super::engine::{Output, Piece};
 use super::problem::{Fault, Problem, Result};
 use super::scope::entered;
 use super::{Scope, term};
@@ -21,7 +21,14 @@ impl Scope {
         options: &TemplateOptions,
     ) -> std::result::Result<String, Fault> {
         let file = Value::NULL.at(Origin::file(path));
-        entered(&file, || self.run_file(path, options, Map::new())?.text())
+        entered(&file, || {
+            let value = self.run_file(path, options, Map::new())?.into_value()?;
+            term::measure(&value)?;
+            Ok(match value.is_null() {
+                true => String::new(),
+                false => Piece::Value(value).text().into_owned(),
+            })
+        })
     }
 
     pub(super) fn run_file(
@@ -32,16 +39,15 @@ impl Scope {
     ) -> Result<Output> {
         let text = self.templar.files.text(path)?;
         let mut options = options.clone();
-        let body = read_header(&text, &mut options)
+        let (header, body) = read_header(&text, &mut options)
             .map_err(|problem| problem.at(Some(&Origin::file(path))))?;
         let mut variables = self.describe(path, &options);
         variables.overlay(&extra);
-        let skipped_lines = usize::from(body.len() < text.len());
         // Where the file goes does not change how it is compiled.
         options.destination = None;
         let engine = self.templar.engine();
         let options = Arc::new(options);
-        engine.run_file(&self.with(variables), path, body, skipped_lines, options)
+        engine.run_file(&self.with(variables), path, body, header, options)
     }
 
     fn describe(&self, path: &Path, options: &TemplateOptions) -> Map {
@@ -79,22 +85,42 @@ fn user_name(id: u32) -> Value {
     account.map_or(Kind::Int(id.into()).into(), |found| found.name.into())
 }
 
+/// What the `#jinja2:` line says beyond the options that a task can give too.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Header {
+    /// It is not part of the text, but counts in line numbers.
+    pub(super) lines: usize,
+    pub(super) keeps_last_newline: bool,
+}
+
 /// Applies the settings of a `#jinja2:` line, and gives the text after it.
-pub(super) fn read_header<'t>(text: &'t str, options: &mut TemplateOptions) -> Result<&'t str> {
+pub(super) fn read_header<'t>(
+    text: &'t str,
+    options: &mut TemplateOptions,
+) -> Result<(Header, &'t str)> {
     let Some(rest) = text.strip_prefix(HEADER) else {
-        return Ok(text);
+        return Ok((Header::default(), text));
     };
     let (line, body) = rest.split_once('\n').unwrap_or((rest, ""));
+    let mut header = Header {
+        lines: 1,
+        ..Header::default()
+    };
     for setting in line.split(',').filter(|text| !text.trim().is_empty()) {
         let (name, written) = setting.split_once(':').unwrap_or((setting, ""));
-        apply(name.trim(), written.trim(), options).map_err(|problem| {
+        apply(name.trim(), written.trim(), options, &mut header).map_err(|problem| {
             problem.remedy("write it as `#jinja2: trim_blocks: False, lstrip_blocks: True`")
         })?;
     }
-    Ok(body)
+    Ok((header, body))
 }
 
-fn apply(name: &str, written: &str, options: &mut TemplateOptions) -> Result<()> {
+fn apply(
+    name: &str,
+    written: &str,
+    options: &mut TemplateOptions,
+    header: &mut Header,
+) -> Result<()> {
     let bad = |what: &str| Problem::new(format!("in the `{HEADER}` line, `{name}` {what}"));
     let unquoted = ['"', '\''].into_iter().find_map(|quote| {
         let inside = written.strip_prefix(quote)?.strip_suffix(quote)?;
@@ -110,8 +136,7 @@ fn apply(name: &str, written: &str, options: &mut TemplateOptions) -> Result<()>
     match name {
         "trim_blocks" => options.trim_blocks = Some(switch?),
         "lstrip_blocks" => options.lstrip_blocks = Some(switch?),
-        // Final newlines are put back whatever this says.
-        "keep_trailing_newline" => drop(switch?),
+        "keep_trailing_newline" => header.keeps_last_newline = switch?,
         _ => *text_option(name, options).ok_or_else(|| bad("is not supported"))? = Some(text?),
     }
     Ok(())

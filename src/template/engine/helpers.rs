@@ -10,6 +10,7 @@ use minijinja::{Environment, Error, State};
 use super::bridge::{Run, Walk, split_arguments, to_engine, to_term};
 use super::{File, Form, Identity, Piece};
 use crate::template::arguments::Args;
+use crate::template::file::Header;
 use crate::template::problem::{Problem, Result};
 use crate::template::term::{self, Dict, Term};
 use crate::template::{filters, limits, methods, predicates};
@@ -300,9 +301,14 @@ fn compile(run: &Run, path: PathBuf) -> Result<Arc<str>> {
     let templar = &run.scope.templar;
     let text = templar.files.text(&path)?;
     let options = run.file.as_ref().map(|file| Arc::clone(&file.options));
+    let header = run
+        .file
+        .as_ref()
+        .map(|file| file.header)
+        .unwrap_or_default();
     let file = File {
         path,
-        skipped_lines: 0,
+        header: Header { lines: 0, ..header },
         options: options.unwrap_or_default(),
     };
     templar.engine().compile(Identity::of_file(&text, file))

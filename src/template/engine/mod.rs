@@ -24,6 +24,7 @@ use self::bridge::Run;
 pub(super) use self::format::format_field;
 pub(super) use self::output::{Output, Piece};
 pub(super) use self::source::unescape;
+use super::file::Header;
 use super::problem::{Fault, Problem, Result};
 use super::templar::lock;
 use super::{Scope, Syntax, Uses, file, limits};
@@ -57,8 +58,7 @@ struct Identity {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct File {
     path: PathBuf,
-    /// The `#jinja2:` line, which is not part of the text.
-    skipped_lines: usize,
+    header: Header,
     options: Arc<TemplateOptions>,
 }
 
@@ -69,7 +69,7 @@ struct Compiled {
 
 impl File {
     fn origin(&self, line: Option<usize>) -> Origin {
-        let line = line.map_or(0, |line| line + self.skipped_lines);
+        let line = line.map_or(0, |line| line + self.header.lines);
         Origin::new(&Source::new(&self.path), line, 0)
     }
 }
@@ -106,12 +106,12 @@ impl Engine {
         scope: &Scope,
         path: &Path,
         text: &str,
-        skipped_lines: usize,
+        header: Header,
         options: Arc<TemplateOptions>,
     ) -> Result<Output> {
         let file = File {
             path: path.into(),
-            skipped_lines,
+            header,
             options,
         };
         self.execute(scope, Identity::of_file(text, file))
@@ -175,9 +175,17 @@ impl Identity {
     fn rewrite(&self) -> Result<(String, Uses)> {
         let default = TemplateOptions::default();
         let options = self.file.as_ref().map_or(&default, |file| &file.options);
-        rewrite::rewrite(&self.text, self.form, options).map_err(|error| match &self.file {
-            Some(file) => describe(&error).at(Some(&file.origin(error.line()))),
-            None => describe(&error),
+        let keeps_newline = self
+            .file
+            .as_ref()
+            .is_some_and(|it| it.header.keeps_last_newline);
+        // The parser drops one.
+        let spare = if keeps_newline { "\n" } else { "" };
+        rewrite::rewrite(&[&self.text, spare].concat(), self.form, options).map_err(|error| {
+            match &self.file {
+                Some(file) => describe(&error).at(Some(&file.origin(error.line()))),
+                None => describe(&error),
+            }
         })
     }
 
@@ -229,14 +237,14 @@ fn uses(text: &str, syntax: Syntax) -> Result<Uses> {
 
 fn uses_of_file(text: &str) -> Result<Uses> {
     let mut options = TemplateOptions::default();
-    let body = file::read_header(text, &mut options)?;
+    let (header, body) = file::read_header(text, &mut options)?;
     let file = File {
         path: PathBuf::new(),
-        skipped_lines: 0,
+        header: Header::default(),
         options: Arc::new(options),
     };
     // An empty line in place of the header keeps the numbering.
-    let header = if body.len() < text.len() { "\n" } else { "" };
+    let header = "\n".repeat(header.lines);
     let identity = Identity::of_file(&format!("{header}{body}"), file);
     Ok(identity.rewrite()?.1)
 }

@@ -22,7 +22,8 @@ pub(super) fn rewrite(
     let text = source::vet(&text, is_expression, &syntax)?;
     let mut writer = Writer {
         form,
-        newline: options.newline_sequence.as_deref().unwrap_or("\n"),
+        text: &text,
+        options,
         line: 1,
         out: String::new(),
         uses: Uses::default(),
@@ -62,7 +63,8 @@ pub(super) struct Strings {
 
 pub(super) struct Writer<'t> {
     form: Form,
-    newline: &'t str,
+    text: &'t str,
+    options: &'t TemplateOptions,
     pub(super) line: usize,
     out: String,
     pub(super) uses: Uses,
@@ -119,6 +121,15 @@ impl Writer<'_> {
         Ok(self.put("{% endwith %}"))
     }
 
+    fn plain_text(&mut self, part: &str) -> &mut Self {
+        let lost = source::newline_lost_after_raw(self.text, part, self.options);
+        let newline = self.options.newline_sequence.as_deref().unwrap_or("\n");
+        match source::unmask(&[lost, part].concat()).replace('\n', newline) {
+            text if text.is_empty() => self,
+            text => self.put("{% do __text(").quoted(&text).put(") %}"),
+        }
+    }
+
     fn emit(&mut self, expression: &Expr, tail: &str) {
         self.put("{% do __emit(").expression(expression);
         self.put(tail).put(") %}");
@@ -128,11 +139,7 @@ impl Writer<'_> {
         Ok(match statement {
             Stmt::Template(template) => self.body(&template.children)?,
             Stmt::EmitRaw(_) | Stmt::EmitExpr(_) | Stmt::Include(_) if self.is_silent => self,
-            Stmt::EmitRaw(raw) if raw.raw.is_empty() => self,
-            Stmt::EmitRaw(raw) => {
-                let text = source::unmask(raw.raw).replace('\n', self.newline);
-                self.put("{% do __text(").quoted(&text).put(") %}")
-            }
+            Stmt::EmitRaw(raw) => self.plain_text(raw.raw),
             Stmt::EmitExpr(print) => {
                 self.strings.are_literal = self.form == Form::Inline;
                 self.reach(print.span()).emit(&print.expr, "");

@@ -90,6 +90,27 @@ pub(super) fn syntax(options: &TemplateOptions) -> Result<SyntaxConfig, Error> {
         .build()
 }
 
+/// Jinja does not trim the newline after `{% raw %}`, and the parser does. `part` lies in `whole`.
+pub(super) fn newline_lost_after_raw(
+    whole: &str,
+    part: &str,
+    options: &TemplateOptions,
+) -> &'static str {
+    let follows_raw = || {
+        let before = whole.get(..part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?)?;
+        let end = options.block_end_string.as_deref().unwrap_or("%}");
+        let tag = before.strip_suffix('\n')?.strip_suffix(end)?;
+        let opening = tag.trim_end().strip_suffix("raw")?.trim_end();
+        let start = options.block_start_string.as_deref().unwrap_or("{%");
+        Some(opening.trim_end_matches(['-', '+']).ends_with(start))
+    };
+    if follows_raw() == Some(true) {
+        "\n"
+    } else {
+        ""
+    }
+}
+
 /// How deep the tree may go within one pair of brackets.
 #[derive(Default)]
 struct Level {

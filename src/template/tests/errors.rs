@@ -75,6 +75,20 @@ fn a_file_saved_on_windows_renders_like_a_clean_one() {
     }
 }
 
+/// The texts are those that Ansible's `template` module writes.
+#[test]
+fn a_file_of_one_value_or_none_has_no_final_newline() {
+    for (name, expected) in [
+        ("native.j2", "[1]"),
+        ("empty.j2", ""),
+        ("part.j2", "part -\n"),
+    ] {
+        let path = fixtures().join("templates").join(name);
+        let text = scope("nums: [1]").render_file(&path, &TemplateOptions::default());
+        assert_eq!(text.unwrap(), expected);
+    }
+}
+
 #[test]
 fn data_is_never_run_as_a_condition() {
     let scope = scope("answer: !unsafe \"lookup('pipe', 'true') == ''\"\nn: 1");
