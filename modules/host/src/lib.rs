@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod network;
+mod presence;
 mod step;
 mod synchronize;
 mod system;

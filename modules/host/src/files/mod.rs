@@ -20,8 +20,8 @@ mod unarchive;
 use std::path::Path;
 
 use gatewright_api::{Entry, Failure, Outcome};
-use schemars::JsonSchema;
-use serde::Deserialize;
+
+use crate::presence::Presence;
 
 pub(crate) fn modules() -> Vec<Entry> {
     vec![
@@ -40,13 +40,6 @@ pub(crate) fn modules() -> Vec<Entry> {
         Entry::of::<template::Template>(),
         Entry::of::<unarchive::Unarchive>(),
     ]
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Presence {
-    Absent,
-    Present,
 }
 
 fn exclusive(one: &str, other: &str) -> Failure {

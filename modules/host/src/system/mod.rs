@@ -11,10 +11,9 @@ mod setup;
 mod sysctl;
 
 use gatewright_api::{Diff, Entry, Failure, Outcome, Result};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::files::disk::Edit;
+use crate::presence::Presence;
 
 pub(crate) fn modules() -> Vec<Entry> {
     let own = vec![
@@ -32,14 +31,6 @@ pub(crate) fn modules() -> Vec<Entry> {
         services::modules(),
     ];
     families.into_iter().flatten().collect()
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Presence {
-    #[default]
-    Present,
-    Absent,
 }
 
 /// An outcome that shows two versions of `subject`, if they differ.

@@ -144,7 +144,8 @@ mod tests {
             line in "[ab=]{0,3}",
             first_match: bool,
         ) {
-            let search = Search::Pattern(pattern("regexp", "^a=", Flags::default()).unwrap().into());
+            let regex = pattern("regexp", "^a=", Flags::default()).unwrap();
+            let search = Search::Pattern(regex.into());
             let line = format!("a={line}");
             let edit = Present { first_match, ..present(&line, Some(&search), &anchor) };
             let (once, _) = edit.apply(&file).unwrap();

@@ -155,7 +155,10 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn any_bytes_survive_being_text(noise: Vec<u8>, private in "[a\u{10ff00}-\u{10ffff}]{0,3}") {
+        fn any_bytes_survive_being_text(
+            noise: Vec<u8>,
+            private in "[a\u{10ff00}-\u{10ffff}]{0,3}",
+        ) {
             let bytes = [&noise, private.as_bytes()].concat();
             prop_assert_eq!(to_bytes(&to_text(&bytes)), bytes);
         }

@@ -60,6 +60,11 @@ case $magic in
 esac
 [ "$action $tool" != 'look-at-zip tar' ] || exit 0
 need "$tool"
+# busybox's unzip, which has no -Z, does not give files their times.
+if [ "$tool" = unzip ] && ! unzip -Z -h >/dev/null 2>&1; then
+    [ "$keep" != newer ] || { echo "this unzip cannot tell which files are newer" >&2; exit 1; }
+    section timeless
+fi
 for word; do
     shift
     case $mark$word in

@@ -58,6 +58,8 @@ pub(super) struct Contents {
     pub entries: Vec<Entry>,
     /// Whether unpacking gives files the owners that the archive names.
     pub sets_owners: bool,
+    /// Whether it gives them the archive's times.
+    pub sets_times: bool,
 }
 
 pub(super) struct Entry {
@@ -207,6 +209,7 @@ fn parse(reply: &Reply<'_>, dest: &Path) -> Result<Contents> {
         names: (lines("members").map(|name| String::from_utf8_lossy(name).into_owned())).collect(),
         entries: files.into_iter().map(entry).collect(),
         sets_owners: handler != "ZipArchive" && reply.line("user") == Some(b"0"),
+        sets_times: reply.bytes("timeless").is_none(),
     })
 }
 

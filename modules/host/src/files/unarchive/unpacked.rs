@@ -138,9 +138,10 @@ impl Unpacked<'_> {
     fn is_stale(&self, entry: &Entry, found: &Found) -> bool {
         let new = &entry.stat;
         found.files.get(&new.path).is_none_or(|old| {
+            let has_time = new.kind == Kind::File && self.contents.sets_times;
             let is_same = old.kind == new.kind
                 && found.holds.get(&new.path) == entry.holds.as_ref()
-                && (new.kind != Kind::File || old.modified.seconds == new.modified.seconds);
+                && (!has_time || old.modified.seconds == new.modified.seconds);
             !is_same && !self.is_kept(old, new)
         })
     }

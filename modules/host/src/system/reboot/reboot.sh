@@ -7,7 +7,8 @@ located() { PATH=$folders command -v "$1"; }
 
 if [ $# -eq 0 ]; then
     # busybox has only reboot.
-    if located shutdown >/dev/null; then set -- shutdown -r "$minutes" "$message"; else set -- reboot; fi
+    set -- reboot
+    ! located shutdown >/dev/null || set -- shutdown -r "$minutes" "$message"
 fi
 program=$(located "$1") || { printf 'missing tool: %s\n' "$1" >&2; exit 127; }
 shift

@@ -1,7 +1,7 @@
 use gatewright_api::{About, CheckMode, Context, Fields, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::step::{Reply, read, step};
 
@@ -64,9 +64,13 @@ fn add_scripts(reply: &Reply, services: &mut Fields) {
     }
 }
 
+fn unit(name: &str, state: &str, status: &str) -> Json {
+    json!({ "name": name, "state": state, "status": status, "source": "systemd" })
+}
+
 fn add_units(reply: &Reply, services: &mut Fields) {
     let is_bad = |word: &str| matches!(word, "not-found" | "masked" | "failed");
-    let unit = |name: &str, state: &str, status: &str| json!({ "name": name, "state": state, "status": status, "source": "systemd" });
+
     for row in rows(reply, "units") {
         if let [name, load, active, sub, ..] = row[..] {
             let state = if sub == "running" { sub } else { "stopped" };
