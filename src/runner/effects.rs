@@ -216,6 +216,10 @@ fn failure_variables(round: &Round, result: &Arc<Map>) -> Map {
             "tags",
             task.keywords.tags.iter().map(String::as_str).collect(),
         ),
+        (
+            "when",
+            Value::from(task.keywords.when.clone()).with_trust(false),
+        ),
         ("register", task.register.clone().into()),
     ]);
     Map::from_iter([

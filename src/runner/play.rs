@@ -3,6 +3,8 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use gatewright_data::Error;
+
 use super::batch::{Batch, Ending};
 use super::events::Event;
 use super::plan::PlayPlan;
@@ -24,6 +26,12 @@ impl Runner {
             .iter()
             .for_each(|warning| self.warn(warning.clone()));
         let policy = plan.policy(&self.workspace)?;
+        if policy.is_free && policy.max_fail_percentage.is_some() {
+            let warning =
+                "`max_fail_percentage` has no effect under the free strategy, as in Ansible";
+            let warning = Error::new(warning).remedy("use `strategy: linear` for this play");
+            self.warn(warning.at(&play.origin));
+        }
         let announce = || {
             self.report(Event::PlayStarted {
                 name: plan.name.clone(),

@@ -55,6 +55,10 @@ impl Job {
             }
             if attempts > retries {
                 outcome.fields.insert("attempts", retries);
+                if !self.task.failed_when.is_empty() && outcome.has_succeeded() {
+                    outcome.has_given_up = true;
+                    return Ok(outcome);
+                }
                 let error =
                     Error::new(format!("`until` was still false after {attempts} attempts"));
                 outcome.fail(

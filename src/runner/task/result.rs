@@ -42,6 +42,8 @@ pub(crate) struct TaskOutcome {
     pub(crate) is_hidden: bool,
     pub(crate) is_loop: bool,
     pub(crate) nothing_was_sent: bool,
+    /// `until` never held, which `failed_when` can forgive but the result still tells.
+    pub(crate) has_given_up: bool,
     /// A fault of the playbook, which `failed_when` and `until` do not get to judge.
     pub(crate) is_final: bool,
     /// Whether the error only names something undefined, and so can be shown under `no_log`.
@@ -67,6 +69,7 @@ impl TaskOutcome {
             is_hidden: false,
             is_loop: false,
             nothing_was_sent: false,
+            has_given_up: false,
             is_final: false,
             names_undefined: false,
             fields,
@@ -140,7 +143,10 @@ impl TaskOutcome {
         map.extend(flag.map(|flag| (flag, true)));
         let has_verdict = self.verdict == Verdict::Failed || !(self.is_final || self.is_loop);
         if has_verdict && self.verdict != Verdict::Unreachable {
-            map.insert("failed", self.verdict == Verdict::Failed);
+            map.insert(
+                "failed",
+                self.verdict == Verdict::Failed || self.has_given_up,
+            );
         }
         if !self.warnings.is_empty() {
             map.insert(
