@@ -29,7 +29,8 @@ impl Ini {
             if let Some((name, _)) = open.as_ref().filter(|(_, outer)| indentation > *outer)
                 && let Some(entry) = entries.get_mut(name)
             {
-                entry.text = format!("{}\n{line}", entry.text).trim().to_owned();
+                let separator = if entry.text.is_empty() { "" } else { "\n" };
+                entry.text.extend([separator, line]);
                 continue;
             }
             let origin = Origin::new(source, index + 1, 0);
@@ -81,4 +82,46 @@ fn without_comment(line: &str) -> &str {
         .filter_map(|(position, _)| line.get(..position))
         .find(|before| before.is_empty() || before.ends_with(char::is_whitespace))
         .unwrap_or(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PIECES: &[&str] = &[
+        "a", "B", "é", "\n", "\n ", " ", "\t", "\u{a0}", "=", ":", ";", "#", "[", "]", "[s]\n",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_text_is_read_or_refused_at_one_of_its_lines(
+            pieces in prop::collection::vec(prop::sample::select(PIECES), 0..20),
+        ) {
+            let text = pieces.concat();
+            if let Err(error) = Ini::parse(&text, &Source::new("f")) {
+                prop_assert!(error.remedy.is_some());
+                prop_assert!((1..=text.lines().count()).contains(&error.origin.unwrap().line()));
+            }
+        }
+
+        #[test]
+        fn a_value_reads_back_however_it_is_laid_out(
+            lines in prop::collection::vec("[a-zé\\[=:][a-z=:;#\\]]{0,6}", 1..4),
+            sign in "[ \t]{0,2}[=:]([ \t]{0,2}|\n  )",
+            gap in "( ;note)?\n(\n|#note\n)?[ \t]{1,3}",
+        ) {
+            let text = format!("[Part]\nKey{sign}{}\nnext=1", lines.join(&gap));
+            let ini = Ini::parse(&text, &Source::new("f")).unwrap();
+            prop_assert_eq!(&ini.get("part", "key").unwrap().text, &lines.join("\n"));
+            prop_assert_eq!(&ini.get("part", "next").unwrap().text, "1");
+        }
+    }
 }

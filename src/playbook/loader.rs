@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use gatewright_api::Entry;
-use gatewright_data::{Error, Kind, Map, Source, Value, yaml};
+use gatewright_data::{Error, Kind, Map, Origin, Source, Value, yaml};
 
 use super::catalog::Catalog;
 use super::keywords::Keywords;
@@ -21,6 +21,7 @@ use crate::template::Templar;
 
 /// Imports multiply, so a few small files could otherwise fill the memory.
 const MOST_TASKS: usize = 200_000;
+const MOST_IMPORTS: usize = 10_000;
 const DEEPEST_PLAYBOOK: usize = 50;
 const IMPORTS: [&str; 3] = [
     "import_playbook",
@@ -70,6 +71,7 @@ pub(crate) struct Loader {
     parsed: Mutex<HashMap<PathBuf, (String, Value)>>,
     plugin_homes: Mutex<BTreeSet<PathBuf>>,
     tasks_read: AtomicUsize,
+    imports_read: AtomicUsize,
     /// The faults that were read past; `None` unless [`Loader::salvaging`].
     pub(super) faults: Mutex<Option<Vec<Error>>>,
 }
@@ -95,6 +97,7 @@ impl Loader {
             top_vars,
             parsed: Mutex::default(),
             plugin_homes: Mutex::default(),
+            imports_read: AtomicUsize::new(0),
             tasks_read: AtomicUsize::new(0),
             faults: Mutex::default(),
         }
@@ -151,7 +154,7 @@ impl Loader {
     ) -> Result<(), LoadError> {
         let document = self.yaml(file)?;
         let entries = list(&document, "a playbook")?;
-        let whole = gatewright_data::Origin::file(file);
+        let whole = Origin::file(file);
         if entries.is_empty() {
             return Err(Error::new("the playbook has no plays")
                 .remedy("add one: `- hosts: all`")
@@ -191,6 +194,7 @@ impl Loader {
             plays.push(Arc::new(self.play(entry, folder, around)?));
             return Ok(());
         };
+        self.count_import(name.origin())?;
         let own = [&IMPORTS[..], &["name"]].concat();
         refuse_others(map, "`import_playbook`", &own)?;
         let site = Site {
@@ -303,9 +307,21 @@ impl Loader {
         .at(&task.origin))
     }
 
+    /// Counts an import of any kind, or a role's dependency.
+    pub(super) fn count_import(&self, origin: Option<&Origin>) -> Result<(), Error> {
+        if self.imports_read.fetch_add(1, Ordering::Relaxed) < MOST_IMPORTS {
+            return Ok(());
+        }
+        let message = format!("imports and role dependencies pass the limit of {MOST_IMPORTS}");
+        Err(Error::new(message)
+            .remedy("look for files that import one another over and over, or split the playbook")
+            .at(origin))
+    }
+
     /// Starts the count anew: an include's tasks are dropped once they have run.
     pub(super) fn forget_count(&self) {
         self.tasks_read.store(0, Ordering::Relaxed);
+        self.imports_read.store(0, Ordering::Relaxed);
     }
 }
 

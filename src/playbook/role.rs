@@ -226,6 +226,7 @@ impl Loader {
         site: &Site,
         found: &mut Found,
     ) -> Result<Vec<Step>, LoadError> {
+        self.count_import(request.name.origin())?;
         let name = request.name.to_string();
         let dependents = site.role.iter().flat_map(|role| role.lineage());
         let mut chain = dependents.scan(true, |linked, role| {

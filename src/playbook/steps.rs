@@ -14,6 +14,8 @@ use super::{list, mapping, module_defaults, one_or_many, unknown_keyword};
 
 /// How deep files and roles may include or import one another.
 const DEEPEST: usize = 200;
+/// How deep blocks may be nested, across all those files.
+const DEEPEST_BLOCK: usize = 500;
 const BLOCK_PARTS: [&str; 4] = ["always", "block", "name", "rescue"];
 
 #[derive(Clone)]
@@ -77,6 +79,8 @@ pub(crate) struct Site {
     /// The play's variables, as far as they are known without a host.
     pub(super) play_vars: Vec<Arc<Map>>,
     pub(crate) in_handlers: bool,
+    /// How many blocks are around it.
+    pub(super) blocks: usize,
 }
 
 impl Site {
@@ -198,6 +202,7 @@ impl Loader {
         if is_block {
             let site = Site {
                 keywords,
+                blocks: site.blocks + 1,
                 ..site.clone()
             };
             return Ok(vec![self.block(map, &site, found)?]);
@@ -212,6 +217,13 @@ impl Loader {
 
     fn block(&self, map: &Map, site: &Site, found: &mut Found) -> Result<Step, LoadError> {
         refuse_others(map, "a block", &BLOCK_PARTS)?;
+        if site.blocks > DEEPEST_BLOCK {
+            let message = format!("blocks are nested past the limit of {DEEPEST_BLOCK} levels");
+            return Err(Error::new(message)
+                .remedy("check whether this file includes itself")
+                .at(map.keys().next().and_then(Value::origin))
+                .into());
+        }
         let guards = map.entry("rescue").or(map.entry("always"));
         if let Some((key, _)) = guards.filter(|_| site.in_handlers || !map.contains("block")) {
             let place = if site.in_handlers {
@@ -234,6 +246,7 @@ impl Loader {
     }
 
     fn import(&self, task: &Task, found: &mut Found) -> Result<Vec<Step>, LoadError> {
+        self.count_import(task.origin.as_ref())?;
         let site = task.own_site();
         let mut arguments = Map::new();
         for layer in &task.arguments.layers {

@@ -64,13 +64,16 @@ fn words(text: &str) -> Result<Vec<Range<usize>>, Error> {
     let mut quote = None;
     let mut depth = 0_usize;
     let mut previous = ' ';
+    // A shell's `${#name}` is no comment unless something closes it.
+    let last_comment_end = text.rfind("#}");
     for (at, letter) in text.char_indices() {
         let mut spent = true;
         match (previous, letter) {
             ('\\', '"' | '\'') => {}
             (_, '"' | '\'') if quote.is_none() => quote = Some(letter),
             _ if quote == Some(letter) => quote = None,
-            ('{', '{' | '%' | '#') if opens_jinja(text, at, letter) => depth += 1,
+            ('{', '{' | '%') => depth += 1,
+            ('{', '#') if last_comment_end >= Some(at) => depth += 1,
             ('}' | '%' | '#', '}') => depth = depth.saturating_sub(1),
             _ => spent = false,
         }
@@ -94,11 +97,6 @@ fn words(text: &str) -> Result<Vec<Range<usize>>, Error> {
     }
     words.extend(start.map(|start| start..text.len()));
     Ok(words)
-}
-
-/// A shell's `${#name}` is no comment unless something closes it.
-fn opens_jinja(text: &str, at: usize, letter: char) -> bool {
-    letter != '#' || text.get(at..).is_some_and(|rest| rest.contains("#}"))
 }
 
 fn unquote(value: &str) -> &str {

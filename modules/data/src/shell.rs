@@ -104,6 +104,19 @@ mod tests {
         }
 
         #[test]
+        fn any_line_is_refused_or_split_as_a_real_shell_splits_it(line in "[ab é'\"\\\\]{0,12}") {
+            let script = format!("printf '%s\\n' first {line}");
+            let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            match split(&line) {
+                Ok(words) => {
+                    let printed = String::from_utf8(output.stdout).unwrap();
+                    prop_assert_eq!(Vec::from_iter(printed.lines().skip(1)), words);
+                }
+                Err(_) => prop_assert!(!output.status.success() || line.ends_with('\\')),
+            }
+        }
+
+        #[test]
         fn a_real_shell_reads_a_quoted_word_unchanged(word in "[ -~\n\té]{0,12}") {
             let line = format!("printf %s {}", quote(&word));
             let output = std::process::Command::new("sh").args(["-c", &line]).output().unwrap();

@@ -17,6 +17,7 @@ use super::graph::{Graph, GroupId, UNGROUPED};
 use crate::config::{InventoryRules, Settings};
 use crate::files::{self, Files};
 
+const MAX_EXPANDED: usize = 500_000;
 const PORT: &str = "ansible_port";
 const SYSTEM_INVENTORY: &str = "/etc/ansible/hosts";
 const SKIPPED_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
@@ -40,6 +41,7 @@ pub(super) fn read_all(
         graph,
         warnings,
         file: None,
+        expanded: 0,
     };
     let mut folders = Vec::new();
     let mut any_was_read = false;
@@ -84,6 +86,8 @@ struct Reader<'a> {
     warnings: &'a mut Vec<Error>,
     /// The file that is being read.
     file: Option<Arc<Path>>,
+    /// How many names the ranges have added so far, new or not.
+    expanded: usize,
 }
 
 impl Reader<'_> {
@@ -159,7 +163,14 @@ impl Reader<'_> {
         let (pattern, port) = split_port(entry).map_err(|error| error.at(origin))?;
         let port = port.map(|port| Map::from_iter([(PORT, port.at(origin.cloned()))]));
         let port = Arc::new(port.unwrap_or_default());
-        for name in address::expand(pattern).map_err(|error| error.at(origin))? {
+        let names = address::expand(pattern).map_err(|error| error.at(origin))?;
+        self.expanded += names.len().saturating_sub(1);
+        if self.expanded > MAX_EXPANDED {
+            let message = format!("the ranges add up past the limit of {MAX_EXPANDED} names");
+            let remedy = "write each range once, and reuse its group as a child of others";
+            return Err(Error::new(message).remedy(remedy).at(origin));
+        }
+        for name in names {
             let is_new = self.graph.find_listed(&name).is_none();
             let host = self.graph.add_host(&name, self.file.as_ref());
             let host = host.map_err(|error| error.at(origin))?;

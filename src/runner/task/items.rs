@@ -9,6 +9,9 @@ use super::keywords::{as_switch, own_number, seconds};
 use crate::playbook::{Loop, variable_name};
 use crate::template::{Fault, Scope};
 
+/// Each item's result is kept until the loop ends.
+const MOST_ITEMS: usize = 1_000_000;
+
 pub(super) struct Items {
     all: Arc<Vec<Value>>,
     pub(super) name: Value,
@@ -30,6 +33,11 @@ impl Items {
             Some(lookup) => Arc::new(scope.query(lookup, &looping.source)?),
             None => as_list(&scope.render(&looping.source)?, &looping.source)?,
         };
+        if all.len() > MOST_ITEMS {
+            let message = format!("the loop is past the limit of {MOST_ITEMS} items");
+            let error = Error::new(message).remedy("give the whole list to one task or template");
+            return Err(error.at(looping.source.origin()).into());
+        }
         let control = |name| -> Result<_, Fault> {
             let rendered = looping
                 .control

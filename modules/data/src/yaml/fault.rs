@@ -31,14 +31,27 @@ pub(super) fn explain(error: &ScanError, text: &str, source: &Arc<Source>) -> Er
         Error::new("invalid YAML: a tab is used for indentation")
             .remedy("replace the tab with spaces")
     } else if line.contains('\u{a0}') {
-        Error::new("invalid YAML: this line has a no-break space, as pasted text often does")
-            .remedy("replace it with a plain space")
+        no_break_space()
+    } else if let Some(number) = last_unspaced_key(text, marker.line()) {
+        no_break_space().at(&Origin::new(source, number, 0))
     } else if opens_with_template(line) {
         unquoted_template()
     } else {
         Error::new(format!("invalid YAML: {}", error.info())).remedy(remedy(error.kind(), line))
     };
     explained.at(&Origin::new(source, marker.line(), marker.col() + 1))
+}
+
+fn no_break_space() -> Error {
+    Error::new("invalid YAML: this line has a no-break space, as pasted text often does")
+        .remedy("replace it with a plain space")
+}
+
+/// A key with a no-break space after its `:` reads as text, which the parser minds only later.
+fn last_unspaced_key(text: &str, before: usize) -> Option<usize> {
+    let lines = (1..before).zip(text.lines());
+    let (number, line) = lines.filter(|(_, line)| !line.trim().is_empty()).last()?;
+    line.contains(":\u{a0}").then_some(number)
 }
 
 fn is_about_a_tab(kind: &ErrorKind) -> bool {

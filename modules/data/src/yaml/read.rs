@@ -11,8 +11,9 @@ use super::fault::{self, MAX_DEPTH};
 use super::scalar;
 use crate::{Error, Kind, Map, Origin, Source, Value};
 
-/// How many values aliases may add to a file. Text counts once more for each `TEXT_UNIT` bytes.
-const MAX_ALIASED: usize = 5_000_000;
+/// How many values a file may hold once its aliases are expanded. An alias of a text counts once
+/// more for each `TEXT_UNIT` bytes.
+const MAX_VALUES: usize = 5_000_000;
 const TEXT_UNIT: usize = 32;
 
 /// Reads a file of one document. An empty one is null.
@@ -43,13 +44,16 @@ pub fn parse_all(text: &str, source: &Arc<Source>) -> Result<Vec<Value>, Error> 
         return Reader::new(text, source, false).documents();
     }
     // The YAML parser gives positions. The little JSON that is not YAML is read without them.
-    Reader::new(&text.replace('\t', " "), source, true)
-        .documents()
-        .or_else(|error| {
+    let without_tabs = text.replace('\t', " ");
+    let mut reader = Reader::new(&without_tabs, source, true);
+    match reader.documents() {
+        Err(error) if reader.values <= MAX_VALUES => {
             let json: serde_json::Value = serde_json::from_str(text).map_err(|_| error)?;
             let origin = Origin::new(source, 0, 0);
             Ok(vec![Value::from(json).with_trust(true).at(origin)])
-        })
+        }
+        read => read,
+    }
 }
 
 /// A value with the size and height that it has once its aliases are expanded.
@@ -89,7 +93,7 @@ struct Reader<'a> {
     source: &'a Arc<Source>,
     is_json: bool,
     anchors: HashMap<usize, Node>,
-    aliased: usize,
+    values: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -103,7 +107,7 @@ impl<'a> Reader<'a> {
             source,
             is_json,
             anchors: HashMap::new(),
-            aliased: 0,
+            values: 0,
         }
     }
 
@@ -118,7 +122,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn documents(mut self) -> Result<Vec<Value>, Error> {
+    fn documents(&mut self) -> Result<Vec<Value>, Error> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
@@ -147,6 +151,7 @@ impl<'a> Reader<'a> {
         if depth > MAX_DEPTH {
             return Err(fault::too_deep());
         }
+        self.count(1)?;
         let tag = event.tag().map(tag_name);
         if let Some((text, style)) = event.scalar() {
             return Ok(Node {
@@ -181,12 +186,20 @@ impl<'a> Reader<'a> {
         if depth + node.height > MAX_DEPTH {
             return Err(fault::too_deep());
         }
-        self.aliased += node.size;
-        if self.aliased > MAX_ALIASED {
-            let message = format!("YAML aliases expand past the limit of {MAX_ALIASED} values");
-            return Err(Error::new(message).remedy("put the repeated data in a variable"));
+        let node = node.clone();
+        self.count(node.size)?;
+        Ok(node)
+    }
+
+    fn count(&mut self, values: usize) -> Result<(), Error> {
+        self.values += values;
+        if self.values <= MAX_VALUES {
+            return Ok(());
         }
-        Ok(node.clone())
+        let message = format!(
+            "the YAML, with any aliases expanded, is past the limit of {MAX_VALUES} values"
+        );
+        Err(Error::new(message).remedy("split the file, or put repeated data in a variable"))
     }
 
     fn list(&mut self, depth: usize) -> Result<Node, Error> {

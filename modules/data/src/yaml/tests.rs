@@ -97,6 +97,10 @@ fn common_slips_are_named() {
             "f.yml:3:1: invalid YAML: the file holds a second",
         ),
         ("a: 1\nb:\u{a0}c: d: e", "this line has a no-break space"),
+        (
+            "a:\u{a0}1\n\nb: 2",
+            "f.yml:1: invalid YAML: this line has a no-break",
+        ),
         ("a: &a [*a]", "an alias refers to a value that contains it"),
     ] {
         assert!(refusal(text).contains(named), "{}", refusal(text));
