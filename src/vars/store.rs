@@ -39,6 +39,15 @@ fn extend(layer: &mut Option<Arc<Map>>, values: &Map) {
     Arc::make_mut(layer.get_or_insert_default()).overlay(values);
 }
 
+/// A mapping such as `env` loses only the entries that hold one.
+fn without_secrets(facts: &Map, secrets: &[Secret]) -> Map {
+    let kept = |(name, value): (&Value, &Value)| match value.as_map() {
+        Some(inner) => Some((name.clone(), without_secrets(inner, secrets).into())),
+        None => (!holds_any(value, secrets)).then(|| (name.clone(), value.clone())),
+    };
+    facts.iter().filter_map(kept).collect()
+}
+
 fn holds_any(value: &Value, secrets: &[Secret]) -> bool {
     let holds = |value: &Value| holds_any(value, secrets);
     match value.kind() {
@@ -190,13 +199,8 @@ impl Store {
         };
         let secrets = secrets.since(0);
         for host in unsaved {
-            let mut facts = self
-                .learnt(host)
-                .facts
-                .as_deref()
-                .cloned()
-                .unwrap_or_default();
-            facts.retain(|_, value| !holds_any(value, &secrets));
+            let facts = self.learnt(host).facts.clone().unwrap_or_default();
+            let facts = without_secrets(&facts, &secrets);
             cache::write(cache, self.inventory().name(host), facts)?;
         }
         Ok(())

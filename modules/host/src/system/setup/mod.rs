@@ -66,7 +66,7 @@ impl Module for Setup {
         let mut facts = Fields::new();
         for group in groups {
             let found = match group {
-                "env" => json!({ "env": *context.host.environment().await? }),
+                "env" => environment(context).await?,
                 "local" => local::facts(&readings, &fact_path, &mut outcome.warnings),
                 _ => derive(group, &readings),
             };
@@ -85,6 +85,22 @@ impl Module for Setup {
         facts.sort_keys();
         Ok(outcome.with("ansible_facts", facts))
     }
+}
+
+/// The credentials of the cloud modules are masked from here on, though no task has used them yet.
+async fn environment(context: &Context) -> Result<Json> {
+    let variables = context.host.environment().await?;
+    for (name, value) in variables.iter() {
+        let first_word = name.split('_').next().unwrap_or_default();
+        let name = name.strip_suffix("_ID").unwrap_or(name);
+        let last_word = name.rsplit('_').next().unwrap_or_default();
+        if matches!(first_word, "OS" | "CONSUL" | "GATEWRIGHT")
+            && matches!(last_word, "PASSWORD" | "SECRET" | "TOKEN")
+        {
+            context.run.secrets.conceal(value);
+        }
+    }
+    Ok(json!({ "env": *variables }))
 }
 
 /// `pkg_mgr` or `service_mgr`: the gathered fact, or else what the host says now.
