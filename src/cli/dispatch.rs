@@ -138,9 +138,10 @@ fn with_version(command: Command, version: String) -> Command {
 
 /// Prints help, the version or a usage error.
 pub(super) fn usage(error: &clap::Error) -> ExitCode {
-    let code = match error.print() {
-        Err(fault) if fault.kind() != std::io::ErrorKind::BrokenPipe => 1,
-        _ => 0,
-    };
-    ExitCode::from(if error.use_stderr() { 2 } else { code })
+    match error.print() {
+        _ if error.use_stderr() => ExitCode::from(2),
+        Ok(()) => ExitCode::SUCCESS,
+        Err(fault) if fault.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(fault) => super::fail(&crate::files::unwritable(Path::new("stdout"), &fault), 1),
+    }
 }

@@ -31,7 +31,7 @@ fn combine(first: Error, next: Error) -> Error {
         .as_ref()
         .map(|origin| format!(" (line {})", origin.line()));
     let remedy = match (first.remedy, next.remedy) {
-        (Some(first), Some(next)) => Some(format!("{first}\n{next}")),
+        (Some(first), Some(next)) if !first.contains(&next) => Some(format!("{first}\n{next}")),
         (first, next) => first.or(next),
     };
     let message = format!(
