@@ -2,7 +2,7 @@
 CARGO_TARGET_DIR ?= target
 BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/release/gatewright)
 
-.PHONY: release demo test lint dist bench
+.PHONY: release demo test sweep lint dist bench
 
 release:
 ifndef GATEWRIGHT
@@ -16,6 +16,10 @@ demo: release
 # Installs what the tests need and runs them all. Needs root or sudo.
 test:
 	scripts/test
+
+# The demo's playbook with each fault at each request in turn. Needs no root.
+sweep:
+	cargo test --workspace --locked --test reliability sweep:: -- --ignored --nocapture
 
 lint:
 	scripts/lint

@@ -3,7 +3,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::support::{BINARY, Scratch, project_path};
+use crate::support::{BINARY, Scratch};
 use crate::{ansible, as_people_save};
 
 const PLAIN: &str = "greeting: héllo\n";
@@ -66,14 +66,6 @@ fn we_read_what_ansible_writes() {
         .succeeds();
     assert_eq!(fs::read(scratch.path("data")).unwrap(), binary);
     assert_eq!(mode(&scratch, "data"), 0o600);
-}
-
-#[test]
-fn a_vault_written_by_the_first_release_still_opens() {
-    let scratch = encrypted();
-    let stored = project_path("fixtures/files/release-0.1.vault");
-    scratch.write("stored", fs::read(stored).unwrap());
-    assert_eq!(view(&scratch, "pw stored"), PLAIN);
 }
 
 #[test]

@@ -1,0 +1,158 @@
+//! One fault at one request, and what must hold after it.
+
+use std::process::Command;
+use std::thread;
+
+use super::Servers;
+use super::proxy::{Fault, Proxy, Step};
+use crate::support::{Ran, Scratch, project_path};
+
+/// Seconds for one request: short where the run must sit out a stall, and else generous.
+const STALL_LIMIT: u32 = 3;
+const USUAL_LIMIT: u32 = 60;
+
+/// What an undisturbed run asks, and what it leaves.
+pub(super) struct Baseline {
+    pub(super) steps: Vec<Step>,
+    state: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Trial {
+    pub(super) fault: Fault,
+    /// An index into the baseline's steps.
+    pub(super) step: usize,
+    /// How many run at once, from one folder.
+    pub(super) runs: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ending {
+    Succeeded,
+    FailedWithTheCause,
+    /// An old Consul's answer to the bootstrap was lost.
+    NeededReset,
+    /// This time the run did without that request.
+    NotReached,
+}
+
+impl Baseline {
+    pub(super) fn record(servers: &dyn Servers) -> Self {
+        servers.reset();
+        let before = sorted_state(servers);
+        let proxy = Proxy::start(servers.addresses());
+        let site = servers.site(&proxy.addresses, USUAL_LIMIT);
+        site.finish(demo(servers, &site, &site), "").succeeds();
+        let state = sorted_state(servers);
+        assert!(state.len() >= before.len() + 9, "{state:#?}");
+        servers.reset();
+        assert_eq!(sorted_state(servers), before);
+        Self {
+            steps: proxy.steps(),
+            state,
+        }
+    }
+}
+
+impl Trial {
+    /// The error says which promise was broken.
+    pub(super) fn run(self, servers: &dyn Servers, baseline: &Baseline) -> Result<Ending, String> {
+        let proxy = Proxy::start(servers.addresses());
+        let is_stall = self.fault == Fault::Stall;
+        let limit = if is_stall { STALL_LIMIT } else { USUAL_LIMIT };
+        let site = servers.site(&proxy.addresses, limit);
+        proxy.plan(self.fault, &baseline.steps[..=self.step]);
+        let runs = thread::scope(|scope| {
+            let site = &site;
+            let start = |command| scope.spawn(move || site.finish(command, ""));
+            let jobs = Vec::from_iter((0..self.runs).map(|_| start(demo(servers, site, site))));
+            Vec::from_iter(jobs.into_iter().map(|job| job.join().unwrap()))
+        });
+        let has_struck = proxy.heal();
+        let ending = self.judge(servers, baseline, &runs).and_then(|ending| {
+            if ending == Ending::NeededReset {
+                servers.recover_lost_bootstrap(&site);
+            }
+            finish_cleanly(servers, baseline, &proxy, &site)?;
+            Ok(if has_struck {
+                ending
+            } else {
+                Ending::NotReached
+            })
+        });
+        servers.reset();
+        ending
+    }
+
+    fn judge(
+        self,
+        servers: &dyn Servers,
+        baseline: &Baseline,
+        runs: &[Ran],
+    ) -> Result<Ending, String> {
+        let state = sorted_state(servers);
+        if let Some(line) = state.iter().find(|line| !baseline.state.contains(line)) {
+            return Err(format!("nobody asked for {line}"));
+        }
+        let failed = Vec::from_iter(runs.iter().filter(|ran| ran.code != 0));
+        if failed.len() < runs.len() && state != baseline.state {
+            return Err(format!("a run succeeded, and left {state:#?}"));
+        }
+        let may_lose_bootstrap = baseline.steps[self.step].call == "PUT /v1/acl/bootstrap"
+            && self.fault >= Fault::ResetAfter;
+        let asks_for_reset = |ran: &&Ran| ran.code == 2 && ran.has("reset: true");
+        if may_lose_bootstrap && failed.len() == runs.len() && failed.iter().all(asks_for_reset) {
+            return Ok(Ending::NeededReset);
+        }
+        match failed.iter().find(|ran| !self.is_explained_by(ran)) {
+            Some(ran) => Err(format!("a run failed without the cause:\n{ran}")),
+            None if failed.is_empty() => Ok(Ending::Succeeded),
+            None => Ok(Ending::FailedWithTheCause),
+        }
+    }
+
+    fn is_explained_by(self, ran: &Ran) -> bool {
+        let causes: &[&str] = match self.fault {
+            // A port that closes resets the connections that wait at it.
+            Fault::Refused | Fault::Outage => &["Connection refused", "broke"],
+            Fault::ResetBefore | Fault::ResetAfter | Fault::CutBody => &["broke"],
+            Fault::Error500 => &["injected fault"],
+            Fault::Stall => &["timed out"],
+        };
+        ran.code == 2 && causes.iter().any(|cause| ran.has(cause))
+    }
+}
+
+/// One run without a fault must end where an undisturbed run does.
+fn finish_cleanly(
+    servers: &dyn Servers,
+    baseline: &Baseline,
+    proxy: &Proxy,
+    earlier: &Scratch,
+) -> Result<(), String> {
+    let patient = servers.site(&proxy.addresses, USUAL_LIMIT);
+    let ran = patient.finish(demo(servers, &patient, earlier), "");
+    match sorted_state(servers) {
+        _ if ran.code != 0 => Err(format!("the clean run failed:\n{ran}")),
+        state if state != baseline.state => Err(format!("the clean run left {state:#?}")),
+        _ => Ok(()),
+    }
+}
+
+/// The play, run in `site` with the token file of `keeper`.
+fn demo(servers: &dyn Servers, site: &Scratch, keeper: &Scratch) -> Command {
+    let mut command = site.command(&["play", "-i", "hosts", "--limit", servers.hosts(), "-e"]);
+    command.arg(format!(
+        "token_file={}",
+        keeper.path("root.token").display()
+    ));
+    command.arg(project_path("fixtures/demo/site.yml"));
+    command.env("ANSIBLE_CONFIG", project_path("fixtures/demo/ansible.cfg"));
+    command
+}
+
+fn sorted_state(servers: &dyn Servers) -> Vec<String> {
+    let mut state = servers.state();
+    state.sort();
+    state
+}
