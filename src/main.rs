@@ -5,6 +5,7 @@ mod config;
 mod connection;
 mod files;
 mod inventory;
+mod lint;
 mod playbook;
 mod report;
 mod runner;

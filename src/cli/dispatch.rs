@@ -14,6 +14,7 @@ pub(super) struct Subcommand {
     /// The program name under which the binary is this command alone.
     program: Option<&'static str>,
     is_hidden: bool,
+    examples: &'static [&'static str],
     define: Box<dyn Fn(Command) -> Command>,
     main: Main,
 }
@@ -42,6 +43,7 @@ impl Subcommand {
             summary,
             program: None,
             is_hidden: false,
+            examples: &[],
             define: Box::new(define),
             main: Box::new(main),
         }
@@ -49,6 +51,12 @@ impl Subcommand {
 
     pub(super) fn also_as(mut self, program: &'static str) -> Self {
         self.program = Some(program);
+        self
+    }
+
+    /// Each is what follows the command's name.
+    pub(super) fn examples(mut self, examples: &'static [&'static str]) -> Self {
+        self.examples = examples;
         self
     }
 
@@ -60,10 +68,18 @@ impl Subcommand {
 
     fn whole(&self, name: &'static str) -> Command {
         // A flattened group's doc comment would otherwise become the command's description.
-        (self.define)(Command::new(name))
+        let command = (self.define)(Command::new(name))
             .about(self.summary)
             .long_about(None)
-            .max_term_width(HELP_WIDTH)
+            .max_term_width(HELP_WIDTH);
+        if self.examples.is_empty() {
+            return command;
+        }
+        let program = if name == self.name { "gatewright " } else { "" };
+        let line = |words| format!("{program}{name} {words}");
+        let examples = example_section(self.examples.iter().map(line));
+        let notes = command.get_after_help().map(|notes| format!("{notes}\n\n"));
+        command.after_help(format!("{}{examples}", notes.unwrap_or_default()))
     }
 
     fn run(&self, command: Command, words: impl IntoIterator<Item = OsString>) -> ExitCode {
@@ -74,8 +90,32 @@ impl Subcommand {
     }
 }
 
+const FIRST_STEPS: &str = "\
+With a playbook that you have:
+  gatewright lint -i hosts site.yml                  Can it run?
+  gatewright play -i hosts site.yml --check --diff   What would it change?
+  gatewright play -i hosts site.yml                  Run it";
 const HELP_WIDTH: usize = 100;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A long command is continued with backslashes: wrapped as prose, it could not be pasted.
+pub(super) fn example_section(commands: impl Iterator<Item = impl AsRef<str>>) -> String {
+    const WIDTH: usize = 76;
+    let mut text = "Examples:".to_owned();
+    for command in commands {
+        let mut flags = command.as_ref().split(" --");
+        let mut line = format!("  {}", flags.next().unwrap_or_default());
+        for flag in flags {
+            if line.len() + " --".len() + flag.len() > WIDTH {
+                text += &format!("\n{line} \\");
+                line = "   ".to_owned();
+            }
+            line += &format!(" --{flag}");
+        }
+        text += &format!("\n{line}");
+    }
+    text
+}
 
 /// The suites come after the commands that run playbooks, and before the rest.
 fn all() -> Vec<Subcommand> {
@@ -96,6 +136,7 @@ pub(super) fn tree() -> Command {
         .version(VERSION)
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .max_term_width(HELP_WIDTH)
+        .after_help(FIRST_STEPS)
         .arg_required_else_help(true)
         .subcommand_required(true)
         .subcommands(commands.map(|command| command.whole(command.name)))

@@ -10,6 +10,7 @@ use crate::report;
 use crate::runner::{Exit, Halt, PlayPlan, Workspace};
 
 #[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Listing")]
 pub(super) struct ListOptions {
     /// Read the playbooks, and run nothing
     #[arg(long)]

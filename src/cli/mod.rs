@@ -9,6 +9,7 @@ mod drafts;
 mod explain;
 mod generated;
 mod inventory;
+mod lint;
 mod listing;
 mod man;
 mod oneshot;
@@ -34,27 +35,52 @@ use crate::report;
 /// In the order that `--help` lists them. The suites' one-shot commands come from the registry.
 fn commands() -> Vec<Subcommand> {
     vec![
-        subcommand("play", "Run playbooks", play::main).also_as("ansible-playbook"),
-        subcommand("run", "Run one module on hosts", run::main).also_as("ansible"),
-        subcommand("vault", "Encrypt and decrypt", vault::main).also_as("ansible-vault"),
-        subcommand("inventory", "Show the inventory", inventory::main).also_as("ansible-inventory"),
+        subcommand("play", "Run playbooks", play::main)
+            .also_as("ansible-playbook")
+            .examples(&[
+                "-i hosts site.yml --check --diff",
+                "-i hosts site.yml --limit web -e version=1.2",
+            ]),
+        subcommand("run", "Run one module on hosts", run::main)
+            .also_as("ansible")
+            .examples(&["all -i hosts -m ping", "web -i hosts -a uptime"]),
+        subcommand("vault", "Encrypt and decrypt files and values", vault::main)
+            .also_as("ansible-vault")
+            .examples(&[
+                "encrypt secrets.yml",
+                "view secrets.yml --vault-password-file password",
+            ]),
+        subcommand(
+            "inventory",
+            "Show the hosts, groups and variables",
+            inventory::main,
+        )
+        .also_as("ansible-inventory")
+        .examples(&["-i hosts --graph", "-i hosts --host web1"]),
+        subcommand("lint", "Check playbooks without running them", lint::main)
+            .examples(&["-i hosts site.yml", "-i hosts site.yml --json"]),
         subcommand(
             "explain",
             "Show how a host is reached, or where a variable comes from",
             explain::main,
-        ),
-        subcommand("doc", "Describe the modules", doc::main),
+        )
+        .examples(&["web1 -i hosts", "web1 version -i hosts --playbook site.yml"]),
+        subcommand("doc", "Describe the modules", doc::main)
+            .examples(&["consul_policy", "--schema"]),
         subcommand(
             "collection",
-            "Write an Ansible collection of our cloud modules",
+            "Write an Ansible collection of the cloud modules",
             collection::main,
-        ),
+        )
+        .examples(&["collections"]),
         subcommand(
             "completions",
             "Print a shell's completion script",
             completions::main,
-        ),
-        subcommand("man", "Print or write the man pages", man::main),
+        )
+        .examples(&["bash > ~/.local/share/bash-completion/completions/gatewright"]),
+        subcommand("man", "Print or write the man pages", man::main)
+            .examples(&["~/.local/share/man/man1"]),
         subcommand(
             "ansible-module",
             "Run a task for the collection",

@@ -17,7 +17,7 @@ pub(crate) struct OutputOptions {
     #[arg(short, long, action = clap::ArgAction::Count)]
     pub(crate) verbose: u8,
 
-    /// What to write to stdout
+    /// What to write to stdout: what Ansible prints, or one JSON event on each line
     #[arg(long, value_name = "FORMAT", default_value = "console")]
     output: Output,
 
@@ -36,19 +36,13 @@ pub(crate) struct OutputOptions {
 
 #[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
 enum Output {
-    /// What Ansible prints
     #[default]
     Console,
-    /// One event on each line
     Json,
 }
 
 impl OutputOptions {
-    pub(crate) fn reports(&self, settings: &Settings, secrets: Secrets) -> Arc<Reports> {
-        self.reports_in(Layout::Playbook, settings, secrets)
-    }
-
-    pub(crate) fn reports_in(
+    pub(crate) fn reports(
         &self,
         layout: Layout,
         settings: &Settings,

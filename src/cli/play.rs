@@ -14,6 +14,12 @@ pub(super) struct Args {
     #[arg(value_name = "PLAYBOOK", required = true)]
     playbooks: Vec<PathBuf>,
 
+    #[command(flatten)]
+    session: SessionOptions,
+
+    #[command(flatten)]
+    selection: SelectionOptions,
+
     /// Run notified handlers on failed hosts too
     #[arg(long)]
     force_handlers: bool,
@@ -24,12 +30,6 @@ pub(super) struct Args {
 
     #[command(flatten)]
     list: ListOptions,
-
-    #[command(flatten)]
-    session: SessionOptions,
-
-    #[command(flatten)]
-    selection: SelectionOptions,
 }
 
 pub(super) fn main(args: Args) -> ExitCode {

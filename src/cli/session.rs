@@ -69,7 +69,7 @@ impl SessionOptions {
         settings.forks = self.forks.map_or(settings.forks, |forks| forks as usize);
         adjust(&mut settings);
         let secrets = Secrets::default();
-        let reports = self.output.reports_in(layout, &settings, secrets.clone());
+        let reports = self.output.reports(layout, &settings, secrets.clone());
         let session = Session {
             options: self,
             reports,

@@ -95,7 +95,8 @@ pub(super) struct SelectionOptions {
     #[arg(long, value_name = "TAGS", value_delimiter = ',')]
     skip_tags: Vec<String>,
 
-    /// Which host takes a run_once task. Unset, it is first-eligible with a warning
+    /// Which host takes a run_once task: the first whose `when` holds or, as in Ansible, the
+    /// first of all. Unset, it is first-eligible with a warning
     #[arg(long, value_name = "RULE")]
     run_once: Option<RunOnce>,
 }

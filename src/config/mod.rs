@@ -152,9 +152,7 @@ pub(crate) struct FactCache {
 /// Which host takes a `run_once` task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum RunOnce {
-    /// The first host whose `when` holds
     FirstEligible,
-    /// The first host, as in Ansible
     FirstHost,
 }
 

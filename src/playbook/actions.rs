@@ -330,7 +330,8 @@ impl Declared for SetFact {
     const EXAMPLES: &str = "- set_fact: {cacheable: true, role: server}\n";
 }
 
-/// Returns figures as `ansible_stats`, which the JSON output carries. The recap leaves them out.
+/// Collects figures, which the JSON output carries. With `show_custom_stats` in `ansible.cfg` they
+/// are printed under the recap.
 #[derive(Deserialize, JsonSchema)]
 struct SetStats {
     /// The figures.

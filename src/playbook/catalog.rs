@@ -112,7 +112,15 @@ impl Catalog {
             .remedy("`gatewright doc` lists the modules; an executable in library/ can add one");
         match self.entry(short) {
             Some(entry) => error.remedy(format!("did you mean `{}`?", entry.about.full_name())),
-            None => error.suggest(short, self.entries().map(|entry| entry.about.name)),
+            None => {
+                // `ansible.windows.win_file` is no slip for `ini_file`.
+                let is_kin =
+                    |entry: &&Entry| short == name || name.starts_with(entry.about.collection);
+                error.suggest(
+                    short,
+                    self.entries().filter(is_kin).map(|entry| entry.about.name),
+                )
+            }
         }
     }
 }

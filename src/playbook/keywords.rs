@@ -103,6 +103,12 @@ impl Keywords {
         given.map(|(_, value)| value)
     }
 
+    /// The values of all keywords but `when`, `tags` and `vars`.
+    pub(crate) fn all_values(&self) -> impl Iterator<Item = &Value> {
+        let single = self.single.iter().map(|(_, value)| value);
+        single.chain(&self.environment)
+    }
+
     pub(super) fn set(&mut self, keyword: Keyword, value: Value) {
         if !value.is_null() {
             self.single.push((keyword, value));

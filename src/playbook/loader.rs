@@ -326,7 +326,7 @@ impl Loader {
 }
 
 /// An absolute path without `.` and `..`. Links are kept, as in Ansible's `playbook_dir`.
-pub(super) fn absolute(path: &Path) -> PathBuf {
+pub(crate) fn absolute(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in std::path::absolute(path)
         .as_deref()

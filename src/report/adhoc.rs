@@ -50,7 +50,7 @@ pub(super) fn show(result: &TaskResult, on_one_line: bool, page: &mut Page) {
         }
         None if !on_one_line => format!("{word}{bang} => {}", dump::indented(&fields)),
         None if result.verdict == Verdict::Unreachable => format!("{word}!: {}", text("msg")),
-        None => format!("{word}{bang} => {}", dump::tight(&fields)),
+        None => format!("{word}{bang} => {}", dump::joined(&fields, "")),
     };
     let said = if on_one_line {
         one_line(&said)

@@ -14,6 +14,7 @@ use crate::runner::events::{Event, Shown, TaskInfo, TaskResult, Verdict};
 pub(super) struct Console {
     shows_ok: bool,
     shows_skipped: bool,
+    shows_stats: bool,
     format: ResultFormat,
     /// The task whose heading was printed last.
     heading: Option<u64>,
@@ -24,6 +25,7 @@ impl Console {
         Self {
             shows_ok: settings.display_ok_hosts,
             shows_skipped: settings.display_skipped_hosts,
+            shows_stats: settings.show_custom_stats,
             format: settings.result_format,
             heading: None,
         }
@@ -59,7 +61,12 @@ impl Console {
             Event::ItemFinished(result) => self.result(result, true, page),
             Event::HostFinished(result) => self.result(result, false, page),
             Event::Included { what, hosts, item } => included(what, hosts, item.as_ref(), page),
-            Event::Finished(summary) => recap::show(summary, page),
+            Event::Finished(summary) => {
+                recap::show(summary, page);
+                if self.shows_stats {
+                    recap::show_stats(&summary.stats, page);
+                }
+            }
             _ => {}
         }
     }

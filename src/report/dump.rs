@@ -15,7 +15,7 @@ pub(super) const FULL: u8 = 3;
 
 /// The fields that a report shows, masked unless a `debug` task asked for them.
 pub(super) fn shown_fields(result: &TaskResult, verbosity: u8, masker: &Masker) -> Json {
-    let is_debug = result.shown == Shown::Debug;
+    let is_debug = short_action(&result.task) == "debug" || result.shown == Shown::Debug;
     let has_failed = matches!(result.verdict, Verdict::Failed | Verdict::Unreachable);
     let only_message = is_debug && result.fields.contains("msg");
     let is_shown = |key: &Value| match key.as_str().unwrap_or_default() {
@@ -29,7 +29,7 @@ pub(super) fn shown_fields(result: &TaskResult, verbosity: u8, masker: &Masker) 
         name => !name.starts_with("_ansible_"),
     };
     let fields = result.fields.iter().filter(|(key, _)| is_shown(key));
-    if is_debug && !has_failed && result.verdict != Verdict::Skipped {
+    if result.shown == Shown::Debug && !has_failed && result.verdict != Verdict::Skipped {
         Masker::default().entries(fields)
     } else {
         masker.entries(fields)
@@ -68,9 +68,9 @@ pub(super) fn spaced(json: &Json) -> String {
     write(json, Spaced)
 }
 
-/// One line, as `ansible -o` has it.
-pub(super) fn tight(json: &Json) -> String {
-    write(json, PrettyFormatter::with_indent(b"")).replace('\n', "")
+/// Indented JSON with its lines run together, as `ansible -o` and the custom stats have it.
+pub(super) fn joined(json: &Json, indent: &str) -> String {
+    write(json, PrettyFormatter::with_indent(indent.as_bytes())).replace('\n', "")
 }
 
 fn write(json: &Json, formatter: impl Formatter) -> String {

@@ -51,7 +51,9 @@ fn without_values(line: &str) -> Option<String> {
         let mut words = expression.split([' ', '|', '(', ')', ',', '[', ']']);
         words.all(|word| word.chars().all(is_name) && !word.starts_with(char::is_numeric))
     };
-    if value.is_empty() || expression.is_some_and(has_only_names) {
+    // A task's name is printed in its heading anyway.
+    let is_task_name = key == "- name" && !value.contains(['{', '[', '#', '=']);
+    if value.is_empty() || is_task_name || expression.is_some_and(has_only_names) {
         Some(line.to_owned())
     } else {
         Some(format!("{key}: ..."))
@@ -70,6 +72,7 @@ mod tests {
                 "  msg: \"{{ a.b | upper }}\"",
                 Some("msg: \"{{ a.b | upper }}\""),
             ),
+            ("  - name: The end", Some("- name: The end")),
             ("  pasword: hunter2", Some("pasword: ...")),
             ("  pin: \"{{ 1234 }}\"", Some("pin: ...")),
             ("  x: \"{{ a | default('hunter2') }}\"", Some("x: ...")),

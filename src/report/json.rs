@@ -135,8 +135,11 @@ fn finished(recap: &Recap, masker: &Masker) -> Json {
         let hosts: Vec<&str> = hosts.iter().map(|host| &**host).collect();
         json!({ "name": masker.name(name), "hosts": hosts })
     });
+    let by_host = recap.stats.hosts.iter();
+    let by_host = by_host.map(|(host, figures)| (&**host, masker.entries(figures.iter())));
     json!({
         "hosts": Json::from_iter(hosts),
+        "stats": { "run": masker.entries(recap.stats.run.iter()), "hosts": Json::from_iter(by_host) },
         "interrupted": recap.interrupted,
         "handlers_due": Json::from_iter(handlers_due),
         "warnings": Json::from_iter(recap.warnings.iter().map(|it| error(it, masker))),

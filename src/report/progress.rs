@@ -26,7 +26,7 @@ impl Progress {
     pub(super) fn record(&mut self, event: &Event, masker: &Masker) {
         match event {
             Event::TaskStarted(_) => (self.finished, self.since) = (0, None),
-            Event::HostStarted { host, .. } => self.work(host, None),
+            Event::HostStarted { host } => self.work(host, None),
             Event::Waiting { host, reason } => {
                 self.work(host, reason.as_ref().map(|it| masker.text(it).into_owned()));
             }

@@ -1,11 +1,12 @@
 //! The end of a run: each host's counts, and what the user must not miss.
 
-use gatewright_data::Error;
+use gatewright_data::{Error, Map};
 
+use super::dump;
 use super::page::Page;
 use super::streams::Stream;
 use super::text::{Tone, one_line};
-use crate::runner::events::{Recap, Tally};
+use crate::runner::events::{Recap, Stats, Tally};
 
 const HOST_WIDTH: usize = 26;
 const HOSTS_NAMED: usize = 10;
@@ -43,6 +44,25 @@ pub(super) fn show(recap: &Recap, page: &mut Page) {
         let start = [(tone, &*host), (Tone::Plain, &*gap)];
         page.streams
             .pieces(Stream::Out, start.into_iter().chain(counts));
+    }
+    page.say(Tone::Plain, "");
+}
+
+pub(super) fn show_stats(stats: &Stats, page: &mut Page) {
+    if stats.hosts.is_empty() && stats.run.is_empty() {
+        return;
+    }
+    let show = |owner: &str, figures: &Map, page: &mut Page| {
+        let figures = dump::joined(&page.masker.entries(figures.iter()), " ");
+        page.say(Tone::Plain, &format!("\t{}: {figures}", one_line(owner)));
+    };
+    page.heading(Stream::Out, "CUSTOM STATS:");
+    for (host, figures) in &stats.hosts {
+        show(host, figures, page);
+    }
+    if !stats.run.is_empty() {
+        page.say(Tone::Plain, "");
+        show("RUN", &stats.run, page);
     }
     page.say(Tone::Plain, "");
 }

@@ -108,6 +108,11 @@ impl Batch<'_> {
             Effect::GroupBy { group, parents } => round.regroupings.push((host, group, parents)),
             Effect::Include(request) => round.includes.add(host, request),
             Effect::Notify(topic) => self.notify(topic, host, round.around)?,
+            Effect::Stats(figures) => {
+                let inventory = store.inventory();
+                let hosts = sharers.iter().map(|host| Arc::clone(inventory.name(*host)));
+                self.runner.ledger().stats.add(&figures, hosts);
+            }
         }
         Ok(())
     }

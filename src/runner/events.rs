@@ -6,6 +6,8 @@ use std::time::Duration;
 use gatewright_api::Diff;
 use gatewright_data::{Error, Map, Origin, Value};
 
+pub(crate) use super::stats::Stats;
+
 /// Where events go, in order. It is called from many tasks at once.
 pub(crate) trait Reporter: Send + Sync {
     fn report(&self, event: Event);
@@ -26,7 +28,6 @@ pub(crate) enum Event {
     /// With `strategy: free`, results of several tasks interleave: each names its task.
     TaskStarted(Arc<TaskInfo>),
     HostStarted {
-        task: Arc<TaskInfo>,
         host: Arc<str>,
     },
     /// For `-vvv`: where a task runs and by which route.
@@ -120,6 +121,7 @@ pub(crate) struct Recap {
     pub(crate) hosts: Vec<(Arc<str>, Tally)>,
     /// Warnings to repeat under the recap, as the last thing that the user reads.
     pub(crate) warnings: Vec<Error>,
+    pub(crate) stats: Stats,
     pub(crate) interrupted: bool,
     /// Handlers that were notified and did not run, each with its hosts.
     pub(crate) handlers_due: Vec<(String, Vec<Arc<str>>)>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gatewright_data::Error;
 
 use super::Exit;
-use super::events::{Recap, Tally};
+use super::events::{Recap, Stats, Tally};
 use crate::inventory::{HostId, Inventory};
 
 #[derive(Default)]
@@ -17,6 +17,7 @@ pub(super) struct Ledger {
     /// `--start-at-task`, until that task is reached.
     pub(super) start_at: Option<String>,
     pub(super) handlers_due: Vec<(String, Vec<Arc<str>>)>,
+    pub(super) stats: Stats,
     warnings: Vec<Error>,
 }
 
@@ -64,6 +65,7 @@ impl Ledger {
         Recap {
             hosts,
             warnings: self.warnings.clone(),
+            stats: self.stats.clone(),
             interrupted,
             handlers_due: std::mem::take(&mut self.handlers_due),
         }

@@ -14,6 +14,7 @@ mod play;
 mod preflight;
 mod prompts;
 mod run_once;
+mod stats;
 mod task;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -27,7 +28,6 @@ use tokio::sync::Semaphore;
 use self::events::{Event, Reporter};
 use self::ledger::Ledger;
 pub(crate) use self::plan::PlayPlan;
-pub(crate) use self::preflight::sure_to_run;
 pub(crate) use self::task::{Destination, connection_keywords, loop_variables};
 use crate::config::Settings;
 use crate::connection::Pool;

@@ -4,7 +4,7 @@ use super::{Halt, PlayPlan, Workspace};
 use crate::playbook::{Action, Playbook, Step, TagFilter, Task};
 
 /// Whether every host that gets this far runs the task.
-pub(crate) fn sure_to_run(task: &Task, rescuing: bool, tags: &TagFilter) -> bool {
+fn sure_to_run(task: &Task, rescuing: bool, tags: &TagFilter) -> bool {
     let plain = task.keywords.when.is_empty() && task.looping.is_none();
     plain && !rescuing && !task.site.in_handlers && tags.selects(&task.keywords.tags)
 }

@@ -101,6 +101,15 @@ pub(crate) fn has_test(name: &str) -> bool {
     predicates::ALL.has(name)
 }
 
-pub(crate) fn has_lookup(name: &str) -> bool {
-    lookups::ALL.has(name)
+/// What a template fails with if it uses this filter, and there is none.
+pub(crate) fn missing_filter(name: &str) -> Option<Error> {
+    Some(Fault::from(filters::ALL.find(name).err()?).error)
+}
+
+pub(crate) fn missing_test(name: &str) -> Option<Error> {
+    Some(Fault::from(predicates::ALL.find(name).err()?).error)
+}
+
+pub(crate) fn missing_lookup(name: &str) -> Option<Error> {
+    Some(Fault::from(lookups::ALL.find(name).err()?).error)
 }

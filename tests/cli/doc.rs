@@ -37,7 +37,7 @@ fn the_list_and_the_json_have_the_same_modules() {
     listed.sort_unstable();
     described.sort_unstable();
     assert_eq!(listed, described);
-    assert!(listed.contains(&"command"));
+    assert!(listed.contains(&"command") && listed.contains(&"set_fact"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! How the binary finds its command.
 
-use crate::support::Scratch;
+use crate::console::{on_one_host, two_hosts};
+use crate::support::{BINARY, Scratch};
 
 #[test]
 fn the_version_is_the_packages() {
@@ -12,6 +13,64 @@ fn the_version_is_the_packages() {
 #[test]
 fn help_lists_the_commands() {
     insta::assert_snapshot!(Scratch::new().run(&["--help"]).snapshot());
+}
+
+#[test]
+fn each_command_has_help_with_examples() {
+    let scratch = Scratch::new();
+    let commands = [
+        "play",
+        "run",
+        "lint",
+        "doc",
+        "collection",
+        "completions",
+        "man",
+    ];
+    let help = |name| scratch.run(&[name, "--help"]).says("Examples:").snapshot();
+    insta::assert_snapshot!(commands.map(help).join("\n\n"));
+}
+
+#[test]
+fn under_ansibles_names_the_binary_is_that_command() {
+    let scratch = two_hosts();
+    scratch
+        .write("play.yml", on_one_host("    - ping:\n"))
+        .write("password", "hunter2")
+        .write("secret", "text");
+    for (name, line, answer) in [
+        ("ansible-playbook", "play.yml", "ok: [a]"),
+        ("ansible", "b -m ping", "b | SUCCESS"),
+        (
+            "ansible-vault",
+            "encrypt secret --vault-password-file password --output -",
+            "$ANSIBLE_VAULT;1.1;",
+        ),
+        ("ansible-inventory", "--graph", "|--b"),
+    ] {
+        std::os::unix::fs::symlink(BINARY, scratch.path(name)).unwrap();
+        let run = |line: &str| {
+            let mut command = scratch.program(scratch.path(name));
+            command.args(line.split(' '));
+            scratch.finish(command, "").succeeds()
+        };
+        run(line).says(answer);
+        run("--version").says(&format!("{name} [core 2.19."));
+    }
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("file", "");
+    let lines = [
+        "collection file",
+        "man file",
+        "doc --markdown file",
+        "completions csh",
+    ];
+    let run = |line| format!("$ {line}\n{}", scratch.run_line(line).snapshot());
+    insta::assert_snapshot!(lines.map(run).join("\n\n"));
 }
 
 #[test]

@@ -4,10 +4,13 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod ci;
 mod collection;
+mod console;
 mod doc;
 mod entry;
 mod explain;
+mod lint;
 mod oneshot;
 
 use std::sync::LazyLock;

@@ -129,6 +129,13 @@ fn a_secret_is_printed_only_on_request() {
 }
 
 #[test]
+fn a_secret_inside_a_value_of_any_type_is_refused_too() {
+    let line = "openstack security-group-info --cloud '{auth: {password: hunter2}}'";
+    let ran = Scratch::new().run_line(line).exits(2);
+    ran.says("would show a secret").hides("hunter2");
+}
+
+#[test]
 fn bad_flags_and_failures_name_their_cause_and_exit_2() {
     let scratch = with_consul();
     scratch

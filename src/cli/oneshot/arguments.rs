@@ -100,7 +100,7 @@ impl Given<'_> {
                     _ => document(shape, &text::decode(&bytes, Path::new(path))?, path),
                 }
             }
-            _ if matches!(shape, Shape::Mapping(_)) && names_a_secret(word) => {
+            _ if is_free_mapping(shape, word) && names_a_secret(word) => {
                 Err(exposed(flag)
                     .remedy(format!("put the mapping in a file, and give {flag} @FILE")))
             }
@@ -159,6 +159,10 @@ fn exposed(flag: &str) -> Error {
     Error::new(format!(
         "{flag} would show a secret to every user of this machine"
     ))
+}
+
+fn is_free_mapping(shape: &Shape, word: &str) -> bool {
+    matches!(shape, Shape::Mapping(_)) || *shape == Shape::Any && word.trim_start().starts_with('{')
 }
 
 /// Whether a mapping with free keys, such as an auth method's `config`, has a secret's key.

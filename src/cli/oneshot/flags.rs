@@ -52,8 +52,7 @@ pub(super) fn command<Switches: clap::Args>(suite: &str, entry: &Entry) -> Comma
             command.arg(plain(parameter).required(is_required))
         };
     }
-    let examples = about.command_examples.trim().replace('\n', "\n  ");
-    let examples = format!("Examples:\n  {examples}");
+    let examples = crate::cli::dispatch::example_section(about.command_examples.trim().lines());
     Switches::augment_args(command)
         .about(about.summary)
         .long_about(format!("{}\n\n{}", about.summary, spec.description))

@@ -20,7 +20,7 @@ pub(crate) fn registry() -> &'static [Entry] {
 
 /// The modules, and the actions that the runner does itself.
 pub(super) fn documented() -> impl Iterator<Item = &'static Entry> {
-    registry().iter()
+    registry().iter().chain(crate::playbook::actions())
 }
 
 /// The short name, the full name and the aliases.

@@ -58,7 +58,7 @@ pub(super) fn run(job: &Job, prepared: &Prepared, entry: &Entry) -> Result<TaskO
     Ok(TaskOutcome::ok(fields).with_effect(Effect::IncludeVars(prepared.facts_owner, values)))
 }
 
-fn merged(earlier: Option<&Value>, later: &Value) -> Value {
+pub(crate) fn merged(earlier: Option<&Value>, later: &Value) -> Value {
     let (Some(earlier), Some(later)) = (earlier.and_then(Value::as_map), later.as_map()) else {
         return later.clone();
     };

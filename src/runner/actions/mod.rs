@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use gatewright_data::{Error, Map, Value};
 
+pub(super) use self::include_vars::merged;
 use super::events::Shown;
 use super::includes::IncludeRequest;
 use super::task::{Effect, Job, Prepared, TaskOutcome};
@@ -36,10 +37,7 @@ pub(super) fn run(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Fault> 
             Ok(include_vars::run(job, prepared, entry).unwrap_or_else(TaskOutcome::failed))
         }
         Control::SetFact => Ok(set_fact(prepared)?),
-        Control::SetStats => Ok(TaskOutcome::ok(Map::from_iter([(
-            "ansible_stats",
-            prepared.arguments.clone(),
-        )]))),
+        Control::SetStats => Ok(super::stats::set_stats(&prepared.arguments)?),
         Control::ValidateArgumentSpec => argument_spec::run(prepared, &job.runner.run.secrets),
         _ => Err(Error::new(format!(
             "`{}` cannot be chosen by a template",

@@ -153,7 +153,6 @@ impl Job {
 
     pub(super) async fn run(mut self, info: Arc<TaskInfo>) -> Conclusion {
         self.runner.report(Event::HostStarted {
-            task: Arc::clone(&info),
             host: Arc::clone(&self.name),
         });
         let result = match self.work.take().unwrap_or_else(|| self.find_work()) {

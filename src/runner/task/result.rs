@@ -30,6 +30,7 @@ pub(crate) enum Effect {
         parents: Vec<String>,
     },
     Include(IncludeRequest),
+    Stats(crate::runner::stats::Figures),
     Notify(Value),
 }
 

@@ -1,0 +1,150 @@
+//! `gatewright lint`: the findings for a person, or as JSON.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use gatewright_api::Secrets;
+use gatewright_data::{Error, Origin};
+use indexmap::IndexMap;
+use serde_json::{Value as Json, json};
+
+use super::workspace::{SelectionOptions, WorkspaceOptions};
+use crate::config::Settings;
+use crate::lint::{self, Finding, Level};
+use crate::report;
+use crate::runner::Exit;
+
+/// Raised only when a key is removed or changes its meaning.
+const JSON_VERSION: u32 = 1;
+
+/// Each level with its name in JSON, and its heading.
+const LEVELS: [(Level, &str, &str); 4] = [
+    (Level::WillRun, "will_run", "Will run, and fail"),
+    (
+        Level::Conditional,
+        "conditional",
+        "Behind a condition, and fails if reached",
+    ),
+    (Level::Hazard, "hazard", "Hazards"),
+    (Level::Unchecked, "unchecked", "Not checked"),
+];
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Exits with 0 if the playbooks can run, and with 4 if they cannot.")]
+pub(super) struct Args {
+    /// The playbooks to check
+    #[arg(value_name = "PLAYBOOK", required = true)]
+    playbooks: Vec<PathBuf>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    workspace: WorkspaceOptions,
+
+    #[command(flatten)]
+    selection: SelectionOptions,
+}
+
+pub(super) fn main(args: Args) -> ExitCode {
+    match answer(&args) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(Exit::Unreachable as u8),
+        Err(error) => super::fail(&error, Exit::Error as u8),
+    }
+}
+
+/// Prints the findings, and tells whether the playbooks can run.
+fn answer(args: &Args) -> Result<bool, Error> {
+    let mut settings = Settings::load()?;
+    args.selection.apply(&mut settings);
+    let warn = |warning| report::print_warning(&warning);
+    let workspace = args
+        .workspace
+        .open(settings, false, &Secrets::default(), warn)?;
+    let findings = lint::check(&workspace, &args.playbooks);
+    let can_run = findings.iter().all(|it| it.level() != Level::WillRun);
+    let text = match args.json {
+        true => format!("{:#}\n", to_json(&findings, can_run)),
+        false => to_text(&findings, can_run),
+    };
+    report::print_answer(report::inert(&text).as_bytes())?;
+    Ok(can_run)
+}
+
+fn to_json(findings: &[Finding], can_run: bool) -> Json {
+    let describe = |finding: &Finding| {
+        let origin = finding.error.origin.as_ref();
+        let level = LEVELS.iter().find(|(level, ..)| *level == finding.level());
+        json!({
+            "level": level.map(|(_, name, _)| name),
+            "kind": finding.kind,
+            "message": finding.error.message,
+            "remedy": finding.error.remedy,
+            "file": origin.map(|origin| origin.path().to_string_lossy()),
+            "line": origin.map(Origin::line).filter(|line| *line > 0),
+            "conditions": finding.conditions(),
+        })
+    };
+    let findings: Json = findings.iter().map(describe).collect();
+    json!({ "version": JSON_VERSION, "can_run": can_run, "findings": findings })
+}
+
+fn to_text(findings: &[Finding], can_run: bool) -> String {
+    let mut text = String::new();
+    for (level, _, heading) in LEVELS {
+        let found: Vec<_> = findings.iter().filter(|it| it.level() == level).collect();
+        if !found.is_empty() {
+            text += &format!("{heading} ({}):\n{}\n", found.len(), section(level, &found));
+        }
+    }
+    text + if can_run {
+        "The playbook can run.\n"
+    } else {
+        "The playbook cannot run.\n"
+    }
+}
+
+/// Findings under their outermost conditions. Neighbours that share a remedy have it once.
+fn section(level: Level, findings: &[&Finding]) -> String {
+    let shows_conditions = level == Level::Conditional;
+    let mut groups = IndexMap::<_, Vec<&Finding>>::new();
+    for finding in findings {
+        let outermost = finding
+            .conditions()
+            .first()
+            .copied()
+            .filter(|_| shows_conditions);
+        groups.entry(outermost).or_default().push(finding);
+    }
+    let line =
+        |margin: usize, words: &str| format!("{:margin$}{}\n", "", words.trim().replace('\n', " "));
+    let mut text = String::new();
+    for (condition, findings) in groups {
+        text.extend(condition.map(|condition| line(2, &format!("when {condition}:"))));
+        let margin = if shows_conditions { 4 } else { 2 };
+        for alike in findings.chunk_by(|one, next| one.error.remedy == next.error.remedy) {
+            for finding in alike {
+                let mut said = format!("{}{}", place(&finding.error), finding.error.message);
+                if shows_conditions && let [_, .., innermost] = finding.conditions()[..] {
+                    said += &format!(" [and when {innermost}]");
+                }
+                text += &line(margin, &said);
+            }
+            let remedy = alike.first().and_then(|it| it.error.remedy.as_ref());
+            text.extend(remedy.map(|remedy| line(margin + 2, &format!("Remedy: {remedy}"))));
+        }
+    }
+    text
+}
+
+fn place(error: &Error) -> String {
+    match &error.origin {
+        Some(origin) if origin.line() > 0 => {
+            format!("{}:{}: ", origin.path().display(), origin.line())
+        }
+        Some(origin) => format!("{origin}: "),
+        None => String::new(),
+    }
+}

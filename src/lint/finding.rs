@@ -1,0 +1,135 @@
+//! What lint finds, and how surely a run would meet it.
+
+use std::sync::Arc;
+
+use gatewright_data::{Error, Origin};
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+
+/// In the order of the report.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    WillRun,
+    Conditional,
+    Hazard,
+    Unchecked,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    /// A keyword, file or role that the loader refuses.
+    Playbook,
+    Module,
+    Parameter,
+    Filter,
+    Test,
+    Lookup,
+    Template,
+    Connection,
+    PluginFolder,
+    RunOnce,
+    Delegate,
+    OpenRule,
+    LostToken,
+    Unknown,
+}
+
+pub(crate) struct Finding {
+    pub(crate) kind: Kind,
+    pub(crate) error: Error,
+    reach: Reach,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Odds {
+    /// With these hosts and variables. Others may get there.
+    Never,
+    Maybe,
+    Sure,
+}
+
+/// Whether a run gets to a place, and what that depends on.
+#[derive(Debug, Clone)]
+pub(super) struct Reach {
+    pub(super) odds: Odds,
+    /// Those that are not known to hold, the outermost first, up to one that is known not to.
+    conditions: Vec<Arc<str>>,
+}
+
+impl Reach {
+    pub(super) const SURE: Self = Self {
+        odds: Odds::Sure,
+        conditions: Vec::new(),
+    };
+
+    /// This place, and then a further condition.
+    pub(super) fn then(&self, odds: Odds, condition: impl std::fmt::Display) -> Self {
+        let mut reach = self.clone();
+        if odds < Odds::Sure && self.odds > Odds::Never {
+            reach.odds = odds;
+            reach.conditions.push(condition.to_string().trim().into());
+        }
+        reach
+    }
+}
+
+impl Finding {
+    pub(crate) fn level(&self) -> Level {
+        match self.kind {
+            Kind::Unknown => Level::Unchecked,
+            Kind::PluginFolder | Kind::RunOnce | Kind::Delegate => Level::Hazard,
+            Kind::OpenRule | Kind::LostToken => Level::Hazard,
+            _ if self.reach.odds == Odds::Sure => Level::WillRun,
+            _ => Level::Conditional,
+        }
+    }
+
+    pub(crate) fn conditions(&self) -> Vec<&str> {
+        self.reach.conditions.iter().map(|it| &**it).collect()
+    }
+}
+
+/// Each fault once, however many hosts, items and includes lead to it.
+#[derive(Default)]
+pub(super) struct Findings(IndexMap<(Option<Origin>, String), Finding>);
+
+impl Findings {
+    pub(super) fn add(&mut self, kind: Kind, mut error: Error, reach: &Reach) {
+        error.origin = error.origin.map(plain);
+        let key = (error.origin.clone(), error.message.clone());
+        let reach = reach.clone();
+        match self.0.entry(key) {
+            Entry::Occupied(mut known) if known.get().reach.odds < reach.odds => {
+                known.get_mut().reach = reach;
+            }
+            Entry::Occupied(_) => {}
+            Entry::Vacant(place) => drop(place.insert(Finding { kind, error, reach })),
+        }
+    }
+
+    /// Notes what could not be checked, because only a run can tell.
+    pub(super) fn unchecked(&mut self, what: &str, origin: Option<&Origin>, reach: &Reach) {
+        let error = Error::new(format!("{what} is known only at run time"))
+            .remedy("to check further, give its variables a value with -e");
+        self.add(Kind::Unknown, error.at(origin), reach);
+    }
+
+    pub(super) fn into_sorted(self) -> Vec<Finding> {
+        let mut all: Vec<_> = self.0.into_values().collect();
+        all.sort_by_cached_key(|finding| {
+            let origin = finding.error.origin.as_ref();
+            let place = origin.map(|origin| (origin.path().to_owned(), origin.line()));
+            (finding.level(), place)
+        });
+        all
+    }
+}
+
+/// One spelling for each file: from the working folder, if it is in there.
+fn plain(origin: Origin) -> Origin {
+    let path = crate::playbook::absolute(origin.path());
+    let here = std::env::current_dir().unwrap_or_default();
+    let source = gatewright_data::Source::new(path.strip_prefix(here).unwrap_or(&path));
+    Origin::new(&source, origin.line(), origin.column())
+}

@@ -1,0 +1,145 @@
+//! A play's hosts, or one that stands for them where they are not known.
+
+use std::sync::Arc;
+
+use gatewright_data::Value;
+
+use super::Linter;
+use super::finding::{Kind, Odds, Reach};
+use super::view::View;
+use super::visit::Guest;
+use crate::inventory::HostId;
+use crate::playbook::Play;
+use crate::runner::PlayPlan;
+use crate::vars::{HostVars, PlayHosts, PlayVars};
+
+/// The name of the host that stands for all, where the real ones are not known.
+const ANYONE: &str = "any-host";
+/// The keywords that are rendered when a play starts.
+const OWN_KEYWORDS: [&str; 7] = [
+    "force_handlers",
+    "gather_facts",
+    "hosts",
+    "max_fail_percentage",
+    "order",
+    "serial",
+    "strategy",
+];
+
+impl Linter<'_> {
+    pub(super) fn guests(&mut self, play: &Arc<Play>) -> Vec<Guest> {
+        let (mut vars, hosts) = self.plan(play);
+        let inventory = self.workspace.store.inventory();
+        let hosts = hosts.filter(|hosts| !hosts.is_empty() || !inventory.hosts().is_empty());
+        let Some(hosts) = hosts.as_ref().filter(|hosts| !hosts.is_empty()) else {
+            let pattern = play.keyword("hosts").unwrap_or(&Value::NULL);
+            // A task may add a host, but a run refuses nothing of a play that has none.
+            let odds = if hosts.is_some() {
+                Odds::Maybe
+            } else {
+                Odds::Sure
+            };
+            let reach = Reach::SURE.then(odds, format_args!("a host matches `{pattern}`"));
+            return Vec::from_iter(self.guest(None, &Arc::new(vars), &reach));
+        };
+        if play.keyword("serial").is_none() {
+            let names: Value = hosts
+                .iter()
+                .map(|it| Arc::clone(inventory.name(*it)))
+                .collect();
+            let [all, live, batch] = [names.clone(), names.clone(), names];
+            vars.set_hosts(PlayHosts { all, live, batch });
+        }
+        let vars = Arc::new(vars);
+        let guest = |host: &HostId| self.guest(Some(*host), &vars, &Reach::SURE);
+        hosts.iter().filter_map(guest).collect()
+    }
+
+    /// The play's variables, and its hosts if they can be known.
+    fn plan(&mut self, play: &Arc<Play>) -> (PlayVars, Option<Vec<HostId>>) {
+        let (workspace, mut vars) = (self.workspace, PlayVars::new(play));
+        let nobody = self.view(None, &Arc::new(vars.clone()));
+        let is_open = self.check_own_keywords(play, &nobody);
+        let known = |name| nobody.render(play.keyword(name).unwrap_or(&Value::NULL));
+        let keeps_order = known("order").is_ok_and(|order| order.as_str() != Some("shuffle"));
+        self.first_host_is_known = keeps_order && play.keyword("serial").is_none();
+        let (faults, hosts) = match PlayPlan::new(workspace, play) {
+            Ok(plan) => {
+                let faults = plan.faults(workspace).collect();
+                vars = plan.vars;
+                (faults, Some(plan.hosts))
+            }
+            Err(error) => {
+                let select =
+                    |pattern: Value| workspace.store.inventory().select(pattern.as_str()?).ok();
+                let hosts = known("hosts")
+                    .ok()
+                    .and_then(select)
+                    .map(|found| found.hosts);
+                vars.set_identity("", hosts.as_deref().unwrap_or_default());
+                (vec![error], hosts)
+            }
+        };
+        for fault in faults.into_iter().filter(|_| !is_open) {
+            self.findings
+                .add(Kind::Playbook, fault.at(&play.origin), &Reach::SURE);
+        }
+        (vars, hosts)
+    }
+
+    /// Tells whether one of them waits for a variable that `-e` or an earlier play may set.
+    fn check_own_keywords(&mut self, play: &Play, nobody: &View) -> bool {
+        let scope = nobody.templar.scope(Arc::new(nobody.vars.clone()));
+        let mut is_open = false;
+        for name in OWN_KEYWORDS {
+            let value = play.keyword(name).unwrap_or(&Value::NULL);
+            self.check_value(value, nobody, &Reach::SURE);
+            if scope.render(value).is_err_and(|fault| fault.undefined) {
+                self.findings
+                    .unchecked(&format!("`{name}`"), value.origin(), &Reach::SURE);
+                is_open = true;
+            }
+        }
+        is_open
+    }
+
+    fn view(&mut self, host: Option<HostId>, play: &Arc<PlayVars>) -> View {
+        let workspace = self.workspace;
+        let mut vars = HostVars::new(&workspace.store, host, Some(play));
+        if let Err(error) = vars.read_files(&workspace.templar, &workspace.loader) {
+            self.findings.add(Kind::Playbook, error, &Reach::SURE);
+        }
+        View {
+            templar: Arc::clone(&workspace.templar),
+            unknowns: self.unknowns.clone(),
+            is_anyone: false,
+            vars,
+        }
+    }
+
+    fn guest(
+        &mut self,
+        host: Option<HostId>,
+        play: &Arc<PlayVars>,
+        reach: &Reach,
+    ) -> Option<Guest> {
+        let inventory = self.workspace.store.inventory();
+        let name = host.map_or_else(|| ANYONE.into(), |host| Arc::clone(inventory.name(host)));
+        let view = self.view(host, play);
+        // This reads the host's files of variables, or for a stranger those of `all`.
+        let refuse = |error| self.findings.add(Kind::Playbook, error, reach);
+        let vars = view.vars.as_delegate(&name).map_err(refuse).ok()?;
+        self.define(host.map_or(inventory.layers_of_stranger(), |host| {
+            inventory.layers(host)
+        }));
+        Some(Guest {
+            view: View {
+                vars,
+                is_anyone: host.is_none(),
+                ..view
+            },
+            reach: reach.clone(),
+            name,
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! Follows includes of tasks, roles and variables, also where their names are templates.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use gatewright_data::{Error, Map, Value};
+use indexmap::IndexMap;
+
+use super::Linter;
+use super::candidates::{TASKS, VARS};
+use super::finding::{Kind, Odds, Reach};
+use super::view::{Doubt, View, is_known};
+use super::visit::{Call, Guest, Visit};
+use crate::files;
+use crate::playbook::{Control, Task, absolute};
+use crate::template::Variables;
+
+/// Includes multiply, and the conditions that would end them may not be known.
+const MOST_INCLUDES: usize = 20_000;
+
+/// What the hosts ask an include task for. Those that ask for the same go through it together.
+#[derive(Default)]
+pub(super) struct Requests(IndexMap<String, Request>);
+
+struct Request {
+    arguments: Map,
+    loop_vars: Arc<Map>,
+    guests: Vec<Guest>,
+    /// The file's name is one of several that a template could give.
+    is_guess: bool,
+}
+
+impl Requests {
+    fn add(&mut self, mut arguments: Map, visit: &Visit<'_>, reach: Reach, is_guess: bool) {
+        if let Some(apply) = visit.task.arguments.written().get("apply") {
+            arguments.insert("apply", apply.clone());
+        }
+        let key = Value::from_iter([arguments.clone(), visit.loop_vars.clone()]).repr();
+        let request = self.0.entry(key).or_insert_with(|| Request {
+            arguments,
+            loop_vars: Arc::new(visit.loop_vars.clone()),
+            guests: Vec::new(),
+            is_guess,
+        });
+        request.guests.push(Guest {
+            reach,
+            ..visit.guest.clone()
+        });
+    }
+}
+
+impl Linter<'_> {
+    pub(super) fn request(&mut self, visit: &Visit<'_>, call: &Call, requests: &mut Requests) {
+        let (arguments, reach) = (&call.arguments, &visit.reach);
+        match (call.action.control(), arguments.get("file")) {
+            (Some(Control::IncludeTasks), Some(name)) => self.request_file(name, visit, requests),
+            (Some(Control::IncludeRole), _) => {
+                let mut named = arguments.clone();
+                named.remove("apply");
+                if named.values().all(is_known) && call.is_complete {
+                    requests.add(named, visit, reach.clone(), false);
+                } else {
+                    self.findings.unchecked(
+                        "the role to include",
+                        visit.task.origin.as_ref(),
+                        reach,
+                    );
+                }
+            }
+            (Some(Control::IncludeVars), _) => self.include_vars(arguments, visit),
+            _ => {}
+        }
+    }
+
+    fn request_file(&mut self, name: &Value, visit: &Visit<'_>, requests: &mut Requests) {
+        let file = |path: &Path| Map::from_iter([("file", absolute(path).as_path())]);
+        let origin = name.origin().or(visit.task.origin.as_ref());
+        if is_known(name) {
+            return match visit.task.site.find_included(name) {
+                Ok(path) => requests.add(file(&path), visit, visit.reach.clone(), false),
+                Err(error) => self
+                    .findings
+                    .add(Kind::Playbook, error.at(origin), &visit.reach),
+            };
+        }
+        let own = visit
+            .task
+            .origin
+            .as_ref()
+            .map(|origin| absolute(origin.path()));
+        let mut paths = TASKS.candidates(name, &visit.view);
+        paths.retain(|path| Some(absolute(path)) != own && self.holds_tasks(path));
+        if paths.is_empty() {
+            self.findings
+                .unchecked("the file to include", origin, &visit.reach);
+        }
+        let reach = visit
+            .reach
+            .then(Odds::Maybe, format_args!("`{name}` names this file"));
+        for path in paths {
+            requests.add(file(&path), visit, reach.clone(), true);
+        }
+    }
+
+    /// Playbooks, variables and requirements lie beside files of tasks, and end as they do.
+    fn holds_tasks(&self, path: &Path) -> bool {
+        let is_other = |entry: &Value| {
+            let Some(entry) = entry.as_map() else {
+                return true;
+            };
+            let marks =
+                |name: &str| matches!(name, "hosts" | "src") || name.ends_with("import_playbook");
+            entry.names().any(marks) || entry.names().all(|name| matches!(name, "name" | "version"))
+        };
+        let document = self.workspace.loader.yaml(path).unwrap_or_default();
+        document
+            .as_list()
+            .is_some_and(|entries| !entries.iter().any(is_other))
+    }
+
+    pub(super) fn follow(&mut self, task: &Task, requests: Requests) {
+        for request in requests.0.into_values() {
+            let mut target = request.arguments.clone();
+            target.remove("apply");
+            let target = Value::from(target).repr();
+            let is_new = !request.is_guess || self.guessed.insert(target.clone());
+            if is_new && !self.inside.contains(&target) {
+                self.inside.push(target);
+                self.enter(task, &request);
+                self.inside.pop();
+            }
+        }
+    }
+
+    fn enter(&mut self, task: &Task, request: &Request) {
+        let reaches = request.guests.iter().map(|guest| &guest.reach);
+        let Some(reach) = reaches.rev().max_by_key(|reach| reach.odds) else {
+            return;
+        };
+        self.includes_read += 1;
+        if self.includes_read > MOST_INCLUDES {
+            return self.findings.unchecked(
+                "where these includes end",
+                task.origin.as_ref(),
+                reach,
+            );
+        }
+        let loader = &self.workspace.loader;
+        let (included, faults) =
+            loader.salvaging(|| loader.include(task, &request.arguments, &request.loop_vars));
+        for fault in faults {
+            self.findings
+                .add(Kind::Playbook, fault.at(&task.origin), reach);
+        }
+        if let Some(included) = included {
+            self.steps(&included.steps, &request.guests);
+            self.handlers(&included.found.handlers, &request.guests);
+            self.define_roles(&included.found.roles);
+        }
+    }
+
+    fn include_vars(&mut self, arguments: &Map, visit: &Visit<'_>) {
+        let (view, origin) = (&visit.view, visit.task.origin.as_ref());
+        let name = match (arguments.get("file"), arguments.get("dir")) {
+            (Some(file), _) if is_known(file) => {
+                let search = view.vars.search_path();
+                let path = files::find(&search, VARS.folder, file.to_string().trim_end());
+                let read = path.and_then(|path| self.load_variables(&path));
+                if let Err(error) = read {
+                    self.findings
+                        .add(Kind::Playbook, error.at(origin), &visit.reach);
+                }
+                None
+            }
+            (Some(file), _) => Some(file.clone()),
+            (None, folder) => {
+                folder.map(|folder| Value::authored(format!("{folder}/{{{{ each }}}}")))
+            }
+        };
+        if let Some(name) = name {
+            self.load_possible_variables(&name, view);
+        }
+        if let Some(name) = arguments.get("name") {
+            self.becomes_unknown(&name.to_string(), Doubt::PerHost);
+        }
+    }
+
+    /// A file that cannot be read is passed over: `name` may never stand for it.
+    pub(super) fn load_possible_variables(&mut self, name: &Value, view: &View) {
+        for path in VARS.candidates(name, view) {
+            self.load_variables(&path).ok();
+        }
+    }
+
+    fn load_variables(&mut self, path: &Path) -> Result<(), Error> {
+        let variables = self.workspace.loader.variables_file(path);
+        let variables = variables.map_err(|failure| failure.error)?;
+        for name in variables.names() {
+            self.becomes_unknown(name, Doubt::PerHost);
+        }
+        self.define([&variables]);
+        Ok(())
+    }
+}

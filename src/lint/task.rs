@@ -1,0 +1,154 @@
+//! The checks of one task: its module, its arguments and its templates.
+
+use gatewright_data::{Error, Map};
+
+use super::finding::{Kind, Odds, Reach};
+use super::view::{View, is_known};
+use super::visit::{Call, Visit};
+use super::{Linter, parameters, templates};
+use crate::files;
+use crate::playbook::{Action, Control, one_or_many, python_module_refusal};
+
+impl Linter<'_> {
+    pub(super) fn check_action(&mut self, visit: &Visit<'_>, call: &Call) {
+        let (task, reach) = (visit.task, &visit.reach);
+        let mut add = |kind, error: Error| self.findings.add(kind, error.at(&task.origin), reach);
+        match &call.action {
+            Action::Missing(error) => add(Kind::Module, error.clone()),
+            Action::Library(path) => {
+                let refusal = files::read(path).map(|text| python_module_refusal(path, &text));
+                if let Ok(Some(error)) | Err(error) = refusal {
+                    add(Kind::Module, error);
+                }
+            }
+            Action::Control(control, _) if control.is_open() => {}
+            Action::Module(entry) | Action::Control(_, entry) => {
+                let (name, spec) = (entry.about.name, entry.spec());
+                for fault in parameters::faults(name, spec, &call.arguments, call.is_complete) {
+                    add(Kind::Parameter, fault);
+                }
+                if !call.is_complete {
+                    self.findings
+                        .unchecked("a part of the arguments", task.origin.as_ref(), reach);
+                }
+            }
+            Action::Templated(name) => self.findings.unchecked("the module", name.origin(), reach),
+            Action::Meta(_) => {}
+        }
+    }
+
+    /// Checks the templates of the task's keywords.
+    pub(super) fn check_keywords(&mut self, visit: &Visit<'_>) {
+        let (task, view, reach) = (visit.task, &visit.view, &visit.reach);
+        for (index, condition) in task.keywords.when.iter().enumerate() {
+            self.check_expression(condition, view, &visit.after_conditions(index));
+        }
+        if let Some(name) = &task.name {
+            // A heading that cannot be rendered is printed as it is.
+            self.check_value(
+                name,
+                view,
+                &reach.then(Odds::Never, "the task's name is rendered"),
+            );
+        }
+        let mut values: Vec<_> = task.keywords.all_values().collect();
+        let mut conditions: Vec<_> = task.changed_when.iter().chain(&task.failed_when).collect();
+        if let Some(retry) = &task.retry {
+            conditions.extend(&retry.until);
+            values.extend(retry.retries.iter().chain(&retry.delay));
+        }
+        if let Some(job) = &task.background {
+            values.extend(job.poll.iter().chain([&job.limit]));
+        }
+        if let Action::Templated(name) = &task.action {
+            values.push(name);
+        }
+        if let Some(looping) = &task.looping {
+            let before = visit.after_conditions(usize::MAX);
+            self.check_value(&looping.source, view, &before);
+            let lookup = looping.lookup.as_ref();
+            if let Some(error) = lookup.and_then(|name| templates::lacking(Kind::Lookup, name)) {
+                let place = looping.source.origin().or(task.origin.as_ref());
+                self.findings.add(Kind::Lookup, error.at(place), &before);
+            }
+            for (key, value) in &looping.control {
+                match key.as_str() {
+                    Some("break_when") => conditions.extend(one_or_many(value)),
+                    _ => values.push(value),
+                }
+            }
+        }
+        for value in values {
+            self.check_value(value, view, reach);
+        }
+        for condition in conditions {
+            self.check_expression(condition, view, reach);
+        }
+    }
+
+    /// Checks the templates of the arguments, and gives the names of the variables they read.
+    pub(super) fn check_arguments(&mut self, visit: &Visit<'_>, call: &Call) -> Vec<String> {
+        let (task, view, reach) = (visit.task, &visit.view, &visit.reach);
+        let mut names = Vec::new();
+        let whole = task
+            .arguments
+            .layers
+            .iter()
+            .filter(|layer| layer.as_map().is_none());
+        for value in whole.chain(&task.unsplit) {
+            names.extend(self.check_value(value, view, reach));
+        }
+        for (key, value) in &task.arguments.written() {
+            match (call.action.control(), key.as_str().unwrap_or_default()) {
+                (Some(Control::Assert), "that") | (Some(Control::Debug), "var") => {
+                    for expression in one_or_many(value) {
+                        self.check_expression(expression, view, reach);
+                    }
+                }
+                (Some(Control::Assert), "fail_msg" | "msg") => {
+                    self.check_value(value, view, &reach.then(Odds::Maybe, "the assertion fails"));
+                }
+                // Those of `apply` are checked with the tasks that they apply to.
+                (Some(Control::IncludeRole | Control::IncludeTasks), "apply") => {}
+                (Some(Control::ValidateArgumentSpec), "argument_spec") => {}
+                _ => names.extend(self.check_value(value, view, reach)),
+            }
+        }
+        if call
+            .action
+            .entry()
+            .is_some_and(|entry| entry.about.name == "template")
+        {
+            names.extend(self.check_source(&call.arguments, visit));
+        }
+        names
+    }
+
+    fn check_source(&mut self, arguments: &Map, visit: &Visit<'_>) -> Vec<String> {
+        let Some(source) = arguments.get("src") else {
+            return Vec::new();
+        };
+        let source = source
+            .clone()
+            .at(source.origin().or(visit.task.origin.as_ref()).cloned());
+        if !arguments
+            .names()
+            .any(|name| name.ends_with("_start_string"))
+        {
+            return self.check_file(&source, &visit.view, &visit.reach);
+        }
+        let error = Error::new("a template with delimiters of its own is not read")
+            .remedy("to have it checked, set them in a `#jinja2:` first line");
+        self.findings
+            .add(Kind::Unknown, error.at(source.origin()), &visit.reach);
+        Vec::new()
+    }
+
+    /// Checks variables that no task may ever read.
+    pub(super) fn check_definitions(&mut self, variables: &Map, view: &View) {
+        for (name, value) in variables.iter().filter(|(_, value)| !is_known(value)) {
+            let reach = Reach::SURE.then(Odds::Never, format_args!("`{name}` is used"));
+            self.check_value(value, view, &reach);
+        }
+    }
+}

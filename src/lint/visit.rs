@@ -1,0 +1,143 @@
+//! Which hosts get to a task, and with which items and arguments.
+
+use std::sync::Arc;
+
+use gatewright_data::{Map, Value};
+
+use super::finding::{Odds, Reach};
+use super::view::{Doubt, Guess, View};
+use crate::playbook::{Action, Loader, Loop, Task};
+use crate::runner::loop_variables;
+
+/// A host on its way through a play.
+#[derive(Clone)]
+pub(super) struct Guest {
+    pub(super) name: Arc<str>,
+    pub(super) view: View,
+    pub(super) reach: Reach,
+}
+
+/// A host at a task, with one item if the task has a loop.
+pub(super) struct Visit<'a> {
+    pub(super) task: &'a Task,
+    pub(super) guest: &'a Guest,
+    pub(super) view: View,
+    pub(super) loop_vars: Map,
+    /// Whether each of the task's conditions holds.
+    pub(super) verdicts: Vec<Guess<bool>>,
+    /// Whether the loop has this item, or any. It is true without a loop.
+    pub(super) has_item: Guess<bool>,
+    /// Of the task's action.
+    pub(super) reach: Reach,
+}
+
+/// What a visit would run. Arguments that are not known yet are still templates.
+pub(super) struct Call {
+    pub(super) action: Action,
+    pub(super) arguments: Map,
+    /// False if a template that is not known yet may add arguments.
+    pub(super) is_complete: bool,
+}
+
+fn odds(verdict: Guess<bool>) -> Odds {
+    match verdict {
+        Ok(true) => Odds::Sure,
+        Ok(false) => Odds::Never,
+        Err(_) => Odds::Maybe,
+    }
+}
+
+impl Guest {
+    pub(super) fn then(&self, odds: Odds, condition: &str) -> Self {
+        Self {
+            reach: self.reach.then(odds, condition),
+            ..self.clone()
+        }
+    }
+
+    /// At least one, so that a task is checked even where its loop is empty or unknown.
+    pub(super) fn visits<'a>(&'a self, task: &'a Arc<Task>) -> Vec<Visit<'a>> {
+        let view = self.view.with(self.view.vars.clone().in_task(task));
+        let visit = |loop_vars: Map, has_item| {
+            let view = view.with(view.vars.with_local(&loop_vars));
+            let holds = |condition| view.guess(|scope| scope.condition(condition));
+            let mut visit = Visit {
+                task,
+                guest: self,
+                verdicts: task.keywords.when.iter().map(holds).collect(),
+                reach: Reach::SURE,
+                view,
+                loop_vars,
+                has_item,
+            };
+            let allowed = visit.after_conditions(usize::MAX);
+            visit.reach = allowed.then(odds(has_item), "its loop has an item");
+            visit
+        };
+        match task.looping.as_ref().map(|looping| items(looping, &view)) {
+            None => vec![visit(Map::new(), Ok(true))],
+            Some(Err(doubt)) => vec![visit(Map::new(), Err(doubt))],
+            Some(Ok(items)) if items.is_empty() => vec![visit(Map::new(), Ok(false))],
+            Some(Ok(items)) => items.into_iter().map(|it| visit(it, Ok(true))).collect(),
+        }
+    }
+}
+
+fn items(looping: &Loop, view: &View) -> Guess<Vec<Map>> {
+    let in_part = |doubt: Doubt| {
+        // A plain list has its items even if some of their values are not known.
+        let source = view.settle(&looping.source);
+        let is_plain = matches!(looping.lookup.as_deref(), None | Some("list" | "items"));
+        let items = source.as_list().filter(|_| is_plain).ok_or(doubt)?;
+        if looping.lookup.is_some() && items.iter().any(|it| it.as_map().is_none()) {
+            return Err(doubt);
+        }
+        let name = looping.control.get("loop_var").cloned();
+        let name = name.unwrap_or_else(|| "item".into());
+        let variables = |item: &Value| Map::from_iter([(name.clone(), item.clone())]);
+        Ok(items.iter().map(variables).collect())
+    };
+    let whole = view.guess(|scope| loop_variables(looping, scope));
+    whole.or_else(in_part)
+}
+
+impl Visit<'_> {
+    /// The reach once the first `count` conditions have been tested.
+    pub(super) fn after_conditions(&self, count: usize) -> Reach {
+        let tested = self.task.keywords.when.iter().zip(&self.verdicts);
+        let next = |reach: Reach, (condition, holds): (&Value, &Guess<bool>)| {
+            reach.then(odds(*holds), condition)
+        };
+        tested.take(count).fold(self.guest.reach.clone(), next)
+    }
+
+    /// Whether the task would run, given that the host has come this far.
+    pub(super) fn own_odds(&self) -> Odds {
+        let verdicts = self.verdicts.iter().copied().map(odds);
+        verdicts.fold(odds(self.has_item), Odds::min)
+    }
+
+    pub(super) fn call(&self, loader: &Loader) -> Call {
+        let (mut action, mut written) = (self.task.action.clone(), self.task.arguments.clone());
+        let mut is_complete = true;
+        if let Action::Templated(name) = &self.task.action
+            && let Ok(name) = self.view.render(name)
+        {
+            action = loader.catalog.resolve(&name);
+            let mut forms = self.task.unsplit.iter();
+            is_complete = forms.all(|form| written.add_inline(form, &action).is_ok());
+        }
+        let mut arguments = Map::new();
+        for layer in &written.layers {
+            match self.view.settle(layer).as_map() {
+                Some(layer) => arguments.overlay(layer),
+                None => is_complete = false,
+            }
+        }
+        Call {
+            action,
+            arguments,
+            is_complete,
+        }
+    }
+}

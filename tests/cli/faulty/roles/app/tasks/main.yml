@@ -1,0 +1,5 @@
+- template: {src: app.j2, dest: /srv/app}
+- include_tasks: sure.yml
+- include_tasks: "os-{{ ansible_os_family }}.yml"
+- include_vars: "{{ ansible_os_family }}.yml"
+- include_role: {name: "{{ ansible_hostname }}"}

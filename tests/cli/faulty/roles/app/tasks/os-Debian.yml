@@ -1,0 +1,3 @@
+- in_guessed_include:
+- ping:
+  wen: true

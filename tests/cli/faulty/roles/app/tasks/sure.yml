@@ -1,0 +1,3 @@
+- in_include:
+- include_tasks: sure.yml
+  when: ansible_uptime_seconds < 10

@@ -1,0 +1,1 @@
+package: "{{ 1 | in_included_variable }}"
