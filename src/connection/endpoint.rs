@@ -101,7 +101,7 @@ impl Endpoint {
         Some(Error::new(message).remedy(remedy))
     }
 
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = &Secret> {
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let hops = self.login.iter().flat_map(|login| login.hops());
         let escalation = self.escalation.iter().flat_map(|to| &to.password);
         hops.flat_map(Hop::secrets).chain(escalation)

@@ -171,10 +171,11 @@ impl Escalation {
     fn failed(&self, cause: &str, remedy: Option<&str>) -> Refusal {
         let (user, method) = (&self.user, self.method.name());
         let failure = Failure::new(format!("cannot become {user} with {method}: {cause}"));
+        let failure = failure.parameter(match remedy {
+            Some(CHECK_PASSWORD) => "ansible_become_password",
+            _ => "ansible_become",
+        });
         Refusal::Failed(match remedy {
-            Some(CHECK_PASSWORD) => failure
-                .remedy(CHECK_PASSWORD)
-                .parameter("ansible_become_password"),
             Some(remedy) => failure.remedy(remedy),
             None => failure,
         })

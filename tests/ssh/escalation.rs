@@ -124,7 +124,8 @@ fn a_wrong_or_missing_password_fails_the_task_and_runs_nothing() {
             json!({"ansible_become_password": "mistaken"}),
         );
         let site = Site::new(json!({"missing": missing, "wrong": wrong}));
-        let ran = site.play(json!([{"command": "touch /srv/refused"}]), "-b");
+        let task = json!({"command": "touch /srv/refused", "failed_when": false});
+        let ran = site.play(json!([task]), "-b");
         let ran = ran.exits(2).hides("mistaken");
         let ran = ran.says("set `ansible_become_password`");
         let ran = ran.says("check `ansible_become_password`");

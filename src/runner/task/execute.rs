@@ -193,10 +193,10 @@ impl Job {
             let entry = index.and_then(|index| value.as_list()?.get(index)?.origin());
             entry.or(key.origin()).cloned()
         });
-        let mut outcome = called
-            .result
-            .map_err(|failure| self.traced(failure, prepared))
-            .map_or_else(TaskOutcome::from, TaskOutcome::from);
+        let mut outcome = called.result.map_or_else(
+            |failure| self.outcome_of(failure, prepared),
+            TaskOutcome::from,
+        );
         outcome.error = outcome.error.map(|error| error.at(&blamed));
         outcome.invocation = called.module_args.map(Value::from);
         if !prepared

@@ -136,10 +136,9 @@ impl Job {
             Some(delegate) => self.endpoint(&delegate.name, &delegate.vars, scope)?,
             None => self.endpoint(&self.name, vars, scope)?,
         };
-        let uses_both = delegate.is_some()
-            && action
-                .entry()
-                .is_some_and(|entry| entry.about.name == "synchronize");
+        // A host that is its own delegate is both ends, where otherwise the controller is one.
+        let uses_both = (action.entry()).is_some_and(|entry| entry.about.name == "synchronize")
+            && keywords::value(task, scope, Keyword::DelegateTo)?.is_some();
         let mode = match (
             keywords::switch(task, scope, Keyword::CheckMode)?,
             runner.options.check,

@@ -7,7 +7,7 @@ use gatewright_api::Failure;
 use gatewright_api::host::Environment;
 use gatewright_data::{Error, Value};
 
-use super::{Job, Prepared, keywords};
+use super::{Job, Prepared, TaskOutcome, keywords};
 use crate::config::Settings;
 use crate::connection::{self, Endpoint, Request, Setting, is_connection_variable};
 use crate::playbook::{Keyword, Task};
@@ -48,7 +48,7 @@ impl Delegate {
 pub(crate) struct Destination<'a> {
     pub(crate) name: Cow<'a, str>,
     /// That host's own variables.
-    pub(crate) scope: Scope,
+    scope: Scope,
     keywords: connection::Keywords,
     is_implicit_localhost: bool,
     is_in_play: bool,
@@ -212,15 +212,31 @@ impl Job {
         Destination::new(&self.runner.workspace, &self.task, name, vars, scope)?.endpoint()
     }
 
-    /// Adds to a failed login's remedy where the setting that it blames was made.
-    pub(super) fn traced(&self, failure: Failure, prepared: &Prepared) -> Failure {
+    /// After a refused login or `become` nothing has run, so `failed_when` has nothing to excuse.
+    pub(super) fn outcome_of(&self, failure: Failure, prepared: &Prepared) -> TaskOutcome {
         let blamed = failure.blamed_parameter();
-        // With two hosts in one task, it is not known whose setting is meant.
-        let uses_one_host = (prepared.placement.iter()).all(|place| place.play_host.is_none());
-        let Some(blamed) = blamed.filter(|name| uses_one_host && is_connection_variable(name))
-        else {
-            return failure;
+        let Some(blamed) = blamed.filter(|name| is_connection_variable(name)) else {
+            return failure.into();
         };
+        let places = self.places_of(blamed, prepared);
+        let failure = match failure.error().remedy.clone() {
+            Some(remedy) if !places.is_empty() => {
+                failure.remedy(format!("{remedy} ({})", places.join(", ")))
+            }
+            _ => failure,
+        };
+        TaskOutcome {
+            is_final: true,
+            ..failure.into()
+        }
+    }
+
+    /// Where the setting that `variable` stands for was made.
+    fn places_of(&self, variable: &str, prepared: &Prepared) -> Vec<String> {
+        // With two hosts in one task, it is not known whose setting is meant.
+        if (prepared.placement.iter()).any(|place| place.play_host.is_some()) {
+            return Vec::new();
+        }
         let (name, vars) = match &prepared.delegate {
             Some(delegate) => (&delegate.name, &delegate.vars),
             None => (&self.name, &prepared.vars),
@@ -229,17 +245,11 @@ impl Job {
         let settings = Destination::new(workspace, &self.task, name, vars, &prepared.scope)
             .and_then(|destination| destination.settings())
             .unwrap_or_default();
-        let places: Vec<String> = settings
+        settings
             .iter()
-            .filter(|setting| setting.is_made_by(blamed))
+            .filter(|setting| setting.is_made_by(variable))
             .filter_map(|setting| Some(setting.provenance.as_ref()?.to_string()))
-            .collect();
-        match failure.error().remedy.clone() {
-            Some(remedy) if !places.is_empty() => {
-                failure.remedy(format!("{remedy} ({})", places.join(", ")))
-            }
-            _ => failure,
-        }
+            .collect()
     }
 
     pub(super) fn environment(&self, scope: &Scope) -> Result<Environment, Error> {

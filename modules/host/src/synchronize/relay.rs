@@ -15,7 +15,8 @@ const SERVER: &str = r#"IFS= read -r arguments && eval "$1 $arguments""#;
 const LONGEST_COMMAND: u64 = 64 * 1024;
 const REPORT_LIMIT: u64 = 256 << 20;
 const CHUNK: usize = 64 * 1024;
-/// How long the server may take to end after its client has.
+/// How long the server may take to end after its client has succeeded, and after it has failed.
+const SERVER_LIMIT: Duration = Duration::from_secs(60);
 const SERVER_GRACE: Duration = Duration::from_secs(5);
 /// What a shell would act on. Wildcards and `~` are the user's to use, as with ssh.
 const SHELL_SYNTAX: &[u8] = b"#$&;|<>(){}\"'`\\";
@@ -44,21 +45,37 @@ pub(super) async fn run(
     let mut serving = Box::pin(serve(server, stdout, stdin, server_program, far_path));
     let mut asking = Box::pin(async { tokio::join!(read_report(stderr), exit) });
     let ((report, code), served) = tokio::select! {
-        asked = &mut asking => (asked, tokio::time::timeout(SERVER_GRACE, serving).await.ok()),
+        asked = &mut asking => {
+            let limit = if asked.1 == Ok(0) { SERVER_LIMIT } else { SERVER_GRACE };
+            (asked, tokio::time::timeout(limit, serving).await.ok())
+        }
         served = &mut serving => (asking.await, Some(served)),
     };
-    let (server_code, complaints) = served.transpose()?.unwrap_or_default();
-    let code = code?;
+    let served = served.transpose()?;
+    let code = whole_code(code?, served.as_ref().map(|(code, _)| *code))?;
+    let (_, complaints) = served.unwrap_or_default();
 
     // The client's two streams came as one. Only its own lines tell them apart.
     let lines = report.split_inclusive(|byte| *byte == b'\n');
     let said = lines.filter(|line| !line.starts_with(CHANGE_MARK.as_bytes()));
     let stderr = complaints.iter().chain(said.flatten()).copied().collect();
     Ok(Output {
-        code: if server_code == 127 { 127 } else { code },
+        code,
         stdout: report,
         stderr,
     })
+}
+
+/// A client learns of most of the server's failures only from ssh's exit code, which ours lacks.
+fn whole_code(client: i32, server: Option<i32>) -> Result<i32> {
+    match (client, server) {
+        (0, Some(code)) | (_, Some(code @ 127)) => Ok(code),
+        (0, None) => Err(Failure::new(format!(
+            "rsync on the host did not end within {} s, so its success is unknown",
+            SERVER_LIMIT.as_secs()
+        ))),
+        _ => Ok(client),
+    }
 }
 
 /// Gives the server its command, copies both ways, and gives its exit code and its errors.
