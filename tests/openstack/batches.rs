@@ -103,7 +103,7 @@ fn a_batch_equals_the_plain_loop() {
 }
 
 #[test]
-fn a_thousand_rules_take_no_more_requests_than_ten() {
+fn a_thousand_rules_go_in_five_bulks() {
     let requests = |count: u16| {
         let cloud = Fake::start();
         let rules: Vec<_> = (1..=count).map(tcp).collect();
@@ -121,7 +121,25 @@ fn a_thousand_rules_take_no_more_requests_than_ten() {
         assert_eq!(sizes.collect::<Vec<_>>(), [usize::from(count); 2]);
         cloud.count("")
     };
-    assert_eq!(requests(1000), requests(10));
+    // Four more bulks for each form, and the list first asks whether all of it fits the quota.
+    assert_eq!(requests(1000), requests(10) + 9);
+}
+
+#[test]
+fn a_loop_of_several_bulks_fills_the_quota_in_its_own_order() {
+    let in_web = |port| with(tcp(port), json!({ "security_group": "web" }));
+    let items = Vec::from_iter((1..=208).chain([1]).map(in_web));
+    let (results, groups, _) = play(&[&items], Some(205), "");
+    let status = |result: &Json| (result["changed"] == true, result["failed"] == true);
+    let expected = [
+        vec![(true, false); 205],
+        vec![(false, true); 3],
+        vec![(false, false)],
+    ];
+    let statuses = Vec::from_iter(results.iter().map(status));
+    assert_eq!(statuses, expected.concat());
+    let rules = groups[0]["security_group_rules"].as_array().unwrap();
+    assert_eq!(rules.len(), 205);
 }
 
 #[test]

@@ -231,6 +231,17 @@ fn a_rule_that_had_to_go_first_is_put_back_if_its_successor_is_refused() {
 }
 
 #[test]
+fn a_long_list_whose_last_rule_is_refused_leaves_the_old_rules() {
+    let cloud = web();
+    declare(&cloud, json!([tcp(999)])).succeeds();
+    let refused = with(tcp(201), json!({ "description": "forbidden" }));
+    let list = Vec::from_iter((1..=200).map(tcp).chain([refused]));
+    declare(&cloud, list.into()).exits(2).says("403");
+    assert_eq!(cloud.count(REMOVE), 200);
+    assert_eq!(cloud.ports(), only(&[999]));
+}
+
+#[test]
 fn new_rules_are_added_before_old_ones_are_removed() {
     let cloud = web();
     declare(&cloud, json!([tcp(21)])).succeeds();

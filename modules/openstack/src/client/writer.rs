@@ -21,6 +21,10 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
+    /// The most rules to send at once. Neutron's time for a bulk grows faster than its size, and
+    /// the gateway in front of it often waits only a minute.
+    pub(crate) const LARGEST_BULK: usize = 200;
+
     pub(super) fn new(cloud: Arc<Cloud>, reader: Reader) -> Self {
         Self { cloud, reader }
     }

@@ -32,7 +32,7 @@ async fn make_room(
     group: &Label,
     directory: &Directory,
 ) -> Result<Vec<StoredRule>> {
-    if !plan.trades_rules() {
+    if !plan.trades_rules() && plan.add.len() <= Writer::LARGEST_BULK {
         return Ok(Vec::new());
     }
     let Some(room) = directory.reader.room_for_rules(&group.project).await? else {
@@ -68,42 +68,47 @@ impl Work<'_> {
                 return Ok(Applied::Overtaken);
             }
         }
-        let mut results = Vec::new();
-        let removals = waves(plan.remove.iter().map(|stored| self.remove(stored)));
-        for wave in removals {
-            results.extend(wave.await);
-            if results.iter().any(Result::is_err) {
-                break;
-            }
-        }
-        self.has_changed |= results.iter().any(Result::is_ok);
-        results
-            .into_iter()
-            .collect::<Result<()>>()
-            .map(Applied::Done)
+        let (count, result) = self.remove_all(&plan.remove).await;
+        self.has_changed |= count > 0;
+        result.map(Applied::Done)
     }
 
-    /// Removes `old` and adds `new`. If that fails, it puts back what it removed.
+    /// Removes `old` and adds `new`. If that fails, it undoes what it did.
     async fn exchange(&mut self, old: &[StoredRule], new: &[WantedRule]) -> Result<Applied<()>> {
         for (count, stored) in old.iter().enumerate() {
             if let Err(failure) = self.remove(stored).await {
                 return Err(self.restore(old.iter().take(count), failure).await);
             }
         }
-        let made = self
-            .writer
-            .create_rules(self.group, &self.group.project, new);
-        match made.await {
-            Ok(Applied::Done(made)) => {
-                self.has_changed |= !made.is_empty();
-                Ok(Applied::Done(()))
-            }
-            Ok(Applied::Overtaken) => Ok(Applied::Overtaken),
-            Err(fault) => {
-                let failure = Failure::from(fault).during("adding rules");
-                Err(self.restore(old.iter(), failure).await)
+        let (group, mut made) = (self.group, Vec::new());
+        for bulk in new.chunks(Writer::LARGEST_BULK) {
+            match self.writer.create_rules(group, &group.project, bulk).await {
+                Ok(Applied::Done(more)) => made.extend(more),
+                Ok(Applied::Overtaken) => return Ok(Applied::Overtaken),
+                Err(fault) => {
+                    let (taken_back, _) = self.remove_all(&made).await;
+                    self.has_changed |= taken_back < made.len();
+                    let failure = Failure::from(fault).during("adding rules");
+                    return Err(self.restore(old.iter(), failure).await);
+                }
             }
         }
+        self.has_changed |= !made.is_empty();
+        Ok(Applied::Done(()))
+    }
+
+    /// How many it removed, and the failure that stopped it.
+    async fn remove_all(&self, rules: &[StoredRule]) -> (usize, Result<()>) {
+        let mut count = 0;
+        let removals = waves(rules.iter().map(|stored| self.remove(stored)));
+        for wave in removals {
+            let results = wave.await;
+            count += results.iter().flatten().count();
+            if let Some(failure) = results.into_iter().find(Result::is_err) {
+                return (count, failure);
+            }
+        }
+        (count, Ok(()))
     }
 
     async fn remove(&self, stored: &StoredRule) -> Result<()> {

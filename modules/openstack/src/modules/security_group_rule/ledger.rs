@@ -22,7 +22,7 @@ pub(super) struct Ledger {
     pub(super) state: State,
     writer: Writer,
     group: Mutex<Group>,
-    /// The results of the bulk request, each kept for the first item that asks for that rule.
+    /// The results of the bulk requests, each kept for the first item that asks for that rule.
     ahead: Mutex<HashMap<Rule, Result<StoredRule>>>,
 }
 
@@ -64,7 +64,7 @@ pub(super) async fn settle(
             Err(failure) => Item::Decided(Err(failure.clone())),
         });
     }
-    ledger.run(items, context).await
+    ledger.run(&items, context).await
 }
 
 /// `None` only where the rules are to be absent, which they then are.
@@ -85,11 +85,10 @@ async fn find_group(args: &Args, directory: &Directory) -> Result<Option<Group>>
 }
 
 impl Ledger {
-    async fn run(&self, items: Vec<Item>, context: &Context) -> Result<Vec<Result<Outcome>>> {
-        let wanted: Vec<_> = items.iter().filter_map(Item::wanted).collect();
-        let has_work = !self.outstanding(&wanted).is_empty();
+    async fn run(&self, items: &[Item], context: &Context) -> Result<Vec<Result<Outcome>>> {
+        let has_work = !self.outstanding(items).is_empty();
         let turn = match has_work {
-            true => Some(self.begin(&wanted, context).await?),
+            true => Some(self.take_turn(context).await?),
             false => None,
         };
         // A command has one item, and prints its summary.
@@ -97,11 +96,15 @@ impl Ledger {
             self.directory.learn_owners().await?;
         }
         let mut results = Vec::with_capacity(items.len());
-        for item in items {
-            results.push(match item {
-                Item::Decided(result) => result,
-                Item::Wanted(wanted) => self.run_item(&wanted, context).await,
-            });
+        for items in items.chunks(Writer::LARGEST_BULK) {
+            let prepared = self.prepare(items, context).await;
+            for item in items {
+                results.push(match (item, &prepared) {
+                    (Item::Decided(result), _) => result.clone(),
+                    (Item::Wanted(wanted), Ok(())) => self.run_item(wanted, context).await,
+                    (Item::Wanted(_), Err(failure)) => Err(failure.clone()),
+                });
+            }
         }
         if has_work && context.mode == Mode::CheckRun {
             self.directory.reader.foresee(self.group().clone());
@@ -124,25 +127,33 @@ impl Ledger {
         reconcile(&RuleTask::new(self, wanted, context), context).await
     }
 
-    /// Takes the turn, and does for all the items what need be done only once.
-    async fn begin(&self, wanted: &[&WantedRule], context: &Context) -> Result<Turn> {
-        let only_adds = self.state == State::Present;
+    async fn take_turn(&self, context: &Context) -> Result<Turn> {
         let turn = Turn::take(&self.label.project, &self.label.name, context).await?;
-        if turn.needs_new_read(only_adds) {
+        if turn.needs_new_read(self.state == State::Present) {
             self.read_again().await?;
         }
-        let rules = Vec::from_iter(wanted.iter().map(|wanted| &wanted.rule));
+        Ok(turn)
+    }
+
+    /// Does for all of `items` what need be done only once.
+    async fn prepare(&self, items: &[Item], context: &Context) -> Result<()> {
         if context.diff {
-            self.directory.learn(rules.clone()).await?;
+            self.learn_remotes(items).await?;
         }
-        if only_adds && !context.is_check() {
-            self.add_ahead(wanted).await?;
+        if self.state == State::Present && !context.is_check() {
+            self.add_ahead(items).await?;
         }
         // An item that sends its own request may have to name its rule in a failure.
-        if self.ahead().is_empty() {
-            self.directory.learn(rules).await?;
+        self.learn_remotes(items).await
+    }
+
+    async fn learn_remotes(&self, items: &[Item]) -> Result<()> {
+        let outstanding = self.outstanding(items);
+        if outstanding.is_empty() {
+            return Ok(());
         }
-        Ok(turn)
+        let rules = outstanding.iter().map(|wanted| &wanted.rule).collect();
+        self.directory.learn(rules).await
     }
 
     async fn resolve(&self, request: &RuleRequest) -> Item {
@@ -170,24 +181,24 @@ impl Ledger {
         })
     }
 
-    /// The rules that are not as wanted, each once.
-    fn outstanding(&self, wanted: &[&WantedRule]) -> Vec<WantedRule> {
-        let (group, mut met) = (self.group(), HashSet::new());
+    /// The rules that are not as wanted and that no bulk has dealt with, each once.
+    fn outstanding(&self, items: &[Item]) -> Vec<WantedRule> {
+        let (group, ahead, mut met) = (self.group(), self.ahead(), HashSet::new());
         let should_exist = self.state == State::Present;
-        let wanted = wanted.iter().copied();
+        let wanted = items.iter().filter_map(Item::wanted);
         wanted
             .filter(|wanted| group.rules.allow(&wanted.rule) != should_exist)
-            .filter(|wanted| met.insert(&wanted.rule))
+            .filter(|wanted| !ahead.contains_key(&wanted.rule) && met.insert(&wanted.rule))
             .cloned()
             .collect()
     }
 
     /// Tries to make the rules with one request. If it is refused, each item will send its own,
     /// and so meet the success or failure that it would have met in a plain loop.
-    async fn add_ahead(&self, wanted: &[&WantedRule]) -> Result<()> {
+    async fn add_ahead(&self, items: &[Item]) -> Result<()> {
         let (group, owner) = (&self.label, &self.label.project);
         for _ in 0..BULK_ATTEMPTS {
-            let lacking = self.outstanding(wanted);
+            let lacking = self.outstanding(items);
             if lacking.len() < 2 {
                 break;
             }
@@ -197,13 +208,13 @@ impl Ledger {
                     continue;
                 }
                 Ok(Applied::Done(made)) => {
-                    let made = made.into_iter();
-                    *self.ahead() = made.map(|new| (new.rule.clone(), Ok(new))).collect();
+                    let made = made.into_iter().map(|new| (new.rule.clone(), Ok(new)));
+                    self.ahead().extend(made);
                 }
                 // The server may still be making them, so sending them again could make twins.
                 Err(Fault::InFlight(failure)) => {
                     let failed = |wanted: WantedRule| (wanted.rule, Err(failure.clone()));
-                    *self.ahead() = lacking.into_iter().map(failed).collect();
+                    self.ahead().extend(lacking.into_iter().map(failed));
                 }
                 Err(_) => {}
             }
