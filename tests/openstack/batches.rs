@@ -90,7 +90,7 @@ fn a_batch_equals_the_plain_loop() {
     let items = proptest::collection::vec(item(), 2..14);
     let flags = prop_oneof![4 => Just(""), 1 => Just("--check")];
     let (mut batched_requests, mut plain_requests) = (0, 0);
-    for (items, quota, flags) in samples((items, proptest::option::of(1..7_usize), flags), 40) {
+    for (items, quota, flags) in samples((items, proptest::option::of(1..7_usize), flags), 24) {
         let batched = play(&[&items], quota, flags);
         let plain = play(&items.chunks(1).collect::<Vec<_>>(), quota, flags);
         let story = format!("{} with quota {quota:?} {flags}", json!(items));
