@@ -10,6 +10,9 @@ use super::problem::{Problem, Result};
 const MAX_STEPS: usize = 20_000_000;
 const BYTES_PER_STEP: usize = 128;
 const STEPS_PER_TEMPLATE: usize = 40;
+const STEPS_PER_PROBE: usize = 100_000;
+/// What a step can take, with the copies that are made on the way.
+const MOST_BYTES_PER_STEP: usize = 384;
 pub(super) const MAX_TEXT_BYTES: usize = 128 << 20;
 const MAX_ITEMS: usize = 2_000_000;
 /// Variables that read variables, and templates that call the `template` lookup.
@@ -43,14 +46,28 @@ pub(super) fn account<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 pub(super) fn spend(steps: usize) -> Result<()> {
-    STEPS.set(STEPS.get().saturating_add(steps));
+    let earlier = STEPS.replace(STEPS.get().saturating_add(steps));
     if STEPS.get() <= MAX_STEPS {
-        return Ok(());
+        return match earlier / STEPS_PER_PROBE == STEPS.get() / STEPS_PER_PROBE {
+            true => Ok(()),
+            false => probe_memory(steps + STEPS_PER_PROBE),
+        };
     }
     Err(pass(
         format!("the template passes the limit of {MAX_STEPS} steps"),
         "loop over less, or compute the value once with `set_fact`",
     ))
+}
+
+/// Running out of memory would end the process, so room for the next steps is asked for first.
+fn probe_memory(steps: usize) -> Result<()> {
+    let mut room = Vec::<u8>::new();
+    let granted = room.try_reserve_exact(steps.saturating_mul(MOST_BYTES_PER_STEP));
+    std::hint::black_box(room);
+    granted.map_err(|_| {
+        let cause = "the template passes the limit of the process's memory";
+        pass(cause.into(), "make smaller values, or raise `ulimit -v`")
+    })
 }
 
 /// To be called before making a text of this length.

@@ -37,11 +37,13 @@ impl Writer<'_> {
             Expr::Filter(filter) => {
                 self.operand(filter.expr.as_ref()).reach(filter.span());
                 self.note_filter(filter);
+                self.before(filter.name, filter.expr.as_ref());
                 self.plugin("filter", filter.name, &filter.args)
             }
             Expr::Test(test) => {
                 self.expression(&test.expr).reach(test.span());
                 self.uses.tests.push(self.here(test.name));
+                self.before(test.name, Some(&test.expr));
                 self.plugin("test", test.name, &test.args)
             }
             Expr::Call(call) => self.call(call),
@@ -51,6 +53,20 @@ impl Writer<'_> {
                 let pairs = map.keys.iter().zip(&map.values);
                 self.collection("dict", pairs.flat_map(<[_; 2]>::from))
             }
+        }
+    }
+
+    /// In Ansible, an undefined item makes the result of some filters undefined. Older playbooks
+    /// go on to `select('defined')`, so here that is so only for what asks whether it is defined.
+    fn before(&mut self, plugin: &str, operand: Option<&Expr>) {
+        let is_among = |name: &str, names: [&str; 4]| {
+            names.contains(&name.strip_prefix("ansible.builtin.").unwrap_or(name))
+        };
+        if let Some(Expr::Filter(filter)) = operand
+            && is_among(filter.name, ["list", "flatten", "reverse", "combine"])
+            && is_among(plugin, ["default", "d", "defined", "undefined"])
+        {
+            self.put("|whole");
         }
     }
 

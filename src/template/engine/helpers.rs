@@ -36,6 +36,7 @@ pub(super) fn register(environment: &mut Environment<'static>) {
     environment.add_function("__blank", || to_engine(Term::Blank));
 
     environment.add_filter("check", check);
+    environment.add_filter("whole", whole);
     environment.add_filter("truth", |value: &Value| truth(value, true));
     environment.add_filter("falsity", |value: &Value| truth(value, false));
     environment.add_filter("negate", |value: &Value| answer(to_term(value).negated()));
@@ -95,6 +96,18 @@ fn assign(holder: &Value, name: &str, value: &Value) -> Answer {
 fn check(value: &Value) -> Answer {
     to_term(value).checked()?;
     Ok(value.clone())
+}
+
+/// The first member of a collection that has failed, or else the collection.
+fn whole(value: &Value) -> Answer {
+    let term = to_term(value);
+    let members = match &term {
+        Term::List(_) => term.items()?,
+        Term::Dict(dict) => dict.entries().into_values().collect(),
+        _ => Vec::new(),
+    };
+    let failed = members.into_iter().find(|it| it.checked().is_err());
+    answer(Ok(failed.unwrap_or(term)))
 }
 
 fn truth(value: &Value, wanted: bool) -> Answer {

@@ -136,6 +136,8 @@ fn to_nice_json(input: Term, args: &mut Args) -> Result<Term> {
     let indent = args.given("indent").unwrap_or_else(|| 4_i64.into());
     let indent = Some(indent).filter(|indent| !indent.is_null());
     let mut json = Json::new(indent, args.flag_or("sort_keys", true)?)?;
+    // Ansible takes no notice of them here.
+    args.named("separators");
     json.separators = [",".into(), ": ".into()];
     Ok(json.dump(&input, args)?.into())
 }

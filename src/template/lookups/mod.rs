@@ -113,7 +113,9 @@ fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
 
 /// Whether a lookup only rearranges its terms, or looks for the names of files.
 pub(crate) fn works_offline(name: &str) -> bool {
-    let mut pure = loops::LOOKUPS.iter().chain(variables::LOOKUPS);
+    let mut pure = [loops::LOOKUPS, loops::COMMUNITY, variables::LOOKUPS]
+        .into_iter()
+        .flatten();
     matches!(name, "first_found" | "fileglob") || pure.any(|(known, _)| *known == name)
 }
 

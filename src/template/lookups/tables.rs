@@ -117,12 +117,11 @@ fn ini(key: &str, options: &mut Args) -> Result<Vec<Term>> {
     let wanted: Vec<_> = match switch(options, "re", false)? {
         true => {
             let regex = options.scope.templar.regex(key, Flags::default())?;
-            let fits = |(name, _): &(&String, _)| regex.matches(name).unwrap_or(false);
-            entries
-                .iter()
-                .filter(fits)
-                .map(|(_, value)| value)
-                .collect()
+            let mut fitting = Vec::new();
+            for (name, value) in &entries {
+                fitting.extend(regex.matches(name)?.then_some(value));
+            }
+            fitting
         }
         false => match entries.get(&dialect.key(key)) {
             Some(value) => vec![value],
@@ -148,10 +147,10 @@ impl Dialect {
     fn parse(
         &self,
         text: &str,
-        mut section: Option<&str>,
+        opening: Option<&str>,
     ) -> std::result::Result<IndexMap<String, Section>, (usize, &'static str)> {
-        let mut sections = IndexMap::from_iter(section.map(|name| (name.into(), Section::new())));
-        let mut section = section.take().map(String::from);
+        let mut sections = IndexMap::from_iter(opening.map(|name| (name.into(), Section::new())));
+        let mut section = opening.map(String::from);
         // The indentation of the last key: a line that is indented further continues its value.
         let (mut open, mut blank_lines) = (None, 0);
         for (line, number) in text.lines().zip(1..) {

@@ -65,6 +65,10 @@ fn what_older_playbooks_rely_on_is_accepted() {
         ("{{ d.get('a', nosuch) }}", "1"),
         ("{{ lazy | combine(d) | list }}", "['bad', 'a']"),
         ("{{ {'a': omit, 'b': n} | to_json }}", r#"{"b": 1}"#),
+        (
+            "{{ [d, {}] | map(attribute='a') | list | select('defined') }}",
+            "[1]",
+        ),
         ("{{ vars.n }}", "1"),
         ("{{ '10.0.0.1/8' | ipaddr('network') }}", "10.0.0.0"),
         ("{{ '::1' | ansible.netcommon.ipwrap }}", "[::1]"),

@@ -5,10 +5,13 @@ use std::str::Chars;
 
 use super::Flags;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Dollar {
-    EndOnly,
-    AlsoBeforeFinalNewline,
+/// What a text asks of the pattern. Either makes it slower, so it is there only where needed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Needs {
+    /// Python's `$` also matches before a final newline.
+    pub(super) final_newline: bool,
+    /// `\w` and its like take in all of Unicode.
+    pub(super) unicode: bool,
 }
 
 struct Translation<'p> {
@@ -19,13 +22,13 @@ struct Translation<'p> {
     ascii: bool,
 }
 
-pub(super) fn translate(pattern: &str, flags: Flags, dollar: Dollar) -> Result<String, String> {
+pub(super) fn translate(pattern: &str, flags: Flags, needs: Needs) -> Result<String, String> {
     let mut this = Translation {
         rest: pattern.chars(),
         out: String::new(),
         multiline: flags.multiline,
         verbose: false,
-        ascii: false,
+        ascii: !needs.unicode,
     };
     while let Some(letter) = this.rest.next() {
         match letter {
@@ -34,7 +37,7 @@ pub(super) fn translate(pattern: &str, flags: Flags, dollar: Dollar) -> Result<S
             '(' => this.group(),
             '{' => this.repetition(),
             '}' | ']' => this.literal(letter),
-            '$' if !this.multiline && dollar == Dollar::AlsoBeforeFinalNewline => {
+            '$' if !this.multiline && needs.final_newline => {
                 this.out.push_str(r"(?:$|(?=\n\z))");
             }
             '#' if this.verbose => this.skip_past('\n'),

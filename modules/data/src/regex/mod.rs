@@ -9,12 +9,14 @@ use std::sync::{Arc, OnceLock};
 
 use fancy_regex::{RegexBuilder, RegexInput};
 
-use self::dialect::Dollar;
+use self::dialect::Needs;
 pub use self::replacement::Replacement;
 use crate::Error;
 
 /// How often one search may go back before it is refused.
 const BACKTRACK_LIMIT: usize = 10_000_000;
+/// The memory of a compiled pattern. Each `\w` of `\w{255}` takes some 50 KB for Unicode.
+const PATTERN_LIMIT: usize = 100 << 20;
 /// The longest text that a substitution may give.
 const RESULT_LIMIT: usize = 256 << 20;
 
@@ -32,9 +34,9 @@ pub struct Regex {
     pattern: Arc<str>,
     flags: Flags,
     usual: fancy_regex::Regex,
-    /// Python's `$` also matches before a final newline. That takes the slow engine, so it is
-    /// compiled only once such a text turns up.
-    for_final_newline: OnceLock<Result<fancy_regex::Regex, Error>>,
+    /// For texts with a final newline, with more than ASCII, and with both: compiled only once
+    /// such a text turns up.
+    special: [OnceLock<Result<fancy_regex::Regex, Error>>; 3],
     names: Arc<[(String, usize)]>,
 }
 
@@ -48,7 +50,7 @@ pub struct Captures<'t> {
 
 impl Regex {
     pub fn new(pattern: &str, flags: Flags) -> Result<Self, Error> {
-        let usual = compile(pattern, flags, Dollar::EndOnly)?;
+        let usual = compile(pattern, flags, Needs::default())?;
         let names = usual
             .capture_names()
             .enumerate()
@@ -58,7 +60,7 @@ impl Regex {
             pattern: pattern.into(),
             flags,
             usual,
-            for_final_newline: OnceLock::new(),
+            special: Default::default(),
             names,
         })
     }
@@ -91,7 +93,7 @@ impl Regex {
 
     /// `re.search`, with the groups.
     pub fn captures<'t>(&self, text: &'t str) -> Result<Option<Captures<'t>>, Error> {
-        self.captures_from(text, 0)
+        self.captures_from(self.engine(text)?, text, 0)
     }
 
     /// `re.finditer`.
@@ -128,9 +130,13 @@ impl Regex {
 
     /// Unlike Rust's iterators, Python's allow an empty match straight after another match.
     fn each<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Captures<'t>, Error>> {
-        let mut next = Some(0);
+        let (engine, mut next) = (self.engine(text), Some(0));
         std::iter::from_fn(move || {
-            let found = self.captures_from(text, next.take()?).transpose()?;
+            let at = next.take()?;
+            let engine = engine.clone();
+            let found = engine
+                .and_then(|it| self.captures_from(it, text, at))
+                .transpose()?;
             if let Ok(found) = &found {
                 let Range { start, end } = found.range();
                 let following = text.get(end..).and_then(|rest| rest.chars().next());
@@ -143,9 +149,13 @@ impl Regex {
         })
     }
 
-    fn captures_from<'t>(&self, text: &'t str, at: usize) -> Result<Option<Captures<'t>>, Error> {
-        let found = self
-            .engine(text)?
+    fn captures_from<'t>(
+        &self,
+        engine: &fancy_regex::Regex,
+        text: &'t str,
+        at: usize,
+    ) -> Result<Option<Captures<'t>>, Error> {
+        let found = engine
             .captures_input(RegexInput::new(text).from_pos(at))
             .map_err(|_| self.too_costly())?;
         Ok(found.map(|found| Captures {
@@ -156,11 +166,19 @@ impl Regex {
     }
 
     fn engine(&self, text: &str) -> Result<&fancy_regex::Regex, Error> {
-        if !text.ends_with('\n') || !self.pattern.contains('$') {
-            return Ok(&self.usual);
-        }
-        self.for_final_newline
-            .get_or_init(|| compile(&self.pattern, self.flags, Dollar::AlsoBeforeFinalNewline))
+        let [for_newline, for_unicode, for_both] = &self.special;
+        let needs = Needs {
+            final_newline: text.ends_with('\n') && self.pattern.contains('$'),
+            unicode: self.pattern.contains('\\') && !text.is_ascii(),
+        };
+        let engine = match (needs.final_newline, needs.unicode) {
+            (false, false) => return Ok(&self.usual),
+            (true, false) => for_newline,
+            (false, true) => for_unicode,
+            (true, true) => for_both,
+        };
+        engine
+            .get_or_init(|| compile(&self.pattern, self.flags, needs))
             .as_ref()
             .map_err(Clone::clone)
     }
@@ -216,19 +234,20 @@ fn group_named(names: &[(String, usize)], wanted: &str) -> Option<usize> {
     entry.map(|(_, index)| *index)
 }
 
-fn compile(pattern: &str, flags: Flags, dollar: Dollar) -> Result<fancy_regex::Regex, Error> {
+fn compile(pattern: &str, flags: Flags, needs: Needs) -> Result<fancy_regex::Regex, Error> {
     let invalid = |cause: String| {
         Error::new(format!(
             "`{pattern}` is not a valid regular expression: {cause}"
         ))
         .remedy("put a backslash before each special character that is meant literally")
     };
-    let translated = dialect::translate(pattern, flags, dollar).map_err(invalid)?;
+    let translated = dialect::translate(pattern, flags, needs).map_err(invalid)?;
     RegexBuilder::new(&translated)
         .case_insensitive(flags.ignore_case)
         .multi_line(flags.multiline)
         .dot_matches_new_line(flags.dot_all)
         .backtrack_limit(BACKTRACK_LIMIT)
+        .delegate_size_limit(PATTERN_LIMIT)
         .build()
         .map_err(|error| match error {
             // The position would be one in the translated pattern.
@@ -259,6 +278,8 @@ mod tests {
             ("a{,2}", "x", "aaa", "xxx"),
             ("{{ a }}", "x", "{{ a }}", "x"),
             (r"(?a)\w", "x", "aé", "xé"),
+            (r"\w+\s$", "x", "aé\u{a0}\n", "x"),
+            (r"^(\w{1,63}\.){0,10}\w{1,63}$", "x", "a.b", "x"),
             (r"(a)|b", r"[\1]\.", "b", r"[]\."),
             (r"(?x) a [ ] b # c", "x", "a b", "x"),
             (r"\033\[", "", "\x1b[m", "m"),

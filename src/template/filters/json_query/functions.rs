@@ -28,8 +28,11 @@ pub(super) fn call(name: &str, arguments: &[Ast], data: &Value) -> Result<Value>
         ("to_string", [_], Some(only)) => measure(only).map(|_| only.to_json().to_string())?.into(),
         ("not_null", [_, ..], _) => values.into_iter().find(|it| !it.is_null()).into(),
         ("merge", [_, ..], _) if values.iter().all(|it| it.as_map().is_some()) => {
-            let entries = values.iter().filter_map(Value::as_map).cloned().flatten();
-            entries.collect::<Map>().into()
+            let mut merged = Map::new();
+            for map in values.iter().filter_map(Value::as_map) {
+                merged.overlay(map);
+            }
+            merged.into()
         }
         ("sum", [Kind::List(items)], _) => {
             let add = |sum, item: &Value| term::add(&sum, &item.clone().into());

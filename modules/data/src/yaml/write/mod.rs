@@ -139,7 +139,9 @@ impl Writer<'_> {
     }
 
     fn flows<'v>(&self, mut items: impl ExactSizeIterator<Item = &'v Value>) -> bool {
-        let is_scalar = |item: &Value| !matches!(item.kind(), Kind::List(_) | Kind::Map(_));
+        // A vault value is a block of lines, which has no place within brackets.
+        let is_scalar =
+            |item: &Value| !matches!(item.kind(), Kind::List(_) | Kind::Map(_) | Kind::Sealed(_));
         self.in_flow
             || items.len() == 0
             || match self.style.flow {
