@@ -136,8 +136,10 @@ impl Batch<'_> {
                 is_eligible
             });
             let names: Vec<_> = asked.iter().map(|job| Arc::clone(&job.name)).collect();
+            let reasons: Vec<_> = asked.iter().filter_map(|job| job.ruled_out_by()).collect();
+            let (task, heading) = (&round.task, &round.info.name);
             if let Some(warning) =
-                run_once::warning(choice, setting, &round.task, &round.info.name, &names)
+                run_once::warning(choice, setting, task, heading, &names, &reasons)
             {
                 self.runner.insist(warning);
             }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gatewright_data::Error;
+use gatewright_data::{Error, Value};
 
 use crate::config::RunOnce;
 use crate::playbook::Task;
@@ -37,13 +37,17 @@ pub(super) fn warning(
     task: &Task,
     heading: &str,
     names: &[Arc<str>],
+    false_conditions: &[&Value],
 ) -> Option<Error> {
     let (passed_over, [eligible, ..]) =
         names.split_at_checked(choice.eligible.filter(|at| *at > 0)?)?
     else {
         return None;
     };
-    let conditions: Vec<_> = task.keywords.when.iter().map(ToString::to_string).collect();
+    let mut conditions: Vec<_> = task.keywords.when.iter().map(ToString::to_string).collect();
+    if !false_conditions.is_empty() {
+        conditions.retain(|text| false_conditions.iter().any(|it| it.to_string() == *text));
+    }
     let reason = match conditions.is_empty() {
         true => "the loop is empty".to_owned(),
         false => format!("`{}` is false", conditions.join("` and `")),

@@ -112,6 +112,14 @@ impl Job {
         is_eligible
     }
 
+    /// The condition that made [`Job::is_eligible`] false, unless each item of a loop had its own.
+    pub(super) fn ruled_out_by(&self) -> Option<&Value> {
+        match &self.work {
+            Some(Work::Settled(outcome)) => outcome.fields.get("false_condition"),
+            _ => None,
+        }
+    }
+
     fn find_work(&self) -> Work {
         let scope = self.scope(&self.vars);
         let failed = |fault: Fault| Work::Settled(self.under_keywords(fault.into(), &scope));
