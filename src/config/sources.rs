@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
-use gatewright_data::{Error, Origin, Source, Value, text};
+use gatewright_data::{Error, Origin, Source, Value, shell, text};
 
 use super::Provenance;
 use super::ini::Ini;
@@ -167,7 +167,7 @@ fn unquoted(text: &str) -> &str {
 
 /// `path` made absolute from `folder`, with `~`, `$NAME` and `..` resolved but links kept.
 pub(crate) fn expand_path(path: &str, folder: &Path) -> PathBuf {
-    let path = expand_variables(path);
+    let path = shell::expand_variables(path, |name| std::env::var(name).ok());
     let in_home = Path::new(&path).strip_prefix("~").ok();
     let joined = match in_home.zip(std::env::home_dir()) {
         Some((rest, home)) => home.join(rest),
@@ -182,24 +182,6 @@ pub(crate) fn expand_path(path: &str, folder: &Path) -> PathBuf {
         }
     }
     normal
-}
-
-/// Replaces `$NAME` and `${NAME}`. One that is not set stays as it is written.
-fn expand_variables(text: &str) -> String {
-    let mut pieces = text.split('$');
-    let mut expanded = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let name_end = piece.find(|letter: char| !letter.is_alphanumeric() && letter != '_');
-        let (name, rest) = piece
-            .strip_prefix('{')
-            .and_then(|braced| braced.split_once('}'))
-            .unwrap_or_else(|| piece.split_at(name_end.unwrap_or(piece.len())));
-        match std::env::var(name) {
-            Ok(value) => expanded.extend([value.as_str(), rest]),
-            Err(_) => expanded.extend(["$", piece]),
-        }
-    }
-    expanded
 }
 
 fn find_file(environment: &HashMap<String, String>, warnings: &mut Vec<Error>) -> Option<PathBuf> {

@@ -174,11 +174,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            cases: 5000,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::seeded(5000))]
 
         #[test]
         fn text_without_options_is_kept_or_refused(text in "[a=\\\\'\"{}%#é xu0\n]{0,24}") {

@@ -16,3 +16,13 @@ pub use error::{Error, nearest};
 pub use map::Map;
 pub use origin::{Origin, Source};
 pub use value::{Kind, Value};
+
+/// The same cases in every run, unless `PROPTEST_RNG_SEED` or `PROPTEST_CASES` is set.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        ..Default::default()
+    }
+}

@@ -1,4 +1,4 @@
-//! Shell words: the one place that quotes text for a shell, and the one that splits it.
+//! Shell words: the one place that quotes, splits or expands text as a shell does.
 
 use std::borrow::Cow;
 
@@ -44,6 +44,23 @@ pub fn split(line: &str) -> Result<Vec<String>, Error> {
 /// [`split`], where an unquoted `#` ends the line.
 pub fn split_without_comment(line: &str) -> Result<Vec<String>, Error> {
     split_until(line, Some('#'))
+}
+
+/// Replaces `$NAME` and `${NAME}`. One that `value_of` does not know stays as it is written.
+pub fn expand_variables(text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
+    let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let mut pieces = text.split('$');
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let braced = piece.strip_prefix('{').and_then(|it| it.split_once('}'));
+        let end = piece.find(|letter| !is_in_name(letter));
+        let (name, rest) = braced.unwrap_or(piece.split_at(end.unwrap_or(piece.len())));
+        match value_of(name) {
+            Some(value) => expanded.extend([&value, rest]),
+            None => expanded.extend(["$", piece]),
+        }
+    }
+    expanded
 }
 
 fn split_until(line: &str, comment: Option<char>) -> Result<Vec<String>, Error> {
@@ -92,11 +109,15 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn only_known_variables_are_expanded() {
+        let known = |name: &str| (name == "A_1").then(|| "$A_1!".to_owned());
+        let expanded = expand_variables("$A_1/${A_1}x $A_1x ${B} $ ${A_1", known);
+        assert_eq!(expanded, "$A_1!/$A_1!x $A_1x ${B} $ ${A_1");
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::seeded(256))]
 
         #[test]
         fn joined_words_split_back(words in prop::collection::vec("[ -~\n\té]{0,8}", 0..5)) {

@@ -124,20 +124,8 @@ pub(in crate::template) fn expand_user(path: &str) -> String {
 /// A variable that is not set stays as it is written.
 fn expand_variables(input: Term, _: &mut Args) -> Result<Term> {
     let text = input.string()?;
-    let mut pieces = text.split('$');
-    let mut out = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-        let after = piece.trim_start_matches(is_in_name);
-        let bare = (piece.strip_suffix(after).unwrap_or_default(), after);
-        let braced = piece.strip_prefix('{').and_then(|it| it.split_once('}'));
-        let (name, rest) = braced.unwrap_or(bare);
-        match std::env::var(name) {
-            Ok(value) => out.extend([&value, rest]),
-            Err(_) => out.extend(["$", piece]),
-        }
-    }
-    Ok(out.into())
+    let expanded = gatewright_data::shell::expand_variables(&text, |name| std::env::var(name).ok());
+    Ok(expanded.into())
 }
 
 fn path_join(input: Term, _: &mut Args) -> Result<Term> {

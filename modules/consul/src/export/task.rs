@@ -1,5 +1,6 @@
 //! One object as the task that would make it.
 
+use gatewright_data::yaml::export::one_line;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
@@ -67,9 +68,9 @@ impl Task {
         let module = self.kind.noun().replace(' ', "_");
         let mut text = String::new();
         if let Some(gap) = &self.gap {
-            text += &format!("    # {}\n", yaml::one_line(gap).trim_matches('"'));
+            text += &format!("    # {}\n", one_line(gap).trim_matches('"'));
         }
-        text += &format!("    - name: {}\n", yaml::one_line(&self.title));
+        text += &format!("    - name: {}\n", one_line(&self.title));
         text += &format!("      community.general.consul_{module}:\n");
         text + &yaml::mapping(&self.arguments.0, 8)
     }

@@ -2,9 +2,8 @@
 //! writer, it marks text that looks like a template `!unsafe`, and keeps rules as readable blocks.
 
 use gatewright_api::Fields;
+use gatewright_data::yaml::export::{is_printable, one_line, tag};
 use serde_json::Value as Json;
-
-const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
 
 pub(super) fn mapping(fields: &Fields, indent: usize) -> String {
     let pad = " ".repeat(indent);
@@ -35,39 +34,6 @@ fn value(item: &Json, indent: usize) -> String {
         Json::String(text) => format!(" {}\n", one_line(text)),
         other => format!(" {other}\n"),
     }
-}
-
-pub(super) fn one_line(text: &str) -> String {
-    let is_safe = |next: char| next.is_ascii_alphanumeric() || " -_./()=".contains(next);
-    let is_plain = text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text.chars().all(is_safe)
-        && !text.ends_with(' ')
-        && !KEYWORDS.contains(&text.to_lowercase().as_str());
-    if is_plain {
-        return text.to_owned();
-    }
-    if text.contains('"') && text.chars().all(is_printable) {
-        return format!("{}'{}'", tag(text), text.replace('\'', "''"));
-    }
-    let escaped = text.chars().map(|next| match next {
-        '"' | '\\' => format!("\\{next}"),
-        '\n' => "\\n".to_owned(),
-        _ if is_printable(next) => next.to_string(),
-        _ => format!("\\u{:04x}", u32::from(next)),
-    });
-    format!("{}\"{}\"", tag(text), escaped.collect::<String>())
-}
-
-fn tag(text: &str) -> &'static str {
-    match ["{{", "{%", "{#"].iter().any(|mark| text.contains(mark)) {
-        true => "!unsafe ",
-        false => "",
-    }
-}
-
-fn is_printable(next: char) -> bool {
-    let special = ['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'];
-    !next.is_control() && !special.contains(&next)
 }
 
 fn fits_block(text: &str) -> bool {

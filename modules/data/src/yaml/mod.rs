@@ -1,5 +1,6 @@
 //! YAML 1.1, as Ansible reads and writes it.
 
+pub mod export;
 mod fault;
 mod read;
 mod scalar;

@@ -1,7 +1,7 @@
 //! `$NAME`, `${NAME}` and a leading `~`, as the host would expand them.
 
-use gatewright_api::host::Environment;
 use gatewright_api::{Context, Result};
+use gatewright_data::shell;
 
 use super::{read, step};
 
@@ -11,7 +11,7 @@ pub(crate) async fn expand(text: &str, context: &Context) -> Result<String> {
         return Ok(text.to_owned());
     }
     let environment = context.host.environment().await?;
-    let text = variables(text, &environment);
+    let text = shell::expand_variables(text, |name| environment.get(name).cloned());
     let Some(rest) = text.strip_prefix('~') else {
         return Ok(text);
     };
@@ -35,20 +35,4 @@ pub(crate) async fn expand(text: &str, context: &Context) -> Result<String> {
 /// [`expand`] for a parameter that may be unset, which gives empty text.
 pub(crate) async fn expand_or_empty(text: &Option<String>, context: &Context) -> Result<String> {
     expand(text.as_deref().unwrap_or_default(), context).await
-}
-
-fn variables(text: &str, environment: &Environment) -> String {
-    let mut pieces = text.split('$');
-    let mut expanded = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-        let braced = piece.strip_prefix('{').and_then(|it| it.split_once('}'));
-        let end = piece.find(|letter| !is_name(letter)).unwrap_or(piece.len());
-        let (name, rest) = braced.unwrap_or(piece.split_at(end));
-        match environment.get(name) {
-            Some(value) => expanded.extend([value, rest]),
-            None => expanded.extend(["$", piece]),
-        }
-    }
-    expanded
 }

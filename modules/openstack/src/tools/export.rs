@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use gatewright_data::yaml::export::one_line;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::scalar::scalar;
 use super::survey;
 use crate::client::{Kind, Query, Reader, Sight, waves};
 use crate::config::Access;
@@ -191,10 +191,13 @@ impl References {
         let title = format!("{title} {}", self.names.group(&group.label()));
         let name = self.named(&group.id).map_or(&group.id, |label| &label.name);
         vec![
-            format!("    - name: {}", scalar(&title)),
+            format!("    - name: {}", one_line(&title)),
             "      openstack.cloud.security_group:".to_owned(),
-            format!("        project: {}", scalar(self.project(&group.project))),
-            format!("        name: {}", scalar(name)),
+            format!(
+                "        project: {}",
+                one_line(self.project(&group.project))
+            ),
+            format!("        name: {}", one_line(name)),
         ]
     }
 
@@ -290,7 +293,7 @@ fn header(access: &Access) -> Vec<String> {
 
 /// `key: value` for each field that is neither null nor an empty list.
 fn entries(fields: &Json) -> Vec<String> {
-    let simple = |value: &Json| value.as_str().map_or_else(|| value.to_string(), scalar);
+    let simple = |value: &Json| value.as_str().map_or_else(|| value.to_string(), one_line);
     let entry = |(key, value): (&String, &Json)| match value {
         Json::Null => None,
         Json::Array(items) if items.is_empty() => None,

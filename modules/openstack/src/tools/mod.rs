@@ -2,7 +2,6 @@
 
 mod export;
 mod graph;
-mod scalar;
 
 use gatewright_api::{Context, Result};
 
