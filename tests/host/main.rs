@@ -5,6 +5,7 @@
 pub mod support;
 
 mod cost;
+mod downloads;
 mod interrupts;
 mod odd_files;
 mod reboot;

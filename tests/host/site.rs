@@ -26,6 +26,10 @@ pub(crate) fn site() -> Scratch {
     scratch.env("ANSIBLE_SSH_ARGS", arguments)
 }
 
+pub(crate) fn sudo_password() -> &'static str {
+    LAB.variable("SUDO_PASSWORD")
+}
+
 pub(crate) fn playbook(name: &str) -> String {
     let path = project_path("tests/host/playbooks").join(name);
     path.to_str().unwrap().to_owned()

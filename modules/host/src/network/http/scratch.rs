@@ -38,7 +38,10 @@ impl Scratch {
 
     /// Removes the folder. A failure to is not worth hiding the task's own result for.
     pub(crate) async fn discard(self, context: &Context) {
-        if let Ok(Some(keeper)) = self.keeper.into_inner() {
+        if let Ok(Some(mut keeper)) = self.keeper.into_inner() {
+            // A line, since the end of input does not pass through the terminal that sudo may need.
+            let _ = keeper.stdin.write_all(b"\n").await;
+            let _ = keeper.stdin.flush().await;
             drop(keeper.stdin);
             if keeper.exit.await.is_ok_and(|code| code == 0) {
                 return;
