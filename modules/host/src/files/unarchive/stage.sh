@@ -83,7 +83,8 @@ else
 fi </dev/null >&2 || exit
 
 if [ "$action" = merge ]; then
-    find "$tree" -type d ! -perm -700 -exec chmod u+rwx {} \; && merge "$tree" "$dest"
+    # find fails in a working folder that it may not enter, as another user's home after `become`.
+    (cd "$tree" && find . -type d ! -perm -700 -exec chmod u+rwx {} \;) && merge "$tree" "$dest"
     exit
 fi
 section user; id -u
