@@ -109,7 +109,7 @@ fn any_bytes_arrive_unchanged_as_arguments_environment_input_and_files() {
     let inputs = prop_oneof![
         awkward_bytes(200).prop_map(without_nul),
         awkward_bytes(200),
-        awkward_bytes(40_000)
+        (awkward_bytes(200), 1..400_usize).prop_map(|(piece, times)| piece.repeat(times))
     ];
     let arguments = prop::collection::vec(awkward_bytes(30).prop_map(without_nul), 0..4);
     let frames = prop::sample::select(vec![Frame::Direct, Frame::Relayed]);
