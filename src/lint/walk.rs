@@ -45,7 +45,8 @@ impl Linter<'_> {
         }
         self.handlers(&play.handlers, &guests);
         self.define(&play.vars);
-        self.define(play.vars_files.iter().flat_map(|entry| &entry.fixed));
+        let fixed = play.vars_files.iter().flat_map(|entry| &entry.fixed);
+        self.define(fixed.map(|(_, content)| content));
         self.define_roles(&play.roles);
         self.check_unread_definitions(&first.view);
     }

@@ -71,6 +71,7 @@ pub(crate) struct Loader {
     parsed: Mutex<HashMap<PathBuf, (String, Value)>>,
     plugin_homes: Mutex<BTreeSet<PathBuf>>,
     tasks_read: AtomicUsize,
+    warnings: Mutex<Vec<Error>>,
     imports_read: AtomicUsize,
     /// The faults that were read past; `None` unless [`Loader::salvaging`].
     pub(super) faults: Mutex<Option<Vec<Error>>>,
@@ -99,6 +100,7 @@ impl Loader {
             plugin_homes: Mutex::default(),
             imports_read: AtomicUsize::new(0),
             tasks_read: AtomicUsize::new(0),
+            warnings: Mutex::default(),
             faults: Mutex::default(),
         }
     }
@@ -197,6 +199,10 @@ impl Loader {
         self.count_import(name.origin())?;
         let own = [&IMPORTS[..], &["name"]].concat();
         refuse_others(map, "`import_playbook`", &own)?;
+        let passed_down = ["tags", "vars", "when"];
+        self.warn_of_idle(map, "`import_playbook`", |key| {
+            !own.contains(&key) && !passed_down.contains(&key)
+        });
         let site = Site {
             keywords: around.clone(),
             folders: vec![folder.into()],
@@ -210,6 +216,22 @@ impl Loader {
             error: failure.error.at(name.origin()),
             ..failure
         })
+    }
+
+    /// Ansible accepts some keywords on an import and does nothing with them.
+    pub(super) fn warn_of_idle(&self, map: &Map, holder: &str, is_idle: impl Fn(&str) -> bool) {
+        let idle = map.keys().filter(|key| key.as_str().is_some_and(&is_idle));
+        let warnings = idle.map(|key| {
+            Error::new(format!("`{key}` has no effect on {holder}, as in Ansible"))
+                .remedy("move it into the imported file, or remove it")
+                .at(key.origin())
+        });
+        let mut known = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        known.extend(warnings);
+    }
+
+    pub(crate) fn take_warnings(&self) -> Vec<Error> {
+        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Notes a playbook's or a role's folder, whose `library/` holds modules.

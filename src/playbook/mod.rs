@@ -19,7 +19,7 @@ pub(crate) use actions::{Control, IncludeVarsArgs, Meta, actions};
 pub(crate) use catalog::{Action, python_module_refusal};
 pub(crate) use keywords::Keyword;
 pub(crate) use loader::{LoadError, Loader, Playbook, absolute};
-pub(crate) use play::{Play, Prompt};
+pub(crate) use play::{Play, Prompt, VarsFile};
 pub(crate) use role::RoleUse;
 pub(crate) use steps::{Block, Found, Handlers, Included, Step};
 pub(crate) use tags::TagFilter;

@@ -1,6 +1,6 @@
 //! A play: its hosts, its settings, its variables and its three lists of tasks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gatewright_data::{Error, Map, Origin, Value};
@@ -67,8 +67,8 @@ pub(crate) struct Play {
 pub(crate) struct VarsFile {
     /// The first of these that exists is read.
     pub(crate) names: Vec<Value>,
-    /// Its content, where that is the same for every host.
-    pub(crate) fixed: Option<Arc<Map>>,
+    /// The file and its content at load time, where it is the same for every host.
+    pub(crate) fixed: Option<(PathBuf, Arc<Map>)>,
 }
 
 /// An entry of `vars_prompt`.
@@ -190,7 +190,9 @@ impl Loader {
             let read = |_: &Value| file.as_ref().map(|it| self.variables_file(it)).transpose();
             let content = self.entry(written, read)?;
             site.play_vars.extend(content.clone());
-            let fixed = content.filter(|_| !names.iter().any(Value::is_template));
+            let fixed = file
+                .zip(content)
+                .filter(|_| !names.iter().any(Value::is_template));
             entries.push(VarsFile {
                 names: names.to_vec(),
                 fixed,

@@ -16,6 +16,17 @@ use super::{list, mapping, module_defaults, one_or_many, unknown_keyword};
 const DEEPEST: usize = 200;
 /// How deep blocks may be nested, across all those files.
 const DEEPEST_BLOCK: usize = 500;
+/// Keywords that need a task to run, which an import itself never does.
+const OF_A_RESULT: [&str; 8] = [
+    "async",
+    "changed_when",
+    "delay",
+    "failed_when",
+    "poll",
+    "register",
+    "retries",
+    "until",
+];
 const BLOCK_PARTS: [&str; 4] = ["always", "block", "name", "rescue"];
 
 #[derive(Clone)]
@@ -210,7 +221,10 @@ impl Loader {
         let task = Task::read(entry, site, keywords, &self.catalog)?;
         self.count_task(&task)?;
         match task.action.control() {
-            Some(Control::ImportTasks | Control::ImportRole) => self.import(&task, found),
+            Some(Control::ImportTasks | Control::ImportRole) => {
+                self.warn_of_idle(map, "an import", |key| OF_A_RESULT.contains(&key));
+                self.import(&task, found)
+            }
             _ => Ok(vec![Step::Task(Arc::new(task))]),
         }
     }

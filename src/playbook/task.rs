@@ -171,6 +171,24 @@ impl Task {
         Ok(())
     }
 
+    /// For [`Action::Templated`]: the action that `name` gives, and its arguments.
+    pub(crate) fn resolve(
+        &self,
+        name: &Value,
+        catalog: &Catalog,
+    ) -> Result<(Action, Arguments), Error> {
+        let action = catalog.resolve(name);
+        let about = action.entry().map(|entry| &entry.about);
+        let defaults = &self.keywords.module_defaults;
+        let mut layers = module_defaults::select(defaults, about, &name.to_string(), catalog);
+        layers.extend_from_slice(&self.arguments.layers);
+        let mut arguments = Arguments { layers };
+        for form in &self.unsplit {
+            arguments.add_inline(form, &action)?;
+        }
+        Ok((action, arguments))
+    }
+
     /// Refuses keywords that would have no effect on this kind of task.
     fn check_keywords(&self, map: &Map) -> Result<(), Error> {
         let refuse = |key: &Value, remedy: &str| {

@@ -23,6 +23,9 @@ impl Batch<'_> {
             Meta::FlushHandlers if round.around.is_handler => {
                 Some("`flush_handlers` cannot be used in a handler")
             }
+            Meta::EndRole if round.around.is_handler => {
+                Some("`end_role` cannot be used in a handler")
+            }
             Meta::EndRole if task.role().is_none() => {
                 Some("`end_role` cannot be used outside a role")
             }

@@ -154,6 +154,7 @@ impl Runner {
 
     async fn run_playbooks(self: &Arc<Self>, playbooks: &[Playbook]) -> Result<Exit, Halt> {
         preflight::check(&self.workspace, playbooks)?;
+        self.pass_on_warnings();
         for playbook in playbooks {
             for play in &playbook.plays {
                 if self.run_play(play).await?.is_break() {
@@ -189,11 +190,12 @@ impl Runner {
     }
 
     fn pass_on_warnings(&self) {
-        self.workspace
-            .templar
-            .take_warnings()
-            .into_iter()
-            .for_each(|warning| self.warn(warning));
+        let Workspace {
+            loader, templar, ..
+        } = &self.workspace;
+        for warning in [loader.take_warnings(), templar.take_warnings()].concat() {
+            self.warn(warning);
+        }
     }
 
     fn report(&self, event: Event) {

@@ -39,7 +39,8 @@ impl PlayPlan {
         Self::with_vars(workspace, PlayVars::new(play))
     }
 
-    pub(super) fn with_vars(workspace: &Workspace, vars: PlayVars) -> Result<Self, Error> {
+    pub(super) fn with_vars(workspace: &Workspace, mut vars: PlayVars) -> Result<Self, Error> {
+        vars.read_shared_files(&workspace.loader);
         let folder = vars.play.site.playbook_folder();
         workspace.store.change_inventory(|inventory| {
             inventory.use_playbook_folder(folder, &workspace.files)
@@ -126,20 +127,11 @@ impl PlayPlan {
         let strategy = self
             .keyword("strategy")?
             .unwrap_or_else(|| workspace.settings.strategy.as_str().into());
-        let written = strategy.to_string();
-        let is_free = match written.rsplit('.').next().unwrap_or_default() {
-            "linear" | "mitogen_linear" => false,
-            "free" | "host_pinned" | "mitogen_free" => true,
-            _ => {
-                let error = Error::new(format!("the strategy `{written}` is not supported"));
-                return Err(error.remedy("use `linear` or `free`").at(strategy.origin()));
-            }
-        };
         let share = self
             .keyword("max_fail_percentage")?
             .map(|share| percentage(&share).unwrap_or(share));
         Ok(Policy {
-            is_free,
+            is_free: is_free(&strategy)?,
             gathers: switch("gather_facts")?,
             forces_handlers: switch("force_handlers")?.unwrap_or(workspace.settings.force_handlers),
             max_fail_percentage: share
@@ -172,6 +164,19 @@ pub(super) fn scope_of(workspace: &Workspace, vars: &PlayVars) -> Result<Scope, 
     let mut nobody = HostVars::new(&workspace.store, None, Some(&Arc::new(vars.clone())));
     nobody.read_files(&workspace.templar, &workspace.loader)?;
     Ok(workspace.templar.scope(Arc::new(nobody)))
+}
+
+pub(super) fn is_free(strategy: &Value) -> Result<bool, Error> {
+    let written = strategy.to_string();
+    match written.rsplit('.').next().unwrap_or_default() {
+        "linear" | "mitogen_linear" => Ok(false),
+        "free" | "host_pinned" | "mitogen_free" => Ok(true),
+        _ => Err(
+            Error::new(format!("the strategy `{written}` is not supported"))
+                .remedy("use `linear` or `free`")
+                .at(strategy.origin()),
+        ),
+    }
 }
 
 fn percentage(value: &Value) -> Option<Value> {

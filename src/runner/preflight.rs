@@ -1,7 +1,7 @@
-//! Stops a run before its first change if it is sure to reach a module that we lack.
+//! Stops a run before its first change if it is sure to reach a module or strategy that we lack.
 
-use super::{Halt, PlayPlan, Workspace};
-use crate::playbook::{Action, Playbook, Step, TagFilter, Task};
+use super::{Halt, PlayPlan, Workspace, plan};
+use crate::playbook::{Action, Play, Playbook, Step, TagFilter, Task};
 
 /// Whether every host that gets this far runs the task.
 fn sure_to_run(task: &Task, rescuing: bool, tags: &TagFilter) -> bool {
@@ -11,11 +11,7 @@ fn sure_to_run(task: &Task, rescuing: bool, tags: &TagFilter) -> bool {
 
 pub(super) fn check(workspace: &Workspace, playbooks: &[Playbook]) -> Result<(), Halt> {
     for play in playbooks.iter().flat_map(|playbook| &playbook.plays) {
-        let Err(halt) = play
-            .sections
-            .iter()
-            .try_for_each(|steps| check_steps(steps, &workspace.tags))
-        else {
+        let Err(halt) = check_play(play, &workspace.tags) else {
             continue;
         };
         // A play for hosts that this inventory lacks, Windows ones say, runs nothing.
@@ -24,6 +20,15 @@ pub(super) fn check(workspace: &Workspace, playbooks: &[Playbook]) -> Result<(),
         }
     }
     Ok(())
+}
+
+fn check_play(play: &Play, tags: &TagFilter) -> Result<(), Halt> {
+    if let Some(strategy) = play.keyword("strategy").filter(|name| !name.is_template()) {
+        plan::is_free(strategy)?;
+    }
+    play.sections
+        .iter()
+        .try_for_each(|steps| check_steps(steps, tags))
 }
 
 pub(super) fn check_steps(steps: &[Step], tags: &TagFilter) -> Result<(), Halt> {
@@ -41,7 +46,9 @@ pub(super) fn check_steps(steps: &[Step], tags: &TagFilter) -> Result<(), Halt> 
 impl Workspace {
     /// `--syntax-check`: as before a run, whatever the inventory holds.
     pub(crate) fn check_syntax(&self, playbook: &Playbook) -> Result<(), Halt> {
-        let mut sections = playbook.plays.iter().flat_map(|play| &play.sections);
-        sections.try_for_each(|steps| check_steps(steps, &self.tags))
+        playbook
+            .plays
+            .iter()
+            .try_for_each(|play| check_play(play, &self.tags))
     }
 }

@@ -172,8 +172,8 @@ impl HostVars {
             return Ok(Vec::new());
         };
         let mut passed_over = Vec::new();
-        for entry in &play.play.vars_files {
-            if let Some(known) = &entry.fixed {
+        for (index, entry) in play.play.vars_files.iter().enumerate() {
+            if let Some(Some(known)) = play.files.get(index) {
                 self.files.push(Arc::clone(known));
                 continue;
             }

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use gatewright_data::{Map, Value};
 
 use crate::inventory::HostId;
-use crate::playbook::{Play, RoleUse};
+use crate::playbook::{Loader, Play, RoleUse, VarsFile};
 
 #[derive(Clone)]
 pub(crate) struct PlayVars {
     pub(crate) play: Arc<Play>,
     pub(super) role_defaults: Vec<Arc<Map>>,
     pub(super) vars: Vec<Arc<Map>>,
+    /// For each entry of `vars_files`, its content if that is the same for every host.
+    pub(super) files: Vec<Option<Arc<Map>>>,
     pub(super) role_vars: Vec<Arc<Map>>,
     pub(super) special: Map,
     pub(super) members: Arc<HashSet<HostId>>,
@@ -50,6 +52,7 @@ impl PlayVars {
             play: Arc::clone(play),
             role_defaults: Vec::new(),
             vars: play.vars.clone(),
+            files: Vec::new(),
             role_vars: Vec::new(),
             special,
             members: Arc::default(),
@@ -64,6 +67,13 @@ impl PlayVars {
             self.role_defaults.extend_from_slice(&role.own_defaults);
             self.role_vars.extend_from_slice(&role.own_vars);
         }
+    }
+
+    /// Reads the files that all hosts share again, as an earlier play may have written them.
+    /// One that fails is left to each host, which then reports it.
+    pub(crate) fn read_shared_files(&mut self, loader: &Loader) {
+        let read = |entry: &VarsFile| loader.variables_file(&entry.fixed.as_ref()?.0).ok();
+        self.files = self.play.vars_files.iter().map(read).collect();
     }
 
     /// Adds the answers to `vars_prompt`.

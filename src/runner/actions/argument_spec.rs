@@ -8,6 +8,20 @@ use crate::playbook::one_or_many;
 use crate::runner::task::{Prepared, TaskOutcome};
 use crate::template::{Fault, Scope};
 
+/// The keys of an option that are checked, or that only document it.
+const KNOWN_KEYS: [&str; 10] = [
+    "aliases",
+    "choices",
+    "default",
+    "description",
+    "elements",
+    "no_log",
+    "options",
+    "required",
+    "type",
+    "version_added",
+];
+
 pub(super) fn run(prepared: &Prepared, secrets: &Secrets) -> Result<TaskOutcome, Fault> {
     let (arguments, scope) = (&prepared.arguments, &prepared.scope);
     let written = arguments.get("argument_spec").unwrap_or(&Value::NULL);
@@ -27,7 +41,7 @@ pub(super) fn run(prepared: &Prepared, secrets: &Secrets) -> Result<TaskOutcome,
             .and_then(Value::as_map)
             .unwrap_or(&Map::new()),
     );
-    Ok(match spec.coerce("the role", &given, secrets) {
+    let mut outcome = match spec.coerce("the role", &given, secrets) {
         Ok(_) => TaskOutcome::ok(Map::from_iter([("msg", "The arg spec validation passed")])),
         Err(failure) => {
             let error = Error::new(format!("Validation of arguments failed: {failure}"));
@@ -39,7 +53,20 @@ pub(super) fn run(prepared: &Prepared, secrets: &Secrets) -> Result<TaskOutcome,
             );
             outcome
         }
-    })
+    };
+    note_unchecked(&options, &mut outcome.warnings);
+    Ok(outcome)
+}
+
+/// Names what the options ask for and this check passes over, such as `required_if`.
+fn note_unchecked(options: &Value, warnings: &mut Vec<String>) {
+    for (name, option) in options.as_map().into_iter().flatten() {
+        let keys = option.as_map().into_iter().flat_map(Map::names);
+        let unchecked = keys.filter(|key| !KNOWN_KEYS.contains(key));
+        warnings
+            .extend(unchecked.map(|key| format!("`{key}` of the option `{name}` is not checked")));
+        note_unchecked(option.get("options").unwrap_or(&Value::NULL), warnings);
+    }
 }
 
 fn spec_of(options: &Value, scope: &Scope) -> Result<Spec, Fault> {

@@ -1,5 +1,6 @@
 //! Calling a task's module on its host: within its time limit, in the background, or as a batch.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,16 +41,63 @@ impl Job {
                 Ok(called) => called,
                 Err(outcome) => return *outcome,
             },
-            Action::Library(path) => {
-                let verbosity = self.runner.workspace.settings.verbosity;
-                Called {
-                    result: library::run(path, &prepared.arguments, verbosity, &context).await,
-                    module_args: None,
-                }
-            }
+            Action::Library(path) => match self.call_library(path, prepared, &context).await {
+                Ok(called) => called,
+                Err(outcome) => return *outcome,
+            },
             _ => return Error::new("this action cannot be chosen by a template").into(),
         };
         self.digest(called, prepared)
+    }
+
+    /// The task's `async` and `poll`, if it is to run in the background.
+    fn background(
+        &self,
+        prepared: &Prepared,
+        context: &Context,
+    ) -> Result<Option<(Duration, Duration)>, Box<TaskOutcome>> {
+        let Some(job) = self
+            .task
+            .background
+            .as_ref()
+            .filter(|_| !context.is_check())
+        else {
+            return Ok(None);
+        };
+        let number = |value, name| {
+            own_number(value, &prepared.scope, name)
+                .map_err(|error| Box::new(TaskOutcome::from(error)))
+        };
+        let limit = seconds(number(Some(&job.limit), "async")?.unwrap_or(0.0));
+        let poll = seconds(number(job.poll.as_ref(), "poll")?.unwrap_or(DEFAULT_POLL));
+        Ok((!limit.is_zero()).then_some((limit, poll)))
+    }
+
+    async fn call_library(
+        &self,
+        path: &Path,
+        prepared: &Prepared,
+        context: &Context,
+    ) -> Result<Called, Box<TaskOutcome>> {
+        let verbosity = self.runner.workspace.settings.verbosity;
+        let call = async {
+            Called {
+                result: library::run(path, &prepared.arguments, verbosity, context).await,
+                module_args: None,
+            }
+        };
+        match self.background(prepared, context)? {
+            None => Ok(call.await),
+            Some((_, Duration::ZERO)) => {
+                let error = Error::new("`poll: 0` is not supported for a module of library/");
+                Err(Box::new(
+                    error
+                        .remedy("remove `poll`, or start it with `command`")
+                        .into(),
+                ))
+            }
+            Some((limit, _)) => within(limit, call).await,
+        }
     }
 
     async fn call_module(
@@ -58,30 +106,11 @@ impl Job {
         prepared: &Prepared,
         context: &Context,
     ) -> Result<Called, Box<TaskOutcome>> {
-        let number = |value, name| {
-            own_number(value, &prepared.scope, name).map_err(|error| Box::new(error.into()))
-        };
-        let background = self
-            .task
-            .background
-            .as_ref()
-            .filter(|_| !context.is_check());
-        let limit = seconds(number(background.map(|job| &job.limit), "async")?.unwrap_or(0.0));
-        if limit.is_zero() {
+        let Some((limit, poll)) = self.background(prepared, context)? else {
             return Ok(entry.call(&prepared.arguments, context).await);
-        }
-        let poll = seconds(
-            number(background.and_then(|job| job.poll.as_ref()), "poll")?.unwrap_or(DEFAULT_POLL),
-        );
+        };
         if !poll.is_zero() && !entry.can_start() {
-            // Waiting for a job is the same as running the module under its limit.
-            let called =
-                tokio::time::timeout(limit, entry.call(&prepared.arguments, context)).await;
-            let mut called = called.map_err(|_| Box::new(timed_out(limit, "async")))?;
-            called.result = called
-                .result
-                .map(|outcome| outcome.with("started", true).with("finished", true));
-            return Ok(called);
+            return within(limit, entry.call(&prepared.arguments, context)).await;
         }
         let mut called = entry.start(&prepared.arguments, limit, context).await;
         let job = called
@@ -223,6 +252,19 @@ impl Job {
         }
         outcome
     }
+}
+
+/// Waiting for a background job is the same as running the module under its limit.
+async fn within(
+    limit: Duration,
+    call: impl Future<Output = Called>,
+) -> Result<Called, Box<TaskOutcome>> {
+    let called = tokio::time::timeout(limit, call).await;
+    let mut called = called.map_err(|_| Box::new(timed_out(limit, "async")))?;
+    called.result = called
+        .result
+        .map(|outcome| outcome.with("started", true).with("finished", true));
+    Ok(called)
 }
 
 fn timed_out(limit: Duration, keyword: &str) -> TaskOutcome {

@@ -68,7 +68,7 @@ impl Job {
                 );
                 return Ok(outcome);
             }
-            let retries_left = (retries + 1 - attempts) as u64;
+            let retries_left = (retries - attempts + 1) as u64;
             self.runner.report(Event::Retrying {
                 task: Arc::clone(info),
                 host: Arc::clone(&self.name),

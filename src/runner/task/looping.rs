@@ -10,6 +10,7 @@ use super::result::{Conclusion, Effect, TaskOutcome};
 use super::{Job, Prepared, first_false, keywords};
 use crate::playbook::{Action, Control, Keyword, one_or_many};
 use crate::runner::events::{Event, Shown, TaskInfo, Verdict};
+use crate::template::{Syntax, inspect};
 use crate::vars::{HostVars, Watch};
 
 /// An item that has passed its condition and is ready to run, or one that is already decided.
@@ -118,7 +119,17 @@ impl Job {
             .is_some_and(|looping| looping.control.contains("break_when"));
         let is_plain =
             task.retry.is_none() && task.background.is_none() && items.pause.is_zero() && !breaks;
+        // A batch is judged when all of it has run, which a lookup could tell.
+        let looks_up = |condition: &Value| {
+            let uses = inspect(&condition.to_string(), Syntax::Expression);
+            uses.map_or(true, |uses| !uses.lookups.is_empty())
+        };
         is_plain
+            && !task
+                .changed_when
+                .iter()
+                .chain(&task.failed_when)
+                .any(looks_up)
             && items.len() > 1
             && matches!(task.action, Action::Module(entry) if entry.about.batches)
     }

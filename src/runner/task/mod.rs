@@ -174,9 +174,13 @@ impl Job {
         self.conclude(result)
     }
 
-    /// Ends in a fault that was found after the task itself had run.
+    /// Ends in a fault that was found after the task had run, and that nothing forgives.
     pub(super) fn failed(self, error: Error) -> Conclusion {
-        self.conclude(error.into())
+        let outcome = self.under_keywords(error.into(), &self.scope(&self.vars));
+        self.conclude(TaskOutcome {
+            is_ignored: false,
+            ..outcome
+        })
     }
 
     /// Why a `meta` task does not apply to this host: its skip, or its condition's failure.

@@ -109,17 +109,10 @@ impl Job {
                 arguments(&self.task.arguments.layers, &self.task.action, scope)?,
             ));
         };
-        let action = self
-            .runner
-            .workspace
-            .loader
-            .catalog
-            .resolve(&scope.render(name)?.with_trust(false));
-        let mut written = self.task.arguments.clone();
-        self.task
-            .unsplit
-            .iter()
-            .try_for_each(|form| written.add_inline(form, &action))?;
+        let catalog = &self.runner.workspace.loader.catalog;
+        let (action, written) = self
+            .task
+            .resolve(&scope.render(name)?.with_trust(false), catalog)?;
         let arguments = arguments(&written.layers, &action, scope)?;
         Ok((action, arguments))
     }
@@ -168,11 +161,17 @@ impl Job {
         let switch = |keyword| keywords::switch(&self.task, scope, keyword);
         let hidden = switch(Keyword::NoLog).unwrap_or(Some(true));
         outcome.is_hidden = hidden.unwrap_or(self.runner.workspace.settings.no_log);
-        outcome.is_ignored = match outcome.verdict {
-            Verdict::Failed => switch(Keyword::IgnoreErrors) == Ok(Some(true)),
-            Verdict::Unreachable => switch(Keyword::IgnoreUnreachable) == Ok(Some(true)),
-            _ => false,
+        let ignores = match outcome.verdict {
+            Verdict::Failed => switch(Keyword::IgnoreErrors),
+            Verdict::Unreachable => switch(Keyword::IgnoreUnreachable),
+            _ => Ok(None),
         };
+        outcome.is_ignored = ignores == Ok(Some(true));
+        if let Err(error) = ignores {
+            outcome
+                .warnings
+                .push(format!("the failure is not ignored: {}", error.message));
+        }
         outcome
     }
 }

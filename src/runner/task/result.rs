@@ -47,8 +47,8 @@ pub(crate) struct TaskOutcome {
     pub(crate) has_given_up: bool,
     /// A fault of the playbook, which `failed_when` and `until` do not get to judge.
     pub(crate) is_final: bool,
-    /// Whether the error only names something undefined, and so can be shown under `no_log`.
-    pub(crate) names_undefined: bool,
+    /// The kind of the error, which is all that `no_log` lets through.
+    pub(crate) is_undefined: bool,
     /// The return values, without the flags that the verdict gives.
     pub(crate) fields: Map,
     /// The module's arguments, which only a loop's results and the reports carry.
@@ -72,7 +72,7 @@ impl TaskOutcome {
             nothing_was_sent: false,
             has_given_up: false,
             is_final: false,
-            names_undefined: false,
+            is_undefined: false,
             fields,
             invocation: None,
             error: None,
@@ -174,7 +174,7 @@ impl From<Fault> for TaskOutcome {
     fn from(fault: Fault) -> Self {
         Self {
             is_final: true,
-            names_undefined: fault.undefined,
+            is_undefined: fault.undefined,
             ..Self::failed(fault.error)
         }
     }
@@ -302,7 +302,7 @@ fn hide(result: &mut TaskOutcome) {
         result.shown = Shown::Status;
     }
     let kind = match (result.verdict, result.is_final) {
-        _ if result.names_undefined => return,
+        _ if result.is_undefined => "a variable or a key is undefined",
         (Verdict::Unreachable, _) => "the host is unreachable",
         (_, true) => "the task's arguments or keywords are at fault",
         (_, false) => "the module failed",
