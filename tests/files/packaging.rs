@@ -19,7 +19,8 @@ fn script(relative: &str) -> String {
 
 #[test]
 fn the_packaged_binary_runs_the_demo() {
-    let scratch = Scratch::new();
+    // Compressing a debug binary takes longer than the demo.
+    let scratch = Scratch::new().env("DPKG_DEB_COMPRESSOR_TYPE", "none");
     let sums = run(&scratch, &[&script("scripts/dist"), BINARY, "."]).succeeds();
     let package = |ending| {
         sums.stdout

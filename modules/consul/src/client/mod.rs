@@ -84,6 +84,15 @@ impl Reader {
 
     /// Reads, waiting out an election and asking again when an answer is lost.
     pub(crate) async fn get(&self, request: &Request) -> Result<Reply> {
+        let mut backoff = Backoff::new();
+        // A 500 may pass. Older servers also refuse with it, so the last one is the caller's.
+        for _ in 1..ATTEMPTS {
+            let reply = self.send(Method::GET, request, ATTEMPTS).await?;
+            if reply.status != 500 {
+                return Ok(reply);
+            }
+            backoff.pause().await;
+        }
         Ok(self.send(Method::GET, request, ATTEMPTS).await?)
     }
 
