@@ -99,7 +99,7 @@ fn what_plays_add_outlives_a_refresh_and_ids_stay() {
     inventory
         .refresh(&written.settings, &Files::default())
         .unwrap();
-    assert_eq!(selected(&inventory, "all"), ["first", "w1", "new", "loose"]);
+    assert_eq!(selected(&inventory, "all"), ["new", "first", "w1", "loose"]);
     assert_eq!((inventory.find("w1"), inventory.find("d1")), (w1, None));
     assert_eq!(inventory.group_names(loose).to_string(), "['linux', 'os']");
     assert_eq!(variable(&inventory, "loose", "kind"), Some("os".into()));

@@ -1,5 +1,7 @@
 //! Runs one command behind its guards, and turns its ending into a task's result.
 
+use std::sync::LazyLock;
+
 use gatewright_api::host::{Output, Script};
 use gatewright_api::{Context, Failure, Outcome, Result, Status};
 use jiff::Timestamp;
@@ -264,8 +266,19 @@ pub(super) fn verbatim(output: &Output) -> Result<Outcome> {
     by_exit_code(outcome, output.code)
 }
 
+/// jiff lists the whole zone database to learn the local zone's name, which is not needed here.
+fn local_zone() -> TimeZone {
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+        let rules = std::fs::read("/etc/localtime").ok();
+        let rules = rules.filter(|_| std::env::var_os("TZ").is_none());
+        let zone = rules.and_then(|rules| TimeZone::tzif("local", &rules).ok());
+        zone.unwrap_or_else(TimeZone::system)
+    });
+    ZONE.clone()
+}
+
 fn clock(time: Timestamp) -> String {
-    let local = time.to_zoned(TimeZone::system());
+    let local = time.to_zoned(local_zone());
     local.strftime("%Y-%m-%d %H:%M:%S.%6f").to_string()
 }
 

@@ -16,6 +16,8 @@ const CHANGE: &str = concat!(include_str!("format.sh"), include_str!("change.sh"
 /// Files share a round trip up to this size in all. A larger one streams alone, as `change.sh`
 /// expects.
 const SHARED_INPUT_BYTES: u64 = 1 << 20;
+/// A shell reads a pipe byte by byte, which beats starting a program only up to this size.
+const PLAIN_TEXT_BYTES: usize = 1024;
 /// What an operation is taken to add to a request, apart from its path.
 const OPERATION_BYTES: usize = 32;
 
@@ -35,6 +37,16 @@ impl Payload {
             Self::Controller { size, .. } => *size,
             Self::Host(_) => 0,
         }
+    }
+
+    /// The number of lines, if this is text that any shell's `read` takes quickly and faithfully.
+    fn plain_lines(&self) -> Option<usize> {
+        let Self::Bytes(bytes) = self else {
+            return None;
+        };
+        let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\t' | b'\n');
+        (bytes.len() <= PLAIN_TEXT_BYTES && bytes.ends_with(b"\n") && bytes.iter().all(is_plain))
+            .then(|| bytes.iter().filter(|byte| **byte == b'\n').count())
     }
 
     pub(crate) async fn open(&self) -> Result<Reader> {
@@ -156,7 +168,14 @@ impl Operation {
                 words("draft", operand(path), flag)
             }
             Self::Fill(Payload::Host(path)) => on("copy", path),
-            Self::Fill(payload) => words("receive", payload.size().to_string(), ""),
+            Self::Fill(payload) => {
+                let lines = payload.plain_lines().map(|count| count.to_string());
+                words(
+                    "receive",
+                    payload.size().to_string(),
+                    lines.unwrap_or_default(),
+                )
+            }
             Self::SymbolicLink(text) => words("link", "-s", text.as_os_str().as_bytes()),
             Self::HardLink(source) => words("link", "-f", operand(source)),
             Self::Inherit(uid, gid, label) => {

@@ -18,11 +18,24 @@ draft() {
     it=$scratch/${1##*/}
 }
 
+copy_lines() {
+    left=$1
+    while [ "$left" -gt 0 ]; do
+        IFS= read -r line && printf '%s\n' "$line" || return
+        left=$((left - 1))
+    done
+}
+
+# $1 bytes, which are $2 lines if they are a short plain text. That needs no program, where printf
+# is built in: any other would show the text in the process list.
 # A file of more than a MiB is alone in its request, and so may read to the end of the input.
 receive() {
+    # shellcheck disable=SC2123
     if [ "$1" = 0 ]; then
         : >"$it"
         return
+    elif [ -n "$2" ] && PATH=/dev/null printf '' 2>/dev/null; then
+        copy_lines "$2" >"$it" && return
     elif [ "$1" -gt 1048576 ]; then
         cat >"$it" || return
         [ "$(stat -c %s "$it")" != "$1" ] || return 0
@@ -49,6 +62,14 @@ validate() {
     say refused; echo "$status"
     say said; printf %s "$said"
     return 1
+}
+
+is_still() {
+    if [ -z "$2" ]; then
+        [ ! -e "$1" ] && [ ! -h "$1" ]
+    else
+        [ "$(stat -c %i/%s/%Y "$1" 2>/dev/null)" = "$2" ]
+    fi
 }
 
 backup() {
@@ -78,7 +99,7 @@ while [ $# -gt 0 ]; do
     remove) rm -rf "$2" ;;
     remove-folder) rmdir "$2" ;;
     draft) draft "$2" "$3" ;;
-    receive) receive "$2" ;;
+    receive) receive "$2" "$3" ;;
     copy) cat "$2" >"$it" ;;
     link) ln "$2" -- "$3" "$it" ;;
     inherit) inherit "$2" "$3" ;;
@@ -89,7 +110,7 @@ while [ $# -gt 0 ]; do
     flags) chattr "$2" "$it" ;;
     time) touch -ch "$2" ${3:+-d "$3"} "$it" ;;
     validate) validate "$2" ;;
-    expect) [ "$(stat -c %i/%s/%Y "$2" 2>/dev/null)" = "$3" ] || ! say overtaken ;;
+    expect) is_still "$2" "$3" || ! say overtaken ;;
     backup) backup "$2" ;;
     commit) commit ;;
     describe) say stat; stat -c "$FORMAT" "$2" ;;
