@@ -125,6 +125,19 @@ async fn a_missing_object_is_a_404() {
 }
 
 #[tokio::test]
+async fn a_datacenter_without_auth_methods_still_tells_what_is_missing() {
+    let agent = Agent::start().await;
+    let refusal = error(500, "Token replication is required");
+    agent.answer("GET", "acl/auth-methods", refusal).await;
+    agent.answer("GET", "acl/policies", ok(json!([]))).await;
+    let missing = error(403, "token does not exist: ACL not found");
+    agent
+        .answer("GET", &format!("acl/token/{ID}"), missing)
+        .await;
+    assert!(!agent.changes(&format!("token --accessor-id {ID} --state absent")));
+}
+
+#[tokio::test]
 async fn a_404_on_delete_is_success_unless_the_caller_has_just_been_revoked() {
     for (list, code) in [(ok(json!([])), 0), (error(403, "ACL not found"), 2)] {
         let agent = Agent::start().await;

@@ -125,6 +125,10 @@ impl Wanted {
         if body == *existing {
             return Ok(None);
         }
+        // Only a templated policy may have variables, so the old ones must not be sent back.
+        if body.text("BindType") != existing.text("BindType") && !self.fields.has("BindVars") {
+            body.0.shift_remove("BindVars");
+        }
         body.0
             .retain(|field, _| !SERVERS_OWN.contains(&field.as_str()));
         Ok(Some(without_blanks(body)))

@@ -120,7 +120,7 @@ impl Reply {
                 "this Consul is too old for that field: leave its parameter out, or upgrade"
             }
             400 if self.says("HTTPS server") => "set `scheme` to https",
-            500 if self.says("No such ACL") => {
+            500 if self.says("No such ACL") || self.says("no such ACL") => {
                 "check the link's spelling, or make its target first"
             }
             500 if self.says("Failed to parse ACL rules") => {

@@ -119,8 +119,10 @@ impl Directory {
         let reply = reader.get(&request(derived)?).await?;
         let mut tokens = Vec::from_iter(reader.found(&reply)?);
         let index = match reply.index {
-            // Newer servers leave the index out of a 404.
-            None if !self.lasts_one_loop => reader.get(&request(ANONYMOUS)?).await?.index,
+            // For a missing token, newer servers leave the index out or give their lowest.
+            None | Some(..=1) if !self.lasts_one_loop => {
+                reader.get(&request(ANONYMOUS)?).await?.index
+            }
             index => index,
         };
         let listed = {

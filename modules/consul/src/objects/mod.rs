@@ -165,7 +165,13 @@ impl Managed {
     /// is the shortest.
     async fn probe_caller(&self) -> Result<Reply> {
         let methods = Request::to(Kind::AuthMethod.list_path());
-        self.view.reader.get(&methods).await
+        let reply = self.view.reader.get(&methods).await?;
+        if reply.status != 500 {
+            return Ok(reply);
+        }
+        // A secondary datacenter has no auth methods unless it replicates tokens.
+        let policies = Request::to(Kind::Policy.list_path());
+        self.view.reader.get(&policies).await
     }
 
     /// Whether a write follows that fails by itself, in the same words, if the caller is unknown.

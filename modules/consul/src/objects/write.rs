@@ -35,8 +35,11 @@ impl Managed {
                 Err(doubt) => doubt,
             };
             let (Doubt::Conflict(failure) | Doubt::Error(failure) | Doubt::Lost(failure)) = &doubt;
-            let Ok(now) = self.observe(context).await else {
-                return Err(failure.clone());
+            let now = match (self.observe(context).await, &doubt) {
+                (Ok(now), _) => now,
+                // A conflict is no fault by itself, so what stopped the read is the cause.
+                (Err(cause), Doubt::Conflict(_)) => return Err(cause),
+                (Err(_), _) => return Err(failure.clone()),
             };
             if now != *before {
                 let may_be_ours = attempts > 1 || !matches!(doubt, Doubt::Conflict(_));
