@@ -35,7 +35,9 @@ receive() {
         : >"$it"
         return
     elif [ -n "$2" ] && PATH=/dev/null printf '' 2>/dev/null; then
-        copy_lines "$2" >"$it" && return
+        copy_lines "$2" >"$it" 2>/dev/null && return
+        # The shell does not say why a write failed, and a program does.
+        head -c "$1" /dev/zero >"$it" || return
     elif [ "$1" -gt 1048576 ]; then
         cat >"$it" || return
         [ "$(stat -c %s "$it")" != "$1" ] || return 0
