@@ -86,6 +86,9 @@ fn relay(
         let mut server = TcpStream::connect(server)?;
         server.write_all(request.as_bytes())?;
         server.read_to_end(&mut reply)?;
+        // Unless told, the client may send its next request into this connection as it closes.
+        let status_end = reply.iter().position(|byte| *byte == b'\n').unwrap() + 1;
+        reply.splice(status_end..status_end, *b"Connection: close\r\n");
     }
     match damage {
         None => client.write_all(&reply),
