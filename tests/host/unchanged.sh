@@ -26,7 +26,9 @@ printf '#!/bin/sh\n' | tee bin/apt-key bin/gpg >bin/pip3
 chmod +x bin/*
 
 state() { find "$work/.." -printf '%p %y %m %U:%G %s %C@\n' | grep -v '/tmp d ' | sort; }
-before=$(state; sysctl net.ipv4.ip_default_ttl)
-PATH=$work/bin:$PATH:/usr/sbin "$@" -e "work=$work"
-after=$(state; sysctl net.ipv4.ip_default_ttl)
+kernel() { sysctl net.ipv4.ip_default_ttl; iptables -S; }
+PATH=$PATH:/usr/sbin
+before=$(kernel; state)
+PATH=$work/bin:$PATH "$@" -e "work=$work"
+after=$(kernel; state)
 [ "$before" = "$after" ] || { printf '%s\n' "$before" "$after" | sort | uniq -u >&2; exit 1; }

@@ -1,5 +1,6 @@
 //! Modules that act on a host. They decide on the controller and send small shell steps.
 
+mod clock;
 mod commands;
 mod files;
 mod network;
@@ -8,7 +9,7 @@ mod step;
 mod synchronize;
 mod system;
 
-use gatewright_api::Entry;
+use gatewright_api::{Entry, Failure};
 
 pub fn modules() -> Vec<Entry> {
     let families = [
@@ -19,4 +20,10 @@ pub fn modules() -> Vec<Entry> {
         system::modules,
     ];
     families.into_iter().flat_map(|family| family()).collect()
+}
+
+fn exclusive(one: &str, other: &str) -> Failure {
+    Failure::new(format!("parameters are mutually exclusive: {one}|{other}"))
+        .remedy("remove one of them")
+        .parameter(one)
 }

@@ -41,6 +41,7 @@
     - {name: authorized_key, authorized_key: {user: gw-new, key: ssh-ed25519 AAAA}}
     - {name: cron, cron: {name: new, job: "true", user: nobody, backup: true}}
     - {name: sysctl, sysctl: {name: net.ipv4.ip_default_ttl, value: 33, sysctl_set: true}}
+    - {name: iptables, iptables: {chain: INPUT, jump: DROP}}
     - {name: service, service: {name: agent, state: started, use: systemd}}
     - {name: systemd_service, systemd_service: {name: agent, enabled: true, daemon_reload: true}}
     - {name: service_facts, service_facts: {}}

@@ -74,11 +74,7 @@ async fn launch(args: Args, context: &Context) -> Result<Launch> {
         }
         (None, Some(argv)) => argv,
         (None, None) => return Err(no_command()),
-        (Some(_), Some(_)) => {
-            return Err(Failure::new("`cmd` and `argv` are mutually exclusive")
-                .remedy("keep one of them")
-                .parameter("argv"));
-        }
+        (Some(_), Some(_)) => return Err(crate::exclusive("argv", "cmd")),
     };
     let mut words = written.clone();
     if args.expand_argument_vars {

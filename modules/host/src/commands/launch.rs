@@ -1,15 +1,13 @@
 //! Runs one command behind its guards, and turns its ending into a task's result.
 
-use std::sync::LazyLock;
-
 use gatewright_api::host::{Output, Script};
 use gatewright_api::{Context, Failure, Outcome, Result, Status};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use crate::clock::clock;
 use crate::step::expand::expand_or_empty;
 use crate::step::flag;
 
@@ -249,11 +247,10 @@ impl Account {
 /// A command that ran has changed something, for all we know, and has failed unless it says 0.
 pub(super) fn by_exit_code(mut outcome: Outcome, code: i32) -> Result<Outcome> {
     outcome.status = Status::Changed;
-    let outcome = outcome.with("rc", code);
+    outcome = outcome.with("rc", code);
     if code == 0 {
         return Ok(outcome);
     }
-    let mut outcome = outcome;
     outcome.fields.shift_remove("msg");
     Err(Failure::new("non-zero return code").after(outcome))
 }
@@ -264,22 +261,6 @@ pub(super) fn verbatim(output: &Output) -> Result<Outcome> {
         .with("stdout", output.stdout_text())
         .with("stderr", output.stderr_text());
     by_exit_code(outcome, output.code)
-}
-
-/// jiff lists the whole zone database to learn the local zone's name, which is not needed here.
-fn local_zone() -> TimeZone {
-    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
-        let rules = std::fs::read("/etc/localtime").ok();
-        let rules = rules.filter(|_| std::env::var_os("TZ").is_none());
-        let zone = rules.and_then(|rules| TimeZone::tzif("local", &rules).ok());
-        zone.unwrap_or_else(TimeZone::system)
-    });
-    ZONE.clone()
-}
-
-fn clock(time: Timestamp) -> String {
-    let local = time.to_zoned(local_zone());
-    local.strftime("%Y-%m-%d %H:%M:%S.%6f").to_string()
 }
 
 fn delta(start: Timestamp, end: Timestamp) -> String {

@@ -21,6 +21,7 @@ use std::path::Path;
 
 use gatewright_api::{Entry, Failure, Outcome};
 
+use crate::exclusive;
 use crate::presence::Presence;
 
 pub(crate) fn modules() -> Vec<Entry> {
@@ -40,12 +41,6 @@ pub(crate) fn modules() -> Vec<Entry> {
         Entry::of::<template::Template>(),
         Entry::of::<unarchive::Unarchive>(),
     ]
-}
-
-fn exclusive(one: &str, other: &str) -> Failure {
-    Failure::new(format!("parameters are mutually exclusive: {one}|{other}"))
-        .remedy("remove one of them")
-        .parameter(one)
 }
 
 /// The failure of an edit that may not create its file.

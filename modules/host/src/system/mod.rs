@@ -2,6 +2,7 @@
 
 mod accounts;
 mod cron;
+mod iptables;
 mod packages;
 mod pause;
 mod ping;
@@ -18,6 +19,7 @@ use crate::presence::Presence;
 pub(crate) fn modules() -> Vec<Entry> {
     let own = vec![
         Entry::of::<cron::Cron>(),
+        Entry::of::<iptables::Iptables>(),
         Entry::of::<sysctl::Sysctl>(),
         Entry::of::<pause::Pause>(),
         Entry::of::<ping::Ping>(),

@@ -1,11 +1,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result};
-use jiff::Zoned;
+use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+
+use crate::clock::clock;
+use crate::exclusive;
 
 pub(super) struct Pause;
 
@@ -45,12 +48,9 @@ impl Module for Pause {
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         if args.seconds.is_some() && args.minutes.is_some() {
-            return Err(
-                Failure::new("`minutes` and `seconds` are mutually exclusive")
-                    .remedy("keep one of them"),
-            );
+            return Err(exclusive("minutes", "seconds"));
         }
-        let start = Zoned::now();
+        let start = Timestamp::now();
         let mut outcome = Outcome::ok().with("user_input", "");
         if let Some(seconds) = args.seconds.or(args.minutes.map(|minutes| minutes * 60.0)) {
             let seconds = (seconds as u64).max(1);
@@ -63,16 +63,15 @@ impl Module for Pause {
                 None => outcome.warn("not waiting for an answer, as there is no terminal"),
             };
         }
-        let stop = Zoned::now();
-        let taken = stop.duration_since(&start);
+        let stop = Timestamp::now();
+        let taken = stop.duration_since(start);
         let length = match args.seconds {
             Some(_) => format!("{:.2} seconds", taken.as_secs_f64()),
             None => format!("{:.2} minutes", taken.as_secs_f64() / 60.0),
         };
-        let clock = |time: &Zoned| time.strftime("%Y-%m-%d %H:%M:%S.%6f").to_string();
         Ok(outcome.with_all(json!({
-            "start": clock(&start),
-            "stop": clock(&stop),
+            "start": clock(start),
+            "stop": clock(stop),
             "delta": taken.as_secs(),
             "echo": args.echo,
             "rc": 0,

@@ -56,7 +56,7 @@ impl Body {
         let form = "application/x-www-form-urlencoded";
         let bytes = match (&self.src, &self.body, self.body_format) {
             (Some(_), Some(_), _) => {
-                return Err(Failure::new("`body` and `src` are mutually exclusive"));
+                return Err(crate::exclusive("body", "src"));
             }
             (Some(path), ..) => self.file(path, context).await?,
             (_, Some(Json::Object(fields)), Format::FormMultipart) => {
