@@ -1,37 +1,71 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2086
 # Ends the descendants of process $1 apart from this script, and with a $2 that process too.
 # Daemons of earlier steps have another parent by now and are spared, as they would not be by a
 # signal to the process group.
+
+# If this script were ended halfway, it would leave processes frozen.
+trap '' HUP INT TERM
+exec 2>/dev/null
 
 processes() {
     ps -A -o pid= -o ppid= ||
         cat /proc/[0-9]*/stat | sed 's/ (.*) [A-Za-z]//'
 }
 
-# Parents come first, so that none starts its next command when a child has gone.
-doomed=$(processes 2>/dev/null | awk -v root="$1" -v spared="$$" '
-    $1 != spared { children[$2] = children[$2] " " $1 }
-    END {
-        queue[last = 1] = root
-        for (at = 1; at <= last; at++) {
-            count = split(children[queue[at]], found)
-            delete children[queue[at]]
-            for (each = 1; each <= count; each++) print (queue[++last] = found[each])
-        }
-    }')
-doomed=${2:+$1 }$doomed
-[ -n "$doomed" ] || exit 0
+# The descendants of the given processes that are not among them.
+descendants() {
+    processes | awk -v roots="$*" -v spared="$$" '
+        $1 != spared { children[$2] = children[$2] " " $1 }
+        END {
+            last = split(roots, queue)
+            for (at = 1; at <= last; at++) known[queue[at]] = 1
+            for (at = 1; at <= last; at++) {
+                count = split(children[queue[at]], found)
+                for (each = 1; each <= count; each++)
+                    if (!known[found[each]]++) print (queue[++last] = found[each])
+            }
+        }'
+}
 
-# shellcheck disable=SC2086
-set -- $doomed
-kill -s TERM "$@" 2>/dev/null
-for pause in 0.02 0.2 0.8 1; do
-    sleep "$pause" 2>/dev/null
-    for pid; do
-        shift
-        ! kill -s 0 "$pid" 2>/dev/null || set -- "$@" "$pid"
+# Sends signal $1 to the processes $2 and to the descendants of the rest, and adds all to $doomed.
+# They are frozen first: a child that is born after the search would lose its parent, and live on.
+strike() {
+    signal=$1 frozen=$2
+    shift 2
+    [ -z "$frozen" ] || kill -s STOP $frozen
+    # The limit is for another user's processes, which cannot be frozen.
+    for _ in 1 2 3 4 5; do
+        found=$(descendants "$@" $frozen)
+        [ -n "$found" ] || break
+        kill -s STOP $found
+        # Children come first, so that no parent such as sudo wakes to find its child stopped.
+        for pid in $found; do frozen="$pid $frozen"; done
     done
-    [ "$#" -gt 0 ] || exit 0
-done
-kill -s KILL "$@" 2>/dev/null
+    [ -n "$frozen" ] || return 0
+    kill -s "$signal" $frozen
+    kill -s CONT $frozen
+    doomed="$doomed $frozen"
+}
+
+# Takes the given pauses, and leaves as soon as all have ended.
+await_the_end() {
+    for pause; do
+        [ -n "$doomed" ] || exit 0
+        sleep "$pause"
+        alive=
+        for pid in $doomed; do
+            ! kill -s 0 "$pid" || alive="$alive $pid"
+        done
+        doomed=$alive
+    done
+    [ -n "$doomed" ] || exit 0
+}
+
+doomed=
+strike TERM "${2:+$1}" "$1"
+await_the_end 0.02 0.2 0.8
+# A shell puts its trap off until its command ends, even one that it started after the signal.
+strike TERM '' $doomed
+await_the_end 0.02 1
+strike KILL "$doomed"
 exit 0

@@ -200,51 +200,77 @@ fn a_program_that_lists_processes_or_kills_its_parent_still_gets_a_reply() {
     });
 }
 
-fn is_running(pid_file: &str) -> bool {
-    let pid = std::fs::read_to_string(pid_file).unwrap();
+fn is_running(pid: &str) -> bool {
     let state = std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
     state.is_ok_and(|state| !state.contains(") Z "))
 }
 
-#[test]
-fn a_dropped_step_is_stopped_and_an_earlier_daemon_is_not() {
-    const DAEMON: &str = r#"sleep 90 >/dev/null 2>&1 & echo $! >"$1""#;
-    const STUBBORN: &str =
-        r#"sh -c 'trap "" TERM; echo $$ >"$1~"; mv "$1~" "$1"; exec sleep 90' sh "$1"; : >"$2""#;
-    each_shell(|bench, mut shell| {
-        let [daemon, step, finished] = ["daemon", "step", "finished"].map(|name| bench.path(name));
-        let start_daemon = Script::new(DAEMON).arg(&daemon);
-        (bench.try_run(&mut shell, start_daemon, Frame::Relayed)).unwrap();
-
-        let unread_input = vec![b'x'; 1 << 20];
-        let script = (Script::new(STUBBORN).args([&step, &finished])).input(unread_input);
+impl Bench {
+    /// Drops the shell `delay` after `script` has written to `pid_file`, and waits for the end of
+    /// each process that is listed there.
+    fn give_up(&self, mut shell: Shell, script: Script, pid_file: &str, delay: Duration) {
+        let pause = || tokio::time::sleep(Duration::from_millis(10));
+        let listed = || std::fs::read_to_string(pid_file).unwrap_or_default();
         let environment = Environment::new();
-        bench.within_limit(async {
+        self.within_limit(async {
             let has_started = async {
-                while !Path::new(&step).exists() {
-                    tokio::time::sleep(Duration::from_millis(10)).await;
+                while listed().is_empty() {
+                    pause().await;
                 }
-                // The input must be on its way before the channel is closed behind it.
-                tokio::time::sleep(Duration::from_millis(500)).await;
+                tokio::time::sleep(delay).await;
             };
             tokio::select! {
                 _ = shell.run(script, &environment, Frame::Relayed, None) => panic!("it ended"),
                 () = has_started => {}
             }
             drop(shell);
-            bench.supervisor.settle().await;
-        });
-
-        bench.within_limit(async {
-            while is_running(&step) {
-                tokio::time::sleep(Duration::from_millis(10)).await;
+            self.supervisor.settle().await;
+            while listed().lines().any(is_running) {
+                pause().await;
             }
         });
+    }
+}
+
+#[test]
+fn a_dropped_step_is_stopped_and_an_earlier_daemon_is_not() {
+    const DAEMON: &str = "sleep 90 >/dev/null 2>&1 & echo $!";
+    const STUBBORN: &str = r#"sh -c 'trap "" TERM; echo $$ >"$1"; exec sleep 90' sh "$1"; : >"$2""#;
+    each_shell(|bench, mut shell| {
+        let [step, finished] = ["step", "finished"].map(|name| bench.path(name));
+        let daemon = bench.run(&mut shell, DAEMON, Frame::Relayed).stdout_text();
+
+        let unread_input = vec![b'x'; 1 << 20];
+        let script = (Script::new(STUBBORN).args([&step, &finished])).input(unread_input);
+        // The input must be on its way before the channel is closed behind it.
+        bench.give_up(shell, script, &step, Duration::from_millis(500));
+
         assert!(!Path::new(&finished).exists());
         assert!(is_running(&daemon));
-        let pid = std::fs::read_to_string(daemon).unwrap();
-        let pid = rustix::process::Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
+        let pid = rustix::process::Pid::from_raw(daemon.trim().parse().unwrap()).unwrap();
         rustix::process::kill_process(pid, rustix::process::Signal::KILL).unwrap();
+    });
+}
+
+#[test]
+fn a_child_that_is_born_while_its_step_is_being_stopped_ends_too() {
+    const BREEDER: &str = r#"while :; do sleep 90 & echo $! >>"$1"; sleep 0.002; done"#;
+    each_shell(|bench, shell| {
+        let children = bench.path("children");
+        let script = Script::new(BREEDER).arg(&children);
+        bench.give_up(shell, script, &children, Duration::ZERO);
+    });
+}
+
+#[test]
+fn a_command_that_starts_after_the_signal_does_not_cost_a_step_its_clean_up() {
+    const LATE: &str = r#"trap '' PIPE; trap 'sleep 90; : >"$2"; exit' TERM
+        echo $$ >"$1"; while :; do sleep 1; done"#;
+    each_shell(|bench, shell| {
+        let [step, cleaned] = ["step", "cleaned"].map(|name| bench.path(name));
+        let script = Script::program(["sh", "-c", LATE, "sh", &step, &cleaned]);
+        bench.give_up(shell, script, &step, Duration::ZERO);
+        assert!(Path::new(&cleaned).exists());
     });
 }
 

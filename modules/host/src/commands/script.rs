@@ -8,7 +8,11 @@ use serde::Deserialize;
 
 use super::launch::{Guards, Verdict, no_command, verbatim};
 
-const UPLOAD_AND_RUN: &str = concat!(include_str!("guards.sh"), include_str!("script.sh"));
+const UPLOAD_AND_RUN: &str = concat!(
+    include_str!("../step/finally.sh"),
+    include_str!("guards.sh"),
+    include_str!("script.sh")
+);
 
 pub(super) struct RunScript;
 

@@ -4,11 +4,11 @@ guard "$2" "$3" "$4"
 enter "$1"
 
 gw_folder=
-trap '[ -z "$gw_folder" ] || rm -rf "$gw_folder"' EXIT
-trap 'exit 143' HUP INT TERM PIPE
+clean() { [ -z "$gw_folder" ] || rm -rf "$gw_folder"; }
+finally clean
 # /tmp may be mounted noexec.
 for gw_parent in "${TMPDIR:-/tmp}" "$HOME" /var/tmp /dev/shm; do
-    gw_folder=$(mktemp -d "$gw_parent/.gatewright.XXXXXX" 2>/dev/null) || continue
+    gw_folder=$(private_folder "$gw_parent/.gatewright.XXXXXX" 2>/dev/null) || continue
     : >"$gw_folder/$5" && chmod 700 "$gw_folder/$5" && [ -x "$gw_folder/$5" ] && break
     rm -rf "$gw_folder"
     gw_folder=

@@ -8,11 +8,12 @@ use gatewright_api::{Context, Failure, Result};
 
 pub(crate) use words::Words;
 
-/// A [`Script`] of the named files, after `prelude.sh`.
+/// A [`Script`] of the named files, after `prelude.sh` and `finally.sh`.
 macro_rules! step {
     ($($file:literal),+) => {
         gatewright_api::host::Script::new(concat!(
             include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/step/prelude.sh")),
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/step/finally.sh")),
             $(include_str!($file)),+
         ))
     };

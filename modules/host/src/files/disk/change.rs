@@ -12,7 +12,11 @@ use tokio::io::AsyncReadExt;
 use super::survey::ARGUMENT_BYTES;
 use super::{Reply, Stat, operand};
 
-const CHANGE: &str = concat!(include_str!("format.sh"), include_str!("change.sh"));
+const CHANGE: &str = concat!(
+    include_str!("../../step/finally.sh"),
+    include_str!("format.sh"),
+    include_str!("change.sh")
+);
 /// Files share a round trip up to this size in all. A larger one streams alone, as `change.sh`
 /// expects.
 const SHARED_INPUT_BYTES: u64 = 1 << 20;

@@ -4,16 +4,15 @@
 scratch='' scratch_in=''
 say() { printf '\0%s\0' "$1"; }
 clean() { [ -z "$scratch" ] || rm -rf "$scratch"; }
-trap clean EXIT
-trap 'exit 1' HUP INT TERM PIPE
+finally clean
 
 draft() {
     place=$1 in_place=$2 folder=${1%/*}/
     if [ "$folder" != "$scratch_in" ]; then
         clean
         scratch_in=$folder
-        scratch=$(mktemp -d "$folder.gatewright-XXXXXX") ||
-            { [ -n "$in_place" ] && scratch=$(mktemp -d); } || return
+        scratch=$(private_folder "$folder.gatewright-XXXXXX") ||
+            { [ -n "$in_place" ] && scratch=$(private_folder); } || return
     fi
     it=$scratch/${1##*/}
 }

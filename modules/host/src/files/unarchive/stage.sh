@@ -6,8 +6,7 @@
 action=$1 archive=$2 size=$3 dest=$4 keep=$5 scratch=''
 shift 5
 clean() { [ -z "$scratch" ] || { chmod -R u+rwX "$scratch"; rm -rf "$scratch"; } 2>/dev/null; }
-trap clean EXIT
-trap 'exit 1' HUP INT TERM PIPE
+finally clean
 
 members() {
     if [ "$tool" = unzip ]; then
@@ -39,9 +38,10 @@ merge() (
 )
 
 if [ "$action" = merge ]; then
-    scratch=$(mktemp -d "$dest/.gatewright-XXXXXX")
+    scratch=$(private_folder "$dest/.gatewright-XXXXXX")
 else
-    scratch=$(mktemp -d "${TMPDIR:-/var/tmp}/gatewright-XXXXXX" 2>/dev/null || mktemp -d)
+    scratch=$(private_folder "${TMPDIR:-/var/tmp}/gatewright-XXXXXX" 2>/dev/null) ||
+        scratch=$(private_folder)
 fi || exit
 if [ -z "$archive" ]; then
     archive=$scratch/archive

@@ -11,9 +11,10 @@ if [ ! -d "${file%/*}" ]; then
     chown -h -- "$owner" "${file%/*}"
 fi
 # The user may own the folder, so the key is made where no link of theirs can lead it astray.
-private=$(mktemp -d)
-trap 'rm -rf "$private"' EXIT
-trap 'exit 143' HUP INT TERM
+private=
+clean() { [ -z "$private" ] || rm -rf "$private"; }
+finally clean
+private=$(private_folder)
 SSH_ASKPASS_REQUIRE=never setsid ssh-keygen -q -f "$private/key" -C "$comment" "$@"
 chown -- "$owner" "$private/key" "$private/key.pub"
 rm -f -- "$file" "$file.pub"

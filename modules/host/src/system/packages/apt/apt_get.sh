@@ -12,6 +12,6 @@ kept=$policy.gatewright
 if [ -e "$policy" ] && [ ! -e "$kept" ]; then
     mv "$policy" "$kept" || exit
 fi
-trap 'rm -f "$policy"; [ ! -e "$kept" ] || mv "$kept" "$policy"' EXIT
-trap 'exit 143' HUP INT TERM PIPE
+restore() { if [ -e "$kept" ]; then mv -f "$kept" "$policy"; else rm -f "$policy"; fi; }
+finally restore
 printf '#!/bin/sh\nexit %d\n' "$code" >"$policy" && chmod 755 "$policy" && apt-get "$@"

@@ -9,7 +9,8 @@ need gpg
 [ "$1" = show ] || exec apt-key ${keyring:+--keyring "$keyring"} "$@"
 
 # gpg would otherwise make a folder in the user's home.
-home=$(mktemp -d) || exit
-trap 'rm -rf "$home"' EXIT
-trap 'exit 143' HUP INT TERM PIPE
+home=
+clean() { [ -z "$home" ] || rm -rf "$home"; }
+finally clean
+home=$(private_folder) || exit
 gpg --homedir "$home" --quiet --batch --no-autostart --with-colons --show-keys
