@@ -19,33 +19,49 @@ pub fn split(text: &Value, is_option: impl Fn(&str) -> bool) -> Result<Split, Er
             .with_trust(text.is_trusted())
             .at(text.origin().cloned())
     };
+    let words = words(&whole).map_err(|error| error.at(text.origin()))?;
+    let next_starts = words.iter().skip(1).map(|word| word.start);
     let mut pairs = Map::new();
     let mut rest = String::new();
-    let mut copied = 0;
-    for word in words(&whole).map_err(|error| error.at(text.origin()))? {
+    for (word, next_start) in words.iter().zip(next_starts.chain([whole.len()])) {
         let written = whole.get(word.clone()).unwrap_or_default();
-        let gap = whole.get(copied..word.start).unwrap_or_default();
-        copied = word.end;
-        match written
-            .split_once('=')
-            .filter(|(key, _)| is_key(key) && is_option(key))
-        {
+        let gap = whole.get(word.end..next_start).unwrap_or_default();
+        let pair = written.split_once('=');
+        match pair.filter(|(key, _)| is_key(key) && is_option(key)) {
             Some((key, value)) => {
-                rest.extend(gap.matches('\n'));
-                pairs.insert(
-                    part(key.to_owned()),
-                    part(unquote(&unescape(value)).to_owned()),
-                );
+                let value = unquote(&unescape(value)).to_owned();
+                pairs.insert(part(key.to_owned()), part(value));
             }
-            None if rest.is_empty() => rest.push_str(written),
-            None => rest.extend([gap, written]),
+            None if written == "\\" => rest.push_str(&continued(gap)),
+            None => rest.extend([without_escaped_equals(written).as_str(), spacing(gap)]),
         }
     }
-    rest.extend(whole.get(copied..).unwrap_or_default().matches('\n'));
+    let rest = rest.trim_start().trim_end_matches(' ');
     Ok(Split {
         pairs,
-        rest: (!rest.trim().is_empty()).then(|| part(rest)),
+        rest: (!rest.is_empty()).then(|| part(rest.to_owned())),
     })
+}
+
+/// A lone backslash continues its line, also where YAML has folded the line break into a space.
+fn continued(gap: &str) -> String {
+    let (trailing, next_line) = gap.split_once('\n').unwrap_or(("", gap));
+    [trailing, next_line.strip_prefix(' ').unwrap_or(next_line)].concat()
+}
+
+/// Ansible loses an indent of exactly one space, and a here-document shows that.
+fn spacing(gap: &str) -> &str {
+    let unindented = gap.strip_suffix(' ');
+    unindented.filter(|gap| gap.ends_with('\n')).unwrap_or(gap)
+}
+
+/// `\=` keeps a word from being a pair. Its escapes are then read as those of a value are.
+fn without_escaped_equals(word: &str) -> String {
+    let escaped = word.matches("\\=").count();
+    match escaped > 0 && escaped == word.matches('=').count() {
+        true => unescape(word).replace("\\=", "="),
+        false => word.to_owned(),
+    }
 }
 
 /// A key may be a template, but an `=` inside a template or quotes makes no pair.
@@ -169,17 +185,37 @@ mod tests {
                 "chdir", "creates"
             ]
             .contains(&key)),
-            json!([{"chdir": "/tmp", "creates": "z"}, "env  A=1\n  x 'creates=y'\n"])
+            json!([{"chdir": "/tmp", "creates": "z"}, "env  A=1\n  x 'creates=y'"])
         );
+    }
+
+    #[test]
+    fn a_command_is_respaced_as_ansible_does() {
+        for (written, command) in [
+            ("a \\ b", "a b"),
+            ("a \\\nb", "a b"),
+            ("a \\\n  b", "a  b"),
+            ("a \\  \n  b", "a    b"),
+            ("a \\\n", "a"),
+            ("a b\\\nc 'd \\\n e'", "a b\\\nc 'd \\\n e'"),
+            ("a\n b\n  c\n", "a\nb\n  c\n"),
+            ("a chdir=/x\nb", "a b"),
+            ("a\n  chdir=/x\n  b", "a\n  b"),
+            ("'a\\=b\\n' c\\=d=e", "'a=b\n' c\\=d=e"),
+        ] {
+            assert_eq!(parts(written, |key| key == "chdir")[1], command);
+        }
     }
 
     proptest! {
         #![proptest_config(crate::seeded(5000))]
 
         #[test]
-        fn text_without_options_is_kept_or_refused(text in "[a=\\\\'\"{}%#é xu0\n]{0,24}") {
+        fn plain_text_without_options_is_kept_or_refused(text in "[a=\\\\'\"{}%#é xu0\n]{0,24}") {
             let _ = split(&Value::authored(text.as_str()), |_| true);
-            if let Ok(Split { rest, .. }) = split(&Value::authored(text.as_str()), |_| false) {
+            let is_plain = !text.contains('\\') && !text.contains("\n ");
+            let whole = split(&Value::authored(text.as_str()), |_| false);
+            if let Ok(Split { rest, .. }) = whole && is_plain {
                 let rest = rest.map(|rest| rest.to_string()).unwrap_or_default();
                 prop_assert_eq!(rest.trim(), text.trim());
             }
