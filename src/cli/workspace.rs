@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gatewright_api::Secrets;
-use gatewright_data::Error;
+use gatewright_data::{Error, Map};
 
 use super::options::{InventoryOptions, VaultOptions, extra_vars};
 use crate::config::{Provenance, RunOnce, Settings, expand_path};
@@ -211,7 +211,8 @@ impl WorkspaceOptions {
         let special = Arc::new(run_variables(&settings, &facts));
         let settings = Arc::new(settings);
         let templar = Templar::new(Arc::clone(&files), Arc::clone(&settings));
-        let static_vars = [extra.clone(), vec![Arc::clone(&special)]].concat();
+        let groups = Arc::new(Map::from_iter([("groups", inventory.groups())]));
+        let static_vars = [extra.clone(), vec![Arc::clone(&special), groups]].concat();
         Ok(Workspace {
             loader: Loader::new(
                 Arc::clone(&files),

@@ -14,6 +14,7 @@ use gatewright_data::{Error, Map, Value};
 
 pub(crate) use self::graph::HostId;
 use self::graph::{ALL, Graph, GroupId};
+pub(crate) use self::source::split_port;
 use self::vars_folder::VarsFolder;
 use crate::config::{Mismatch, Settings};
 use crate::files::Files;
@@ -223,10 +224,8 @@ impl Inventory {
         &mut self,
         name: &str,
         groups: &[String],
-        mut vars: Map,
+        vars: Map,
     ) -> Result<bool, Error> {
-        let (name, port) = source::split_port(name)?;
-        vars.extend(port.map(|port| ("ansible_ssh_port", port)));
         self.add(Addition {
             host: name.into(),
             vars: Arc::new(vars),

@@ -84,8 +84,8 @@ fn what_plays_add_outlives_a_refresh_and_ids_stay() {
     let written = Written::new(SITE);
     let mut inventory = written.load().unwrap();
     let (loose, w1) = (inventory.find("loose").unwrap(), inventory.find("w1"));
-    let add =
-        |inventory: &mut Inventory| inventory.add_host("new:2200", &["web".into()], Map::new());
+    let port = Map::from_iter([("ansible_ssh_port", 2200_i64)]);
+    let add = |inventory: &mut Inventory| inventory.add_host("new", &["web".into()], port.clone());
     assert_eq!(
         (add(&mut inventory), add(&mut inventory)),
         (Ok(true), Ok(false))

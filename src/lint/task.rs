@@ -13,6 +13,9 @@ impl Linter<'_> {
     pub(super) fn check_action(&mut self, visit: &Visit<'_>, call: &Call) {
         let (task, reach) = (visit.task, &visit.reach);
         let mut add = |kind, error: Error| self.findings.add(kind, error.at(&task.origin), reach);
+        if let Some(error) = &task.arguments.fault {
+            add(Kind::Parameter, error.clone());
+        }
         match &call.action {
             Action::Missing(error) => add(Kind::Module, error.clone()),
             Action::Library(path) => {

@@ -21,6 +21,8 @@ const COMMAND_OPTIONS: [&str; 8] = [
 pub(crate) struct Arguments {
     /// Mappings, or templates that give one. A later one wins: `module_defaults`, `args`, inline.
     pub(crate) layers: Vec<Value>,
+    /// Like any bad argument, this fails the task only when it is reached.
+    pub(crate) fault: Option<Error>,
 }
 
 impl Arguments {
@@ -59,18 +61,19 @@ impl Arguments {
             }
             (Some(rest), None) if rest.is_template() => self.layers.push(rest),
             (Some(_), None) => {
-                return Err(
-                    Error::new("the arguments have a word that is not `key=value`")
-                        .remedy(
-                            "quote a value that has spaces, or write the arguments as a mapping",
-                        )
-                        .at(text.origin()),
-                );
+                let error = Error::new("the arguments have a word that is not `key=value`")
+                    .remedy("quote a value that has spaces, or write the arguments as a mapping");
+                self.fault = Some(error.at(text.origin()));
             }
         }
         self.layers
             .push(Value::from(pairs).at(text.origin().cloned()));
         Ok(())
+    }
+
+    /// The layers, unless the text that gave them is at fault.
+    pub(crate) fn checked(&self) -> Result<&[Value], Error> {
+        self.fault.clone().map_or(Ok(&self.layers), Err)
     }
 
     /// The arguments that are written out, leaving aside any that a template gives as a whole.

@@ -76,6 +76,8 @@ pub(crate) struct Found {
 
 /// What an include turns out to hold.
 pub(crate) struct Included {
+    /// The file's path or the role's name.
+    pub(crate) name: String,
     pub(crate) steps: Vec<Step>,
     pub(crate) found: Found,
 }
@@ -263,7 +265,7 @@ impl Loader {
         self.count_import(task.origin.as_ref())?;
         let site = task.own_site();
         let mut arguments = Map::new();
-        for layer in &task.arguments.layers {
+        for layer in task.arguments.checked()? {
             arguments.overlay(mapping(
                 &self.render_static(layer, &site, &site.keywords)?,
                 "the arguments",
@@ -338,20 +340,21 @@ impl Loader {
         }
         self.forget_count();
         let mut found = Found::default();
-        let steps = match arguments.get("file") {
+        let (name, steps) = match arguments.get("file") {
             Some(name) => {
                 let file = task.site.find_included(name).map_err(LoadError::missing)?;
                 // Like a missing file, one that holds no tasks fails the host and not the run.
                 list(&self.yaml(&file)?, "a file of tasks").map_err(LoadError::missing)?;
-                self.file_of_steps(&file, &site, &mut found)?
+                let steps = self.file_of_steps(&file, &site, &mut found)?;
+                (file.display().to_string(), steps)
             }
-            None => self.role(
-                &RoleRequest::of_task(task, arguments, false),
-                &site,
-                &mut found,
-            )?,
+            None => {
+                let request = RoleRequest::of_task(task, arguments, false);
+                let steps = self.role(&request, &site, &mut found)?;
+                (request.name.to_string(), steps)
+            }
         };
-        Ok(Included { steps, found })
+        Ok(Included { name, steps, found })
     }
 }
 

@@ -182,7 +182,10 @@ impl Task {
         let defaults = &self.keywords.module_defaults;
         let mut layers = module_defaults::select(defaults, about, &name.to_string(), catalog);
         layers.extend_from_slice(&self.arguments.layers);
-        let mut arguments = Arguments { layers };
+        let mut arguments = Arguments {
+            layers,
+            fault: None,
+        };
         for form in &self.unsplit {
             arguments.add_inline(form, &action)?;
         }

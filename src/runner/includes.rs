@@ -14,8 +14,6 @@ use crate::playbook::{Found, Included, LoadError};
 
 #[derive(Clone)]
 pub(super) struct IncludeRequest {
-    /// The file's path or the role's name.
-    pub(super) what: String,
     pub(super) arguments: Map,
     pub(super) loop_vars: Arc<Map>,
     pub(super) label: Option<Value>,
@@ -68,7 +66,7 @@ impl Batch<'_> {
             match loader.include(&task, &request.arguments, &request.loop_vars) {
                 Ok(content) => {
                     preflight::check_steps(&content.steps, &workspace.tags)?;
-                    self.announce(request, &hosts);
+                    self.announce(&content, request.label, &hosts);
                     inclusions.push(Inclusion { content, hosts });
                 }
                 Err(LoadError { error, is_missing }) if is_missing => {
@@ -82,7 +80,7 @@ impl Batch<'_> {
         Ok(inclusions)
     }
 
-    fn announce(&self, request: IncludeRequest, hosts: &[HostId]) {
+    fn announce(&self, content: &Included, item: Option<Value>, hosts: &[HostId]) {
         let inventory = self.runner.workspace.store.inventory();
         let mut names = Vec::new();
         for host in hosts {
@@ -90,9 +88,9 @@ impl Batch<'_> {
             names.push(Arc::clone(inventory.name(*host)));
         }
         self.runner.report(Event::Included {
-            what: request.what,
+            what: content.name.clone(),
             hosts: names,
-            item: request.label,
+            item,
         });
     }
 

@@ -190,10 +190,11 @@ impl Runner {
     }
 
     fn pass_on_warnings(&self) {
-        let Workspace {
-            loader, templar, ..
-        } = &self.workspace;
-        for warning in [loader.take_warnings(), templar.take_warnings()].concat() {
+        let workspace = &self.workspace;
+        let mut warnings = workspace.loader.take_warnings();
+        warnings.extend(workspace.templar.take_warnings());
+        warnings.extend(workspace.store.take_warning());
+        for warning in warnings {
             self.warn(warning);
         }
     }

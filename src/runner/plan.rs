@@ -69,11 +69,24 @@ impl PlayPlan {
             .unwrap_or_else(|_| plan.vars.play.keyword("name").cloned());
         plan.name = name
             .filter(Value::is_truthy)
-            .map_or(pattern, |name| name.to_string());
+            .map_or_else(|| plan.title_of(&hosts), |name| name.to_string());
         plan.vars.set_identity(&plan.name, &plan.hosts);
         plan.members.clone_from(&plan.hosts);
         plan.put_in_order(workspace)?;
         Ok(plan)
+    }
+
+    /// The heading of a play with no name. A list that a template gave is shown as a list.
+    fn title_of(&self, hosts: &Value) -> String {
+        match self
+            .vars
+            .play
+            .keyword("hosts")
+            .is_some_and(Value::is_template)
+        {
+            true => hosts.to_string(),
+            false => self.patterns.join(","),
+        }
     }
 
     fn keyword(&self, name: &str) -> Result<Option<Value>, Error> {

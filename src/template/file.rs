@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use gatewright_api::TemplateOptions;
 use gatewright_data::{Kind, Map, Origin, Value};
+use jiff::Timestamp;
 
 use super::engine::{Output, Piece};
 use super::problem::{Fault, Problem, Result};
-use super::scope::entered;
+use super::scope::{Caller, entered};
 use super::{Scope, term};
 
 const HEADER: &str = "#jinja2:";
@@ -22,7 +23,8 @@ impl Scope {
     ) -> std::result::Result<String, Fault> {
         let file = Value::NULL.at(Origin::file(path));
         entered(&file, || {
-            let value = self.run_file(path, options, Map::new())?.into_value()?;
+            let value = self.run_file(path, options, Map::new(), Caller::Module)?;
+            let value = value.into_value()?;
             term::measure(&value)?;
             Ok(match value.is_null() {
                 true => String::new(),
@@ -36,6 +38,7 @@ impl Scope {
         path: &Path,
         options: &TemplateOptions,
         extra: Map,
+        caller: Caller,
     ) -> Result<Output> {
         let text = self.templar.files.text(path)?;
         let mut options = options.clone();
@@ -43,11 +46,12 @@ impl Scope {
             .map_err(|problem| problem.at(Some(&Origin::file(path))))?;
         let mut variables = self.describe(path, &options);
         variables.overlay(&extra);
-        // Where the file goes does not change how it is compiled.
-        options.destination = None;
+        // Neither changes how the file is compiled.
+        (options.source, options.destination) = (None, None);
         let engine = self.templar.engine();
         let options = Arc::new(options);
-        engine.run_file(&self.with(variables), path, body, header, options)
+        let scope = self.inside_file(path, variables, caller);
+        engine.run_file(&scope, path, body, header, options)
     }
 
     fn describe(&self, path: &Path, options: &TemplateOptions) -> Map {
@@ -57,8 +61,8 @@ impl Scope {
         let metadata = path.metadata().ok();
         let owner = metadata.as_ref().map(|found| user_name(found.uid()));
         let modified = metadata.and_then(|found| found.modified().ok());
-        let modified = modified.and_then(|time| jiff::Zoned::try_from(time).ok());
-        let modified = modified.unwrap_or_else(jiff::Zoned::now);
+        let modified = modified.and_then(|time| Timestamp::try_from(time).ok());
+        let modified = term::on_the_clock(modified.unwrap_or_else(Timestamp::now), false);
 
         let mut variables = Map::new();
         if self.variables.get("ansible_managed").is_none() {
@@ -70,7 +74,8 @@ impl Scope {
             variables.insert("ansible_managed", Value::authored(banner));
         }
         variables.insert("template_host", &*host);
-        variables.insert("template_path", path);
+        let written = options.source.as_deref().map_or(path, Path::new);
+        variables.insert("template_path", written);
         variables.insert("template_fullpath", full_path.as_path());
         variables.insert("template_destpath", options.destination.clone());
         variables.insert("template_uid", owner);

@@ -52,8 +52,15 @@ pub(crate) trait Variables: Send + Sync {
     fn hosts_matching(&self, _pattern: &str) -> Result<Vec<Value>, Error> {
         Err(Error::new("the inventory is not known at this place"))
     }
-    /// The folders in which lookups and includes find files.
+    /// The folders in which lookups find files.
     fn search_path(&self) -> Vec<PathBuf>;
+    /// The folders in which `include`, `import` and `extends` find templates.
+    fn include_path(&self) -> Vec<PathBuf> {
+        self.search_path()
+    }
+    fn playbook_folder(&self) -> Option<PathBuf> {
+        self.search_path().pop()
+    }
     /// Where `first_found` looks first: `templates` or `vars` if the task's action has
     /// `template` or `var` in its name.
     fn file_folder(&self) -> &'static str {

@@ -1,6 +1,6 @@
 //! Rendering with one host's variables.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gatewright_data::{Error, Kind, Map, Value};
@@ -97,15 +97,14 @@ impl Scope {
         Some(Term::lazy(&self.variables.get(name)?, Some(self)))
     }
 
-    /// The search path ends in it.
-    pub(super) fn playbook_folder(&self) -> Option<PathBuf> {
-        self.variables.search_path().pop()
-    }
-
-    /// This scope with more variables on top.
-    pub(super) fn with(&self, extra: Map) -> Self {
-        let under = Arc::clone(&self.variables);
-        self.templar.scope(Arc::new(Overlay { extra, under }))
+    /// The scope of a template file, which has more variables and a folder of its own.
+    pub(super) fn inside_file(&self, path: &Path, extra: Map, caller: Caller) -> Self {
+        self.templar.scope(Arc::new(InFile {
+            extra,
+            folder: path.parent().unwrap_or(path).into(),
+            caller,
+            under: Arc::clone(&self.variables),
+        }))
     }
 
     pub(super) fn run(&self, text: &Arc<str>, form: Form) -> Result<Output> {
@@ -171,12 +170,23 @@ fn is_part_of_a_path(letter: char) -> bool {
     letter.is_alphanumeric() || "_.".contains(letter)
 }
 
-struct Overlay {
+/// What renders a template file. In Ansible, each searches the file's folder in its own way.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Caller {
+    /// Last, for includes and lookups.
+    Module,
+    /// First, and for includes alone.
+    Lookup,
+}
+
+struct InFile {
     extra: Map,
+    folder: PathBuf,
+    caller: Caller,
     under: Arc<dyn Variables>,
 }
 
-impl Variables for Overlay {
+impl Variables for InFile {
     fn get(&self, name: &str) -> Option<Value> {
         let extra = self.extra.get(name).cloned();
         extra.or_else(|| self.under.get(name))
@@ -202,7 +212,23 @@ impl Variables for Overlay {
     }
 
     fn search_path(&self) -> Vec<PathBuf> {
-        self.under.search_path()
+        let mut folders = self.under.search_path();
+        if self.caller == Caller::Module {
+            folders.push(self.folder.clone());
+        }
+        folders
+    }
+
+    fn include_path(&self) -> Vec<PathBuf> {
+        let mut folders = self.search_path();
+        if self.caller == Caller::Lookup {
+            folders.insert(0, self.folder.clone());
+        }
+        folders
+    }
+
+    fn playbook_folder(&self) -> Option<PathBuf> {
+        self.under.playbook_folder()
     }
 
     fn file_folder(&self) -> &'static str {

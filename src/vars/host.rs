@@ -300,6 +300,7 @@ impl HostVars {
     fn special(&self, name: &str) -> Option<Value> {
         match name {
             "groups" => Some(self.inventory.groups()),
+            "environment" => Some(self.task.as_ref()?.keywords.environment.clone().into()),
             "ansible_search_path" => {
                 Some(self.search_path().iter().map(PathBuf::as_path).collect())
             }
@@ -321,6 +322,16 @@ impl HostVars {
         }
     }
 
+    /// People do name a variable so, and are then surprised to read the keyword's list.
+    fn warn_of_hidden_environment(&self) {
+        if let Some((_, hidden)) = self.definitions("environment").first() {
+            let warning =
+                "the `environment` keyword hides the variable of that name, as in Ansible";
+            let warning = Error::new(warning).remedy("give the variable another name");
+            self.store.warn(warning.at(hidden.origin()));
+        }
+    }
+
     fn trip(&self, trips: impl FnOnce(&Watch) -> bool) {
         if let Some(watch) = self.watch.as_ref().filter(|watch| trips(watch)) {
             watch.tripped.store(true, Ordering::Relaxed);
@@ -339,7 +350,13 @@ fn short_name(name: &str) -> &str {
 impl Variables for HostVars {
     fn get(&self, name: &str) -> Option<Value> {
         self.trip(|watch| watch.registered_name.as_deref() == Some(name));
-        if let Some(value) = self.local.get(name).cloned().or_else(|| self.special(name)) {
+        if let Some(value) = self.local.get(name) {
+            return Some(value.clone());
+        }
+        if let Some(value) = self.special(name) {
+            if name == "environment" {
+                self.warn_of_hidden_environment();
+            }
             return Some(value);
         }
         let layered = self.each_layer(|level, layer| match layer.get(name) {
@@ -366,7 +383,8 @@ impl Variables for HostVars {
             .into_iter()
             .filter(|name| self.of_host(name).is_some());
         names.extend(of_host.map(Arc::from));
-        let special = std::iter::once("groups")
+        let special = ["environment", "groups"]
+            .into_iter()
             .chain(special::OF_ROLE)
             .chain(of_play)
             .chain(self.store.special.names());

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use gatewright_data::{Map, Value};
+use indexmap::IndexSet;
 
 use crate::inventory::HostId;
 use crate::playbook::{Loader, Play, RoleUse, VarsFile};
@@ -29,24 +30,25 @@ pub(crate) struct PlayHosts {
 
 impl PlayVars {
     pub(crate) fn new(play: &Arc<Play>) -> Self {
-        let names = |wanted: fn(&RoleUse) -> bool| -> Value {
-            play.roles
-                .iter()
-                .filter(|role| wanted(role))
-                .map(|role| role.name.as_str())
+        let names = |wanted: fn(&RoleUse) -> bool| {
+            let roles = play.roles.iter().filter(move |role| wanted(role));
+            roles.map(|role| role.name.as_str())
+        };
+        let distinct = |wanted| {
+            IndexSet::<&str>::from_iter(names(wanted))
+                .into_iter()
                 .collect()
         };
-        let every =
-            indexmap::IndexSet::<&str>::from_iter(play.roles.iter().map(|role| role.name.as_str()));
+        let listed: Value = names(|role| !role.is_dependency).collect();
         let special = Map::from_iter([
             ("playbook_dir", Value::from(play.site.playbook_folder())),
-            ("ansible_play_role_names", names(|role| !role.is_dependency)),
+            ("ansible_play_role_names", listed.clone()),
             (
                 "ansible_dependent_role_names",
-                names(|role| role.is_dependency),
+                distinct(|role| role.is_dependency),
             ),
-            ("ansible_role_names", every.into_iter().collect()),
-            ("role_names", names(|role| !role.is_dependency)),
+            ("ansible_role_names", distinct(|_| true)),
+            ("role_names", listed),
         ]);
         let mut vars = Self {
             play: Arc::clone(play),

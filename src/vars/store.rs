@@ -18,6 +18,7 @@ pub(crate) struct Store {
     unsaved: Mutex<BTreeSet<HostId>>,
     /// A fault met inside a template, which has no way to report it.
     fault: Mutex<Option<Error>>,
+    warning: Mutex<Option<Error>>,
     /// `-e`, lowest first.
     pub(super) extra: Vec<Arc<Map>>,
     /// The special variables that hold for the whole run.
@@ -93,6 +94,7 @@ impl Store {
             hosts: RwLock::default(),
             unsaved: Mutex::default(),
             fault: Mutex::default(),
+            warning: Mutex::default(),
             extra,
             special,
         })
@@ -211,6 +213,17 @@ impl Store {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .get_or_insert(error);
+    }
+
+    pub(super) fn warn(&self, warning: Error) {
+        *self.warning.lock().unwrap_or_else(PoisonError::into_inner) = Some(warning);
+    }
+
+    pub(crate) fn take_warning(&self) -> Option<Error> {
+        self.warning
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
     }
 
     /// Fails if some host's variables could not be read, as templates then saw too few.

@@ -94,6 +94,8 @@ pub struct TemplateOptions {
     pub variable_end_string: Option<String>,
     pub comment_start_string: Option<String>,
     pub comment_end_string: Option<String>,
+    /// The variable `template_path`: the template's name as the author wrote it.
+    pub source: Option<String>,
     /// The variable `template_destpath`.
     pub destination: Option<String>,
 }

@@ -7,7 +7,7 @@ const MAX_NAME_BYTES: usize = 1024;
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// Takes the port off `name:22` or `[::1]:22`. A bare IPv6 address has none.
-pub(in crate::inventory) fn split_port(entry: &str) -> Result<(&str, Option<Value>), Error> {
+pub(crate) fn split_port(entry: &str) -> Result<(&str, Option<Value>), Error> {
     let is_number = |port: &str| !port.is_empty() && port.bytes().all(|byte| byte.is_ascii_digit());
     let Some((host, port)) = entry.rsplit_once(':').filter(|(_, port)| is_number(port)) else {
         return Ok((unbracketed(entry).unwrap_or(entry), None));

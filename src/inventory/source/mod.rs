@@ -12,7 +12,7 @@ use std::sync::Arc;
 use gatewright_data::regex::{Flags, Regex};
 use gatewright_data::{Error, Map, Origin, Source, Value};
 
-pub(super) use self::address::split_port;
+pub(crate) use self::address::split_port;
 use super::graph::{Graph, GroupId, UNGROUPED};
 use crate::config::{InventoryRules, Settings};
 use crate::files::{self, Files};

@@ -1,17 +1,19 @@
 //! Checks variables against a role's argument spec, with the walk that checks a module's arguments.
 
-use gatewright_api::Secrets;
 use gatewright_api::spec::{Parameter, Shape, Spec};
+use gatewright_api::{Entry, Secrets};
 use gatewright_data::{Error, Map, Value};
 
+use super::option_rules;
 use crate::playbook::one_or_many;
 use crate::runner::task::{Prepared, TaskOutcome};
 use crate::template::{Fault, Scope};
 
 /// The keys of an option that are checked, or that only document it.
-const KNOWN_KEYS: [&str; 10] = [
+const KNOWN_KEYS: [&str; 11] = [
     "aliases",
     "choices",
+    "context",
     "default",
     "description",
     "elements",
@@ -22,14 +24,19 @@ const KNOWN_KEYS: [&str; 10] = [
     "version_added",
 ];
 
-pub(super) fn run(prepared: &Prepared, secrets: &Secrets) -> Result<TaskOutcome, Fault> {
-    let (arguments, scope) = (&prepared.arguments, &prepared.scope);
-    let written = arguments.get("argument_spec").unwrap_or(&Value::NULL);
-    let options = if written.is_template() {
-        scope.render(written)?
-    } else {
-        written.clone()
-    };
+pub(super) fn run(
+    prepared: &Prepared,
+    entry: &Entry,
+    secrets: &Secrets,
+) -> Result<TaskOutcome, Fault> {
+    let (mut arguments, scope) = (prepared.arguments.clone(), &prepared.scope);
+    if let Some(template) = arguments.get("argument_spec").filter(|it| it.is_template()) {
+        arguments.insert("argument_spec", scope.render(template)?);
+    }
+    entry
+        .validate(&arguments)
+        .map_err(|failure| failure.error().clone())?;
+    let options = arguments.get("argument_spec").cloned().unwrap_or_default();
     let spec = spec_of(&options, scope)?;
     let mut given = Map::new();
     for name in spec.parameters.iter().flat_map(Parameter::names) {
@@ -41,28 +48,37 @@ pub(super) fn run(prepared: &Prepared, secrets: &Secrets) -> Result<TaskOutcome,
             .and_then(Value::as_map)
             .unwrap_or(&Map::new()),
     );
-    let mut outcome = match spec.coerce("the role", &given, secrets) {
-        Ok(_) => TaskOutcome::ok(Map::from_iter([("msg", "The arg spec validation passed")])),
-        Err(failure) => {
-            let error = Error::new(format!("Validation of arguments failed: {failure}"));
-            let mut outcome =
-                TaskOutcome::failed(error.remedy("set the variables as this argument spec asks"));
-            outcome.fields.insert(
-                "argument_errors",
-                failure.to_string().split("; ").collect::<Value>(),
-            );
-            outcome
-        }
-    };
+    let mut faults = Vec::new();
+    if let Err(failure) = spec.coerce("the role", &given, secrets) {
+        faults.extend(failure.to_string().split("; ").map(str::to_owned));
+    }
+    option_rules::check(&options, &given, "", &mut faults);
+    let mut outcome = verdict(&faults);
     note_unchecked(&options, &mut outcome.warnings);
     Ok(outcome)
 }
 
-/// Names what the options ask for and this check passes over, such as `required_if`.
+fn verdict(faults: &[String]) -> TaskOutcome {
+    if faults.is_empty() {
+        return TaskOutcome::ok(Map::from_iter([("msg", "The arg spec validation passed")]));
+    }
+    let error = Error::new(format!(
+        "Validation of arguments failed: {}",
+        faults.join("; ")
+    ));
+    let error = error.remedy("set the variables as this argument spec asks");
+    let mut outcome = TaskOutcome::failed(error);
+    let faults: Value = faults.iter().map(String::as_str).collect();
+    outcome.fields.insert("argument_errors", faults);
+    outcome
+}
+
+/// Names what the options ask for and this check passes over, such as `apply_defaults`.
 fn note_unchecked(options: &Value, warnings: &mut Vec<String>) {
     for (name, option) in options.as_map().into_iter().flatten() {
         let keys = option.as_map().into_iter().flat_map(Map::names);
-        let unchecked = keys.filter(|key| !KNOWN_KEYS.contains(key));
+        let unchecked =
+            keys.filter(|key| !KNOWN_KEYS.contains(key) && !option_rules::KEYS.contains(key));
         warnings
             .extend(unchecked.map(|key| format!("`{key}` of the option `{name}` is not checked")));
         note_unchecked(option.get("options").unwrap_or(&Value::NULL), warnings);
@@ -117,6 +133,7 @@ fn shape_of(option: &Value, key: &str, scope: &Scope) -> Result<Shape, Fault> {
             Shape::List(Box::new(shape_of(option, "elements", scope)?))
         }
         ("list", ..) => Shape::List(Box::new(Shape::Any)),
+        ("bool", Some(choices), _) if one_or_many(&choices).len() > 1 => Shape::Switch,
         (_, Some(choices), _) => {
             Shape::Choice(one_or_many(&choices).iter().map(Value::to_string).collect())
         }

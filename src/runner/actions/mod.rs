@@ -3,6 +3,7 @@
 mod argument_spec;
 mod checks;
 mod include_vars;
+mod option_rules;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ pub(super) use self::include_vars::merged;
 use super::events::Shown;
 use super::includes::IncludeRequest;
 use super::task::{Effect, Job, Prepared, TaskOutcome};
+use crate::inventory::split_port;
 use crate::playbook::{Action, Control, one_or_many, variable_name};
 use crate::template::Fault;
 
@@ -19,7 +21,8 @@ pub(super) fn run(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Fault> 
     let Action::Control(control, entry) = prepared.action else {
         return Err(Error::new("this action cannot be chosen by a template").into());
     };
-    if !control.is_open() {
+    // An argument spec is kept unrendered, and may be a template until its action reads it.
+    if !control.is_open() && control != Control::ValidateArgumentSpec {
         entry
             .validate(&prepared.arguments)
             .map_err(|failure| failure.error().clone())?;
@@ -31,14 +34,16 @@ pub(super) fn run(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Fault> 
         Control::Fail => Ok(checks::fail(&prepared.arguments)),
         Control::GroupBy => Ok(group_by(job, &prepared.arguments)),
         Control::IncludeRole | Control::IncludeTasks if job.task.is_include() => {
-            Ok(include(job, prepared))
+            Ok(include(prepared))
         }
         Control::IncludeVars => {
             Ok(include_vars::run(job, prepared, entry).unwrap_or_else(TaskOutcome::failed))
         }
         Control::SetFact => Ok(set_fact(prepared)?),
         Control::SetStats => Ok(super::stats::set_stats(&prepared.arguments)?),
-        Control::ValidateArgumentSpec => argument_spec::run(prepared, &job.runner.run.secrets),
+        Control::ValidateArgumentSpec => {
+            argument_spec::run(prepared, entry, &job.runner.run.secrets)
+        }
         _ => Err(Error::new(format!(
             "`{}` cannot be chosen by a template",
             entry.about.name
@@ -94,9 +99,12 @@ fn add_host(job: &Job, arguments: &Map) -> Result<TaskOutcome, Error> {
     let name = take(["name", "hostname", "host"])
         .filter(Value::is_truthy)
         .map(|name| name.to_string());
-    let name =
+    let address =
         name.ok_or_else(|| Error::new("missing required arguments: name").remedy("add `name`"))?;
     let groups = names(take(["groupname", "groups", "group"]));
+    let (name, port) = split_port(&address)?;
+    let name = name.to_owned();
+    vars.extend(port.map(|port| ("ansible_ssh_port", port)));
     let inventory = job.runner.workspace.store.inventory();
     let is_known = inventory
         .find(&name)
@@ -152,26 +160,17 @@ fn group_by(job: &Job, arguments: &Map) -> TaskOutcome {
 }
 
 /// Asks for an include. It is read at the end of the round, once for all hosts that want it.
-fn include(job: &Job, prepared: &Prepared) -> TaskOutcome {
+fn include(prepared: &Prepared) -> TaskOutcome {
     let arguments = prepared.arguments.clone();
-    let path = arguments
-        .get("file")
-        .map(|file| job.task.site.find_included(file));
-    let role = arguments.get("name").or(arguments.get("role"));
-    let what = match path {
-        Some(path) => path.unwrap_or_default().display().to_string(),
-        None => role.map(Value::to_string).unwrap_or_default(),
-    };
     let mut others = arguments.clone();
     let mut fields = Map::from_iter(others.remove("file").map(|file| ("include", file)));
     fields.insert("include_args", Value::from(others).with_trust(false));
     let outcome = TaskOutcome {
         shown: Shown::Nothing,
-        is_final: true,
+        always_tells_failure: false,
         ..TaskOutcome::ok(fields)
     };
     let request = IncludeRequest {
-        what,
         arguments,
         loop_vars: Arc::clone(&prepared.loop_vars),
         label: None,

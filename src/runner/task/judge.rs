@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gatewright_data::{Error, Map, Value};
 
 use super::keywords::{self, own_number, seconds};
+use super::result::NO_TRACEBACK;
 use super::{Effect, Job, Prepared, TaskOutcome, first_false};
 use crate::playbook::{Keyword, one_or_many};
 use crate::runner::events::{Event, TaskInfo, Verdict};
@@ -39,7 +40,7 @@ impl Job {
         loop {
             attempts += 1;
             let mut outcome = self.execute(prepared).await;
-            if outcome.is_final || outcome.verdict == Verdict::Unreachable || retries == 0 {
+            if outcome.is_fault || outcome.verdict == Verdict::Unreachable || retries == 0 {
                 return Ok(self.judge(outcome, prepared));
             }
             outcome.fields.insert("attempts", attempts);
@@ -50,7 +51,7 @@ impl Job {
                 _ if outcome.verdict == Verdict::Skipped => true,
                 until => first_false(until, &self.scope_after(&outcome, prepared))?.is_none(),
             };
-            if is_done || outcome.is_final {
+            if is_done || outcome.is_fault {
                 return Ok(outcome);
             }
             if attempts > retries {
@@ -97,12 +98,12 @@ impl Job {
     }
 
     pub(super) fn judge(&self, mut outcome: TaskOutcome, prepared: &Prepared) -> TaskOutcome {
-        if outcome.is_final || matches!(outcome.verdict, Verdict::Skipped | Verdict::Unreachable) {
+        if outcome.is_fault || matches!(outcome.verdict, Verdict::Skipped | Verdict::Unreachable) {
             return outcome;
         }
         if let Err(fault) = self.apply_conditions(&mut outcome, prepared) {
             outcome.fields.insert("msg", fault.error.message.as_str());
-            (outcome.verdict, outcome.error, outcome.is_final) =
+            (outcome.verdict, outcome.error, outcome.is_fault) =
                 (Verdict::Failed, Some(fault.error), true);
         }
         outcome
@@ -128,6 +129,10 @@ impl Job {
         if has_failed {
             outcome.fail(Error::new("the `failed_when` condition holds").at(first.origin()));
         } else {
+            if outcome.has_exception() {
+                let name = "failed_when_suppressed_exception";
+                outcome.fields.insert(name, NO_TRACEBACK);
+            }
             (outcome.verdict, outcome.error) = (Verdict::Ok, None);
             outcome.set_changed(outcome.is_changed);
         }
@@ -146,6 +151,9 @@ impl Job {
                 Err(error) => outcome.fail(error),
             }
         }
+        if prepared.facts_go_nowhere {
+            drop_facts(&mut outcome);
+        }
         outcome.delegate = prepared
             .delegate
             .as_ref()
@@ -156,5 +164,21 @@ impl Job {
         outcome.effects.clear();
         let scope = self.scope_after(&outcome, prepared);
         self.under_keywords(outcome, &scope)
+    }
+}
+
+/// Only a host of the inventory has variables that a later task could read.
+fn drop_facts(outcome: &mut TaskOutcome) {
+    let before = outcome.effects.len();
+    outcome.effects.retain(|effect| {
+        !matches!(
+            effect,
+            Effect::Facts(..) | Effect::Set(..) | Effect::IncludeVars(..)
+        )
+    });
+    if outcome.effects.len() < before {
+        let warning = "the facts are dropped: `delegate_facts` names a host that is not in the \
+                       inventory; list it, or add it with `add_host` first";
+        outcome.warnings.push(warning.to_owned());
     }
 }

@@ -279,6 +279,7 @@ fn add_up(progress: &mut Progress, item: &TaskOutcome) {
 fn sum_up(progress: Progress, count: usize) -> TaskOutcome {
     let mut total = TaskOutcome {
         is_loop: true,
+        always_tells_failure: false,
         shown: Shown::Nothing,
         ..progress.total
     };

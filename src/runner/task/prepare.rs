@@ -24,6 +24,8 @@ pub(crate) struct Prepared {
     pub(crate) loop_vars: Arc<Map>,
     /// The delegate, under `delegate_facts`.
     pub(crate) facts_owner: Option<HostId>,
+    /// Under `delegate_facts`, the inventory lacks the delegate.
+    pub(super) facts_go_nowhere: bool,
     pub(super) delegate: Option<Delegate>,
     /// `None` for the runner's own actions, which connect to nothing.
     pub(super) placement: Option<Placement>,
@@ -76,19 +78,10 @@ impl Job {
             }
             _ => None,
         };
-        let facts_owner = match (
-            &delegate,
-            keywords::switch(&self.task, &scope, Keyword::DelegateFacts)?,
-        ) {
-            (Some(delegate), Some(true)) => Some(delegate.vars.host_id().ok_or_else(|| {
-                Error::new(format!(
-                    "`delegate_facts` names {}, which is not in the inventory",
-                    delegate.name
-                ))
-                .remedy("list it, or add it with `add_host` first")
-            })?),
-            _ => None,
-        };
+        let delegates_facts = keywords::switch(&self.task, &scope, Keyword::DelegateFacts)?;
+        let receiver = delegate.as_ref().filter(|_| delegates_facts == Some(true));
+        let facts_owner = receiver.and_then(|delegate| delegate.vars.host_id());
+        let facts_go_nowhere = receiver.is_some() && facts_owner.is_none();
         self.runner.workspace.store.check()?;
         Ok(Prepared {
             action,
@@ -97,6 +90,7 @@ impl Job {
             scope,
             loop_vars,
             facts_owner,
+            facts_go_nowhere,
             delegate,
             placement,
         })
@@ -106,14 +100,14 @@ impl Job {
         let Action::Templated(name) = &self.task.action else {
             return Ok((
                 self.task.action.clone(),
-                arguments(&self.task.arguments.layers, &self.task.action, scope)?,
+                arguments(self.task.arguments.checked()?, &self.task.action, scope)?,
             ));
         };
         let catalog = &self.runner.workspace.loader.catalog;
         let (action, written) = self
             .task
             .resolve(&scope.render(name)?.with_trust(false), catalog)?;
-        let arguments = arguments(&written.layers, &action, scope)?;
+        let arguments = arguments(written.checked()?, &action, scope)?;
         Ok((action, arguments))
     }
 

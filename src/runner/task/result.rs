@@ -13,6 +13,8 @@ use crate::template::Fault;
 
 const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
+/// What `exception` holds in Ansible unless tracebacks are asked for.
+pub(super) const NO_TRACEBACK: &str = "(traceback unavailable)";
 
 /// A change to the run that a task asks for. A host in one is the delegate that gets the values.
 #[derive(Clone)]
@@ -46,7 +48,9 @@ pub(crate) struct TaskOutcome {
     /// `until` never held, which `failed_when` can forgive but the result still tells.
     pub(crate) has_given_up: bool,
     /// A fault of the playbook, which `failed_when` and `until` do not get to judge.
-    pub(crate) is_final: bool,
+    pub(crate) is_fault: bool,
+    /// False for an include, a loop's total and a false `when`, which have `failed` only if so.
+    pub(crate) always_tells_failure: bool,
     /// The kind of the error, which is all that `no_log` lets through.
     pub(crate) is_undefined: bool,
     /// The return values, without the flags that the verdict gives.
@@ -71,7 +75,8 @@ impl TaskOutcome {
             is_loop: false,
             nothing_was_sent: false,
             has_given_up: false,
-            is_final: false,
+            is_fault: false,
+            always_tells_failure: true,
             is_undefined: false,
             fields,
             invocation: None,
@@ -101,7 +106,7 @@ impl TaskOutcome {
         ]);
         Self {
             verdict: Verdict::Skipped,
-            is_final: true,
+            always_tells_failure: false,
             ..Self::ok(fields)
         }
     }
@@ -132,6 +137,11 @@ impl TaskOutcome {
         self.error.get_or_insert(error);
     }
 
+    pub(super) fn has_exception(&self) -> bool {
+        let has_failed = matches!(self.verdict, Verdict::Failed | Verdict::Unreachable);
+        !self.is_loop && (has_failed || self.has_given_up)
+    }
+
     /// The result as `register` stores it.
     pub(super) fn to_map(&self) -> Map {
         let mut map = Map::from_iter([("changed", self.is_changed)]);
@@ -142,12 +152,15 @@ impl TaskOutcome {
             _ => None,
         };
         map.extend(flag.map(|flag| (flag, true)));
-        let has_verdict = self.verdict == Verdict::Failed || !(self.is_final || self.is_loop);
+        let has_verdict = self.verdict == Verdict::Failed || self.always_tells_failure;
         if has_verdict && self.verdict != Verdict::Unreachable {
             map.insert(
                 "failed",
                 self.verdict == Verdict::Failed || self.has_given_up,
             );
+        }
+        if self.has_exception() {
+            map.insert("exception", NO_TRACEBACK);
         }
         if !self.warnings.is_empty() {
             map.insert(
@@ -173,7 +186,7 @@ impl TaskOutcome {
 impl From<Fault> for TaskOutcome {
     fn from(fault: Fault) -> Self {
         Self {
-            is_final: true,
+            is_fault: true,
             is_undefined: fault.undefined,
             ..Self::failed(fault.error)
         }
@@ -183,7 +196,7 @@ impl From<Fault> for TaskOutcome {
 impl From<Error> for TaskOutcome {
     fn from(error: Error) -> Self {
         Self {
-            is_final: true,
+            is_fault: true,
             ..Self::failed(error)
         }
     }
@@ -265,6 +278,9 @@ impl Conclusion {
             Some(_) => Arc::new(result.to_full_map()),
             None => Arc::clone(&registered),
         };
+        if result.has_exception() {
+            Arc::make_mut(&mut fields).remove("exception");
+        }
         if result.is_hidden {
             fields = Arc::new(Map::from_iter([
                 ("censored", Value::from(CENSORED)),
@@ -301,7 +317,7 @@ fn hide(result: &mut TaskOutcome) {
     if result.shown != Shown::Nothing {
         result.shown = Shown::Status;
     }
-    let kind = match (result.verdict, result.is_final) {
+    let kind = match (result.verdict, result.is_fault) {
         _ if result.is_undefined => "a variable or a key is undefined",
         (Verdict::Unreachable, _) => "the host is unreachable",
         (_, true) => "the task's arguments or keywords are at fault",

@@ -152,7 +152,8 @@ impl Job {
         let (runner, task) = (Arc::clone(&self.runner), Arc::clone(&self.task));
         let name = Arc::clone(delegate.map_or(&self.name, |delegate| &delegate.name));
         let used = delegate.map_or(vars, |delegate| &delegate.vars);
-        let name = if used.is_implicit_localhost() {
+        let is_implicit = used.is_implicit_localhost();
+        let name = if is_implicit {
             "127.0.0.1".into()
         } else {
             name
@@ -178,6 +179,7 @@ impl Job {
                 "connection" => written(Keyword::Connection)
                     .or(written(Keyword::PlayConnection))
                     .or(Some(settings.transport.as_str().into())),
+                "python_interpreter" if is_implicit => Some("python3".into()),
                 "shell_executable" => Some("/bin/sh".into()),
                 "timeout" => Some((settings.timeout.as_secs() as usize).into()),
                 _ => return None,
@@ -226,7 +228,7 @@ impl Job {
             _ => failure,
         };
         TaskOutcome {
-            is_final: true,
+            is_fault: true,
             ..failure.into()
         }
     }
@@ -262,15 +264,15 @@ impl Job {
                 }
                 rendered => rendered?,
             };
-            for entry in crate::playbook::one_or_many(&rendered) {
-                let map = entry.as_map().ok_or_else(|| {
-                    Error::new(format!(
-                        "`environment` must be a mapping, not {}",
-                        entry.type_name()
-                    ))
-                    .remedy("write `NAME: value` lines")
-                    .at(written.origin())
-                })?;
+            let entries = crate::playbook::one_or_many(&rendered);
+            for entry in entries.iter().filter(|entry| entry.is_truthy()) {
+                let Some(map) = entry.as_map() else {
+                    let kind = entry.type_name();
+                    let warning = format!("`environment` is skipped: it is {kind}, not a mapping");
+                    let warning = Error::new(warning).remedy("write `NAME: value` lines");
+                    self.runner.warn(warning.at(written.origin()));
+                    continue;
+                };
                 environment.extend(
                     map.iter()
                         .map(|(name, value)| (name.to_string(), value.to_string())),

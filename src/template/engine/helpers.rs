@@ -37,6 +37,7 @@ pub(super) fn register(environment: &mut Environment<'static>) {
 
     environment.add_filter("check", check);
     environment.add_filter("whole", whole);
+    environment.add_filter("is_missing", |value: &Value| value.is_undefined());
     environment.add_filter("truth", |value: &Value| truth(value, true));
     environment.add_filter("falsity", |value: &Value| truth(value, false));
     environment.add_filter("negate", |value: &Value| answer(to_term(value).negated()));
@@ -290,7 +291,9 @@ fn load(state: &State, names: &Value, may_be_missing: Option<bool>) -> Answer {
         name => vec![name],
     };
     let names: Vec<_> = names.iter().map(Term::string).collect::<Result<_>>()?;
-    match names.iter().find_map(|name| find(&run, name)) {
+    let folders = run.scope.variables.include_path();
+    let find = |name: &Arc<str>| crate::files::find(&folders, "templates", name).ok();
+    match names.iter().find_map(find) {
         Some(path) => Ok(compile(&run, path)?.into()),
         None if may_be_missing == Some(true) => Ok(Vec::<Value>::new().into()),
         None => {
@@ -300,13 +303,6 @@ fn load(state: &State, names: &Value, may_be_missing: Option<bool>) -> Answer {
             Err(problem.remedy(remedy).into())
         }
     }
-}
-
-fn find(run: &Run, name: &str) -> Option<PathBuf> {
-    let mut folders = run.scope.variables.search_path();
-    let beside = run.file.as_ref().and_then(|file| file.path.parent());
-    folders.extend(beside.map(PathBuf::from));
-    crate::files::find(&folders, "templates", name).ok()
 }
 
 /// An included file has the settings of the one that was rendered.

@@ -164,6 +164,7 @@ impl Writer<'_> {
                 self.put("{% call").parameters(&block.macro_decl);
                 self.put(" (").expression(&block.call.expr).put("|callee)(");
                 self.arguments(&block.call.args).put(") %}");
+                self.defaults(&block.macro_decl);
                 self.audible(&block.macro_decl.body)?.put("{% endcall %}")
             }
             Stmt::Do(effect) => {
@@ -224,7 +225,8 @@ impl Writer<'_> {
             .put(definition.name)
             .parameters(definition);
         let (list_end, known) = (self.out.len() - 1, self.uses.variables.len());
-        self.put(" %}").audible(&definition.body)?.locals = outer_locals;
+        self.put(" %}").defaults(definition);
+        self.audible(&definition.body)?.locals = outer_locals;
         let mut read = self.uses.variables.split_off(known);
         for name in ["kwargs", "varargs"] {
             if read.extract_if(.., |it| it.name == name).count() > 0 {
@@ -319,17 +321,20 @@ impl Writer<'_> {
     }
 
     fn parameters(&mut self, definition: &ast::Macro) -> &mut Self {
-        let required = definition.args.len() - definition.defaults.len();
-        let defaults = definition.defaults.iter().map(Some);
-        let defaults = std::iter::repeat_n(None, required).chain(defaults);
         self.put("(");
-        for (parameter, default) in definition.args.iter().zip(defaults) {
-            self.target(parameter);
-            if let Some(default) = default {
-                self.put("=").expression(default);
-            }
-            self.put(",");
+        for parameter in &definition.args {
+            self.target(parameter).put(",");
         }
         self.put(")")
+    }
+
+    /// Defaults are set in the body, where one can read the parameters before it.
+    fn defaults(&mut self, definition: &ast::Macro) {
+        let required = definition.args.len() - definition.defaults.len();
+        let optional = definition.args.iter().skip(required);
+        for (parameter, default) in optional.zip(&definition.defaults) {
+            self.put("{% if ").target(parameter).put("|is_missing %}");
+            self.assign(parameter, Some(default)).put("{% endif %}");
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! Dates from text and text from dates.
 
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Filter;
@@ -24,11 +23,8 @@ fn strftime(format: Term, args: &mut Args) -> Result<Term> {
         Some(given) => since_epoch(&given)?,
         None => Timestamp::now(),
     };
-    let zone = match args.flag("utc")? {
-        true => TimeZone::UTC,
-        false => TimeZone::system(),
-    };
-    Ok(term::strftime(&format.string()?, &time.to_zoned(zone)).into())
+    let time = term::on_the_clock(time, args.flag("utc")?);
+    Ok(term::strftime(&format.string()?, &time).into())
 }
 
 fn since_epoch(seconds: &Term) -> Result<Timestamp> {

@@ -58,7 +58,11 @@ fn output(scope: &Scope, line: &str) -> Result<String> {
         .args(["-c", line])
         .stdin(Stdio::null())
         .stdout(Stdio::piped());
-    if let Some(folder) = scope.playbook_folder().filter(|folder| folder.is_dir()) {
+    if let Some(folder) = scope
+        .variables
+        .playbook_folder()
+        .filter(|folder| folder.is_dir())
+    {
         command.current_dir(folder);
     }
     let finished = block_on(COMMAND_TIME, async {

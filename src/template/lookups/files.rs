@@ -11,6 +11,7 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::file::{TEXT_OPTIONS, text_option};
 use crate::template::problem::{Problem, Result};
+use crate::template::scope::Caller;
 use crate::template::term::Term;
 use crate::template::{Scope, filters, limits};
 
@@ -76,8 +77,15 @@ fn template(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
         .as_map()
         .ok_or_else(|| Problem::new("`template_vars` must be a mapping"))?;
     let rendered = |name: &Term| {
-        let path = find(options.scope, "templates", &name.string()?)?;
-        let output = options.scope.run_file(&path, &settings, extra.clone())?;
+        let name = name.string()?;
+        let path = find(options.scope, "templates", &name)?;
+        let settings = TemplateOptions {
+            source: Some(name.to_string()),
+            ..settings.clone()
+        };
+        let output = options
+            .scope
+            .run_file(&path, &settings, extra.clone(), Caller::Lookup)?;
         Ok(match output.pieces() {
             [] => output.text()?.into(),
             _ => output.into_value()?.with_trust(false).into(),

@@ -103,7 +103,11 @@ fn password(name: &str, options: &mut Args) -> Result<Vec<Term>> {
         }
         Ok(stored)
     };
-    let folder = options.scope.playbook_folder().unwrap_or_default();
+    let folder = options
+        .scope
+        .variables
+        .playbook_folder()
+        .unwrap_or_default();
     let stored = match name {
         "" => return Err(Problem::new("it needs the name of a file, or /dev/null")),
         "/dev/null" => complete(None)?,

@@ -19,7 +19,7 @@ pub(super) use self::arithmetic::{Number, add, calculate};
 pub(super) use self::compare::{Key, sorted};
 pub(super) use self::dict::Dict;
 pub(super) use self::list::List;
-pub(super) use self::time::{Moment, Span, strftime};
+pub(super) use self::time::{Moment, Span, on_the_clock, strftime};
 use super::arguments::Args;
 use super::engine::Foreign;
 use super::problem::{Problem, Result};

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::sync::LazyLock;
 
 use gatewright_data::{Kind, Value};
 use jiff::civil::{DateTime, Time};
@@ -30,15 +31,28 @@ fn problem(error: jiff::Error) -> Problem {
     Problem::new(error.to_string())
 }
 
+/// jiff lists the whole zone database to learn the local zone's name, which is not needed here.
+fn local_zone() -> TimeZone {
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+        let rules = std::fs::read("/etc/localtime").ok();
+        let rules = rules.filter(|_| std::env::var_os("TZ").is_none());
+        let zone = rules.and_then(|rules| TimeZone::tzif("local", &rules).ok());
+        zone.unwrap_or_else(TimeZone::system)
+    });
+    ZONE.clone()
+}
+
+/// A time as the controller's clock shows it, or else in UTC.
+pub(in crate::template) fn on_the_clock(time: Timestamp, in_utc: bool) -> Zoned {
+    time.to_zoned(if in_utc { TimeZone::UTC } else { local_zone() })
+}
+
 impl Moment {
     pub(in crate::template) const METHODS: &str =
         "strftime isoformat timestamp weekday isoweekday date replace";
 
     pub(in crate::template) fn now(in_utc: bool) -> Self {
-        Self::local(&match in_utc {
-            true => Timestamp::now().to_zoned(TimeZone::UTC),
-            false => Zoned::now(),
-        })
+        Self::local(&on_the_clock(Timestamp::now(), in_utc))
     }
 
     pub(in crate::template) fn local(time: &Zoned) -> Self {
@@ -89,7 +103,7 @@ impl Moment {
     }
 
     fn zoned(&self) -> Result<Zoned> {
-        let zone = self.offset.map_or_else(TimeZone::system, TimeZone::fixed);
+        let zone = self.offset.map_or_else(local_zone, TimeZone::fixed);
         self.clock.to_zoned(zone).map_err(problem)
     }
 
@@ -125,7 +139,8 @@ impl Moment {
             "isoweekday" => return Ok((weekday + 1).into()),
             "isoformat" => {
                 let separator = args.text_or("sep", "T")?;
-                return Ok(self.to_string().replacen('T', &separator, 1).into());
+                let text = self.to_precision(&args.text_or("timespec", "auto")?)?;
+                return Ok(text.replacen('T', &separator, 1).into());
             }
             "timestamp" => {
                 let since_epoch = self.zoned()?.timestamp().as_duration();
@@ -138,6 +153,25 @@ impl Moment {
             _ => self.replace(args)?,
         }
         Ok(Term::Scalar(self.into()))
+    }
+
+    fn to_precision(self, timespec: &str) -> Result<String> {
+        let time = match timespec {
+            "auto" => return Ok(self.to_string()),
+            "hours" => "%H",
+            "minutes" => "%H:%M",
+            "seconds" => "%H:%M:%S",
+            "milliseconds" => "%H:%M:%S.%3f",
+            "microseconds" => "%H:%M:%S.%6f",
+            _ => {
+                let problem = Problem::new(format!("`{timespec}` is no `timespec`"));
+                return Err(
+                    problem.remedy("use hours, minutes, seconds, milliseconds or microseconds")
+                );
+            }
+        };
+        let offset = self.offset.map_or("", |_| "%:z");
+        strtime::format(format!("%FT{time}{offset}"), &self.zoned()?).map_err(problem)
     }
 
     fn replace(&mut self, args: &mut Args) -> Result<()> {

@@ -83,6 +83,7 @@ impl Module for Template {
             variable_end_string: args.variable_end_string,
             comment_start_string: args.comment_start_string,
             comment_end_string: args.comment_end_string,
+            source: Some(args.src.clone()),
             destination: Some(args.dest.clone()),
         };
         let found = context.author.find("templates", &args.src);
