@@ -18,12 +18,17 @@ use crate::runner::Exit;
 const JSON_VERSION: u32 = 1;
 
 /// Each level with its name in JSON, and its heading.
-const LEVELS: [(Level, &str, &str); 4] = [
+const LEVELS: [(Level, &str, &str); 5] = [
     (Level::WillRun, "will_run", "Will run, and fail"),
     (
         Level::Conditional,
         "conditional",
         "Behind a condition, and fails if reached",
+    ),
+    (
+        Level::Forgiven,
+        "forgiven",
+        "Will fail, and the run goes on",
     ),
     (Level::Hazard, "hazard", "Hazards"),
     (Level::Unchecked, "unchecked", "Not checked"),

@@ -11,6 +11,7 @@ use indexmap::map::Entry;
 pub(crate) enum Level {
     WillRun,
     Conditional,
+    Forgiven,
     Hazard,
     Unchecked,
 }
@@ -55,12 +56,18 @@ pub(super) struct Reach {
     pub(super) odds: Odds,
     /// Those that are not known to hold, the outermost first, up to one that is known not to.
     conditions: Vec<Arc<str>>,
+    /// A failure here goes to a `rescue` that lets the host go on.
+    is_rescued: bool,
+    /// The task has `ignore_errors`.
+    is_ignored: bool,
 }
 
 impl Reach {
     pub(super) const SURE: Self = Self {
         odds: Odds::Sure,
         conditions: Vec::new(),
+        is_rescued: false,
+        is_ignored: false,
     };
 
     /// This place, and then a further condition.
@@ -72,6 +79,34 @@ impl Reach {
         }
         reach
     }
+
+    pub(super) fn rescued(&self, is_rescued: bool) -> Self {
+        Self {
+            is_rescued,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn ignored(&self, is_ignored: bool) -> Self {
+        Self {
+            is_ignored,
+            ..self.clone()
+        }
+    }
+
+    /// For a fault that ends the whole run, and does not merely fail a task.
+    pub(super) fn unforgiven(&self) -> Self {
+        self.rescued(false).ignored(false)
+    }
+
+    fn is_forgiven(&self) -> bool {
+        self.is_rescued || self.is_ignored
+    }
+
+    /// Of several ways to one fault, the gravest is reported.
+    fn gravity(&self) -> (bool, Odds) {
+        (self.odds > Odds::Never && !self.is_forgiven(), self.odds)
+    }
 }
 
 impl Finding {
@@ -80,8 +115,9 @@ impl Finding {
             Kind::Unknown => Level::Unchecked,
             Kind::PluginFolder | Kind::RunOnce | Kind::Delegate => Level::Hazard,
             Kind::OpenRule | Kind::LostToken => Level::Hazard,
-            _ if self.reach.odds == Odds::Sure => Level::WillRun,
-            _ => Level::Conditional,
+            _ if self.reach.odds < Odds::Sure => Level::Conditional,
+            _ if self.reach.is_forgiven() => Level::Forgiven,
+            _ => Level::WillRun,
         }
     }
 
@@ -100,7 +136,7 @@ impl Findings {
         let key = (error.origin.clone(), error.message.clone());
         let reach = reach.clone();
         match self.0.entry(key) {
-            Entry::Occupied(mut known) if known.get().reach.odds < reach.odds => {
+            Entry::Occupied(mut known) if known.get().reach.gravity() < reach.gravity() => {
                 known.get_mut().reach = reach;
             }
             Entry::Occupied(_) => {}

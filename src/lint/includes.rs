@@ -42,10 +42,7 @@ impl Requests {
             guests: Vec::new(),
             is_guess,
         });
-        request.guests.push(Guest {
-            reach,
-            ..visit.guest.clone()
-        });
+        request.guests.push(visit.guest.with(reach));
     }
 }
 
@@ -78,9 +75,11 @@ impl Linter<'_> {
         if is_known(name) {
             return match visit.task.site.find_included(name) {
                 Ok(path) => requests.add(file(&path), visit, visit.reach.clone(), false),
-                Err(error) => self
-                    .findings
-                    .add(Kind::Playbook, error.at(origin), &visit.reach),
+                Err(error) => {
+                    // `ignore_errors` does not cover a missing file of tasks.
+                    let reach = visit.reach.ignored(false);
+                    self.findings.add(Kind::Playbook, error.at(origin), &reach);
+                }
             };
         }
         let own = visit
@@ -150,7 +149,7 @@ impl Linter<'_> {
             loader.salvaging(|| loader.include(task, &request.arguments, &request.loop_vars));
         for fault in faults {
             self.findings
-                .add(Kind::Playbook, fault.at(&task.origin), reach);
+                .add(Kind::Playbook, fault.at(&task.origin), &reach.unforgiven());
         }
         if let Some(included) = included {
             self.steps(&included.steps, &request.guests);

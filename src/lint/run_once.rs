@@ -10,12 +10,6 @@ use crate::config::RunOnce;
 use crate::playbook::Keyword;
 use crate::template::Syntax;
 
-pub(super) fn runs_once(visit: &Visit<'_>) -> Guess<bool> {
-    let written = visit.task.keywords.values(Keyword::RunOnce).next();
-    let rendered = written.map(|value| visit.view.render(value)).transpose()?;
-    Ok(rendered.and_then(|value| value.to_switch()) == Some(true))
-}
-
 impl Linter<'_> {
     /// `hosts` has each host's likeliest visit, in the play's order.
     pub(super) fn check_run_once(&mut self, hosts: &[&Visit<'_>]) {
@@ -27,7 +21,7 @@ impl Linter<'_> {
             return;
         };
         let is_alone = others.is_empty() && !first.view.is_anyone;
-        if is_alone || runs_once(first) == Ok(false) {
+        if is_alone || first.switch(Keyword::RunOnce) == Ok(false) {
             return;
         }
         let title = first.task.title();

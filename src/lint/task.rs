@@ -7,7 +7,7 @@ use super::view::{View, is_known};
 use super::visit::{Call, Visit};
 use super::{Linter, parameters, templates};
 use crate::files;
-use crate::playbook::{Action, Control, one_or_many, python_module_refusal};
+use crate::playbook::{Action, Control, Task, one_or_many, python_module_refusal};
 
 impl Linter<'_> {
     pub(super) fn check_action(&mut self, visit: &Visit<'_>, call: &Call) {
@@ -17,6 +17,11 @@ impl Linter<'_> {
             add(Kind::Parameter, error.clone());
         }
         match &call.action {
+            // A run refuses this before the task's turn comes.
+            Action::Missing(error) if is_plainly_missing(task) => {
+                let error = error.clone().at(&task.origin);
+                self.findings.add(Kind::Module, error, &reach.unforgiven());
+            }
             Action::Missing(error) => add(Kind::Module, error.clone()),
             Action::Library(path) => {
                 let refusal = files::read(path).map(|text| python_module_refusal(path, &text));
@@ -154,4 +159,9 @@ impl Linter<'_> {
             self.check_value(value, view, &reach);
         }
     }
+}
+
+fn is_plainly_missing(task: &Task) -> bool {
+    let is_plain = task.keywords.when.is_empty() && task.looping.is_none();
+    is_plain && matches!(task.action, Action::Missing(_))
 }

@@ -6,7 +6,7 @@ use gatewright_data::{Map, Value};
 
 use super::finding::{Odds, Reach};
 use super::view::{Doubt, Guess, View};
-use crate::playbook::{Action, Loader, Loop, Task};
+use crate::playbook::{Action, Keyword, Loader, Loop, Task};
 use crate::runner::loop_variables;
 
 /// A host on its way through a play.
@@ -48,9 +48,9 @@ fn odds(verdict: Guess<bool>) -> Odds {
 }
 
 impl Guest {
-    pub(super) fn then(&self, odds: Odds, condition: &str) -> Self {
+    pub(super) fn with(&self, reach: Reach) -> Self {
         Self {
-            reach: self.reach.then(odds, condition),
+            reach,
             ..self.clone()
         }
     }
@@ -108,7 +108,16 @@ impl Visit<'_> {
         let next = |reach: Reach, (condition, holds): (&Value, &Guess<bool>)| {
             reach.then(odds(*holds), condition)
         };
-        tested.take(count).fold(self.guest.reach.clone(), next)
+        let is_ignored = self.switch(Keyword::IgnoreErrors) == Ok(true);
+        let start = self.guest.reach.ignored(is_ignored);
+        tested.take(count).fold(start, next)
+    }
+
+    /// Whether a keyword such as `run_once` is on.
+    pub(super) fn switch(&self, keyword: Keyword) -> Guess<bool> {
+        let written = self.task.keywords.values(keyword).next();
+        let rendered = written.map(|value| self.view.render(value)).transpose()?;
+        Ok(rendered.and_then(|value| value.to_switch()) == Some(true))
     }
 
     /// Whether the task would run, given that the host has come this far.

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use gatewright_data::Value;
 
+use super::Linter;
 use super::finding::Odds;
 use super::includes::Requests;
-use super::view::Doubt;
+use super::view::{Doubt, View};
 use super::visit::{Guest, Visit};
-use super::{Linter, run_once};
 use crate::config::Gathering;
-use crate::playbook::{Action, Control, Handlers, Play, Step, Task};
+use crate::playbook::{Action, Block, Control, Handlers, Keyword, Play, Step, Task};
 
 impl Linter<'_> {
     pub(super) fn play(&mut self, play: &Arc<Play>) {
@@ -22,22 +22,12 @@ impl Linter<'_> {
         let Some(first) = guests.first() else {
             return;
         };
-        for entry in play.vars_files.iter().filter(|entry| entry.fixed.is_none()) {
-            for name in entry
-                .names
-                .iter()
-                .filter(|name| first.view.render(name).is_err())
-            {
-                self.load_possible_variables(name, &first.view);
-            }
+        let by_host = play.vars_files.iter().filter(|entry| entry.fixed.is_none());
+        let names = by_host.flat_map(|entry| &entry.names);
+        for name in names.filter(|name| first.view.render(name).is_err()) {
+            self.load_possible_variables(name, &first.view);
         }
-        let by_default = self.workspace.settings.gathering != Gathering::Explicit;
-        let gathers = play
-            .keyword("gather_facts")
-            .map(|value| first.view.render(value));
-        if gathers.map_or(by_default, |value| {
-            value.is_ok_and(|it| it.to_switch() == Some(true))
-        }) {
+        if self.gathers_facts(play, &first.view) {
             self.task(&play.gathering, &guests);
         }
         for steps in &play.sections {
@@ -51,19 +41,38 @@ impl Linter<'_> {
         self.check_unread_definitions(&first.view);
     }
 
+    fn gathers_facts(&self, play: &Play, view: &View) -> bool {
+        match play.keyword("gather_facts").map(|value| view.render(value)) {
+            None => self.workspace.settings.gathering != Gathering::Explicit,
+            Some(value) => value.is_ok_and(|value| value.to_switch() == Some(true)),
+        }
+    }
+
     pub(super) fn steps(&mut self, steps: &[Step], guests: &[Guest]) {
-        Step::walk(steps, false, &mut |task, rescuing| {
-            if !self.workspace.tags.selects(&task.keywords.tags) {
-                self.task(task, &behind(guests, Odds::Never, "its tags are selected"));
-            } else if rescuing {
-                self.task(
-                    task,
-                    &behind(guests, Odds::Maybe, "a task of its block fails"),
-                );
-            } else {
-                self.task(task, guests);
+        for step in steps {
+            match step {
+                Step::Task(task) if self.workspace.tags.selects(&task.keywords.tags) => {
+                    self.task(task, guests);
+                }
+                Step::Task(task) => {
+                    self.task(task, &behind(guests, Odds::Never, "its tags are selected"));
+                }
+                Step::Role(_, steps) => self.steps(steps, guests),
+                Step::Block(block) => self.block(block, guests),
             }
-        });
+        }
+    }
+
+    fn block(&mut self, block: &Block, guests: &[Guest]) {
+        if forgives(&block.rescue) {
+            let rescued = |guest: &Guest| guest.with(guest.reach.rescued(true));
+            self.steps(&block.body, &Vec::from_iter(guests.iter().map(rescued)));
+        } else {
+            self.steps(&block.body, guests);
+        }
+        let failed = behind(guests, Odds::Maybe, "a task of its block fails");
+        self.steps(&block.rescue, &failed);
+        self.steps(&block.always, guests);
     }
 
     pub(super) fn handlers(&mut self, handlers: &[Handlers], guests: &[Guest]) {
@@ -109,7 +118,7 @@ impl Linter<'_> {
     /// Takes the variables that a task sets out of what is known.
     fn note_effects(&mut self, visit: &Visit<'_>) {
         let task = visit.task;
-        let is_shared = run_once::runs_once(visit) == Ok(true);
+        let is_shared = visit.switch(Keyword::RunOnce) == Ok(true);
         let doubt = if is_shared {
             Doubt::Shared
         } else {
@@ -137,8 +146,15 @@ impl Linter<'_> {
 }
 
 fn behind(guests: &[Guest], odds: Odds, condition: &str) -> Vec<Guest> {
-    guests
-        .iter()
-        .map(|guest| guest.then(odds, condition))
-        .collect()
+    let further = |guest: &Guest| guest.with(guest.reach.then(odds, condition));
+    guests.iter().map(further).collect()
+}
+
+/// Many a `rescue` only tidies up, and then fails the host after all.
+fn forgives(rescue: &[Step]) -> bool {
+    let mut fails = false;
+    Step::walk(rescue, false, &mut |task, _| {
+        fails |= task.action.control() == Some(Control::Fail);
+    });
+    !rescue.is_empty() && !fails
 }

@@ -115,6 +115,35 @@ fn a_condition_that_the_files_decide_is_no_condition() {
 }
 
 #[test]
+fn a_fault_stops_the_playbook_only_if_it_stops_a_run() {
+    let faulty = "debug: {msg: '{{ 1 | no_such }}'}";
+    let rescued = |task: &str, rescue| format!("{{block: [{{{task}}}], rescue: [{{{rescue}}}]}}");
+    for (tasks, finding) in [
+        (format!("{{{faulty}, ignore_errors: true}}"), "forgiven"),
+        (format!("{{{faulty}, ignore_errors: false}}"), "will_run"),
+        (
+            format!("{{block: [{{{faulty}}}], ignore_errors: true}}"),
+            "forgiven",
+        ),
+        (rescued(faulty, "debug: "), "forgiven"),
+        (rescued(faulty, "fail: "), "will_run"),
+        (rescued("win_ping: ", "debug: "), "will_run"),
+        ("{win_ping: , ignore_errors: true}".into(), "will_run"),
+        (
+            "{include_tasks: none.yml, ignore_errors: true}".into(),
+            "will_run",
+        ),
+        (rescued("include_tasks: none.yml", "debug: "), "forgiven"),
+    ] {
+        let (scratch, playbook) = (Scratch::new(), play("gather_facts: false,", &tasks));
+        let linted = lint(&scratch, &playbook, "-i hosts -c local");
+        assert_eq!(linted.json()["findings"][0]["level"], finding, "{tasks}");
+        let ran = scratch.run_line("play play.yml -i hosts -c local");
+        assert_eq!(linted.code == 0, ran.code == 0, "{tasks}\n{ran}");
+    }
+}
+
+#[test]
 fn a_part_of_a_template_counts_if_it_is_sure_to_be_evaluated() {
     let (sure, maybe): (&[_], &[_]) = (&["will_run filter"], &["conditional filter"]);
     check(
