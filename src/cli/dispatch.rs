@@ -28,7 +28,8 @@ pub(super) fn subcommand<Args: clap::Args + 'static>(
         Ok(args) => main(args),
         Err(error) => usage(&error),
     };
-    Subcommand::new(name, summary, Args::augment_args, parse_and_run)
+    let define = |command| as_lenient_as_ansible(Args::augment_args(command));
+    Subcommand::new(name, summary, define, parse_and_run)
 }
 
 impl Subcommand {
@@ -163,6 +164,12 @@ pub(super) fn run(words: Vec<OsString>) -> ExitCode {
         Ok(_) => usage(&tree().error(clap::error::ErrorKind::MissingSubcommand, "name a command")),
         Err(error) => usage(&error),
     }
+}
+
+/// Ansible takes a flag twice, the last one winning, and any clear abbreviation such as `--tag`.
+/// Wrappers and habits rely on both.
+fn as_lenient_as_ansible(command: Command) -> Command {
+    command.args_override_self(true).infer_long_args(true)
 }
 
 /// Packer and Vagrant read the version of Ansible whose language the command speaks.

@@ -60,6 +60,17 @@ fn under_ansibles_names_the_binary_is_that_command() {
 }
 
 #[test]
+fn a_flag_may_be_repeated_or_shortened_as_in_ansible() {
+    let scratch = Scratch::new();
+    let tasks = "[{debug: {msg: 'is {{ word }}'}, tags: a}, {fail: , tags: b}]";
+    let playbook = format!("[{{hosts: all, gather_facts: false, tasks: {tasks}}}]");
+    let flags = "-i one,two -c ssh -c local -l two -l one --diff --diff --tag a --extra-var word=x";
+    let ran = scratch.play(&playbook, flags).succeeds();
+    ran.says("is x").says("[one]").hides("[two]");
+    scratch.play(&playbook, "--list").exits(2).says("--list");
+}
+
+#[test]
 fn a_folder_that_cannot_be_written_is_named() {
     let scratch = Scratch::new();
     scratch.write("file", "");

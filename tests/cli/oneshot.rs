@@ -65,6 +65,7 @@ fn a_nested_value_is_a_name_pairs_yaml_json_or_a_file() {
         "service_name: c",
         r#"{"name": "d"}"#,
         "@more.yml",
+        "g,h",
     ];
     let flags = values
         .map(|value| format!("--service-identities '{value}'"))
@@ -74,7 +75,7 @@ fn a_nested_value_is_a_name_pairs_yaml_json_or_a_file() {
             "consul role --name nested --token-file token {flags}"
         ))
         .succeeds();
-    let expected = r#"{"Name":"nested","Services":["a","b","c","d","e","f"]}"#;
+    let expected = r#"{"Name":"nested","Services":["a","b","c","d","e","f","g","h"]}"#;
     assert!(CONSUL.act("show", &["roles"]).contains(expected));
 }
 

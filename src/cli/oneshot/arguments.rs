@@ -185,8 +185,14 @@ fn inline(shape: &Shape, word: &str, flag: &str) -> Result<Value, Error> {
     match shape {
         Shape::List(_) if word.is_empty() => Ok(Vec::new().into()),
         Shape::List(_) | Shape::Any if is_flow => document(shape, word, flag),
-        Shape::List(inner) if is_structured(inner) => Ok(listed(inline(inner, word, flag)?)),
-        Shape::List(_) => Ok(word.split(',').map(str::trim).collect()),
+        // Here a comma parts the fields of one item, as in `name=web,datacenters=a`.
+        Shape::List(inner) if is_structured(inner) && (is_yaml || word.contains('=')) => {
+            Ok(listed(inline(inner, word, flag)?))
+        }
+        Shape::List(inner) => {
+            let items = word.split(',').map(|item| inline(inner, item.trim(), flag));
+            items.collect()
+        }
         Shape::Mapping(_) | Shape::Nested(_) if is_yaml => document(shape, word, flag),
         // `--policies web` for `{name: web}`. The spec itself reads `key=value`.
         Shape::Nested(spec) if !word.contains('=') && spec.parameter("name").is_some() => {

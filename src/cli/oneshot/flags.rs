@@ -9,7 +9,7 @@ use gatewright_data::Value;
 const PARAMETERS: &str = "Parameters";
 const PATH_ENDINGS: [&str; 5] = ["_file", "_path", "_dir", "_cert", "_key"];
 const VALUES: &str = "Values:
-  Repeat a flag to make a list; '' is the empty list. Write a mapping as JSON or YAML.
+  For a list, repeat the flag or use commas; '' is empty. Write a mapping as JSON or YAML.
   @FILE stands for a file's content, @- for stdin, and @@ for a leading @.";
 
 pub(crate) fn command_name(suite: &str, entry: &Entry) -> String {

@@ -21,7 +21,7 @@ pub(crate) struct InventoryOptions {
     pub(crate) inventory: Vec<String>,
 
     /// Use only the hosts of this pattern, or those listed in `@FILE`
-    #[arg(short, long, value_name = "PATTERN", overrides_with = "limit")]
+    #[arg(short, long, value_name = "PATTERN")]
     pub(crate) limit: Option<String>,
 }
 
