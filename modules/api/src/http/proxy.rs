@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::Url;
 use reqwest::header::HeaderValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -39,26 +39,18 @@ impl Proxy {
         if let Some(password) = Url::parse(setting).ok().as_ref().and_then(Url::password) {
             secrets.conceal(password);
         }
-        let exempt = variable("no_proxy").unwrap_or_default();
-        let matcher = Matcher::builder().all(setting).no(exempt).build();
-        let origin = url
-            .origin()
-            .ascii_serialization()
-            .parse()
-            .ok()
-            .filter(|_| exempt != "*");
-        let Some(found) = origin.and_then(|origin| matcher.intercept(&origin)) else {
+        if is_exempt(url, variable("no_proxy").unwrap_or_default()) {
             return Ok(None);
+        }
+        let unusable = || {
+            Failure::new("the proxy variable is not the URL of an http:// proxy")
+                .remedy("no other kind is supported: use one, or add the server to no_proxy")
         };
-        let url = Url::parse(&found.uri().to_string())
-            .ok()
-            .filter(|url| url.scheme() == "http");
-        let url = url.ok_or_else(|| {
-            Failure::new(
-                "the proxy variable names a proxy that is not http://, which is not supported",
-            )
-            .remedy("use an http:// proxy, or add the server to no_proxy")
-        })?;
+        let found = intercept(url, setting, "").ok_or_else(unusable)?;
+        let url = Url::parse(&found.uri().to_string()).ok();
+        let url = url
+            .filter(|url| url.scheme() == "http")
+            .ok_or_else(unusable)?;
         Ok(Some(Self {
             url,
             authorization: found.basic_auth().cloned(),
@@ -78,6 +70,22 @@ impl Proxy {
             .cloned()
             .fold(proxy, reqwest::Proxy::custom_http_auth))
     }
+}
+
+fn is_exempt(url: &Url, no_proxy: &str) -> bool {
+    // Python takes `HOST:PORT` for that port alone. The matcher knows only hosts and networks.
+    let port = format!(":{}", url.port_or_known_default().unwrap_or_default());
+    let entries = no_proxy.split(',').map(str::trim);
+    let hosts = entries.flat_map(|entry| [Some(entry), entry.strip_suffix(&port)]);
+    let hosts = Vec::from_iter(hosts.flatten().map(|host| host.trim_matches(['[', ']'])));
+    no_proxy == "*" || intercept(url, "any-proxy", &hosts.join(",")).is_none()
+}
+
+/// `None` if `url` is among the `exempt`, or if `proxy` cannot be understood.
+fn intercept(url: &Url, proxy: &str, exempt: &str) -> Option<Intercept> {
+    let origin = url.origin().ascii_serialization().parse().ok()?;
+    let matcher = Matcher::builder().all(proxy).no(exempt).build();
+    matcher.intercept(&origin)
 }
 
 /// Speaks to a remote host's proxy for reqwest, which knows no proxy behind a Unix socket.

@@ -167,7 +167,7 @@ impl Walk<'_> {
             Shape::Number => value.to_number()?.into(),
             Shape::Choice(choices) => choice(choices, value)?.as_str().into(),
             Shape::List(inner) => {
-                let items = list(value)?.into_iter().enumerate();
+                let items = list(inner, value)?.into_iter().enumerate();
                 items
                     .map(|(index, item)| self.value(inner, &item, &format!("{path}[{index}]"), key))
                     .collect()
@@ -226,10 +226,12 @@ fn choice<'a>(choices: &'a [String], value: &Value) -> Option<&'a String> {
     choices.iter().find(|choice| **choice == text)
 }
 
-fn list(value: &Value) -> Option<Vec<Value>> {
+fn list(inner: &Shape, value: &Value) -> Option<Vec<Value>> {
+    // Such a list is often all of a thing's rules or rights, which a blank variable must not clear.
+    let holds_mappings = matches!(inner, Shape::Mapping(_) | Shape::Nested(_));
     match value.kind() {
         Kind::List(items) => Some(items.to_vec()),
-        Kind::Str(text) if text.is_empty() => Some(Vec::new()),
+        Kind::Str(text) if text.is_empty() => (!holds_mappings).then(Vec::new),
         Kind::Str(text) => Some(text.split(',').map(Value::from).collect()),
         Kind::Int(_) | Kind::Float(_) => Some(vec![value.clone()]),
         _ => None,

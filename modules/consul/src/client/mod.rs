@@ -82,17 +82,8 @@ impl Reader {
         }
     }
 
-    /// Reads, waiting out an election and asking again when an answer is lost.
+    /// Reads, waiting out an election and asking again when an answer is lost or is a 500.
     pub(crate) async fn get(&self, request: &Request) -> Result<Reply> {
-        let mut backoff = Backoff::new();
-        // A 500 may pass. Older servers also refuse with it, so the last one is the caller's.
-        for _ in 1..ATTEMPTS {
-            let reply = self.send(Method::GET, request, ATTEMPTS).await?;
-            if reply.status != 500 {
-                return Ok(reply);
-            }
-            backoff.pause().await;
-        }
         Ok(self.send(Method::GET, request, ATTEMPTS).await?)
     }
 
@@ -131,6 +122,7 @@ impl Reader {
         }
     }
 
+    /// Sends until there is an answer, but at most `attempts` times if the server may have acted.
     async fn send(
         &self,
         method: Method,
@@ -139,11 +131,14 @@ impl Reader {
     ) -> Result<Reply, Miss> {
         let mut backoff = Backoff::new();
         loop {
-            let miss = match self.send_once(method.clone(), request).await {
-                Ok(reply) => return Ok(reply),
-                Err(miss) => miss,
+            let answer = self.send_once(method.clone(), request).await;
+            let cause = match &answer {
+                // It may pass. Older servers also refuse with it, so the caller gets the last one.
+                Ok(reply) if reply.status == 500 => Cause::Lost,
+                Ok(_) => return answer,
+                Err(miss) => miss.cause,
             };
-            let may_repeat = match miss.cause {
+            let may_repeat = match cause {
                 Cause::NoConnection => backoff.elapsed() < CONNECTION_PATIENCE,
                 Cause::NotReady => backoff.elapsed() < LEADER_PATIENCE,
                 Cause::Lost => {
@@ -153,7 +148,7 @@ impl Reader {
                 Cause::Final => false,
             };
             if !may_repeat {
-                return Err(miss);
+                return answer;
             }
             backoff.pause().await;
         }

@@ -72,6 +72,11 @@ impl Reply {
         self.status == 404 || self.status == 403 && self.says("ACL not found")
     }
 
+    /// Whether Consul says that there is no such key. The 404 page of some other server does not.
+    pub(crate) fn is_missing_key(&self) -> bool {
+        self.status == 404 && (self.index.is_some() || self.body.is_empty())
+    }
+
     pub(crate) fn words(&self) -> String {
         let text = String::from_utf8_lossy(&self.body).replace("rpc error making call: ", "");
         let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -120,7 +125,7 @@ impl Reply {
                 "this Consul is too old for that field: leave its parameter out, or upgrade"
             }
             400 if self.says("HTTPS server") => "set `scheme` to https",
-            500 if self.says("No such ACL") || self.says("no such ACL") => {
+            500 if self.words().to_lowercase().contains("no such acl") => {
                 "check the link's spelling, or make its target first"
             }
             500 if self.says("Failed to parse ACL rules") => {

@@ -64,7 +64,7 @@ impl WantedKey {
             index: reply.index,
             ..Stored::default()
         };
-        if reply.status != 404 {
+        if !reply.is_missing_key() {
             for object in reply.json::<Vec<_>>()? {
                 let entry = Entry::decode(object)?;
                 stored.entries.insert(entry.key.clone(), entry);
@@ -72,7 +72,7 @@ impl WantedKey {
         } else if self.recurse && self.action == Action::Remove {
             // A list hides what the caller may not read, where a single key is refused.
             let single = reader.get(&self.request()?).await?;
-            if single.status != 404 {
+            if !single.is_missing_key() {
                 single.success()?;
             }
         }

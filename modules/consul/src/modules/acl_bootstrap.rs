@@ -70,6 +70,13 @@ impl Module for AclBootstrap {
             require_new_id("bootstrap_secret", secret.expose())?;
         }
         let is_keeping = secret.is_some() || args.token_file.is_some();
+        if !is_keeping && (args.bootstrap_secret.is_some() || is_variable_empty(context).await?) {
+            return Err(Failure::new(
+                "`bootstrap_secret` is empty, so the cluster's one token would be a random one",
+            )
+            .remedy("give a UUID or a `token_file`; to get a random secret, leave it out")
+            .parameter("bootstrap_secret"));
+        }
         let data_dir = args.data_dir.filter(|path| args.reset && !path.is_empty());
         if args.reset && (data_dir.is_none() || !is_keeping) {
             return Err(Failure::new(
@@ -93,4 +100,11 @@ impl Module for AclBootstrap {
         };
         bootstrap(&goal, context).await
     }
+}
+
+/// What a CI job has when its secret is missing. The command reads such a variable as unset.
+async fn is_variable_empty(context: &Context) -> Result<bool> {
+    let environment = context.controller.environment().await?;
+    let secret = environment.get("GATEWRIGHT_CONSUL_BOOTSTRAP_SECRET");
+    Ok(secret.is_some_and(String::is_empty))
 }

@@ -1,6 +1,5 @@
 //! Signed requests to one cloud, with one more login when a token is rejected.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use gatewright_api::{Context, Failure, Result, Secrets};
@@ -10,12 +9,10 @@ use serde_json::Value as Json;
 use super::Fault;
 use super::exchange::{Effect, Exchange, Reply};
 use super::login::{Login, Token, identity_url};
+use super::pages::Pages;
 use super::session::Session;
 use crate::config::{Access, Settings};
 use crate::model::text;
-
-const MOST_PAGES: usize = 10_000;
-const LARGEST_LIST: usize = 256 << 20;
 
 pub(super) struct Cloud {
     settings: Settings,
@@ -34,6 +31,9 @@ impl Cloud {
         let secrets = context.run.secrets.clone();
         let login = Login::of(&settings, context).await;
         let user = login.token(None, &settings, &exchange, &secrets).await?;
+        if let Some(asked) = &settings.asked_project {
+            user.require_project(asked)?;
+        }
         Ok(Self {
             addresses: Session::new(&user, &settings, &exchange).await?,
             settings,
@@ -86,41 +86,13 @@ impl Cloud {
         query: &[(&str, &str)],
     ) -> Result<Vec<Json>, Fault> {
         let first = self.addresses.url(&[&collection.replace('_', "-")]).await?;
-        let mut url = with_query(first, query);
-        let (mut items, mut size) = (Vec::new(), 0);
-        let (mut visited, mut ids) = (HashSet::new(), HashSet::new());
-        let endless = |why: String| {
-            Failure::new(format!(
-                "Neutron's list of {collection} does not end: {why}"
-            ))
-            .remedy("narrow the task with a project or a name, or check the server's paging")
-        };
-        while visited.len() < MOST_PAGES && size < LARGEST_LIST {
-            if !visited.insert(url.clone()) {
-                return Err(endless("its pages form a loop".to_owned()).into());
-            }
-            let page = self.send(
-                "Neutron",
-                Method::GET,
-                url.clone(),
-                None,
-                Effect::Repeatable,
-            );
-            let mut page = page.await?;
-            size += page.size;
-            let Some(Json::Array(found)) = page.body.get_mut(collection).map(Json::take) else {
-                return Err(lacking(collection).into());
-            };
-            let is_new = |item: &Json| item.is_object() && ids.insert(item["id"].to_string());
-            items.extend(found.into_iter().filter(is_new));
-            // Only the query is taken: the link's host may be wrong behind a proxy, or a stranger's.
-            match next_link(&page.body[format!("{collection}_links")]) {
-                Some(link) => url.set_query(link.split_once('?').map(|(_, query)| query)),
-                None => return Ok(items),
-            }
+        let mut pages = Pages::new(collection, with_query(first, query));
+        while let Some(url) = pages.next_url()? {
+            let page = self.send("Neutron", Method::GET, url, None, Effect::Repeatable);
+            let page = page.await?;
+            pages.add(page.body, page.size)?;
         }
-        let limits = format!("{MOST_PAGES} pages or {} MiB", LARGEST_LIST >> 20);
-        Err(endless(format!("it is over the limit of {limits}")).into())
+        Ok(pages.into_items())
     }
 
     async fn send(
@@ -163,9 +135,4 @@ fn with_query(mut url: Url, query: &[(&str, &str)]) -> Url {
         url.query_pairs_mut().extend_pairs(query);
     }
     url
-}
-
-fn next_link(links: &Json) -> Option<&str> {
-    let next = links.as_array()?.iter().find(|link| link["rel"] == "next");
-    text(next?, "href")
 }

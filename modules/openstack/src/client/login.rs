@@ -50,6 +50,20 @@ struct Key {
 #[derive(Default)]
 struct Logins(Mutex<HashMap<Key, Arc<Login>>>);
 
+impl Token {
+    /// An application credential or a trust brings its own project, whichever the task names.
+    pub(super) fn require_project(&self, asked: &str) -> Result<()> {
+        let own = self.project_name.as_ref().unwrap_or(&self.project);
+        if asked == self.project || asked.to_lowercase() == own.to_lowercase() {
+            return Ok(());
+        }
+        let message = format!("`auth` names project `{asked}`, but the login is to `{own}`");
+        Err(Failure::new(message)
+            .remedy("an application credential or a trust has one project: use other credentials")
+            .parameter("auth"))
+    }
+}
+
 impl Login {
     pub(super) async fn of(settings: &Settings, context: &Context) -> Arc<Self> {
         let key = Key {

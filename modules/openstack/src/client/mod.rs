@@ -5,6 +5,7 @@ mod exchange;
 mod fault;
 mod forecast;
 mod login;
+mod pages;
 mod projects;
 mod query;
 mod reader;

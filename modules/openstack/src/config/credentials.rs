@@ -76,12 +76,13 @@ fn auth_type(cloud: &Layer) -> Result<AuthType> {
 
 fn required(cloud: &Layer, key: &str) -> Result<String> {
     cloud.text(key).ok_or_else(|| {
-        let remedy = match key {
-            "password" if cloud.has("application_credential_secret") => {
-                "to use the application credential, set `auth_type: v3applicationcredential`".into()
-            }
-            "password" if cloud.has("token") => "to use the token, set `auth_type: token`".into(),
-            _ => where_to_set(key),
+        let is_secret = matches!(key, "password" | "token" | "application_credential_secret");
+        let remedy = if is_secret && cloud.has("application_credential_secret") {
+            "to use the application credential, set `auth_type: v3applicationcredential`".into()
+        } else if is_secret && cloud.has("token") {
+            "to use the token, set `auth_type: token`".into()
+        } else {
+            where_to_set(key)
         };
         Failure::new(format!("the credentials lack `{key}`")).remedy(remedy)
     })

@@ -16,6 +16,7 @@ const RENAMED: &[(&str, &str)] = &[
     ("auth_plugin", "auth_type"),
     ("default_domain", "default_domain_id"),
     ("endpoint_type", "interface"),
+    ("network_endpoint", "network_endpoint_override"),
     ("network_endpoint_type", "network_interface"),
     ("ca_cert", "cacert"),
     ("client_cert", "cert"),
@@ -25,7 +26,7 @@ const RENAMED: &[(&str, &str)] = &[
 ];
 
 /// Keys that say the same thing. Setting one drops the other from lower layers: else an openrc's
-/// `OS_PROJECT_ID` would outrank the project that a task names.
+/// `OS_PROJECT_ID` would outrank the project that a task names, and its password a task's token.
 const RIVALS: &[(&str, &str)] = &[
     ("project_name", "project_id"),
     ("username", "user_id"),
@@ -34,6 +35,9 @@ const RIVALS: &[(&str, &str)] = &[
     ("domain_name", "domain_id"),
     ("application_credential_name", "application_credential_id"),
     ("verify", "insecure"),
+    ("password", "token"),
+    ("password", "application_credential_secret"),
+    ("token", "application_credential_secret"),
 ];
 
 /// Variables that choose a cloud or a file, and so do not make a cloud by themselves.

@@ -15,6 +15,8 @@ pub(crate) struct Settings {
     /// Keystone's, ending in `/v3`.
     pub(crate) auth_url: Url,
     pub(crate) credentials: Credentials,
+    /// The ID or name of the project that the task's own `auth` asks for.
+    pub(crate) asked_project: Option<String>,
     pub(crate) region: Option<String>,
     pub(crate) interface: Interface,
     pub(crate) endpoint_override: Option<Url>,
@@ -48,8 +50,10 @@ impl Settings {
             task.set("auth_type", "password".into());
         }
         let (region, regional) = region(&cloud, task.text("region_name"))?;
+        let asked_project = task.text("project_id").or(task.text("project_name"));
         let cloud = cloud.under(regional).under(task);
         cloud.conceal(secrets);
+        refuse_other_service(&cloud)?;
         let url = |key| {
             let read = |value: &Value| web_address(value, region.as_deref());
             cloud.parsed(key, "an http or https address", read)
@@ -62,7 +66,8 @@ impl Settings {
             endpoint_override: url("network_endpoint_override")?,
             tls: Tls::new(&cloud, sources)?,
             timeout: cloud.parsed("api_timeout", "a number of seconds above 0", timeout)?,
-            region,
+            asked_project,
+            region: cloud.text("network_region_name").or(region),
         })
     }
 }
@@ -133,6 +138,21 @@ fn region(cloud: &Layer, asked: Option<String>) -> Result<(Option<String>, Layer
             )
         }
     }
+}
+
+/// These keys pick one of several services in the catalog, where we would take the first.
+fn refuse_other_service(cloud: &Layer) -> Result<()> {
+    for (key, usual) in [
+        ("network_service_type", "network"),
+        ("network_service_name", "neutron"),
+    ] {
+        let is_other = cloud.text(key).is_some_and(|given| given != usual);
+        if is_other && !cloud.has("network_endpoint_override") {
+            let failure = Failure::new(format!("the cloud's `{key}` is not supported"));
+            return Err(failure.remedy("give that service's URL as `network_endpoint_override`"));
+        }
+    }
+    Ok(())
 }
 
 fn interface(cloud: &Layer) -> Result<Interface> {

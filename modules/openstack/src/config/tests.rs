@@ -115,6 +115,20 @@ fn a_region_brings_its_own_values() {
 }
 
 #[test]
+fn neutron_may_have_a_region_and_an_address_of_its_own() {
+    let own = [
+        ("OS_NETWORK_REGION_NAME", "Near"),
+        ("OS_NETWORK_ENDPOINT", "https://net.example"),
+    ];
+    let read = settings(json!({}), &[OPENRC, &own].concat()).unwrap();
+    assert_eq!(read.region.as_deref(), Some("Near"));
+    assert_eq!(
+        read.endpoint_override.unwrap().as_str(),
+        "https://net.example/"
+    );
+}
+
+#[test]
 fn what_cannot_work_is_refused_by_name() {
     let url = "https://id.example";
     let cases = [
@@ -125,6 +139,19 @@ fn what_cannot_work_is_refused_by_name() {
         (json!({ "cloud": "east", "api_timeout": 0 }), "api_timeout"),
         (json!({ "cloud": {}, "region_name": "One" }), "region_name"),
         (json!({ "auth": { "auth_url": "id.example" } }), "https"),
+        (
+            json!({ "cloud": { "network_service_name": "other" } }),
+            "`network_service_name` is not",
+        ),
+        // The cloud's password must not log in for a task that brings another secret.
+        (
+            json!({ "cloud": "east", "auth": { "application_credential_secret": "mine" } }),
+            "lack `password`",
+        ),
+        (
+            json!({ "cloud": "east", "auth": { "token": "mine" } }),
+            "lack `password`",
+        ),
         (json!({ "auth": { "auth_url": url } }), "lack `password`"),
         (
             json!({ "auth": { "auth_url": url, "username": "a", "password": "b" } }),
