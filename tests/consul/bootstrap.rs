@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::thread;
 
 use crate::cluster::{Cluster, SECRET, files};
-use crate::proxy::{Fault, Moment, Proxy};
+use crate::support::proxy::{Fault, Moment, Proxy};
 
 const BOOTSTRAP: &str = "consul acl-bootstrap --token-file root.token";
 const STRANGER: &str = "0b7e44c1-2f6a-4d39-b8c5-91a3e6d2f074";
@@ -118,19 +118,24 @@ fn a_reset_in_another_folder_than_the_leaders_is_taken_back() {
 fn a_reset_overcomes_a_stale_reset_file() {
     let mut cluster = Cluster::bootstrapped();
     let (scratch, data_dir) = (cluster.scratch(), cluster.data_dir("consul1"));
-    fs::write(format!("{data_dir}/acl-bootstrap-reset"), "3").unwrap();
+    // It is a link, whose target is not ours to write.
+    scratch.write("stale", "3");
+    symlink(
+        scratch.path("stale"),
+        format!("{data_dir}/acl-bootstrap-reset"),
+    )
+    .unwrap();
     let line = format!("{BOOTSTRAP} --reset --data-dir {data_dir}");
     scratch.run_line(&line).succeeds();
     cluster.take_token(&scratch, "root.token");
     assert_eq!(cluster.management_accessors().len(), 2);
+    assert_eq!(scratch.read("stale"), "3");
 }
 
 #[test]
 fn a_lost_answer_is_never_taken_for_an_earlier_bootstrap() {
     let cluster = Cluster::new(&[]);
-    let proxy = Proxy::start(&cluster.address, |number, _, moment| {
-        (number == 1 && moment == Moment::Reply).then_some(Fault::Drop)
-    });
+    let proxy = Proxy::breaking(&cluster.address, 1, (Fault::Reset, Moment::Reply));
     let scratch = cluster.scratch_through(&proxy.address);
     let ran = scratch.run_line("consul acl-bootstrap").exits(2);
     ran.says("was lost").says("reset");

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value as Json, json};
 
-use crate::proxy::Call;
+use crate::support::http::{Message, ask};
 use crate::support::{Lab, Scratch};
 
 pub(crate) const SECRET: &str = "5d1c7a52-93be-4e0f-8a41-6f2b0c9d7e13";
@@ -61,42 +61,24 @@ impl Cluster {
             .env("CONSUL_HTTP_TOKEN", &self.token)
     }
 
-    /// The status and the body.
-    pub(crate) fn call(&self, method: &str, path: &str, body: &str) -> (u16, String) {
-        let call = Call {
-            method: method.into(),
-            path: format!("/v1/{path}"),
-            token: self.token.clone(),
-            body: body.into(),
-        };
-        let reply = call.send(&self.address).unwrap();
-        let (head, body) = reply.split_once("\r\n\r\n").unwrap();
-        (
-            head.split(' ').nth(1).unwrap().parse().unwrap(),
-            body.into(),
-        )
-    }
-
-    #[track_caller]
-    fn json(&self, method: &str, path: &str, body: &str) -> Json {
-        let (status, body) = self.call(method, path, body);
-        assert_eq!(status, 200, "{method} {path}: {body}");
-        serde_json::from_str(&body).unwrap()
+    fn call(&self, method: &str, path: &str, body: &str) -> Message {
+        let call = format!("{method} /v1/{path}");
+        ask(&self.address, &call, ("X-Consul-Token", &self.token), body)
     }
 
     #[track_caller]
     pub(crate) fn get(&self, path: &str) -> Json {
-        self.json("GET", path, "")
+        self.call("GET", path, "").json()
     }
 
     #[track_caller]
     pub(crate) fn put(&self, path: &str, body: Json) -> Json {
-        self.json("PUT", path, &body.to_string())
+        self.call("PUT", path, &body.to_string()).json()
     }
 
     #[track_caller]
     pub(crate) fn delete(&self, path: &str) {
-        self.json("DELETE", path, "");
+        self.call("DELETE", path, "").json();
     }
 
     #[track_caller]
@@ -142,7 +124,7 @@ impl Cluster {
 
     /// Allows one more bootstrap, which is much quicker than starting another cluster.
     pub(crate) fn reopen_bootstrap(&self) {
-        let (_, refusal) = self.call("PUT", "acl/bootstrap", "");
+        let refusal = self.call("PUT", "acl/bootstrap", "").text();
         let (_, index) = refusal.rsplit_once("reset index: ").unwrap();
         let file = format!("{}/acl-bootstrap-reset", self.data_dir("consul1"));
         fs::write(file, index.trim().trim_end_matches(')')).unwrap();

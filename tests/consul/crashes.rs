@@ -5,7 +5,8 @@ use std::process::Stdio;
 use std::sync::mpsc;
 
 use crate::cluster::{Cluster, files, text};
-use crate::proxy::{Call, Fault, Moment, Proxy};
+use crate::support::http::Message;
+use crate::support::proxy::{Fault, Moment, Proxy};
 use crate::support::{BINARY, Scratch, project_path};
 
 const BOOTSTRAP: &str = "consul acl-bootstrap --token-file root.token";
@@ -17,14 +18,14 @@ fn kill_at(
     scratch: &Scratch,
     line: &str,
     (number, moment): (usize, Moment),
-) -> Option<Call> {
+) -> Option<Message> {
     let (sender, held) = mpsc::channel();
     let proxy = Proxy::start(&cluster.address, move |seen, call, now| {
         let is_due = (seen, now) == (number, moment);
         is_due.then(|| {
             sender
                 .send(call.clone())
-                .map_or(Fault::Drop, |()| Fault::Stall)
+                .map_or(Fault::Reset, |()| Fault::Stall)
         })
     });
     let mut command = scratch.command(&Vec::from_iter(line.split(' ')));
@@ -74,8 +75,8 @@ fn a_bootstrap_killed_at_any_request_ends_with_one_token_in_the_file() {
             assert_one_new_token(&mut cluster, &scratch, &older, "undisturbed");
             break;
         };
-        let when = format!("{:?} of {} {}", moment.1, call.method, call.path);
-        if is_old_server && call.is("PUT", "acl/bootstrap") && moment.1 == Moment::Reply {
+        let when = format!("{:?} of {}", moment.1, call.call());
+        if is_old_server && call.is("PUT /v1/acl/bootstrap") && moment.1 == Moment::Reply {
             scratch.run_line(BOOTSTRAP).exits(2).says("reset: true");
             older = cluster.management_accessors();
             let data_dir = cluster.data_dir("consul1");
@@ -88,7 +89,7 @@ fn a_bootstrap_killed_at_any_request_ends_with_one_token_in_the_file() {
         struck.push(call);
     }
     println!("killed at {} moments", struck.len());
-    let writes = struck.iter().filter(|call| call.method != "GET").count();
+    let writes = struck.iter().filter(|call| call.method() != "GET").count();
     assert_eq!(writes, if is_old_server { 6 } else { 2 });
 }
 
@@ -145,7 +146,7 @@ fn a_reset_killed_with_its_file_in_place_is_finished_by_the_next_run() {
 }
 
 /// Stops the leader at the first request for which `is_due` holds. The run goes through a client.
-fn bootstrap_while_the_leader_dies(is_due: fn(&Call, Moment) -> bool) {
+fn bootstrap_while_the_leader_dies(is_due: fn(&Message, Moment) -> bool) {
     let mut cluster = Cluster::new(&["3", "1"]);
     cluster.address = cluster.address_of("consul4");
     let leader = cluster.lab.act("show", &["leader"]);
@@ -177,13 +178,13 @@ fn bootstrap_while_the_leader_dies(is_due: fn(&Call, Moment) -> bool) {
 
 #[test]
 fn the_leader_may_die_just_before_the_call() {
-    bootstrap_while_the_leader_dies(|call, _| call.is("PUT", "acl/bootstrap"));
+    bootstrap_while_the_leader_dies(|call, _| call.is("PUT /v1/acl/bootstrap"));
 }
 
 #[test]
 fn the_leader_may_die_just_after_the_call() {
     bootstrap_while_the_leader_dies(|call, moment| {
-        call.is("PUT", "acl/bootstrap") && moment == Moment::Reply
+        call.is("PUT /v1/acl/bootstrap") && moment == Moment::Reply
     });
 }
 

@@ -7,44 +7,30 @@ use std::thread;
 use serde_json::Value as Json;
 
 use crate::cluster::{Cluster, files, kubernetes_method, text};
-use crate::proxy::{Fault, Moment, Proxy};
 use crate::support::Scratch;
-
-const FAULTS: [(Fault, Moment); 5] = [
-    (Fault::Drop, Moment::Request),
-    (Fault::Drop, Moment::Reply),
-    (Fault::Error500, Moment::Request),
-    (Fault::Error500, Moment::Reply),
-    (Fault::CutBody, Moment::Reply),
-];
+use crate::support::proxy::{Fault, Moment, Proxy, QUICK_FAULTS};
 
 const RULE: &str = "binding-rule --name NAME --auth-method cluster";
-
-fn faulty(cluster: &Cluster, number: usize, (fault, moment): (Fault, Moment)) -> Proxy {
-    Proxy::start(&cluster.address, move |seen, _, now| {
-        ((seen, now) == (number, moment)).then_some(fault)
-    })
-}
 
 /// Sweeps `command`, each time on a new `NAME` for which `prepare` has been run.
 fn sweep(cluster: &Cluster, prepare: Option<&str>, command: &str, check: impl Fn(&str)) {
     let scratch = cluster.scratch();
-    for fault in FAULTS {
+    for fault in QUICK_FAULTS {
         for number in 0.. {
             let name = uuid::Uuid::new_v4().to_string();
             let line = |words: &str| format!("consul {} --json", words.replace("NAME", &name));
             if let Some(prepare) = prepare {
                 scratch.run_line(&line(prepare)).succeeds();
             }
-            let proxy = faulty(cluster, number, fault);
+            let proxy = Proxy::breaking(&cluster.address, number, fault);
             let ran = cluster
                 .scratch_through(&proxy.address)
                 .run_line(&line(command));
             let Some(struck) = proxy.calls().get(number).cloned() else {
                 break;
             };
-            let when = format!("{fault:?} of {} {}:\n{ran}", struck.method, struck.path);
-            let is_unsafe_to_repeat = struck.is("PUT", "acl/binding-rule");
+            let when = format!("{fault:?} of {}:\n{ran}", struck.call());
+            let is_unsafe_to_repeat = struck.is("PUT /v1/acl/binding-rule");
             if ran.code == 0 {
                 assert_eq!(ran.json()["changed"], true, "{when}");
                 check(&name);
@@ -103,26 +89,27 @@ fn no_fault_loses_a_change_to_a_policy_or_a_key() {
 fn a_token_that_nothing_identifies_is_still_made_once() {
     let cluster = Cluster::bootstrapped();
     let before = cluster.list("acl/tokens").len();
-    let proxy = faulty(&cluster, 1, (Fault::Drop, Moment::Reply));
+    let proxy = Proxy::breaking(&cluster.address, 1, (Fault::Reset, Moment::Reply));
     let scratch = cluster.scratch_through(&proxy.address);
     scratch
         .run_line("consul token")
         .succeeds()
         .says("every run");
-    assert!(proxy.calls()[1].is("PUT", "acl/token"));
+    assert!(proxy.calls()[1].is("PUT /v1/acl/token"));
     assert_eq!(cluster.list("acl/tokens").len(), before + 1);
 }
 
 #[test]
 fn a_stalled_write_is_given_up_and_settled_by_reading() {
     let cluster = Cluster::shared();
+    // No write is ever answered, so only a read can show that it worked.
     let proxy = Proxy::start(&cluster.address, |_, call, moment| {
-        (call.method == "PUT" && moment == Moment::Reply).then_some(Fault::Stall)
+        (call.method() == "PUT" && moment == Moment::Reply).then_some(Fault::Stall)
     });
     let scratch = cluster.scratch_through(&proxy.address);
     let ran = scratch.run_line("consul token --description slow --api-timeout 3 --json");
     assert_eq!(ran.succeeds().json()["changed"], true);
-    assert_eq!(proxy.count("PUT", "acl/token"), 1);
+    assert_eq!(described(cluster, "acl/tokens", "slow").len(), 1);
 }
 
 #[test]
@@ -130,17 +117,17 @@ fn no_fault_loses_the_bootstrap_token_but_an_old_servers_lost_answer() {
     let mut cluster = Cluster::new(&[]);
     let is_old_server = !cluster.takes_bootstrap_secret();
     let line = "consul acl-bootstrap --token-file root.token";
-    for fault in FAULTS {
+    for fault in QUICK_FAULTS {
         for number in 0.. {
             let before = cluster.management_accessors().len();
             cluster.reopen_bootstrap();
-            let proxy = faulty(&cluster, number, fault);
+            let proxy = Proxy::breaking(&cluster.address, number, fault);
             let scratch = cluster.scratch_through(&proxy.address);
             let ran = scratch.run_line(line);
             let Some(struck) = proxy.calls().get(number).cloned() else {
                 break;
             };
-            if is_old_server && struck.is("PUT", "acl/bootstrap") && fault.1 == Moment::Reply {
+            if is_old_server && struck.is("PUT /v1/acl/bootstrap") && fault.1 == Moment::Reply {
                 ran.exits(2).says("was lost").says("reset: true");
                 continue;
             }
@@ -196,14 +183,14 @@ fn eight_controllers_make_one_policy_role_and_rule() {
 fn a_token_that_is_sent_again_has_the_same_secret() {
     let cluster = Cluster::shared();
     let proxy = Proxy::start(&cluster.address, |number, call, _| {
-        (call.method == "PUT" && number < 4).then_some(Fault::Drop)
+        (call.method() == "PUT" && number < 4).then_some(Fault::Reset)
     });
     let scratch = cluster.scratch_through(&proxy.address);
     scratch
         .run_line("consul token --description again")
         .succeeds();
     let mut writes = proxy.calls();
-    writes.retain(|call| call.method == "PUT");
-    assert!(writes[0].body.contains("SecretID"));
-    assert_eq!(writes[0].body, writes[1].body);
+    writes.retain(|call| call.method() == "PUT");
+    assert!(writes[0].text().contains("SecretID"));
+    assert_eq!(writes[0].text(), writes[1].text());
 }

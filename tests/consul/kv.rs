@@ -36,10 +36,12 @@ fn a_lock_has_one_holder() {
     let cluster = Cluster::shared();
     let scratch = cluster.scratch();
     cluster.put("kv/lock", json!(7));
-    let [first, second] = [(); 2].map(|()| text(&run(&scratch, "session --ttl 60")["session_id"]));
+    // The longest delay that Consul keeps, so that a slow machine does not outlast it.
+    let open = |()| text(&run(&scratch, "session --ttl 3600 --delay 60")["session_id"]);
+    let [first, second] = [(); 2].map(open);
     assert_eq!(
         run(&scratch, "session --state list")["sessions"][1]["TTL"],
-        "60s"
+        "3600s"
     );
     for (state, session, changed, holder) in [
         ("acquire", &first, true, Some(&first)),

@@ -9,8 +9,8 @@ use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
 use crate::cluster::{Cluster, text};
-use crate::proxy::{Fault, Moment, Proxy};
 use crate::support::Scratch;
+use crate::support::proxy::{Fault, Moment, Proxy};
 
 /// What became of each item: its `operation`, `ok` or `failed`.
 fn play(scratch: &Scratch, variables: &Json) -> Vec<String> {
@@ -127,7 +127,7 @@ fn new_objects_are_on_their_way_together_and_cost_a_fixed_number_of_requests() {
     // No policy is let through until all have been sent.
     let (arrived, all_here) = (Mutex::new(0), Condvar::new());
     let proxy = Proxy::start(&cluster.address, move |_, call, moment| {
-        if !call.is("PUT", "acl/policy") || moment == Moment::Reply {
+        if !call.is("PUT /v1/acl/policy") || moment == Moment::Reply {
             return None;
         }
         let mut count = arrived.lock().unwrap();

@@ -15,6 +15,5 @@ mod loops;
 mod newer_servers;
 mod objects;
 mod planning;
-mod proxy;
 mod remote;
 mod tls;

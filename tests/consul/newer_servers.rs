@@ -222,6 +222,22 @@ async fn a_binding_rule_takes_a_templated_policy() {
 }
 
 #[tokio::test]
+async fn a_binding_rule_that_stops_being_templated_drops_its_variables() {
+    let agent = Agent::start().await;
+    let plain = json!({
+        "ID": ID, "AuthMethod": "m", "Description": "r: ", "BindType": "role", "BindName": "ops",
+    });
+    let mut stored = plain.clone();
+    stored["BindType"] = json!("templated-policy");
+    stored["BindVars"] = json!({ "name": "web" });
+    let rules = ok(json!([stored]));
+    agent.answer("GET", "acl/binding-rules", rules).await;
+    let below = format!("acl/binding-rule/{ID}");
+    agent.expect_put(&below, plain.clone(), plain).await;
+    assert!(agent.changes("binding-rule --name r --auth-method m --bind-type role"));
+}
+
+#[tokio::test]
 async fn an_agents_settings_and_slots_are_found_under_their_newer_names() {
     let mut agent = Agent::start().await;
     agent.scratch = agent.scratch.env("GATEWRIGHT_CONSUL_SECRET", SECRET);
@@ -261,13 +277,7 @@ async fn an_election_and_a_rate_limit_are_waited_out_but_a_missing_right_is_not(
 }
 
 #[tokio::test]
-async fn a_404_without_an_index_does_not_cost_a_list_for_each_token() {
-    let agent = Agent::start().await;
-    let indexed = |body| ok(body).insert_header("X-Consul-Index", "7");
-    let list = at("GET", "acl/tokens").respond_with(indexed(json!([])));
-    list.expect(1).mount(&agent.server).await;
-    let anonymous = "acl/token/00000000-0000-0000-0000-000000000002";
-    agent.answer("GET", anonymous, indexed(json!({}))).await;
+async fn a_404_without_a_true_index_does_not_cost_a_list_for_each_token() {
     let playbook = "
 - hosts: localhost
   gather_facts: false
@@ -275,7 +285,35 @@ async fn a_404_without_an_index_does_not_cost_a_list_for_each_token() {
     - consul_token: {description: a, state: absent}
     - consul_token: {description: b, state: absent}
 ";
-    agent.scratch.play(playbook, "").succeeds();
+    let lowest = error(404, "").insert_header("X-Consul-Index", "1");
+    for missing in [error(404, ""), lowest] {
+        let agent = Agent::start().await;
+        let indexed = |body| ok(body).insert_header("X-Consul-Index", "7");
+        let list = at("GET", "acl/tokens").respond_with(indexed(json!([])));
+        list.expect(1).mount(&agent.server).await;
+        let anonymous = "acl/token/00000000-0000-0000-0000-000000000002";
+        agent.answer("GET", anonymous, indexed(json!({}))).await;
+        let others = Mock::given(path_regex("^/v1/acl/token/")).respond_with(missing);
+        others.mount(&agent.server).await;
+        agent.scratch.play(playbook, "").succeeds();
+    }
+}
+
+#[tokio::test]
+async fn a_refused_write_names_its_true_cause() {
+    let agent = Agent::start().await;
+    let unlinked = error(500, r#"no such ACL policy with name "p""#);
+    agent.answer("PUT", "acl/role", unlinked).await;
+    let ran = agent.run("role --name r --policies p").exits(2);
+    ran.says("make its target first");
+
+    let missing = at("GET", "acl/policy/name/p").respond_with(error(404, ""));
+    missing.up_to_n_times(1).mount(&agent.server).await;
+    let taken = error(500, r#"A Policy with Name "p" already exists"#);
+    agent.answer("PUT", "acl/policy", taken).await;
+    let broken = at("GET", "acl/policy/name/p").respond_with(error(500, "out of order"));
+    broken.expect(3).mount(&agent.server).await;
+    agent.run("policy --name p").exits(2).says("out of order");
 }
 
 #[tokio::test]
@@ -295,6 +333,16 @@ async fn a_redirect_or_a_web_page_is_never_taken_for_an_answer() {
         .run("policy --name other --state absent")
         .exits(2)
         .says("404");
+    agent.answer("GET", "kv/a", error(404, "<html>")).await;
+    agent.run("kv --key a --state absent").exits(2).says("404");
+}
+
+#[tokio::test]
+async fn a_reply_over_the_limit_is_refused() {
+    let agent = Agent::start().await;
+    let endless = ResponseTemplate::new(200).set_body_bytes(vec![b' '; 129 << 20]);
+    agent.answer("GET", "acl/policies", endless).await;
+    agent.run("export").exits(2).says("limit of 128 MiB");
 }
 
 #[tokio::test]

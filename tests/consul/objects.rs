@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cluster::{Cluster, SECRET, kubernetes_method, text};
-use crate::proxy::Proxy;
+use crate::support::proxy::Proxy;
 
 const ACCESSOR: &str = "7c0e9a10-0000-4000-8000-000000000001";
 
@@ -77,7 +77,18 @@ fn bad_input_is_refused_before_anything_is_written() {
         let ran = scratch.run_line(&format!("consul {command}"));
         ran.exits(2).says(cause);
     }
-    assert!(proxy.calls().iter().all(|call| call.method == "GET"));
+    for (module, arguments, cause) in [
+        ("consul_role", "name=r policies=", "must be a list"),
+        ("consul_acl_bootstrap", "bootstrap_secret=", "is empty"),
+    ] {
+        let ran = scratch.run(&["run", "localhost", "-m", module, "-a", arguments]);
+        ran.exits(2).says(cause);
+    }
+    let job = scratch.env("GATEWRIGHT_CONSUL_BOOTSTRAP_SECRET", "");
+    job.run_line("consul acl-bootstrap")
+        .exits(2)
+        .says("is empty");
+    assert!(proxy.calls().iter().all(|call| call.method() == "GET"));
 }
 
 #[test]
@@ -132,7 +143,7 @@ fn each_token_found_by_description_costs_a_fixed_number_of_requests() {
         let ran = scratch.play(include_str!("playbooks/many_tokens.yml"), "");
         assert_eq!(ran.succeeds().recap("localhost", "changed") > 0, changed);
         // The agent's own writes may come between ours, and each then costs a list.
-        assert!(proxy.count("GET", "acl/tokens") <= if changed { 10 } else { 2 });
+        assert!(proxy.count("GET /v1/acl/tokens") <= if changed { 10 } else { 2 });
         let for_each = if changed { 3 } else { 1 };
         assert!(proxy.calls().len() <= for_each * 200 + 20 + 10);
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cluster::{Cluster, files, kubernetes_method};
-use crate::proxy::Proxy;
+use crate::support::proxy::Proxy;
 
 #[test]
 fn a_whole_playbook_is_planned_against_a_cluster_that_is_not_bootstrapped() {
@@ -35,7 +35,7 @@ fn a_check_run_reports_what_the_real_run_then_does() {
     let proxy = Proxy::recording(&cluster.address);
     let scratch = cluster.scratch_through(&proxy.address);
     for flags in ["--check", ""] {
-        assert!(proxy.calls().iter().all(|call| call.method == "GET"));
+        assert!(proxy.calls().iter().all(|call| call.method() == "GET"));
         let ran = scratch.play(include_str!("playbooks/build_and_tear_down.yml"), flags);
         let ran = ran.succeeds();
         let tasks = Vec::from_iter(ran.stdout.split("TASK [").skip(1));

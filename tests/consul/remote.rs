@@ -1,5 +1,5 @@
 //! Over real SSH, to nodes that each have a network of their own with an agent on its loopback:
-//! one reached directly, one behind a bastion, and one behind two.
+//! one reached directly, one behind a bastion, and one behind two, whose agent speaks TLS.
 
 use std::fs;
 
@@ -24,6 +24,10 @@ const RECOVER: &str = "
         data_dir: /var/lib/consul
 ";
 
+fn scheme(node: &str) -> &'static str {
+    if node == "deep" { "https" } else { "http" }
+}
+
 #[test]
 fn each_host_reaches_the_agent_on_its_own_loopback() {
     let binary = fs::read_to_string(Cluster::shared().lab.folder().join("binary")).unwrap();
@@ -33,7 +37,10 @@ fn each_host_reaches_the_agent_on_its_own_loopback() {
         let installed = lab.folder().join(node).join("fs/opt/consul");
         fs::copy(binary.trim(), installed).unwrap();
         let script = include_str!("start_agent.sh");
-        lab.act("on", &[node, "sh", "-c", script, "sh", port, user]);
+        lab.act(
+            "on",
+            &[node, "sh", "-c", script, "sh", port, user, scheme(node)],
+        );
     }
     let scratch = Scratch::new().with(&lab);
     scratch.write("hosts.yml", include_str!("playbooks/remote_hosts.yml"));
@@ -53,8 +60,8 @@ fn each_host_reaches_the_agent_on_its_own_loopback() {
 
     let ask = |node: &str, secret: &str, path: &str| -> Json {
         let header = format!("X-Consul-Token: {}", secret.trim());
-        let url = format!("http://127.0.0.1:{port}/v1/{path}");
-        serde_json::from_str(&lab.act("on", &[node, "curl", "-fsH", &header, &url])).unwrap()
+        let url = format!("{}://127.0.0.1:{port}/v1/{path}", scheme(node));
+        serde_json::from_str(&lab.act("on", &[node, "curl", "-fksH", &header, &url])).unwrap()
     };
     for (node, _) in NODES {
         let root = scratch.read(&format!("{node}.token"));

@@ -6,7 +6,8 @@ use serde_json::{Value as Json, json};
 
 use crate::fake::{Fake, Trick};
 use crate::real::{self, CLOUD};
-use crate::saboteur::Saboteur;
+use crate::support::http::address_of;
+use crate::support::proxy::Proxy;
 use crate::{group_task, playbook, rule_task, samples, tcp, with};
 
 /// Items that collide often. Some are invalid, name what is missing, or are refused by the server.
@@ -186,12 +187,11 @@ fn a_hundred_cross_project_rules_take_few_requests() {
     real::lab("quota many security_group_rule=200");
     real::lab("add-group many/many-web");
     real::lab("add-group beta/many-source");
-    let keystone = CLOUD.variable("LAB_KEYSTONE_URL").trim_end_matches("/v3");
-    let servers = [keystone, CLOUD.variable("LAB_NEUTRON_URL")];
-    let counters = servers.map(|server| Saboteur::start(server, |_, _| None));
+    let servers = ["LAB_KEYSTONE_URL", "LAB_NEUTRON_URL"];
+    let counters = servers.map(|name| Proxy::recording(&address_of(CLOUD.variable(name))));
     let admin = json!({
-        "auth": { "auth_url": counters[0].url },
-        "network_endpoint_override": counters[1].url,
+        "auth": { "auth_url": counters[0].url() },
+        "network_endpoint_override": counters[1].url(),
     });
     let remote = json!({ "remote_group": real::lab("id beta/many-source").trim() });
     let rule = json!({
@@ -205,7 +205,7 @@ fn a_hundred_cross_project_rules_take_few_requests() {
     let scratch = real::scratch();
     let secure = json!({ "clouds": { "admin": admin } });
     scratch.write("secure.yaml", secure.to_string());
-    let requests = || counters.iter().map(Saboteur::requests).sum::<usize>();
+    let requests = || counters.iter().flat_map(Proxy::calls).count();
     // The login, the project and the group; then, if there is work, the remote and the bulk.
     let runs = [
         (as_loop.clone(), 1, 5),

@@ -35,6 +35,13 @@ fn a_wrong_password_names_the_user_and_not_the_password() {
 }
 
 #[test]
+fn an_application_credential_does_not_pass_for_another_project() {
+    let scratch = real::scratch();
+    fails(&scratch, "alpha-appcred", &["auth: {project_name: beta}"])
+        .says("names project `beta`, but the login is to `alpha`");
+}
+
+#[test]
 fn a_closed_port_is_named() {
     // Bound, so that nothing else can take the port, and never listening.
     let held = TcpSocket::new_v4().unwrap();
@@ -53,6 +60,7 @@ fn a_mistake_is_found_at_its_line_before_anything_is_written() {
     let long = format!("description: {}", "é".repeat(256));
     let cases = [
         (vec!["descripton: web"], 7, "did you mean `description`"),
+        (vec!["security_group_rules: ''"], 7, "must be a list"),
         (vec![&long], 7, "shorten it to 255"),
         (list("- protocol: tpc"), 9, "`tpc` is not a protocol"),
         (list("- remote_group: nobody"), 9, "`nobody` was not found"),

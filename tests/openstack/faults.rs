@@ -8,6 +8,7 @@ use wiremock::ResponseTemplate;
 
 use crate::fake::{Fake, Trick, answer, refusal};
 use crate::support::Ran;
+use crate::support::http::address_of;
 use crate::{group_task, playbook, rule_task, tcp, with};
 
 const LOGIN: &str = "POST /v3/auth/tokens";
@@ -185,12 +186,20 @@ fn neither_a_redirect_nor_a_link_takes_a_secret_to_another_host() {
 fn the_proxy_variables_are_heeded() {
     let (cloud, proxy) = (web(), web());
     let info = "openstack security-group-info";
-    let scratch = cloud.scratch().env("http_proxy", &proxy.url);
+    let mut scratch = cloud.scratch().env("http_proxy", &proxy.url);
     scratch.run_line(info).succeeds();
     assert_eq!((cloud.count(""), proxy.count("")), (0, 2));
-    let scratch = scratch.env("no_proxy", "127.0.0.1");
-    scratch.run_line(info).succeeds();
-    assert_eq!((cloud.count(""), proxy.count("")), (2, 2));
+    for (exempt, requests) in [
+        ("127.0.0.1", (2, 2)),
+        (&format!("example.org, {}", address_of(&cloud.url)), (4, 2)),
+        ("127.0.0.1:1", (4, 4)),
+    ] {
+        scratch = scratch.env("no_proxy", exempt);
+        scratch.run_line(info).succeeds();
+        assert_eq!((cloud.count(""), proxy.count("")), requests, "{exempt}");
+    }
+    let scratch = scratch.env("http_proxy", proxy.url.replace("http", "ftp"));
+    scratch.run_line(info).exits(2).says("an http:// proxy");
 }
 
 #[test]

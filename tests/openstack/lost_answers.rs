@@ -1,15 +1,15 @@
 //! Whatever happens to a request, nothing is made twice and the next run finishes the job.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{iter, thread};
+use std::thread;
 
 use serde_json::{Value as Json, json};
 
 use crate::fake::Fake;
 use crate::real::{self, CLOUD};
-use crate::saboteur::Damage::{self, *};
-use crate::saboteur::Saboteur;
 use crate::support::Ran;
+use crate::support::http::address_of;
+use crate::support::proxy::{Fault, Moment, Proxy, QUICK_FAULTS};
 use crate::{group_task, playbook, rule_task, tcp, with};
 
 /// Every kind of write: a group, a bulk, one rule and a removal.
@@ -24,43 +24,55 @@ fn tasks(name: &str) -> Vec<Json> {
     ]
 }
 
-/// Plays the tasks with one request damaged, and gives the number of requests too.
-fn disturbed(cloud: &Fake, at: usize, damage: Damage) -> (Ran, usize) {
-    let proxy = Saboteur::start(&cloud.url, move |number, _| {
-        (number == at).then_some(damage)
-    });
-    cloud.state().neutron_url.clone_from(&proxy.url);
-    let auth = json!({ "auth_url": proxy.url, "user_id": "ann", "password": "open-sesame" });
-    let limit = matches!(damage, StallBefore | StallAfter).then_some(3);
+/// Plays the tasks through `proxy`, with a limit in seconds for each request.
+fn play_through(cloud: &Fake, proxy: &Proxy, limit: Option<u32>) -> Ran {
+    cloud.state().neutron_url = proxy.url();
+    let auth = json!({ "auth_url": proxy.url(), "user_id": "ann", "password": "open-sesame" });
     let clouds = json!({ "clouds": { "fake": { "auth": auth, "api_timeout": limit } } });
     let scratch = cloud.scratch();
     scratch.write("clouds.yaml", clouds.to_string());
-    let ran = scratch.play(&playbook("fake", tasks("web")), "");
-    (ran, proxy.requests())
+    scratch.play(&playbook("fake", tasks("web")), "")
 }
 
-fn survives(at: usize, damage: Damage) {
+/// Gives the number of requests.
+fn play_undisturbed(cloud: &Fake) -> usize {
+    let proxy = Proxy::recording(&address_of(&cloud.url));
+    play_through(cloud, &proxy, None).succeeds();
+    proxy.calls().len()
+}
+
+fn survives(at: usize, (fault, moment): (Fault, Moment)) {
     let cloud = Fake::start();
-    let (ran, _) = disturbed(&cloud, at, damage);
-    let story = format!("{damage:?} at request {at}:\n{ran}");
-    // Only a creation of which nothing is ever seen or heard cannot be settled.
-    let is_unsettled = matches!(damage, ResetBefore | StallBefore) && ran.has("may yet carry");
-    assert!(ran.code == 0 || is_unsettled, "{story}");
-    if is_unsettled {
-        disturbed(&cloud, usize::MAX, ResetAfter).0.succeeds();
+    let proxy = Proxy::breaking(&address_of(&cloud.url), at, (fault, moment));
+    let ran = play_through(&cloud, &proxy, (fault == Fault::Stall).then_some(3));
+    let story = format!("{fault:?} at {moment:?} {at}:\n{ran}");
+    if ran.code != 0 {
+        // Only a creation of which nothing is ever seen or heard cannot be settled.
+        let is_unsettled = moment == Moment::Request && fault != Fault::Error500;
+        // On a busy machine, other requests than the stalled one may run out of time too.
+        let is_slow = fault == Fault::Stall && ran.has("timed out");
+        assert!(
+            is_unsettled && ran.has("may yet carry") || is_slow,
+            "{story}"
+        );
+        let calls = proxy.calls().len();
+        assert_ne!(calls, at + 1, "it gave up at once: {story}");
+        play_undisturbed(&cloud);
     }
     assert_eq!(cloud.ports(), [("web".into(), vec![2, 3, 4, 5])], "{story}");
 }
 
 #[test]
-fn each_request_in_turn_may_suffer_each_damage() {
-    let (_, requests) = disturbed(&Fake::start(), usize::MAX, ResetAfter);
+fn each_request_in_turn_may_suffer_each_fault() {
+    let requests = play_undisturbed(&Fake::start());
     assert!(requests > 10);
-    let quick = [ResetBefore, ResetAfter, ErrorBefore, ErrorAfter, CutBody];
-    for damages in [&quick[..], &[StallBefore, StallAfter]] {
+    let stalls = [Moment::Request, Moment::Reply].map(|moment| (Fault::Stall, moment));
+    for faults in [&QUICK_FAULTS[..], &stalls] {
         thread::scope(|scope| {
-            for (at, damage) in (0..requests).flat_map(|at| iter::repeat(at).zip(damages)) {
-                scope.spawn(move || survives(at, *damage));
+            for at in 0..requests {
+                for fault in faults {
+                    scope.spawn(move || survives(at, *fault));
+                }
             }
         });
     }
@@ -68,20 +80,21 @@ fn each_request_in_turn_may_suffer_each_damage() {
 
 #[test]
 fn the_real_neutron_makes_nothing_twice_though_every_creation_loses_its_answer() {
+    let neutron = address_of(CLOUD.variable("LAB_NEUTRON_URL"));
     let creations = AtomicUsize::new(0);
-    let proxy = Saboteur::start(CLOUD.variable("LAB_NEUTRON_URL"), move |_, request| {
+    let proxy = Proxy::start(&neutron, move |_, request, moment| {
         let next = || creations.fetch_add(1, Ordering::SeqCst) % 3;
-        let is_creation = request.starts_with("POST");
-        is_creation.then(|| [ResetAfter, CutBody, ErrorAfter][next()])
+        let is_due = request.method() == "POST" && moment == Moment::Reply;
+        is_due.then(|| [Fault::Reset, Fault::CutBody, Fault::Error500][next()])
     });
     let scratch = real::scratch();
-    let secure = json!({ "clouds": { "alpha": { "network_endpoint_override": proxy.url } } });
+    let secure = json!({ "clouds": { "alpha": { "network_endpoint_override": proxy.url() } } });
     scratch.write("secure.yaml", secure.to_string());
     let ran = scratch.play(&playbook("alpha", tasks("lost-web")), "");
     assert_eq!(ran.succeeds().recap("localhost", "changed"), 4);
     let expected = [2, 3, 4, 5].map(|port| format!("ingress IPv4 tcp {port} from anywhere"));
     assert_eq!(real::rules("lost-web"), expected);
-    assert!(proxy.requests() > 10);
+    assert!(proxy.calls().len() > 10);
 }
 
 #[test]

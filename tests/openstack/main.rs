@@ -14,7 +14,7 @@ mod faults;
 mod lost_answers;
 mod planning;
 mod real;
-mod saboteur;
+mod remote;
 
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;

@@ -2,7 +2,9 @@
 //! `#[path = "../support/mod.rs"] pub mod support;`.
 #![cfg(test)]
 
+pub mod http;
 mod lab;
+pub mod proxy;
 mod ran;
 mod scratch;
 

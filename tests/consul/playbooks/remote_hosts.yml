@@ -24,6 +24,8 @@ all:
       gatewright_bastion: "{{ first_hop }}"
     deep:
       ansible_port: "{{ lookup('env', 'DEEP_PORT') }}"
+      # The controller has no such file.
+      consul_environment: {CONSUL_HTTP_SSL: "true", CONSUL_CACERT: /etc/consul.pem}
       gatewright_bastion:
         - "{{ first_hop }}"
         - host: 127.0.0.1

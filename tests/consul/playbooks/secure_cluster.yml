@@ -1,6 +1,7 @@
 # From a cluster that is not bootstrapped to agents with tokens of their own.
 - hosts: all
   gather_facts: false
+  environment: "{{ consul_environment | default({}) }}"
   tasks:
     - name: Bootstrap
       consul_acl_bootstrap:
@@ -11,6 +12,7 @@
 
 - hosts: all
   gather_facts: false
+  environment: "{{ consul_environment | default({}) }}"
   module_defaults:
     group/community.general.consul:
       host: 127.0.0.1

@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 
 use serde_json::{Value as Json, json};
 
-use super::Servers;
-use super::http::{address_of, ask, items, text};
+use super::{Servers, items, text};
 use crate::CLOUD;
 use crate::support::Scratch;
+use crate::support::http::{address_of, ask};
 
 const RULE_FIELDS: [&str; 7] = [
     "direction",

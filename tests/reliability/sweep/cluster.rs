@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
 
-use super::Servers;
-use super::http::{Message, address_of, ask, items, text};
+use super::{Servers, items, text};
+use crate::support::http::{Message, address_of, ask};
 use crate::support::{Lab, Scratch};
 
 const NODES: [(&str, &str); 3] = [
@@ -40,7 +40,7 @@ impl Cluster {
         let start = Instant::now();
         for agent in &cluster.agents {
             let call = "GET /v1/acl/token/self?stale";
-            while ask(agent, call, cluster.token(), "").word(1) != "200" {
+            while ask(agent, call, cluster.token(), "").status() != 200 {
                 assert!(start.elapsed() < Duration::from_secs(120));
                 std::thread::sleep(Duration::from_millis(100));
             }

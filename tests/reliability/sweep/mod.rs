@@ -4,7 +4,6 @@
 
 mod cloud;
 mod cluster;
-mod http;
 mod proxy;
 mod trial;
 
@@ -14,6 +13,7 @@ use std::net::SocketAddr;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
+use serde_json::Value as Json;
 
 use self::cloud::Cloud;
 use self::cluster::Cluster;
@@ -41,6 +41,16 @@ trait Servers {
     fn recover_lost_bootstrap(&self, _site: &Scratch) {
         panic!("only Consul has a bootstrap");
     }
+}
+
+#[track_caller]
+fn items(list: &Json) -> &[Json] {
+    list.as_array().unwrap()
+}
+
+#[track_caller]
+fn text(value: &Json) -> &str {
+    value.as_str().unwrap()
 }
 
 /// Runs every trial even if one fails, and prints how many ended in each way.

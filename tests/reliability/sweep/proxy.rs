@@ -1,6 +1,5 @@
 //! A proxy with a port for each server. It lists the requests, and breaks the one it is told to.
 
-use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
@@ -9,7 +8,8 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
-use super::http::Message;
+use crate::support::http::Message;
+use crate::support::proxy::{self, Moment, relay};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fault {
@@ -37,7 +37,20 @@ impl Fault {
         Self::CutBody,
     ];
 
-    pub(super) fn closes_ports_for(self) -> Option<Duration> {
+    /// What it does to a request at this moment.
+    fn strike(self, now: Moment) -> Option<proxy::Fault> {
+        let (fault, moment) = match self {
+            Self::Refused | Self::Outage => return None,
+            Self::ResetBefore => (proxy::Fault::Reset, Moment::Request),
+            Self::ResetAfter => (proxy::Fault::Reset, Moment::Reply),
+            Self::Error500 => (proxy::Fault::Error500, Moment::Reply),
+            Self::Stall => (proxy::Fault::Stall, Moment::Reply),
+            Self::CutBody => (proxy::Fault::CutBody, Moment::Reply),
+        };
+        (now == moment).then_some(fault)
+    }
+
+    fn closes_ports_for(self) -> Option<Duration> {
         match self {
             Self::Refused => Some(Duration::from_millis(700)),
             Self::Outage => Some(Duration::from_secs(5)),
@@ -61,7 +74,7 @@ struct Shared {
     /// Taken when it strikes. A fault that closes the ports strikes just after its step.
     plan: Mutex<Option<(Step, Fault)>>,
     is_open: watch::Sender<bool>,
-    /// Read-locked while a server works on a request.
+    /// Read-locked while a request is passed on.
     in_flight: RwLock<()>,
 }
 
@@ -132,9 +145,9 @@ impl Proxy {
 impl Shared {
     /// Lists the request, and gives its fault if it has one.
     fn admit(&self, server: usize, request: &Message) -> Option<Fault> {
-        let path = request.word(1).split('?').next().unwrap().split('/');
+        let path = request.path().split('?').next().unwrap().split('/');
         let path = path.map(|part| uuid::Uuid::try_parse(part).map_or(part, |_| "ID"));
-        let call = format!("{} {}", request.word(0), Vec::from_iter(path).join("/"));
+        let call = format!("{} {}", request.method(), Vec::from_iter(path).join("/"));
         let mut steps = self.steps.lock().unwrap();
         let is_alike = |step: &&Step| step.server == server && step.call == call;
         let step = Step {
@@ -177,29 +190,14 @@ async fn listen(placeholder: TcpSocket, server: (usize, String), shared: Arc<Sha
     }
 }
 
-fn serve(mut client: TcpStream, server: &(usize, String), shared: &Shared) -> std::io::Result<()> {
-    let reset = |client| TcpSocket::from_std_stream(client).set_zero_linger();
+fn serve(client: TcpStream, server: &(usize, String), shared: &Shared) -> std::io::Result<()> {
     let request = Message::read(&client)?;
     let fault = shared.admit(server.0, &request);
-    if fault == Some(Fault::ResetBefore) {
-        return reset(client);
-    }
-    let reply = {
-        let _working = shared.in_flight.read();
-        request.send(&server.1)
-    };
-    let mut bytes = reply.to_bytes();
-    match fault {
-        Some(Fault::ResetAfter) => return reset(client),
-        Some(Fault::Stall) => return client.read(&mut [0]).map(drop),
-        Some(Fault::Error500) => {
-            bytes = Message::new("HTTP/1.0 500 Oops", &[], "injected fault").to_bytes();
+    let _working = shared.in_flight.read();
+    relay(client, &request, &server.1, |now| {
+        if let Some(length) = fault?.closes_ports_for().filter(|_| now == Moment::Reply) {
+            shared.close_ports(length);
         }
-        Some(Fault::CutBody) => bytes.truncate(bytes.len() - reply.body.len() / 2 - 1),
-        _ => {}
-    }
-    if let Some(length) = fault.and_then(Fault::closes_ports_for) {
-        shared.close_ports(length);
-    }
-    client.write_all(&bytes)
+        fault?.strike(now)
+    })
 }

@@ -6,10 +6,11 @@ use std::net::TcpStream;
 use serde_json::Value as Json;
 
 /// A request or a reply.
-pub(super) struct Message {
+#[derive(Clone)]
+pub struct Message {
     first_line: String,
     headers: Vec<(String, String)>,
-    pub(super) body: Vec<u8>,
+    body: Vec<u8>,
 }
 
 impl Message {
@@ -22,7 +23,7 @@ impl Message {
         }
     }
 
-    pub(super) fn read(stream: &TcpStream) -> io::Result<Self> {
+    pub fn read(stream: &TcpStream) -> io::Result<Self> {
         let mut reader = BufReader::new(stream);
         let lines = reader.by_ref().lines().map_while(Result::ok);
         let mut head = lines.take_while(|line| !line.is_empty());
@@ -41,12 +42,32 @@ impl Message {
         Ok(message)
     }
 
-    /// A request's method and path are words 0 and 1. A reply's status is word 1.
-    pub(super) fn word(&self, index: usize) -> &str {
+    pub fn method(&self) -> &str {
+        self.word(0)
+    }
+
+    pub fn path(&self) -> &str {
+        self.word(1)
+    }
+
+    pub fn status(&self) -> u16 {
+        self.word(1).parse().unwrap()
+    }
+
+    /// A request's method and path, as in `PUT /v1/acl/token`.
+    pub fn call(&self) -> String {
+        format!("{} {}", self.method(), self.path())
+    }
+
+    pub fn is(&self, call: &str) -> bool {
+        self.call() == call
+    }
+
+    fn word(&self, index: usize) -> &str {
         self.first_line.split(' ').nth(index).unwrap()
     }
 
-    pub(super) fn header(&self, name: &str) -> Option<&str> {
+    pub fn header(&self, name: &str) -> Option<&str> {
         let mut headers = self.headers.iter();
         let (_, value) = headers.find(|(known, _)| known.eq_ignore_ascii_case(name))?;
         Some(value)
@@ -64,42 +85,33 @@ impl Message {
         [head.as_bytes(), &self.body].concat()
     }
 
-    pub(super) fn send(&self, address: &str) -> Self {
-        let mut server = TcpStream::connect(address).unwrap();
-        server.write_all(&self.to_bytes()).unwrap();
-        Self::read(&server).unwrap()
+    pub(super) fn send(&self, address: &str) -> io::Result<Self> {
+        let mut server = TcpStream::connect(address)?;
+        server.write_all(&self.to_bytes())?;
+        Self::read(&server)
     }
 
-    pub(super) fn text(&self) -> String {
+    pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.body).into_owned()
     }
 
     /// The body of a reply that must be a success. An empty one is null.
     #[track_caller]
-    pub(super) fn json(&self) -> Json {
-        assert!(self.word(1).starts_with('2'), "{}", self.text());
+    pub fn json(&self) -> Json {
+        assert!((200..300).contains(&self.status()), "{}", self.text());
         serde_json::from_slice(&self.body).unwrap_or_default()
     }
 }
 
 /// Asks a server directly. `call` is a method and a path.
-pub(super) fn ask(address: &str, call: &str, token: (&str, &str), body: &str) -> Message {
+pub fn ask(address: &str, call: &str, token: (&str, &str), body: &str) -> Message {
     let kind = ("Content-Type", "application/json");
     let headers = [("Host", address), kind, token];
-    Message::new(&format!("{call} HTTP/1.0"), &headers, body).send(address)
+    let request = Message::new(&format!("{call} HTTP/1.0"), &headers, body);
+    request.send(address).unwrap()
 }
 
 /// The `HOST:PORT` of a plain URL.
-pub(super) fn address_of(url: &str) -> String {
+pub fn address_of(url: &str) -> String {
     url.trim().split('/').nth(2).unwrap().to_owned()
-}
-
-#[track_caller]
-pub(super) fn items(list: &Json) -> &[Json] {
-    list.as_array().unwrap()
-}
-
-#[track_caller]
-pub(super) fn text(value: &Json) -> &str {
-    value.as_str().unwrap()
 }
