@@ -67,6 +67,18 @@ impl Scope {
         Ok(self.rendered(value)?.unwrap_or_else(|| value.clone()))
     }
 
+    /// A template or a sealed value, as another template reads it.
+    pub(super) fn read(&self, value: &Value) -> Result<Term> {
+        let Kind::Str(text) = value.kind() else {
+            return Ok(self.finish(value)?.into());
+        };
+        let term = self.templar.engine().run_lazily(self, text);
+        Ok(match term.map_err(|problem| problem.at(value.origin()))? {
+            Term::Scalar(scalar) => Term::Scalar(scalar.at(value.origin().cloned())),
+            other => other,
+        })
+    }
+
     /// Whether rendering would leave this value as it is.
     pub(super) fn is_finished(&self, value: &Value) -> bool {
         let is_finished = match value.kind() {

@@ -28,12 +28,12 @@ pub(super) struct Run {
 impl Run {
     const NAME: &str = "__run";
 
-    pub(super) fn new(scope: &Scope, file: Option<File>) -> Self {
+    pub(super) fn new(scope: &Scope, file: Option<File>, output: Output) -> Self {
         Self {
             scope: scope.clone(),
             file,
             variables: Mutex::default(),
-            outputs: Mutex::new(vec![Output::default()]),
+            outputs: Mutex::new(vec![output]),
         }
     }
 
@@ -45,6 +45,11 @@ impl Run {
     pub(super) fn write(&self, piece: Piece) -> Result<()> {
         let mut outputs = lock(&self.outputs);
         outputs.last_mut().map_or(Ok(()), |last| last.push(piece))
+    }
+
+    pub(super) fn emit(&self, term: Term) -> Result<()> {
+        let mut outputs = lock(&self.outputs);
+        outputs.last_mut().map_or(Ok(()), |last| last.emit(term))
     }
 
     pub(super) fn open(&self) {

@@ -66,7 +66,7 @@ fn answer(result: Result<Term>) -> Answer {
 }
 
 fn emit(state: &State, value: &Value) -> Answer {
-    Run::of(state)?.write(Piece::Value(to_term(value).value()?))?;
+    Run::of(state)?.emit(to_term(value))?;
     Ok(Value::UNDEFINED)
 }
 

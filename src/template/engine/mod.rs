@@ -27,6 +27,7 @@ pub(super) use self::source::unescape;
 use super::file::Header;
 use super::problem::{Fault, Problem, Result};
 use super::templar::lock;
+use super::term::Term;
 use super::{Scope, Syntax, Uses, file, limits};
 
 /// minijinja's measure of nested macros and includes: about 6 a call and 10 an include.
@@ -98,7 +99,14 @@ impl Engine {
     pub(super) fn run(&self, scope: &Scope, text: &Arc<str>, form: Form) -> Result<Output> {
         let text = Arc::clone(text);
         let file = None;
-        self.execute(scope, Identity { text, form, file })
+        self.execute(scope, Identity { text, form, file }, Output::default())
+    }
+
+    /// A variable's template. A list or mapping that it passes on is rendered only as it is read.
+    pub(super) fn run_lazily(&self, scope: &Scope, text: &Arc<str>) -> Result<Term> {
+        let (text, form, file) = (Arc::clone(text), Form::Inline, None);
+        self.execute(scope, Identity { text, form, file }, Output::lazy())?
+            .into_term()
     }
 
     pub(super) fn run_file(
@@ -114,11 +122,11 @@ impl Engine {
             header,
             options,
         };
-        self.execute(scope, Identity::of_file(text, file))
+        self.execute(scope, Identity::of_file(text, file), Output::default())
     }
 
-    fn execute(&self, scope: &Scope, identity: Identity) -> Result<Output> {
-        let run = Arc::new(Run::new(scope, identity.file.clone()));
+    fn execute(&self, scope: &Scope, identity: Identity, output: Output) -> Result<Output> {
+        let run = Arc::new(Run::new(scope, identity.file.clone(), output));
         let ending = identity.ending();
         let name = self.compile(identity)?;
         limits::in_template(|| {

@@ -7,7 +7,7 @@ use gatewright_data::{Kind, Value};
 
 use crate::template::limits;
 use crate::template::problem::Result;
-use crate::template::term::{measure, printed};
+use crate::template::term::{Term, measure, printed};
 
 pub(in crate::template) enum Piece {
     /// The template's own text.
@@ -25,6 +25,10 @@ pub(super) struct Ending {
 pub(in crate::template) struct Output {
     pieces: Vec<Piece>,
     ending: Ending,
+    /// Whether a collection that is the whole output may stay unrendered.
+    is_lazy: bool,
+    /// That collection, until something follows it.
+    held: Option<Term>,
 }
 
 impl Piece {
@@ -38,12 +42,38 @@ impl Piece {
 }
 
 impl Output {
+    /// The output of a variable that another template reads, and which [`Self::into_term`] ends.
+    pub(super) fn lazy() -> Self {
+        Self {
+            is_lazy: true,
+            ..Self::default()
+        }
+    }
+
     /// A null is no output at all.
-    pub(super) fn push(&mut self, piece: Piece) -> Result<()> {
-        if !matches!(&piece, Piece::Value(value) if value.is_null()) {
-            self.pieces.push(piece);
+    pub(super) fn emit(&mut self, term: Term) -> Result<()> {
+        let is_first = self.pieces.is_empty() && self.held.is_none();
+        if self.is_lazy && is_first && term.can_stay_lazy() {
+            self.held = Some(term);
+        } else if !term.is_null() {
+            return self.push(Piece::Value(term.value()?));
         }
         limits::spend(4)
+    }
+
+    pub(super) fn push(&mut self, piece: Piece) -> Result<()> {
+        if let Some(held) = self.held.take() {
+            self.pieces.push(Piece::Value(held.value()?));
+        }
+        self.pieces.push(piece);
+        limits::spend(4)
+    }
+
+    pub(in crate::template) fn into_term(mut self) -> Result<Term> {
+        match self.held.take() {
+            Some(term) => Ok(term),
+            None => Ok(self.into_value()?.into()),
+        }
     }
 
     pub(super) fn ending_in(self, ending: Ending) -> Self {

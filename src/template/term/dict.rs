@@ -160,6 +160,10 @@ impl Dict {
         self.change(|entries| entries.insert(key.into(), term.into()));
     }
 
+    pub(super) fn holds_a_failure(&self) -> bool {
+        matches!(&*lock(&self.0.state), State::Own(own) if own.values().any(Term::has_failed))
+    }
+
     pub(super) fn value(&self) -> Result<Value> {
         let is_untouched = matches!(&*lock(&self.0.state), State::Read(read) if read.is_empty());
         if let (Source::Map(map, scope), true) = (&self.0.source, is_untouched) {
@@ -218,8 +222,12 @@ impl<K: Into<Value>, T: Into<Term>> FromIterator<(K, T)> for Dict {
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        if let Ok(State::Own(entries)) = self.state.get_mut() {
-            release(std::mem::take(entries).into_values().collect());
+        match self.state.get_mut() {
+            Ok(State::Own(entries)) => release(std::mem::take(entries).into_values().collect()),
+            Ok(State::Read(read)) if !read.is_empty() => {
+                release(std::mem::take(read).into_values().collect())
+            }
+            _ => {}
         }
     }
 }

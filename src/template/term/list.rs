@@ -122,6 +122,10 @@ impl List {
         is_data.then_some(source.items.as_slice())
     }
 
+    pub(super) fn holds_a_failure(&self) -> bool {
+        matches!(&*lock(&self.0.state), State::Own(items) if items.iter().any(Term::has_failed))
+    }
+
     fn untouched(&self) -> Option<&Source> {
         let is_untouched = matches!(&*lock(&self.0.state), State::Read(read) if read.is_empty());
         self.0.source.as_ref().filter(|_| is_untouched)
@@ -149,8 +153,12 @@ impl From<Vec<Term>> for List {
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        if let Ok(State::Own(items)) = self.state.get_mut() {
-            release(std::mem::take(items));
+        match self.state.get_mut() {
+            Ok(State::Own(items)) => release(std::mem::take(items)),
+            Ok(State::Read(read)) if !read.is_empty() => {
+                release(std::mem::take(read).into_values().collect())
+            }
+            _ => {}
         }
     }
 }

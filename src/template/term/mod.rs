@@ -71,16 +71,28 @@ impl Term {
         match (value.kind(), scope) {
             (Kind::List(items), _) => Self::List(List::shared(items, scope)),
             (Kind::Map(map), _) => Self::Dict(Dict::shared(map, scope)),
-            (_, Some(scope)) if needs_rendering(value) => match scope.finish(value) {
-                Ok(rendered) => rendered.into(),
-                Err(problem) => Self::Failed(problem),
-            },
+            (_, Some(scope)) if needs_rendering(value) => {
+                scope.read(value).unwrap_or_else(Self::Failed)
+            }
             _ => Self::Scalar(value.clone()),
         }
     }
 
     pub(super) fn tuple(items: impl IntoIterator<Item = Self>) -> Self {
         Self::List(List::tuple(items.into_iter().collect()))
+    }
+
+    /// A collection, unless it was built with a member that failed, which makes it fail too.
+    pub(super) fn can_stay_lazy(&self) -> bool {
+        match self {
+            Self::List(list) => !list.holds_a_failure(),
+            Self::Dict(dict) => !dict.holds_a_failure(),
+            _ => false,
+        }
+    }
+
+    fn has_failed(&self) -> bool {
+        matches!(self, Self::Failed(_))
     }
 
     /// Something undefined is a value that `default` can still catch; other failures are not.

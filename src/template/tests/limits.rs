@@ -7,7 +7,7 @@ use super::{on_a_full_stack, scope, scope_of};
 #[test]
 fn runaway_templates_are_refused_by_their_limit() {
     on_a_full_stack(|| {
-        let scope = scope("own: '{{ own }}'\nheld: {a: '{{ held }}'}");
+        let scope = scope("own: '{{ own }}'\nheld: {a: '{{ held }}'}\nendless: ['{{ endless }}']");
         let nested = |open: &str, close: &str| {
             format!("{{{{ {}1{} }}}}", open.repeat(5000), close.repeat(5000))
         };
@@ -16,6 +16,12 @@ fn runaway_templates_are_refused_by_their_limit() {
             ("{{ own }}", "levels of recursion"),
             ("{{ own | default(1) }}", "levels of recursion"),
             ("{{ held }}", "levels of recursion"),
+            ("{{ held == held.a }}", "levels of recursion"),
+            ("{{ endless | flatten }}", "levels of recursion"),
+            (
+                "{% set n = namespace(a=held) %}{% for i in range(50000) %}{% set n.a = n.a.a %}{% endfor %}{{ n.a }}",
+                "levels of recursion",
+            ),
             (
                 "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
                 "recursion",
