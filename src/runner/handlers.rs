@@ -1,7 +1,7 @@
 //! Notifying handlers, and running them.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use gatewright_data::{Error, Value};
@@ -15,7 +15,8 @@ use crate::vars::HostVars;
 /// A play's handlers in the order that they run.
 #[derive(Default)]
 pub(super) struct Notifications {
-    handlers: Vec<Handler>,
+    /// By position, which stays the same while a flush is under way.
+    handlers: BTreeMap<usize, Handler>,
     /// What each host has notified since its last flush. A role that is included later may yet
     /// bring the handler that answers.
     topics: HashMap<HostId, Vec<Value>>,
@@ -30,41 +31,39 @@ struct Handler {
 impl Notifications {
     pub(super) fn add(&mut self, groups: &[Handlers]) {
         for tasks in groups {
-            let known = self.handlers.len();
-            let groups = self.handlers.iter().map(|handler| handler.group + 1);
-            let group = groups.max().unwrap_or(0);
-            for task in tasks {
-                // A role that is included again brings the same handlers, which must run once.
-                match self
-                    .handlers
-                    .iter_mut()
-                    .take(known)
-                    .find(|known| is_same(&known.task, task))
-                {
-                    Some(known) => (known.task, known.group) = (Arc::clone(task), group),
-                    None => self.handlers.push(Handler {
-                        task: Arc::clone(task),
-                        group,
-                        notified: BTreeSet::new(),
-                    }),
-                }
+            let group = self
+                .handlers
+                .last_key_value()
+                .map_or(0, |(last, _)| last + 1);
+            for (position, task) in (group..).zip(tasks) {
+                // A role that is used again brings the same handlers, which run once, and later.
+                let mut earlier = self.handlers.range(..group);
+                let same =
+                    earlier.find_map(|(at, known)| is_same(&known.task, task).then_some(*at));
+                let replaced = same.and_then(|at| self.handlers.remove(&at));
+                let handler = Handler {
+                    task: Arc::clone(task),
+                    group,
+                    notified: replaced.map(|known| known.notified).unwrap_or_default(),
+                };
+                self.handlers.insert(position, handler);
             }
         }
     }
 
     /// Each handler with its position, in the order that names are tried: a later file's first.
     fn by_rank(&self) -> Vec<(usize, Arc<Task>)> {
-        let mut ranked: Vec<_> = self.handlers.iter().enumerate().collect();
+        let mut ranked: Vec<_> = self.handlers.iter().collect();
         ranked.sort_by_key(|(_, handler)| Reverse(handler.group));
         let tasks = ranked.into_iter();
         tasks
-            .map(|(index, handler)| (index, Arc::clone(&handler.task)))
+            .map(|(index, handler)| (*index, Arc::clone(&handler.task)))
             .collect()
     }
 
     fn mark(&mut self, positions: &[usize], host: HostId) {
         for position in positions {
-            if let Some(handler) = self.handlers.get_mut(*position) {
+            if let Some(handler) = self.handlers.get_mut(position) {
                 handler.notified.insert(host);
             }
         }
@@ -72,13 +71,13 @@ impl Notifications {
 
     /// The first handler from `start` on that any host has notified.
     fn next_notified(&self, start: usize) -> Option<usize> {
-        let mut later = self.handlers.iter().enumerate().skip(start);
-        later.find_map(|(index, handler)| (!handler.notified.is_empty()).then_some(index))
+        let mut later = self.handlers.range(start..);
+        later.find_map(|(index, handler)| (!handler.notified.is_empty()).then_some(*index))
     }
 
     /// A handler with those of `hosts` that notified it, which it then forgets.
     fn take(&mut self, index: usize, mut hosts: Vec<HostId>) -> Option<(Arc<Task>, Vec<HostId>)> {
-        let handler = self.handlers.get_mut(index)?;
+        let handler = self.handlers.get_mut(&index)?;
         hosts.retain(|host| handler.notified.remove(host));
         Some((Arc::clone(&handler.task), hosts))
     }
@@ -95,7 +94,7 @@ impl Notifications {
             )
         };
         self.handlers
-            .iter()
+            .values()
             .filter(|handler| !handler.notified.is_empty())
             .map(named)
             .collect()

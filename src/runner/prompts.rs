@@ -35,10 +35,12 @@ impl Runner {
     fn answer(&self, prompt: &Prompt, options: &Value) -> Result<Value, Error> {
         let switch = |name| options.get(name).and_then(Value::to_switch);
         let default = options.get("default").filter(|default| !default.is_null());
+        // An answer is text, whatever the type of its default.
+        let default = default.map(Value::to_string);
         let mut question = options
             .get("prompt")
             .map_or_else(|| prompt.name.clone(), Value::to_string);
-        question.extend(default.map(|default| format!(" [{default}]")));
+        question.extend(default.iter().map(|default| format!(" [{default}]")));
         let echo = switch("private") == Some(false);
         let ask =
             |question: String| tokio::task::block_in_place(|| self.reporter.ask(&question, echo));
@@ -51,7 +53,7 @@ impl Runner {
                     .remedy(format!("pass -e {}=VALUE", prompt.name))
                     .at(place);
                 self.warn(error.clone());
-                return default.cloned().ok_or(error);
+                return default.map(Value::from).ok_or(error);
             };
             if switch("confirm") == Some(true)
                 && ask(format!("confirm {question}: ")).as_ref() != Some(&answer)
@@ -62,8 +64,8 @@ impl Runner {
             // A typed password may hold `{{`, so an answer is data whatever `unsafe` says.
             return Ok(default
                 .filter(|_| answer.is_empty())
-                .cloned()
-                .unwrap_or_else(|| answer.into()));
+                .unwrap_or(answer)
+                .into());
         }
         Err(Error::new(format!(
             "the answers for `{}` differed {TRIES} times",

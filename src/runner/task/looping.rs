@@ -209,6 +209,7 @@ impl Job {
 
     /// A fault in `loop_control` fails an item that has run, and `ignore_errors` covers that too.
     fn fail_item(&self, outcome: &mut TaskOutcome, error: Error, vars: &HostVars) {
+        outcome.fields.insert("msg", error.message.as_str());
         outcome.fail(error);
         let ignores = keywords::switch(&self.task, &self.scope(vars), Keyword::IgnoreErrors);
         outcome.is_ignored |= ignores == Ok(Some(true));
