@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use gatewright_data::regex::Flags;
+use md5::{Digest, Md5};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::copy::{RETURNS, with_source_facts};
+use super::copy::RETURNS;
 use super::disk::{
     Attributes, Install, Kind, Safeguards, Source, TEXT_LIMIT, expand, list, read_all, stat_all,
     unreadable,
@@ -66,14 +67,13 @@ impl Module for Assemble {
             true => args.fragments_on_host(context).await?,
             false => args.fragments_on_controller(context)?,
         };
-        let source = Source::bytes(join(
-            &fragments,
-            args.delimiter.as_deref().unwrap_or_default(),
-        ));
+        let content = join(&fragments, args.delimiter.as_deref().unwrap_or_default());
+        let md5 = hex::encode(Md5::digest(&content));
+        let source = Source::bytes(content);
         let dest = expand(&args.dest, context).await?;
         let install = Install::new(&dest, &source, &args.attributes, &args.safeguards);
         let outcome = install.converge(context).await?.with("msg", "OK");
-        with_source_facts(outcome, &source, &args.src).await
+        Ok(outcome.with("src", args.src).with("md5sum", md5))
     }
 }
 

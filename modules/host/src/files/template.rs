@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::copy::{RETURNS, with_source_facts};
-use super::disk::{Attributes, Install, Safeguards, Source, expand, unreadable};
+use super::disk::{Attributes, Install, Mode, Safeguards, Source, expand, unreadable};
 use super::text::encoding::Encoding;
 
 pub(super) struct Template;
@@ -25,6 +25,12 @@ pub(super) struct Args {
     /// Write through a link. Otherwise a file takes the link's place.
     #[serde(default)]
     follow: bool,
+    /// The mode of the folders that are made for a `dest` that ends in a slash.
+    #[schemars(with = "Option<serde_json::Value>")]
+    directory_mode: Option<Mode>,
+    /// Only `false` is supported: a template is always read on the controller.
+    #[serde(default)]
+    remote_src: bool,
     /// Drop the newline after a `{% %}` tag. It is on unless the template's header turns it off.
     trim_blocks: Option<bool>,
     /// Drop the spaces and tabs before a `{% %}` tag that starts a line.
@@ -72,6 +78,11 @@ impl Module for Template {
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        if args.remote_src {
+            return Err(Failure::new("`remote_src: true` is not supported")
+                .remedy("bring the template to the controller with `fetch`")
+                .parameter("remote_src"));
+        }
         let encoding = Encoding::named("output_encoding", &args.output_encoding)?;
         let options = TemplateOptions {
             trim_blocks: args.trim_blocks,
@@ -97,11 +108,13 @@ impl Module for Template {
         let path = expand(&args.dest, context).await?;
         let install = Install {
             name: template.file_name(),
+            folder_mode: args.directory_mode.as_ref(),
             force: args.force,
             follow: args.follow,
             ..Install::new(&path, &source, &attributes, &args.safeguards)
         };
-        with_source_facts(install.converge(context).await?, &source, &args.src).await
+        let outcome = install.converge(context).await?;
+        with_source_facts(outcome, &source, Some(&args.src)).await
     }
 }
 

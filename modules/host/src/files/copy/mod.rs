@@ -24,7 +24,10 @@ pub(super) const MD5_LIMIT: u64 = 64 << 20;
 
 pub(super) const RETURNS: &[(&str, &str)] = &[
     ("dest", "The file on the host."),
-    ("src", "The source, when the file changed."),
+    (
+        "src",
+        "The source, when the file changed; null for `content`.",
+    ),
     ("checksum", "The content's SHA-1."),
     (
         "md5sum",
@@ -109,7 +112,9 @@ impl Module for Copy {
             (None, None) => Err(Failure::new("src (or content) is required").remedy("add one")),
             (None, Some(Content(bytes))) => {
                 let source = Source::bytes(bytes);
-                args.install(&source, None, &args.attributes, &dest, context)
+                // Ansible sends content as a private file, whose mode `preserve` then keeps.
+                let attributes = args.attributes.preserving(0o600);
+                args.install(&source, None, &attributes, &dest, context)
                     .await
             }
             (Some(src), None) if args.remote_src => args.copy_on_host(src, &dest, context).await,
@@ -159,8 +164,8 @@ impl Args {
         let mode = seen.readable_file()?.mode;
         source.mode = Some(mode);
         let attributes = self.attributes.preserving(mode);
-        self.install(&source, Some(&path), &attributes, dest, context)
-            .await
+        let outcome = self.install(&source, Some(&path), &attributes, dest, context);
+        Ok(outcome.await?.with("src", src))
     }
 
     async fn install(
@@ -187,7 +192,7 @@ impl Args {
             follow: self.follow,
             ..Install::new(dest, source, attributes, &self.safeguards)
         };
-        let src = self.src.as_deref().unwrap_or_default();
+        let src = source_path.and(self.src.as_deref());
         with_source_facts(install.converge(context).await?, source, src).await
     }
 
@@ -219,7 +224,7 @@ fn tree_root(src: &str, folder: &Path, dest: &Path) -> PathBuf {
 pub(super) async fn with_source_facts(
     outcome: Outcome,
     source: &Source,
-    src: &str,
+    src: Option<&str>,
 ) -> Result<Outcome> {
     if !outcome.is_changed() {
         return Ok(outcome);

@@ -204,6 +204,10 @@ impl Wanted {
         Ok(operations)
     }
 
+    pub(super) fn sets_mode(&self) -> bool {
+        self.given.mode.is_some()
+    }
+
     fn owner_change(&self, file: &mut Stat) -> Option<Operation> {
         let differs = |id: &Id, current: u32| file.is_planned || *id != Id::Known(current);
         let uid = self.uid.filter(|uid| differs(uid, file.uid));

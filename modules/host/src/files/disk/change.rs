@@ -92,6 +92,8 @@ pub(crate) enum Operation {
     /// Seconds since 1970, or now.
     Accessed(Option<i64>),
     Modified(Option<i64>),
+    /// Sets both times to now, which takes only the right to write.
+    Touch,
     /// A command line, in which `"$it"` is the draft.
     Validate(String),
     /// Stops unless the path still has this inode, size and time, or is still absent.
@@ -203,6 +205,7 @@ impl Operation {
             Self::Flags(flags) => words("flags", flags.as_str(), ""),
             Self::Accessed(seconds) => time("-a", seconds),
             Self::Modified(seconds) => time("-m", seconds),
+            Self::Touch => time("-am", &None),
             Self::Validate(line) => words("validate", line.as_str(), ""),
             Self::Expect(path, version) => {
                 let version = version.map(|(inode, size, time)| format!("{inode}/{size}/{time}"));

@@ -15,7 +15,7 @@ for subject; do
     group) group_entry "$subject" | cut -d: -f3 ;;
     flags) [ -h "$subject" ] || [ ! -e "$subject" ] || lsattr -d "$subject" ;;
     link) readlink "$subject" ;;
-    real) readlink -f "$subject" || : ;;
+    real) [ ! -e "$subject" ] || readlink -f "$subject" || : ;;
     label) matchpathcon -n "$subject" ;;
     esac || exit
 done

@@ -19,12 +19,28 @@ print_small() {
     say whole; say content; printf %s "$text"
 }
 
+# busybox's `readlink -f` would place a link's missing target in the working folder.
+print_missing_target() {
+    end=$path hops=0
+    while [ -h "$end" ] && [ $((hops += 1)) -le 40 ]; do
+        # The dot keeps a newline at the end of the name.
+        text=$(readlink "$end" && echo .)
+        case $text in /*) end=${text%??} ;; *) end=${end%/*}/${text%??} ;; esac
+    done
+    [ -h "$end" ] || readlink -f "$end"
+}
+
 if [ -n "$2" ] && [ -d "$path" ]; then say inside; path=$path/$2; fi
 say umask; umask
 if [ -h "$path" ]; then
     say link; readlink "$path" || exit
-    say real; readlink -f "$path"
-    if [ -e "$path" ]; then say target; stat -Lc "$FORMAT" "$path"; fi
+    say real
+    if [ -e "$path" ]; then
+        readlink -f "$path"
+        say target; stat -Lc "$FORMAT" "$path"
+    else
+        print_missing_target
+    fi
 elif [ ! -e "$path" ]; then
     while [ ! -e "$path" ] && [ -n "$path" ]; do path=${path%/*}; done
     [ -d "$path/" ] && [ ! -x "$path/" ] && echo 'Permission denied' >&2 && exit 1

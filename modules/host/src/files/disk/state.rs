@@ -188,8 +188,10 @@ impl Wanted {
         if old.is_some() {
             operations.push(Operation::Inherit(file.uid, file.gid, file.label.clone()));
             operations.push(Operation::Mode(file.mode));
-        } else if file.label.is_some() {
-            operations.push(Operation::PolicyLabel);
+        } else {
+            operations.extend(file.label.as_ref().map(|_| Operation::PolicyLabel));
+            // A default ACL overrides the umask, which Ansible applies all the same.
+            operations.extend((!self.sets_mode()).then_some(Operation::Mode(file.mode)));
         }
         // The draft may have failed to inherit its owner, so nothing is taken for granted.
         file.is_planned = true;

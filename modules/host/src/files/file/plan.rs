@@ -183,7 +183,7 @@ impl Node {
 
     /// The operations that give an existing file its attributes and times.
     pub(super) fn adjust(&self, file: &mut Stat, found: &Found) -> Result<Vec<Operation>> {
-        let mut operations: Vec<_> = self.times.for_selected(file).collect();
+        let mut operations = self.times.for_selected(file);
         operations.extend(found.file.wanted.for_selected(file)?);
         Ok(Operation::on(&file.path, operations))
     }

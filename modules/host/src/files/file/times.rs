@@ -38,7 +38,10 @@ impl Times {
     }
 
     /// The operations that give the selected file these times.
-    pub(super) fn for_selected(self, file: &Stat) -> impl Iterator<Item = Operation> + use<> {
+    pub(super) fn for_selected(self, file: &Stat) -> Vec<Operation> {
+        if (self.accessed, self.modified) == (Time::Now, Time::Now) {
+            return vec![Operation::Touch];
+        }
         let change = |time, current| match time {
             Time::Preserve => None,
             Time::Now => Some(None),
@@ -46,7 +49,7 @@ impl Times {
         };
         let accessed = change(self.accessed, file.accessed.seconds).map(Operation::Accessed);
         let modified = change(self.modified, file.modified.seconds).map(Operation::Modified);
-        accessed.into_iter().chain(modified)
+        accessed.into_iter().chain(modified).collect()
     }
 }
 

@@ -68,15 +68,19 @@ fn unmarked(text: &str) -> (&str, &str) {
     }
 }
 
+fn line_ending(text: &str) -> &'static str {
+    match text.split_once('\n') {
+        Some((first, _)) if first.ends_with('\r') => "\r\n",
+        _ => "\n",
+    }
+}
+
 impl Ini<'_> {
     /// The content with the section and the option's values, and what was done.
     pub(crate) fn set(&self, content: &[u8]) -> (Vec<u8>, &'static str) {
         let text = to_text(content);
         let (text, mark) = unmarked(&text);
-        let is_windows = text
-            .split_once('\n')
-            .is_some_and(|(first, _)| first.ends_with('\r'));
-        let ending = if is_windows { "\r\n" } else { "\n" };
+        let ending = line_ending(text);
         // Ansible starts an empty file with a blank line.
         let mut lines = Lines::of(if text.is_empty() { ending } else { text });
         lines.end_line_before(lines.len(), ending);
@@ -101,6 +105,7 @@ impl Ini<'_> {
         let text = to_text(content);
         let (text, mark) = unmarked(&text);
         let mut lines = Lines::of(text);
+        lines.end_line_before(lines.len(), line_ending(text));
         let range = self.find_section(&lines).unwrap_or_default();
         let is_named = |value: &str| self.exclusive || self.values.iter().any(|one| one == value);
         let goes = |line: &mut Cow<'_, str>| {

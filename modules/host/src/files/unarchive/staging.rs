@@ -25,14 +25,9 @@ const ESCAPING_OPTIONS: [&str; 8] = [
 ];
 const KEEPING_OPTIONS: [&str; 4] = ["--skip-old-files", "--keep-old-files", "-k", "-n"];
 
-/// An archive's first bytes as `od` prints them, and Ansible's name for its format.
-const FORMATS: [(&str, &str); 5] = [
-    ("50 4b 0", "ZipArchive"),
-    ("1f 8b", "TgzArchive"),
-    ("42 5a 68", "TarBzipArchive"),
-    ("fd 37 7a 58", "TarXzArchive"),
-    ("28 b5 2f fd", "TarZstdArchive"),
-];
+/// An archive's first bytes as `od` prints them, and Ansible's name for its format. It calls
+/// every other one `TarArchive`, however that is packed.
+const FORMATS: [(&str, &str); 2] = [("50 4b 0", "ZipArchive"), ("1f 8b", "TgzArchive")];
 
 /// Which existing files stay as they are.
 #[derive(Clone, Copy, PartialEq, Eq)]

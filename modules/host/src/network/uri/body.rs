@@ -63,6 +63,7 @@ impl Body {
                 return self.multipart(fields, context).await;
             }
             (.., Format::FormMultipart) => return Err(misfit("a mapping")),
+            (_, None, Format::Json) => b"null".to_vec(),
             (_, None, _) => Vec::new(),
             (_, Some(Json::String(text)), _) => text.clone().into(),
             (_, Some(body), Format::Json) => Value::from(body.clone()).to_python_json().into(),

@@ -1,6 +1,10 @@
-use gatewright_api::{About, Context, Entry, Failure, Module, Outcome, Result};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use gatewright_api::spec::Parameter;
+use gatewright_api::{About, Context, Entry, Failure, Fields, Module, Outcome, Result};
 use gatewright_data::{Map, Value};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -23,35 +27,38 @@ pub(super) struct Args {
     #[serde(rename = "use")]
     #[schemars(extend("default" = "auto"))]
     manager: String,
-    /// Fetch the lists of packages first.
-    #[schemars(extend("x-aliases" = ["update-cache"]))]
-    update_cache: Option<bool>,
-    /// Allow a version older than the installed one.
-    allow_downgrade: Option<bool>,
-    /// Also remove what nothing needs any more.
-    autoremove: Option<bool>,
-    /// The seconds to wait for another program's lock.
-    lock_timeout: Option<u32>,
-    /// apt: the seconds for which fetched lists count as fresh.
-    cache_valid_time: Option<u64>,
-    /// apt: install recommended packages too.
-    install_recommends: Option<bool>,
-    /// apt: remove configuration files too.
-    purge: Option<bool>,
-    /// apt: the release to prefer.
-    default_release: Option<String>,
-    /// apt: skip the checks of signatures, holds and downgrades.
-    force: Option<bool>,
-    /// apt: install nothing that is not installed already.
-    only_upgrade: Option<bool>,
-    /// dnf: repositories to turn on for this task.
-    enablerepo: Option<Vec<String>>,
-    /// dnf: repositories to turn off for this task.
-    disablerepo: Option<Vec<String>>,
-    /// dnf: packages to leave out.
-    exclude: Option<Vec<String>>,
-    /// dnf: do not check signatures.
-    disable_gpg_check: Option<bool>,
+    #[serde(flatten)]
+    others: Others,
+}
+
+/// The other parameters of `apt` and `dnf`. The chosen module checks and converts their values.
+#[derive(Serialize, Deserialize)]
+struct Others(Fields);
+
+impl JsonSchema for Others {
+    fn schema_name() -> Cow<'static, str> {
+        "Others".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let (apt, dnf) = (Entry::of::<apt::Apt>(), Entry::of::<dnf::Dnf>());
+        let (apt, dnf) = (apt.spec(), dnf.spec());
+        let mut properties = Fields::new();
+        for Parameter { name, .. } in apt.parameters.iter().chain(&dnf.parameters) {
+            let found = [apt, dnf].map(|spec| spec.parameter(name));
+            let help = match found {
+                _ if name == "name" || name == "state" => continue,
+                [Some(_), Some(_)] => "As in `apt` and `dnf`.",
+                [Some(_), None] => "As in `apt`.",
+                [None, _] => "As in `dnf`.",
+            };
+            let aliases = found.into_iter().flatten().flat_map(|it| &it.aliases);
+            let aliases = BTreeSet::from_iter(aliases);
+            let schema = json!({ "description": help, "x-aliases": aliases });
+            properties.insert(name.clone(), schema);
+        }
+        json_schema!({ "type": "object", "properties": properties })
+    }
 }
 
 impl Module for Package {

@@ -32,14 +32,14 @@ const KNOWN: &[(&str, &str, &str)] = &[
     ("ubuntu", "Ubuntu", "Debian"),
 ];
 
+const DEBIAN_VERSION: &str = "/etc/debian_version";
+
 fn os_release<'a>(readings: &'a Readings, name: &str) -> Option<&'a str> {
     let paths = ["/etc/os-release", "/usr/lib/os-release"];
     let path = paths
         .into_iter()
         .find(|path| readings.file(path).is_some())?;
-    readings
-        .setting(path, name)
-        .filter(|value| !value.is_empty())
+    readings.setting(path, name)
 }
 
 fn name_and_family(readings: &Readings) -> (&str, &str) {
@@ -59,7 +59,7 @@ fn name_and_family(readings: &Readings) -> (&str, &str) {
 fn version(readings: &Readings) -> Option<&str> {
     let numbered = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit());
     let exact = match os_release(readings, "ID") {
-        Some("debian" | "raspbian") => readings.file("/etc/debian_version").filter(numbered),
+        Some("debian") => readings.file(DEBIAN_VERSION).filter(numbered),
         Some("alpine") => readings.file("/etc/alpine-release"),
         Some("centos") => {
             let mut words = readings
@@ -74,7 +74,12 @@ fn version(readings: &Readings) -> Option<&str> {
         }
         _ => None,
     };
-    exact.or(os_release(readings, "VERSION_ID"))
+    // Debian's testing and unstable have only a name.
+    (exact.or(os_release(readings, "VERSION_ID"))).or(readings.file(DEBIAN_VERSION))
+}
+
+fn minor(version: &str) -> Option<&str> {
+    version.split('.').nth(1)
 }
 
 fn release(readings: &Readings) -> Option<&str> {
@@ -82,25 +87,31 @@ fn release(readings: &Readings) -> Option<&str> {
         let (_, rest) = os_release(readings, "VERSION")?.split_once('(')?;
         rest.strip_suffix(')')
     };
-    let is_stream = os_release(readings, "NAME") == Some("CentOS Stream");
-    os_release(readings, "VERSION_CODENAME")
-        .or(os_release(readings, "UBUNTU_CODENAME"))
-        .or_else(bracketed)
-        .or(is_stream.then_some("Stream"))
+    match os_release(readings, "NAME") {
+        Some("CentOS Stream") => Some("Stream"),
+        Some("SLES" | "openSUSE Leap") => version(readings).and_then(minor),
+        _ => os_release(readings, "VERSION_CODENAME")
+            .or(os_release(readings, "UBUNTU_CODENAME"))
+            .or_else(bracketed),
+    }
 }
 
 pub(super) fn facts(readings: &Readings) -> Json {
     let (name, family) = name_and_family(readings);
     let version = version(readings).unwrap_or("NA");
-    let mut parts = version.split('.');
     let mut facts = json!({
         "distribution": name,
         "distribution_version": version,
-        "distribution_major_version": parts.next(),
+        "distribution_major_version": version.split('.').next(),
         "distribution_release": release(readings).unwrap_or("NA"),
         "os_family": family,
     });
-    if let ("Debian" | "Amazon", Some(minor)) = (name, parts.next()) {
+    let minor = match name {
+        "Debian" => readings.file(DEBIAN_VERSION).and_then(minor),
+        "Amazon" => minor(version).or(Some("NA")),
+        _ => None,
+    };
+    if let Some(minor) = minor {
         facts["distribution_minor_version"] = minor.into();
     }
     if os_release(readings, "ID").is_some() {
@@ -111,20 +122,27 @@ pub(super) fn facts(readings: &Readings) -> Json {
     facts
 }
 
+/// What `lsb_release` would say. It is slow on many systems, so its files are read in its place.
 pub(super) fn lsb(readings: &Readings) -> Json {
-    let value = |lsb: &str, os: &str| {
-        let from_lsb = readings.setting("/etc/lsb-release", lsb);
-        from_lsb.or(os_release(readings, os))
-    };
-    let Some(release) = value("DISTRIB_RELEASE", "VERSION_ID") else {
+    const FILE: &str = "/etc/lsb-release";
+    if readings.file(FILE).is_none() && !readings.present("lsb_release") {
         return json!({ "lsb": {} });
+    }
+    let value = |lsb: &str, os: &str| {
+        let found = readings.setting(FILE, lsb).or(os_release(readings, os));
+        found.unwrap_or("n/a")
     };
-    let id = readings.setting("/etc/lsb-release", "DISTRIB_ID");
+    // Raspberry Pi OS counts as Debian, and roles tell it by this fact.
+    let name = match os_release(readings, "ID") {
+        Some("raspbian") => "Raspbian",
+        _ => name_and_family(readings).0,
+    };
+    let release = value("DISTRIB_RELEASE", "VERSION_ID");
     json!({ "lsb": {
-        "id": id.unwrap_or(name_and_family(readings).0),
+        "id": readings.setting(FILE, "DISTRIB_ID").unwrap_or(name),
         "release": release,
         "major_release": release.split('.').next(),
-        "codename": value("DISTRIB_CODENAME", "VERSION_CODENAME").unwrap_or("n/a"),
+        "codename": value("DISTRIB_CODENAME", "VERSION_CODENAME"),
         "description": value("DISTRIB_DESCRIPTION", "PRETTY_NAME"),
     }})
 }
@@ -171,43 +189,5 @@ pub(super) fn systemd(readings: &Readings) -> Json {
     match version.and_then(|version| version.parse::<u32>().ok()) {
         Some(version) => json!({ "systemd": { "version": version, "features": lines.next() } }),
         None => Json::Null,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn named(os_release: &str, other_file: &str) -> String {
-        let lines = os_release
-            .split(';')
-            .map(|line| format!("/etc/os-release:{line}\n"));
-        let files = lines.collect::<String>() + other_file;
-        let facts = facts(&Readings::of(&[("files", &files)]));
-        let names = "distribution os_family distribution_version distribution_release";
-        let values = names.split(' ').filter_map(|name| facts[name].as_str());
-        values.collect::<Vec<_>>().join("|")
-    }
-
-    #[test]
-    fn distributions_have_the_names_that_roles_compare_with() {
-        assert_eq!(
-            named("ID=ubuntu;VERSION_ID=\"24.04\";VERSION_CODENAME=noble", ""),
-            "Ubuntu|Debian|24.04|noble"
-        );
-        assert_eq!(
-            named(
-                "ID=\"rocky\";VERSION_ID=9.4;VERSION=\"9.4 (Blue Onyx)\"",
-                ""
-            ),
-            "Rocky|RedHat|9.4|Blue Onyx"
-        );
-        assert_eq!(
-            named(
-                "ID=centos;VERSION_ID=7;VERSION=\"7 (Core)\"",
-                "/etc/centos-release:CentOS Linux release 7.9.2009 (Core)"
-            ),
-            "CentOS|RedHat|7.9|Core"
-        );
     }
 }

@@ -41,7 +41,7 @@ for path in /sys/kernel/security/apparmor /run/systemd/system /sbin/openrc /etc/
     /.dockerenv /run/.containerenv /proc/xen /dev/kvm /run/ostree-booted; do
     [ -e "$path" ] && echo "$path"
 done
-for program in systemctl apt-get dnf5 dnf yum zypper apk pacman emerge xbps-install pkg; do
+for program in systemctl apt-get dnf5 dnf yum zypper apk pacman emerge xbps-install pkg lsb_release; do
     has "$program" && echo "$program"
 done
 

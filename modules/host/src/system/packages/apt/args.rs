@@ -38,7 +38,7 @@ pub(in crate::system) struct Args {
     /// Delete all downloaded packages.
     #[serde(default)]
     pub(super) clean: bool,
-    /// Install nothing that is not installed already.
+    /// Install nothing that is not installed already. It takes `state: latest` to upgrade.
     #[serde(default)]
     pub(super) only_upgrade: bool,
     /// The release to prefer.

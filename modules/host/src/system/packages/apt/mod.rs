@@ -39,6 +39,7 @@ impl Module for Apt {
             ("cache_update_time", "When they did, in seconds since 1970."),
             ("stdout", "What apt-get printed, if it had work to do."),
             ("stderr", "Its errors."),
+            ("msg", "With `upgrade`, the same as `stdout`."),
         ],
         ..About::BUILTIN
     };
@@ -249,6 +250,9 @@ impl Resource for Args {
             outcome = outcome
                 .with("stdout", output.stdout_text())
                 .with("stderr", output.stderr_text());
+            if self.upgrade != Upgrade::No {
+                outcome = outcome.with("msg", output.stdout_text());
+            }
         }
         let signed = |line: &String| match line.split_once(' ')? {
             ("Inst", package) => Some(format!("+{package}")),

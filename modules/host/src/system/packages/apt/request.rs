@@ -132,10 +132,7 @@ impl Args {
                 let words = Words::of(["autoremove"]).when(self.purge, "--purge");
                 return Ok(self.autoremove.then_some(words));
             }
-            (_, Goal::Present, _) => {
-                let missing = chosen(&|it| self.only_upgrade || !it.is_met(known));
-                (adding.word("install"), missing)
-            }
+            (_, Goal::Present, _) => (adding.word("install"), chosen(&|it| !it.is_met(known))),
             (_, Goal::Latest, _) => (adding.word("install"), chosen(&|_| true)),
             (_, Goal::BuildDep, _) => (adding.word("build-dep"), chosen(&|_| true)),
             (_, Goal::Absent, _) => {

@@ -92,7 +92,12 @@ impl Module for Pip {
 
     async fn run(mut args: Args, context: &Context) -> Result<Outcome> {
         let names = args.names()?;
-        let paths = [&mut args.virtualenv, &mut args.executable, &mut args.chdir];
+        let paths = [
+            &mut args.virtualenv,
+            &mut args.executable,
+            &mut args.chdir,
+            &mut args.requirements,
+        ];
         for path in paths.into_iter().flatten() {
             *path = expand(path, context).await?;
         }
@@ -130,6 +135,8 @@ impl Args {
             _ if self.executable.is_some() && self.virtualenv.is_some() => {
                 "`executable` and `virtualenv` are mutually exclusive"
             }
+            // An empty folder's `bin/pip` would be the system's own.
+            _ if self.virtualenv.as_deref() == Some("") => "`virtualenv` is empty",
             (None, _) => return Ok(names),
             _ if self.state == Goal::Latest => "`version` is incompatible with `state: latest`",
             (Some(version), [only]) if !only.contains(['=', '<', '>']) => {
@@ -202,14 +209,13 @@ impl Args {
         context: &Context,
     ) -> Result<Outcome> {
         let before = self.installed(context).await?;
-        let wanted = match self.state {
-            Goal::Present => Some(true),
-            Goal::Absent => Some(false),
-            Goal::Latest | Goal::ForceReinstall => None,
+        let needs_nothing = |name: &String| match self.state {
+            Goal::Present => requirement::is_met(name, &before) == Some(true),
+            // pip removes a package whatever version is named.
+            Goal::Absent => requirement::is_met(requirement::name(name), &before) == Some(false),
+            Goal::Latest | Goal::ForceReinstall => false,
         };
-        let is_settled = wanted.is_some()
-            && self.requirements.is_none()
-            && (names.iter()).all(|name| requirement::is_met(name, &before) == wanted);
+        let is_settled = self.requirements.is_none() && names.iter().all(needs_nothing);
         // `extra_args` may hold `--upgrade` or `--target`, which only pip can weigh.
         if context.is_check() || is_settled && self.extra_args.is_none() {
             return Ok(with_output(

@@ -37,10 +37,14 @@ pub(super) fn rejoin(pieces: &[String]) -> Vec<String> {
     whole
 }
 
+/// The requirement without its bounds.
+pub(super) fn name(requirement: &str) -> &str {
+    requirement.split(OPERATORS).next().unwrap_or_default()
+}
+
 /// Whether it is installed; `None` where only pip can tell, as for a URL or a pre-release.
 pub(super) fn is_met(requirement: &str, installed: &Installed) -> Option<bool> {
-    let end = requirement.find(OPERATORS).unwrap_or(requirement.len());
-    let (name, bounds) = requirement.split_at(end);
+    let (name, bounds) = requirement.split_at(name(requirement).len());
     let is_name = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
     let is_file = [".whl", ".gz", ".zip", "."]
         .iter()
