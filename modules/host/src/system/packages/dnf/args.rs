@@ -125,6 +125,8 @@ impl Args {
         };
         let best = self.best.or(self.nobest.map(|nobest| !nobest));
         let trusts_any = !(self.sslverify && self.validate_certs);
+        // dnf by itself installs a file whoever signed it.
+        let checks_files = !self.disable_gpg_check && self.name.iter().any(|it| super::is_file(it));
         Words::of([program])
             .joined("--config=", &self.conf_file)
             .joined("--disablerepo=", &self.disablerepo)
@@ -141,6 +143,7 @@ impl Args {
             .joined("--setopt=best=", best)
             .when(self.cacheonly, "--cacheonly")
             .when(self.disable_gpg_check, "--nogpgcheck")
+            .when(checks_files, "--setopt=localpkg_gpgcheck=True")
             .when(trusts_any, "--setopt=sslverify=False")
             .when(!self.install_weak_deps, "--setopt=install_weak_deps=False")
             .when(self.lock_timeout == 0, "--setopt=exit_on_lock=True")

@@ -59,8 +59,7 @@ impl Args {
             names.iter().copied().filter(|name| wanted(name)).collect()
         };
         // rpm knows nothing of these, so only dnf can tell whether they are installed.
-        let is_opaque = |name: &str| name.contains(['@', '*', '?', '[', '<', '>', '=']);
-        let is_file = |name: &str| name.ends_with(".rpm");
+        let is_opaque = |name: &str| name.contains(['@', '*', '?', '[']);
         let missing = those(&|name| !installed.contains(&name) && name != "*");
         let present = those(&|name| installed.contains(&name) || is_opaque(name));
         let on = |words: Words, names: &[&str]| (!names.is_empty()).then(|| words.all(names));
@@ -95,24 +94,41 @@ impl Args {
         let words = self.program().word("--assumeno").all(command.clone());
         let output = attempt(step!("dnf.sh").args(words), context).await?;
         let printed = output.stdout_text();
-        if !printed.contains("Transaction Summary") {
+        let Some((_, summary)) = printed.split_once("Transaction Summary") else {
             return match output.succeeded() {
                 true => Ok(None),
                 false => Err(refusal(&output, "resolving the packages")),
             };
-        }
-        // Asking for a version by name means "at least", unless the task allows going back.
-        let has_heading = |start: &str| printed.lines().any(|line| line.starts_with(start));
-        if has_heading("Downgrading:") && !self.allow_downgrade {
-            if !has_heading("Installing:") && !has_heading("Upgrading:") {
-                return Ok(None);
-            }
-            return Err(Failure::new("a newer version of a package is installed")
-                .remedy("set `allow_downgrade: true`, or ask for the installed version")
-                .with("stdout", printed));
-        }
-        Ok(Some(printed))
+        };
+        // A group that is whole gets a summary too, which counts no package.
+        let is_work =
+            |line: &str| line.to_lowercase().contains(" package") && !line.contains("Skip");
+        Ok(summary.lines().any(is_work).then_some(printed))
     }
+
+    /// The commands that have work to do, each with dnf's table of it.
+    async fn pending(
+        &self,
+        names: &[&str],
+        installed: &[&str],
+        context: &Context,
+    ) -> Result<Vec<(Words, String)>> {
+        let mut pending = Vec::new();
+        for command in self.commands(names, installed) {
+            let table = self.rehearse(&command, context).await?;
+            pending.extend(table.map(|table| (command, table)));
+        }
+        Ok(pending)
+    }
+
+    fn goes_back(&self, pending: &[(Words, String)]) -> bool {
+        let mut lines = pending.iter().flat_map(|(_, table)| table.lines());
+        !self.allow_downgrade && lines.any(|line| line.starts_with("Downgrading:"))
+    }
+}
+
+fn is_file(name: &str) -> bool {
+    name.ends_with(".rpm") || name.contains("://")
 }
 
 async fn query(args: &Args, names: &[&str], context: &Context) -> Result<crate::step::Reply> {
@@ -128,10 +144,19 @@ impl Resource for Args {
         let names = super::names(&self.name)?;
         let reply = query(self, &names, context).await?;
         let installed: Vec<_> = reply.text("installed").lines().collect();
-        let mut pending = Vec::new();
-        for command in self.commands(&names, &installed) {
-            let table = self.rehearse(&command, context).await?;
-            pending.extend(table.map(|table| (command, table)));
+        let mut pending = self.pending(&names, &installed, context).await?;
+        // Asking for a version by name means "at least", unless the task allows going back.
+        if self.goes_back(&pending) {
+            let mut unmet = Vec::new();
+            for name in names {
+                let alone = self.pending(&[name], &installed, context).await?;
+                unmet.extend((!self.goes_back(&alone)).then_some(name));
+            }
+            pending = self.pending(&unmet, &installed, context).await?;
+        }
+        if self.goes_back(&pending) {
+            return Err(Failure::new("a newer version of a package is installed")
+                .remedy("set `allow_downgrade: true`, or ask for the installed version"));
         }
         Ok(State {
             installed: reply.text("all").lines().map(str::to_owned).collect(),
