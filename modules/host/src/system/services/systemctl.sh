@@ -13,7 +13,8 @@ printf '%s\n' "$shown"
 # While an image is built there is no systemd to start anything, and systemctl says so.
 case ${SYSTEMD_OFFLINE:-}:$shown in 1:* | *'Running in chroot'*) section offline ;; esac
 section enabled
-systemctl "$2" is-enabled -- "$3" 2>/dev/null && section is_enabled
+# With --full, the links that enable the unit follow its state.
+systemctl "$2" --full is-enabled -- "$3" 2>/dev/null && section is_enabled
 if [ "$2" = --system ] && [ -f "/etc/init.d/${3%.service}" ]; then
     section init_script
     for link in /etc/rc?.d/S??"${3%.service}"; do

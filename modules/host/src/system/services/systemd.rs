@@ -148,11 +148,13 @@ impl Manager for Systemctl {
         let reply = read(script, "asking systemd", context).await?;
         let status = properties(reply.text("show"));
         let property = |name: &str| status.get(name).and_then(|value| value.as_str());
-        let enablement = reply.text("enabled");
+        let with_links = reply.text("enabled");
+        let enablement = with_links.lines().next().unwrap_or_default();
         // With no systemd running, as while an image is built, only the unit's file is known.
         let known = property("LoadState").unwrap_or(enablement);
-        let is_enabled = match enablement {
-            "enabled-runtime" | "indirect" | "alias" | "disabled" => false,
+        let is_enabled = match with_links {
+            _ if enablement == "disabled" => false,
+            "enabled-runtime" | "indirect" | "alias" => false,
             _ => reply.has("is_enabled") || reply.has("init_link"),
         };
         Ok(State {

@@ -120,7 +120,11 @@ impl<M: Manager> Resource for Unit<M> {
             (None, _) => None,
         };
         let mask = switch(self.masked, state.is_masked, Verb::Mask, Verb::Unmask);
-        let enable = switch(self.enabled, state.is_enabled, Verb::Enable, Verb::Disable);
+        let enable = match (mask, self.enabled) {
+            // A mask hides whether the unit is enabled.
+            (Some(Verb::Unmask), Some(false)) => Some(Verb::Disable),
+            _ => switch(self.enabled, state.is_enabled, Verb::Enable, Verb::Disable),
+        };
         Ok([mask, enable, run].into_iter().flatten().collect())
     }
 
