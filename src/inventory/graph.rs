@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use gatewright_data::{Error, Map, Value};
 use indexmap::IndexSet;
@@ -56,6 +56,8 @@ pub(super) struct Graph {
     hosts: Vec<Host>,
     host_ids: HashMap<Arc<str>, HostId>,
     listed: Vec<HostId>,
+    /// The implicit localhost that a play ran on first. From then on every local name means it.
+    played_local: OnceLock<HostId>,
     groups: Vec<Group>,
     group_ids: HashMap<Arc<str>, GroupId>,
 }
@@ -67,7 +69,10 @@ impl Graph {
 
     /// An empty graph in which this one's hosts keep their IDs.
     pub(super) fn emptied(&self) -> Self {
-        Self::with_ids_for(self.hosts.iter().map(|host| &*host.name))
+        Self {
+            played_local: self.played_local.clone(),
+            ..Self::with_ids_for(self.hosts.iter().map(|host| &*host.name))
+        }
     }
 
     fn with_ids_for<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
@@ -121,7 +126,14 @@ impl Graph {
             connection.and_then(Value::as_str) == Some("local")
         };
         let alias = (0..LOCAL_NAMES.len()).map(HostId).find(says_local);
-        alias.or(Some(HostId(implicit)))
+        let played = self.played_local.get().filter(|id| self.is_implicit(**id));
+        alias.or(played.copied()).or(Some(HostId(implicit)))
+    }
+
+    pub(super) fn note_played(&self, id: HostId) {
+        if self.is_implicit(id) {
+            self.played_local.get_or_init(|| id);
+        }
     }
 
     pub(super) fn is_implicit(&self, id: HostId) -> bool {

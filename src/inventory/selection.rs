@@ -16,11 +16,12 @@ pub(crate) struct Selection {
 }
 
 impl Inventory {
-    /// The hosts of a pattern, each with its variables read.
+    /// The hosts of a play's pattern, each with its variables read.
     pub(crate) fn select(&self, pattern: &str) -> Result<Selection, Error> {
         let selection = self.select_names(pattern)?;
         for host in &selection.hosts {
             self.try_layers(*host)?;
+            self.graph.note_played(*host);
         }
         Ok(selection)
     }

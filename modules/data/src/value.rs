@@ -76,10 +76,11 @@ impl Value {
         self.trusted
     }
 
-    /// Whether this is the author's text and holds Jinja markers.
+    /// Whether this is the author's text and holds Jinja markers, or starts by setting others.
     pub fn is_template(&self) -> bool {
         let marked = |text: &str| ["{{", "{%", "{#"].iter().any(|mark| text.contains(mark));
-        self.trusted && self.as_str().is_some_and(marked)
+        let is_jinja = |text: &str| marked(text) || text.starts_with("#jinja2:");
+        self.trusted && self.as_str().is_some_and(is_jinja)
     }
 
     /// The same value with all its text marked as the author's, or as data.

@@ -161,8 +161,8 @@ fn tuple(items: &Value) -> Answer {
 /// `parts` is keys and values in turn.
 fn dict(parts: &Value) -> Answer {
     let entry = |[key, value]: &[Term; 2]| Ok((key.measured_value()?, value.clone()));
-    let entries: Result<Dict> = terms(parts)?.as_chunks().0.iter().map(entry).collect();
-    answer(entries.map(Term::from))
+    let entries: Result<_> = terms(parts)?.as_chunks().0.iter().map(entry).collect();
+    answer(entries.map(Dict::literal).map(Term::from))
 }
 
 fn iterate(value: &Value) -> Answer {

@@ -11,6 +11,7 @@ mod output;
 mod rewrite;
 mod source;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
@@ -180,20 +181,28 @@ impl Identity {
         }
     }
 
+    /// The settings, and the text to compile. A file's `#jinja2:` line has been read already.
+    fn parts(&self) -> Result<(Header, Cow<'_, TemplateOptions>, &str)> {
+        if let Some(file) = &self.file {
+            return Ok((file.header, Cow::Borrowed(&file.options), &self.text));
+        }
+        let mut options = TemplateOptions::default();
+        let (header, body) = match self.form {
+            Form::Inline => file::read_header(&self.text, &mut options)?,
+            _ => (Header::default(), &*self.text),
+        };
+        Ok((header, Cow::Owned(options), body))
+    }
+
     fn rewrite(&self) -> Result<(String, Uses)> {
-        let default = TemplateOptions::default();
-        let options = self.file.as_ref().map_or(&default, |file| &file.options);
-        let keeps_newline = self
-            .file
-            .as_ref()
-            .is_some_and(|it| it.header.keeps_last_newline);
+        let (header, options, body) = self.parts()?;
         // The parser drops one.
-        let spare = if keeps_newline { "\n" } else { "" };
-        rewrite::rewrite(&[&self.text, spare].concat(), self.form, options).map_err(|error| {
-            match &self.file {
-                Some(file) => describe(&error).at(Some(&file.origin(error.line()))),
-                None => describe(&error),
-            }
+        let spare = if header.keeps_last_newline { "\n" } else { "" };
+        rewrite::rewrite(&[body, spare].concat(), self.form, &options).map_err(|error| match &self
+            .file
+        {
+            Some(file) => describe(&error).at(Some(&file.origin(error.line()))),
+            None => describe(&error),
         })
     }
 

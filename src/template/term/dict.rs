@@ -24,6 +24,8 @@ struct Inner {
 
 enum Source {
     Nothing,
+    /// Written out in a template, where a value may be undefined until it is read.
+    Literal,
     Map(Arc<Map>, Option<Scope>),
     /// `hostvars`.
     Hosts(Scope),
@@ -48,6 +50,13 @@ impl Dict {
 
     pub(in crate::template) fn variables(scope: &Scope) -> Self {
         Self::over(Source::Variables(scope.clone()))
+    }
+
+    pub(in crate::template) fn literal(entries: Entries) -> Self {
+        Self(Arc::new(Inner {
+            source: Source::Literal,
+            state: Mutex::new(State::Own(entries)),
+        }))
     }
 
     fn over(source: Source) -> Self {
@@ -75,7 +84,7 @@ impl Dict {
             return entries.keys().cloned().collect();
         }
         match &self.0.source {
-            Source::Nothing => Vec::new(),
+            Source::Nothing | Source::Literal => Vec::new(),
             // A key is never a template, and must not become one as the item of a loop.
             Source::Map(map, _) => map.keys().map(as_data).collect(),
             Source::Hosts(scope) => {
@@ -111,7 +120,7 @@ impl Dict {
             State::Read(_) => {}
         }
         match &self.0.source {
-            Source::Nothing => None,
+            Source::Nothing | Source::Literal => None,
             Source::Map(map, scope) => Some(self.read(key, map.lookup(key)?, scope.as_ref())),
             Source::Variables(scope) => {
                 let name = key.as_str()?;
@@ -161,7 +170,10 @@ impl Dict {
     }
 
     pub(super) fn holds_a_failure(&self) -> bool {
-        matches!(&*lock(&self.0.state), State::Own(own) if own.values().any(Term::has_failed))
+        match (&self.0.source, &*lock(&self.0.state)) {
+            (Source::Nothing, State::Own(entries)) => entries.values().any(Term::has_failed),
+            _ => false,
+        }
     }
 
     pub(super) fn value(&self) -> Result<Value> {

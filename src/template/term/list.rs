@@ -126,6 +126,12 @@ impl List {
         matches!(&*lock(&self.0.state), State::Own(items) if items.iter().any(Term::has_failed))
     }
 
+    pub(super) fn is_built_of_scalars(&self) -> bool {
+        let is_scalar = |item: &Term| item.kind().is_some() && !item.is_omit();
+        let state = lock(&self.0.state);
+        !self.0.is_tuple && matches!(&*state, State::Own(items) if items.iter().all(is_scalar))
+    }
+
     fn untouched(&self) -> Option<&Source> {
         let is_untouched = matches!(&*lock(&self.0.state), State::Read(read) if read.is_empty());
         self.0.source.as_ref().filter(|_| is_untouched)

@@ -82,10 +82,11 @@ impl Term {
         Self::List(List::tuple(items.into_iter().collect()))
     }
 
-    /// A collection, unless it was built with a member that failed, which makes it fail too.
+    /// A collection, unless it was computed with a member that failed, which makes it fail too.
     pub(super) fn can_stay_lazy(&self) -> bool {
         match self {
-            Self::List(list) => !list.holds_a_failure(),
+            // As a finished value, a list of plain items is quicker to search and to copy.
+            Self::List(list) => !(list.holds_a_failure() || list.is_built_of_scalars()),
             Self::Dict(dict) => !dict.holds_a_failure(),
             _ => false,
         }
