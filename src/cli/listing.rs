@@ -88,7 +88,10 @@ impl ListOptions {
                 return;
             }
             let tags: BTreeSet<_> = task.keywords.tags.iter().map(String::as_str).collect();
-            let heading = task.heading(&task.title().to_string());
+            let heading = match task.name.as_ref().filter(|name| name.is_truthy()) {
+                Some(name) => task.heading(&name.to_string()),
+                None => task.written.to_string(),
+            };
             lines.extend(
                 self.list_tasks
                     .then(|| format!("      {heading}\tTAGS: [{}]", joined(&tags))),
