@@ -5,6 +5,7 @@ mod commands;
 mod files;
 mod network;
 mod presence;
+mod selection;
 mod step;
 mod synchronize;
 mod system;

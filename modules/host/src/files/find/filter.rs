@@ -54,7 +54,7 @@ impl<'a> Filter<'a> {
         Ok(Self {
             args,
             now,
-            patterns: names("patterns", &args.patterns)?,
+            patterns: names("patterns", &args.patterns.items())?,
             excludes: names("excludes", args.excludes.as_deref().unwrap_or_default())?,
             age: (args.age.as_deref().map(|age| amount("age", age, &SECONDS))).transpose()?,
             size: (args

@@ -15,6 +15,7 @@ use super::disk::{
     Algorithm, Kind, Read, Stat, TEXT_LIMIT, checksums, expand, list, observe, shown,
 };
 use super::stat::facts;
+use crate::selection::Selection;
 
 pub(super) struct Find;
 
@@ -24,10 +25,10 @@ pub(super) struct Args {
     /// The folders to look in.
     #[schemars(extend("x-aliases" = ["name", "path"]))]
     paths: Vec<String>,
-    /// Shell patterns, of which a file's name must match one.
+    /// A list of shell patterns, of which a file's name must match one.
     #[serde(default)]
     #[schemars(extend("x-aliases" = ["pattern"]))]
-    patterns: Vec<String>,
+    patterns: Selection,
     /// Shell patterns, of which a file's name must match none.
     #[schemars(extend("x-aliases" = ["exclude"]))]
     excludes: Option<Vec<String>>,

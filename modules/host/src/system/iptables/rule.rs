@@ -3,10 +3,10 @@
 use gatewright_api::{Failure, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value as Json;
 
 use super::IpVersion;
 use crate::exclusive;
+use crate::selection::Selection;
 use crate::step::Words;
 
 #[derive(Deserialize, JsonSchema)]
@@ -31,7 +31,7 @@ pub(super) struct Rule {
     destination_port: Option<String>,
     /// A list of ports or ranges that it may go to.
     #[serde(default)]
-    destination_ports: Json,
+    destination_ports: Selection,
     /// The TCP flags that it has.
     tcp_flags: Option<TcpFlags>,
     /// `match` takes only packets that open a TCP connection, and `negate` only the others.
@@ -41,7 +41,7 @@ pub(super) struct Rule {
     icmp_type: Option<String>,
     /// A list of states that its connection may be in, such as `ESTABLISHED`.
     #[serde(default)]
-    ctstate: Json,
+    ctstate: Selection,
     /// The user that sent it.
     uid_owner: Option<String>,
     /// The group that sent it.
@@ -114,18 +114,9 @@ impl Words {
     }
 }
 
-/// These lists are taken as given: coercion would make empty text an empty list, which means "any".
-fn with_commas(list: &Json) -> Option<String> {
-    let text = |item: &Json| {
-        item.as_str()
-            .map_or_else(|| item.to_string(), str::to_owned)
-    };
-    match list {
-        Json::Null => None,
-        Json::Array(items) if items.is_empty() => None,
-        Json::Array(items) => Some(Vec::from_iter(items.iter().map(text)).join(",")),
-        one => Some(text(one)),
-    }
+fn with_commas(selection: &Selection) -> Option<String> {
+    let items = selection.items();
+    (!items.is_empty()).then(|| items.join(","))
 }
 
 impl Rule {
