@@ -79,6 +79,12 @@ fn bad_input_is_refused_before_anything_is_written() {
     }
     for (module, arguments, cause) in [
         ("consul_role", "name=r policies=", "must be a list"),
+        (
+            "consul_policy",
+            "name=p valid_datacenters=",
+            "not empty text",
+        ),
+        ("consul_session", "checks=", "not empty text"),
         ("consul_acl_bootstrap", "bootstrap_secret=", "is empty"),
     ] {
         let ran = scratch.run(&["run", "localhost", "-m", module, "-a", arguments]);

@@ -61,6 +61,7 @@ fn a_mistake_is_found_at_its_line_before_anything_is_written() {
     let cases = [
         (vec!["descripton: web"], 7, "did you mean `description`"),
         (vec!["security_group_rules: ''"], 7, "must be a list"),
+        (vec!["shared_with: ''"], 7, "not empty text"),
         (vec![&long], 7, "shorten it to 255"),
         (list("- protocol: tpc"), 9, "`tpc` is not a protocol"),
         (list("- remote_group: nobody"), 9, "`nobody` was not found"),

@@ -101,6 +101,7 @@ fn spec_of(options: &Value, scope: &Scope) -> Result<Spec, Fault> {
                 .map(Value::to_string)
                 .collect(),
             help: String::new(),
+            refuses_blank: false,
             shape: shape_of(option, "type", scope)?,
             required: required.and_then(|flag| flag.to_switch()) == Some(true),
             default: None,

@@ -9,7 +9,7 @@ use gatewright_data::{Error, Map, Value};
 use crate::inventory::HostId;
 use crate::runner::events::{Shown, TaskInfo, TaskResult, Verdict};
 use crate::runner::includes::IncludeRequest;
-use crate::template::Fault;
+use crate::template::{Fault, is_line_break};
 
 const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
@@ -247,10 +247,10 @@ impl From<Failure> for TaskOutcome {
     }
 }
 
-/// Python's `splitlines`, for which a lone carriage return ends a line too.
+/// Python's `splitlines`, for which a lone carriage return or a form feed ends a line too.
 fn lines(text: &str) -> Value {
     text.replace("\r\n", "\n")
-        .split_terminator(['\n', '\r'])
+        .split_terminator(is_line_break)
         .collect()
 }
 

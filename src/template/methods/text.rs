@@ -164,11 +164,14 @@ fn words(text: &str, most: usize, from: End) -> Result<Vec<&str>> {
     }))
 }
 
+pub(crate) fn is_line_break(letter: char) -> bool {
+    matches!(letter, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
 pub(in crate::template) fn lines(text: &str, keep_ends: bool) -> Result<Vec<&str>> {
-    let is_break = |letter| "\n\r\x0b\x0c\x1c\x1d\x1e\u{85}\u{2028}\u{2029}".contains(letter);
     let mut rest = text;
     bounded(std::iter::from_fn(|| {
-        let (line, mut after) = rest.split_once(is_break).unwrap_or((rest, ""));
+        let (line, mut after) = rest.split_once(is_line_break).unwrap_or((rest, ""));
         if rest.get(line.len()..)?.starts_with("\r\n") {
             after = after.get(1..)?;
         }

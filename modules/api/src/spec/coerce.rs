@@ -92,6 +92,11 @@ impl Walk<'_> {
             return;
         }
         let path = format!("{prefix}{key}");
+        if parameter.refuses_blank && value.as_str() == Some("") {
+            let error = Error::new(format!("`{path}` must be a list, not empty text"));
+            let remedy = "write [] for an empty list, or leave it out with `omit`";
+            self.faults.push(error.remedy(remedy).at(key.origin()));
+        }
         let converted = self.value(&parameter.shape, value, &path, key);
         // As in Ansible, an alias wins over the name, which may come from `module_defaults`.
         if key.as_str() != Some(&parameter.name) || !fields.contains_key(&parameter.name) {

@@ -6,6 +6,7 @@
 //! | optional | `Option<T>`: unset and null are `None`; an empty list or text stays empty |
 //! | a default | `#[schemars(extend("default" = 8500))]`, or `#[serde(default)]` |
 //! | aliases | `#[schemars(extend("x-aliases" = ["dest"]))]` |
+//! | a list that empty text must not clear | `#[schemars(extend("x-refuses-blank" = true))]` |
 //! | choices | an enum of unit variants |
 //! | a secret | the type [`Secret`](crate::Secret) |
 //! | any value, null too | `serde_json::Value` |
@@ -36,6 +37,8 @@ pub struct Parameter {
     pub help: String,
     pub shape: Shape,
     pub required: bool,
+    /// Empty text is an error, and not an empty list: a blank variable would widen or clear.
+    pub refuses_blank: bool,
     pub default: Option<Json>,
 }
 

@@ -28,6 +28,7 @@ fn spec(schema: &Json) -> Spec {
             help: description(schema),
             shape: shape(schema),
             required: required.contains(name) && default.is_none(),
+            refuses_blank: schema["x-refuses-blank"] == true,
             default,
         }
     };

@@ -35,6 +35,7 @@ struct ServiceIdentity {
     #[schemars(extend("x-aliases" = ["name"]))]
     service_name: String,
     /// Where the identity holds. Default: everywhere.
+    #[schemars(extend("x-refuses-blank" = true))]
     datacenters: Option<Vec<String>>,
 }
 

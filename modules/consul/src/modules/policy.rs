@@ -21,6 +21,7 @@ pub(crate) struct Args {
     /// The rules, in HCL or JSON. They are compared as text.
     rules: Option<String>,
     /// The datacenters in which the policy holds; `[]` means all.
+    #[schemars(extend("x-refuses-blank" = true))]
     valid_datacenters: Option<Vec<String>>,
     #[serde(flatten)]
     access: Access,

@@ -24,6 +24,7 @@ pub(crate) struct Args {
     /// The node that the session belongs to. Default for a new one: the agent's.
     node: Option<String>,
     /// The health checks whose failure ends the session. Default: the node's `serfHealth`.
+    #[schemars(extend("x-refuses-blank" = true))]
     checks: Option<Vec<String>>,
     /// For how many seconds after its end nobody can take the locks that it held.
     #[schemars(extend("default" = 15))]

@@ -36,9 +36,11 @@ pub(crate) struct Args {
     /// the rules are not touched.
     security_group_rules: Option<Vec<RuleFields>>,
     /// All of the group's tags. Left out, they are not touched.
+    #[schemars(extend("x-refuses-blank" = true))]
     tags: Option<Vec<String>>,
     /// All the projects, by name or ID, that may use the group, as a remote and on their ports;
     /// `*` is every project. Left out, sharing is not touched.
+    #[schemars(extend("x-refuses-blank" = true))]
     shared_with: Option<Vec<String>>,
     #[serde(flatten)]
     access: Access,
