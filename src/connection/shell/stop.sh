@@ -30,16 +30,18 @@ descendants() {
 # Sends signal $1 to the processes $2 and to the descendants of the rest, and adds all to $doomed.
 # They are frozen first: a child that is born after the search would lose its parent, and live on.
 strike() {
-    signal=$1 frozen=$2
+    signal=$1 found=$2 frozen=
     shift 2
-    [ -z "$frozen" ] || kill -s STOP $frozen
+    # The first search precedes any freezing: when gatewright's death orphans a group, a frozen
+    # member dies of SIGHUP, and no longer leads to its children.
+    found=${found:+$found }$(descendants "$@" $found)
     # The limit is for another user's processes, which cannot be frozen.
     for _ in 1 2 3 4 5; do
-        found=$(descendants "$@" $frozen)
         [ -n "$found" ] || break
         kill -s STOP $found
         # Children come first, so that no parent such as sudo wakes to find its child stopped.
         for pid in $found; do frozen="$pid $frozen"; done
+        found=$(descendants "$@" $frozen)
     done
     [ -n "$frozen" ] || return 0
     kill -s "$signal" $frozen
