@@ -208,6 +208,10 @@ impl Wanted {
         self.given.mode.is_some()
     }
 
+    pub(crate) fn changes_owner_of(&self, file: &Stat) -> bool {
+        self.owner_change(&mut file.clone()).is_some()
+    }
+
     fn owner_change(&self, file: &mut Stat) -> Option<Operation> {
         let differs = |id: &Id, current: u32| file.is_planned || *id != Id::Known(current);
         let uid = self.uid.filter(|uid| differs(uid, file.uid));

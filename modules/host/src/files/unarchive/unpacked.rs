@@ -146,6 +146,16 @@ impl Unpacked<'_> {
         })
     }
 
+    /// A program that the task gives to another owner or group loses its setuid and setgid bits.
+    fn archived_mode(&self, new: &Stat, found: &Found) -> u32 {
+        let is_given_away = found.dest.wanted.changes_owner_of(new);
+        match new.kind {
+            Kind::File if is_given_away && new.mode & 0o010 != 0 => new.mode & !0o6000,
+            Kind::File if is_given_away => new.mode & !0o4000,
+            _ => new.mode,
+        }
+    }
+
     /// Gives an entry the archive's owner and mode, where the task names none, and the task's.
     fn adjustment(&self, entry: &Entry, found: &Found, unpacks: bool) -> Result<Vec<Operation>> {
         let (new, given) = (&entry.stat, &self.staging.args.attributes);
@@ -181,7 +191,7 @@ impl Unpacked<'_> {
             } else {
                 0
             };
-            let mode = new.mode | inherited;
+            let mode = self.archived_mode(new, found) | inherited;
             if given.mode.is_none() && file.kind != Kind::Link && file.mode != mode {
                 operations.push(Operation::Mode(mode));
             }
