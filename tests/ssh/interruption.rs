@@ -50,6 +50,9 @@ fn interrupt(signal: Signal, seconds: u32) -> Ran {
     let command = command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let run = command.process_group(0).spawn().unwrap();
     eventually("every host sleeps", || sleepers(&site, seconds) == 5);
+    // A command on the controller gets its watcher only once it has run for a moment.
+    let is_watcher = |line: &String| line.contains("gatewright-watch");
+    eventually("it is watched", || site.processes().iter().any(is_watcher));
 
     kill_process_group(Pid::from_child(&run), signal).unwrap();
     let ran = Ran::new(&run.wait_with_output().unwrap(), site.scratch.folder());
