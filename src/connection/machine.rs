@@ -95,7 +95,7 @@ impl Machine {
         let dismissed: Vec<_> = (locked(&self.state).idle)
             .extract_if(.., is_in_the_way)
             .collect();
-        join_all(dismissed.into_iter().map(|(_, shell)| shell.leave())).await;
+        join_all(dismissed.into_iter().map(|(_, shell)| shell.vacate())).await;
     }
 
     pub(super) async fn release(&self, lease: Lease) {

@@ -174,6 +174,22 @@ impl Shell {
 
     /// Ends an idle shell without the search for a step to stop.
     pub(super) async fn leave(mut self) {
+        self.say_farewell().await;
+    }
+
+    /// Leaves, and waits until the shell's processes are gone.
+    pub(super) async fn vacate(mut self) {
+        self.say_farewell().await;
+        let ending = async {
+            // The watcher ends when it cannot pass this on. The end of input would not get through
+            // a terminal.
+            self.channel.send(b"\n").await;
+            while self.channel.listen().await {}
+        };
+        let _lingering = timeout(FAREWELL_LIMIT, ending).await;
+    }
+
+    async fn say_farewell(&mut self) {
         let line = format!("{} gw_leave\n", self.key.as_str());
         let farewell = async {
             self.channel.send(line.as_bytes()).await;
