@@ -162,6 +162,5 @@ impl Linter<'_> {
 }
 
 fn is_plainly_missing(task: &Task) -> bool {
-    let is_plain = task.keywords.when.is_empty() && task.looping.is_none();
-    is_plain && matches!(task.action, Action::Missing(_))
+    task.is_unconditional() && matches!(task.action, Action::Missing(_))
 }

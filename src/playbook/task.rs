@@ -245,6 +245,11 @@ impl Task {
         )
     }
 
+    /// Neither a `when` nor a loop can keep it from running.
+    pub(crate) fn is_unconditional(&self) -> bool {
+        self.keywords.when.is_empty() && self.looping.is_none()
+    }
+
     /// The heading before rendering and without the role's name.
     pub(crate) fn title(&self) -> Value {
         if let Some(name) = self.name.as_ref().filter(|name| name.is_truthy()) {

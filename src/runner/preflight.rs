@@ -5,8 +5,8 @@ use crate::playbook::{Action, Play, Playbook, Step, TagFilter, Task};
 
 /// Whether every host that gets this far runs the task.
 fn sure_to_run(task: &Task, rescuing: bool, tags: &TagFilter) -> bool {
-    let plain = task.keywords.when.is_empty() && task.looping.is_none();
-    plain && !rescuing && !task.site.in_handlers && tags.selects(&task.keywords.tags)
+    let is_on_the_way = !rescuing && !task.site.in_handlers && tags.selects(&task.keywords.tags);
+    is_on_the_way && task.is_unconditional()
 }
 
 pub(super) fn check(workspace: &Workspace, playbooks: &[Playbook]) -> Result<(), Halt> {

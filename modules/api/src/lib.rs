@@ -11,6 +11,7 @@ mod reconcile;
 mod run;
 mod secret;
 pub mod spec;
+mod zone;
 
 pub use context::{Author, Context, Mode, TemplateOptions, Waiting};
 pub use failure::Failure;
@@ -20,5 +21,6 @@ pub use outcome::{Diff, Fields, Outcome, Status};
 pub use reconcile::{Applied, Resource, reconcile};
 pub use run::{Lock, Run};
 pub use secret::{MASK, Secret, Secrets};
+pub use zone::local_zone;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;

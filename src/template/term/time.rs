@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::sync::LazyLock;
 
+use gatewright_api::local_zone;
 use gatewright_data::{Kind, Value};
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::strtime::{self, BrokenDownTime};
@@ -29,17 +29,6 @@ pub(in crate::template) struct Span(SignedDuration);
 
 fn problem(error: jiff::Error) -> Problem {
     Problem::new(error.to_string())
-}
-
-/// jiff lists the whole zone database to learn the local zone's name, which is not needed here.
-fn local_zone() -> TimeZone {
-    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
-        let rules = std::fs::read("/etc/localtime").ok();
-        let rules = rules.filter(|_| std::env::var_os("TZ").is_none());
-        let zone = rules.and_then(|rules| TimeZone::tzif("local", &rules).ok());
-        zone.unwrap_or_else(TimeZone::system)
-    });
-    ZONE.clone()
 }
 
 /// A time as the controller's clock shows it, or else in UTC.

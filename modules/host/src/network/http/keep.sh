@@ -1,10 +1,6 @@
 # shellcheck shell=sh
 # Removes the folder $1 after a line of input or the input's end, or when it is told to stop.
 folder=$1
-remove() {
-    trap '' HUP INT TERM PIPE
-    exec rm -rf "$folder"
-}
-trap remove HUP INT TERM PIPE
+remove() { exec rm -rf "$folder"; }
+finally remove
 read -r _
-remove
