@@ -33,7 +33,9 @@ impl Answer<'_> {
             if self.shows_diff {
                 page.diffs(&outcome.diffs);
             }
-            if self.result.is_ok() || outcome.is_changed() {
+            // A question whose expectation failed still has its answer.
+            let has_answer = self.only_reads && outcome.summary.is_some();
+            if self.result.is_ok() || outcome.is_changed() || has_answer {
                 self.summarise(outcome, page);
             }
         }

@@ -16,6 +16,7 @@ struct Detail {
     parameter: Option<String>,
     partial: Outcome,
     reach: Reach,
+    exit_code: Option<u8>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,6 +56,12 @@ impl Failure {
         self
     }
 
+    /// Has a one-shot command exit with `code` instead of 2.
+    pub fn exit_code(mut self, code: u8) -> Self {
+        self.0.exit_code = Some(code);
+        self
+    }
+
     /// Says what was being done, in front of the cause.
     pub fn during(mut self, doing: impl fmt::Display) -> Self {
         self.0.error.message = format!("{doing}: {}", self.0.error.message);
@@ -88,6 +95,10 @@ impl Failure {
         self.0.parameter.as_deref()
     }
 
+    pub fn code(&self) -> Option<u8> {
+        self.0.exit_code
+    }
+
     pub fn partial(&self) -> &Outcome {
         &self.0.partial
     }
@@ -109,6 +120,7 @@ impl From<Error> for Failure {
             parameter: None,
             partial: Outcome::ok(),
             reach: Reach::Reached,
+            exit_code: None,
         }))
     }
 }

@@ -1,6 +1,8 @@
 //! The contract between gatewright and its modules: `run(typed arguments, Context) -> Outcome`.
 
+pub mod audit;
 mod context;
+mod controller_file;
 mod failure;
 pub mod host;
 pub mod http;
@@ -10,7 +12,9 @@ pub mod private_file;
 mod reconcile;
 mod run;
 mod secret;
+pub mod snapshot;
 pub mod spec;
+pub mod table;
 mod zone;
 
 pub use context::{Author, Context, Mode, TemplateOptions, Waiting};

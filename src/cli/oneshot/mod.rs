@@ -103,7 +103,7 @@ fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches, switches: &Switches) 
     });
     match (reports.finish(), result) {
         (Err(error), _) => super::fail(&error, FAILED),
-        (Ok(()), Err(_)) => ExitCode::from(FAILED),
+        (Ok(()), Err(failure)) => ExitCode::from(failure.code().unwrap_or(FAILED)),
         (Ok(()), Ok(_)) => ExitCode::SUCCESS,
     }
 }
