@@ -18,19 +18,28 @@ pub(super) struct Call {
     pub(super) secrets: Secrets,
     /// Who hears of long waits, and answers questions.
     pub(super) watcher: Option<Arc<dyn Reporter>>,
+    /// A one-shot command, as against a task of Ansible's.
+    pub(super) is_command: bool,
+    /// Whether the caller is given the secrets in the result.
+    pub(super) keeps_result: bool,
 }
 
 impl Call {
     pub(super) fn run(self, module: &Entry, arguments: &Map) -> Result<Outcome, Failure> {
         let runtime = super::runtime()?;
+        let watcher = self.watcher.clone();
+        let notify = |notice: &str| {
+            if let Some(watcher) = watcher {
+                watcher.report(Event::Warning(Error::new(notice)));
+            }
+        };
         let result = runtime.block_on(async {
             let pool = Pool::new(self.secrets.clone());
             let context = Context {
                 host: pool.controller(),
                 play_host: None,
                 controller: pool.controller(),
-                author: Arc::new(Caller(self.watcher)),
-                run: Arc::new(Run::new(self.secrets)),
+                run: Arc::new(Run::new(self.secrets.clone())),
                 mode: if self.is_check {
                     Mode::CheckTask
                 } else {
@@ -38,10 +47,16 @@ impl Call {
                 },
                 diff: self.shows_diff,
                 host_name: "localhost".into(),
+                author: Arc::new(self),
             };
-            let called = module.call(arguments, &context).await;
+            let result = tokio::select! {
+                // A module that held a signal off until its end still gives its result.
+                biased;
+                called = module.call(arguments, &context) => called.result,
+                _ = context.run.interruption(notify) => Err(Failure::new("the run was interrupted")),
+            };
             pool.close().await;
-            called.result
+            result
         });
         // A name lookup that hangs must not hold up the answer.
         runtime.shutdown_background();
@@ -50,9 +65,7 @@ impl Call {
 }
 
 /// An author with a working folder, and no variables, roles or vault password.
-struct Caller(Option<Arc<dyn Reporter>>);
-
-impl Author for Caller {
+impl Author for Call {
     fn find(&self, folder: &str, name: &str) -> Result<PathBuf, Error> {
         files::find(&[self.base_folder()], folder, name)
     }
@@ -81,14 +94,22 @@ impl Author for Caller {
     }
 
     fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
-        self.0.as_ref()?.ask(prompt, echo)
+        self.watcher.as_ref()?.ask(prompt, echo)
     }
 
     fn waiting(&self, reason: Option<String>) {
-        if let Some(watcher) = &self.0 {
+        if let Some(watcher) = &self.watcher {
             let host = "".into();
             watcher.report(Event::Waiting { host, reason });
         }
+    }
+
+    fn is_command(&self) -> bool {
+        self.is_command
+    }
+
+    fn keeps_result(&self) -> bool {
+        self.keeps_result
     }
 }
 

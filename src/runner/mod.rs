@@ -22,7 +22,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gatewright_api::Run;
 use gatewright_data::Error;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
 use self::events::{Event, Reporter};
@@ -132,18 +131,19 @@ impl Runner {
 
     /// Runs the playbooks in turn, until one fails or a signal comes.
     pub(crate) async fn run(self: &Arc<Self>, playbooks: &[Playbook]) -> Exit {
+        let notify = |notice: &str| self.warn(Error::new(notice));
         let ended = tokio::select! {
-            ended = self.run_playbooks(playbooks) => Some(ended),
-            () = interruption() => None,
+            ended = self.run_playbooks(playbooks) => Ok(ended),
+            interruption = self.run.interruption(notify) => Err(interruption),
         };
         let exit = match ended {
-            Some(Ok(exit)) => exit,
-            Some(Err(Halt { error, exit })) => {
+            Ok(Ok(exit)) => exit,
+            Ok(Err(Halt { error, exit })) => {
                 self.pass_on_warnings();
                 self.report(Event::Fatal(error));
                 exit
             }
-            None => {
+            Err(_) => {
                 self.recap(true);
                 Exit::Interrupted
             }
@@ -219,18 +219,5 @@ impl Runner {
 
     fn next_task_id(&self) -> u64 {
         self.tasks_started.fetch_add(1, Ordering::Relaxed)
-    }
-}
-
-async fn interruption() {
-    let wait = |kind| async move {
-        match signal(kind) {
-            Ok(mut signals) => drop(signals.recv().await),
-            Err(_) => std::future::pending().await,
-        }
-    };
-    tokio::select! {
-        () = wait(SignalKind::interrupt()) => {}
-        () = wait(SignalKind::terminate()) => {}
     }
 }

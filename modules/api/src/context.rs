@@ -38,6 +38,12 @@ impl Context {
         self.mode != Mode::Apply
     }
 
+    /// Whether this is a one-shot command, and no task. A command is often typed just to look,
+    /// and a script sees only its exit code, so it may refuse or fail where a task would not.
+    pub fn is_command(&self) -> bool {
+        self.author.is_command()
+    }
+
     /// Tells a watching person why the task takes long, until the guard is dropped.
     pub fn waiting(&self, reason: impl Into<String>) -> Waiting {
         self.author.waiting(Some(reason.into()));
@@ -80,6 +86,14 @@ pub trait Author: Send + Sync {
 
     /// Use [`Context::waiting`].
     fn waiting(&self, reason: Option<String>);
+
+    /// Use [`Context::is_command`].
+    fn is_command(&self) -> bool {
+        false
+    }
+
+    /// Whether a secret in the result reaches the author: it is registered, or printed unmasked.
+    fn keeps_result(&self) -> bool;
 }
 
 /// The `template` module's Jinja settings. `None` leaves Ansible's default.

@@ -12,6 +12,7 @@ pub mod private_file;
 mod reconcile;
 mod run;
 mod secret;
+mod signals;
 pub mod snapshot;
 pub mod spec;
 pub mod table;
@@ -25,6 +26,7 @@ pub use outcome::{Diff, Fields, Outcome, Status};
 pub use reconcile::{Applied, Resource, reconcile};
 pub use run::{Lock, Run};
 pub use secret::{MASK, Secret, Secrets};
+pub use signals::{Interruption, SignalHold};
 pub use zone::local_zone;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;

@@ -56,6 +56,8 @@ fn call(args: &Args, secrets: &Secrets) -> Result<Outcome> {
         shows_diff: is_set("_ansible_diff"),
         secrets: secrets.clone(),
         watcher: None,
+        is_command: false,
+        keeps_result: true,
     };
     call.run(&module, &arguments)
 }

@@ -94,11 +94,7 @@ impl Given<'_> {
                     _ => error,
                 };
                 let bytes = self.read(path).map_err(hint)?;
-                match shape {
-                    Shape::Content => Ok(Value::from_bytes(bytes)),
-                    Shape::Text => Ok(text::decode(&bytes, Path::new(path))?.into()),
-                    _ => document(shape, &text::decode(&bytes, Path::new(path))?, path),
-                }
+                from_file(shape, bytes, path, flag)
             }
             _ if is_free_mapping(shape, word) && names_a_secret(word) => {
                 Err(exposed(flag)
@@ -176,6 +172,23 @@ fn names_a_secret(mapping: &str) -> bool {
     ["secret", "password", "token", "jwt"]
         .into_iter()
         .any(is_key)
+}
+
+/// A failed export or pipe leaves an empty file, which does not ask for a value to be cleared.
+fn from_file(shape: &Shape, bytes: Vec<u8>, path: &str, flag: &str) -> Result<Value, Error> {
+    let content = match shape {
+        Shape::Content if !bytes.is_empty() => return Ok(Value::from_bytes(bytes)),
+        _ => text::decode(&bytes, Path::new(path))?,
+    };
+    match shape {
+        Shape::Text | Shape::Content if content.trim().is_empty() => {
+            let source = if path == "-" { "stdin" } else { path };
+            Err(Error::new(format!("there is nothing in {source}"))
+                .remedy(format!("to give empty text, write {flag} ''")))
+        }
+        Shape::Text => Ok(content.into()),
+        _ => document(shape, &content, path),
+    }
 }
 
 /// A value written on the command line. Text stays text: `no` and `0644` are not read as YAML.

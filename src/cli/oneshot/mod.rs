@@ -91,6 +91,8 @@ fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches, switches: &Switches) 
         shows_diff: switches.diff,
         secrets,
         watcher: Some(reports.clone()),
+        is_command: true,
+        keeps_result: switches.show_secrets,
     };
     let result = arguments::collect(suite.name, entry, matches)
         .and_then(|arguments| call.run(entry, &arguments));

@@ -81,4 +81,8 @@ impl Author for TaskAuthor {
             reason,
         });
     }
+
+    fn keeps_result(&self) -> bool {
+        self.task.register.is_some()
+    }
 }
