@@ -111,6 +111,13 @@ impl Author for Call {
     fn keeps_result(&self) -> bool {
         self.keeps_result
     }
+
+    fn request(&self, line: String) {
+        if let Some(watcher) = &self.watcher {
+            let host = "".into();
+            watcher.report(Event::Request { host, line });
+        }
+    }
 }
 
 fn needs_a_playbook(why: &str, path: &Path) -> Error {

@@ -40,6 +40,10 @@ fn describe(event: &Event, page: &Page) -> Option<(&'static str, Json)> {
             "route",
             json!({ "host": **host, "route": masker.name(route) }),
         ),
+        Event::Request { host, line } => (
+            "request",
+            json!({ "host": **host, "request": masker.text(line) }),
+        ),
         Event::Waiting {
             host,
             reason: Some(reason),

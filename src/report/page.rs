@@ -62,6 +62,12 @@ impl Page {
         self.say(Tone::Verbose, &one_line(&text));
     }
 
+    /// A command's own line at `-vvv`. It goes to stderr, as stdout is the answer.
+    pub(super) fn beside_answer(&mut self, text: &str) {
+        let line = one_line(&self.masker.text(text)).into_owned();
+        self.streams.lines(Stream::Err, Tone::Verbose, &line);
+    }
+
     /// Says once why a host takes long.
     pub(super) fn waiting(&mut self, host: &str, reason: &str) {
         let reason = self.masker.text(reason);

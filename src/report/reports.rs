@@ -48,7 +48,7 @@ impl Reports {
         };
         let verbosity = options.verbosity.max(settings.verbosity);
         let mut page = Page::new(settings, verbosity, masker);
-        if verbosity > 0 && options.format == Format::Console {
+        if verbosity > 0 && options.format == Format::Console && options.layout != Layout::OneShot {
             let line = match &settings.config_file {
                 Some(path) => format!("Using {} as config file", path.display()),
                 None => "No config file found; using defaults".to_owned(),
@@ -134,10 +134,15 @@ impl State {
         self.before_any_layout(event);
         let page = &mut self.page;
         match (self.layout, self.format, event) {
+            (Layout::OneShot, _, Event::Request { line, .. }) if page.verbosity >= dump::FULL => {
+                page.beside_answer(line);
+            }
             (Layout::OneShot, ..) => {}
             (_, Format::Json, _) => json::show(event, page),
-            (_, _, Event::Route { host, route }) if page.verbosity >= dump::FULL => {
-                page.aside(host, route);
+            (_, _, Event::Route { host, route: line } | Event::Request { host, line })
+                if page.verbosity >= dump::FULL =>
+            {
+                page.aside(host, line);
             }
             (Layout::Playbook, ..) => self.console.show(event, page),
             (layout, _, Event::HostFinished(result)) => {

@@ -35,6 +35,11 @@ pub(crate) enum Event {
         host: Arc<str>,
         route: String,
     },
+    /// For `-vvv`: one request to a cloud's API.
+    Request {
+        host: Arc<str>,
+        line: String,
+    },
     /// Why a host takes long, or `None` when that wait is over.
     Waiting {
         host: Arc<str>,

@@ -94,6 +94,9 @@ pub trait Author: Send + Sync {
 
     /// Whether a secret in the result reaches the author: it is registered, or printed unmasked.
     fn keeps_result(&self) -> bool;
+
+    /// For `-vvv`: one request to a cloud's API, with its status and time.
+    fn request(&self, line: String);
 }
 
 /// The `template` module's Jinja settings. `None` leaves Ansible's default.

@@ -15,6 +15,7 @@ mod secret;
 mod signals;
 pub mod snapshot;
 pub mod spec;
+pub mod store;
 pub mod table;
 mod zone;
 

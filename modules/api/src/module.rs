@@ -22,6 +22,12 @@ pub trait Module: 'static {
     /// Whether the module has a [`Module::start`] of its own.
     const STARTS: bool = false;
 
+    /// Finds what is wrong with the arguments, with no I/O. It comes before every run, and `lint`
+    /// calls it too. `Ok` has the hazards: what will work, and may not be meant.
+    fn check(_args: &Self::Args) -> Result<Vec<Failure>> {
+        Ok(Vec::new())
+    }
+
     fn run(args: Self::Args, context: &Context) -> impl Future<Output = Result<Outcome>> + Send;
 
     /// Runs the items of a loop together, if [`About::batches`]. There is one result for each
@@ -135,7 +141,7 @@ pub struct Entry {
     pub about: About,
     spec: OnceLock<Spec>,
     make_spec: fn() -> Spec,
-    check: fn(Fields) -> Result<()>,
+    check: fn(Fields) -> Result<Vec<Failure>>,
     run: for<'a> fn(Fields, &'a Context) -> BoxFuture<'a, Result<Outcome>>,
     starts: bool,
     start: for<'a> fn(Fields, Duration, &'a Context) -> BoxFuture<'a, Result<Outcome>>,
@@ -156,11 +162,13 @@ impl Entry {
             about: M::ABOUT,
             spec: OnceLock::new(),
             make_spec: Spec::of::<M::Args>,
-            check: |fields| typed::<M::Args>(fields).map(drop),
-            run: |fields, context| Box::pin(async move { M::run(typed(fields)?, context).await }),
+            check: |fields| M::check(&typed(fields)?),
+            run: |fields, context| {
+                Box::pin(async move { M::run(checked::<M>(fields)?, context).await })
+            },
             starts: M::STARTS,
             start: |fields, limit, context| {
-                Box::pin(async move { M::start(typed(fields)?, limit, context).await })
+                Box::pin(async move { M::start(checked::<M>(fields)?, limit, context).await })
             },
             run_batch: |items, context| Box::pin(run_valid_items::<M>(items, context)),
         }
@@ -177,7 +185,7 @@ impl Entry {
             about,
             spec: OnceLock::new(),
             make_spec: Spec::of::<Args>,
-            check: |fields| typed::<Args>(fields).map(drop),
+            check: |fields| typed::<Args>(fields).map(|_| Vec::new()),
             run: |_, _| Box::pin(async { refusal() }),
             starts: false,
             start: |_, _, _| Box::pin(async { refusal() }),
@@ -199,8 +207,8 @@ impl Entry {
         self.spec.get_or_init(self.make_spec)
     }
 
-    /// Checks rendered arguments without running anything.
-    pub fn validate(&self, arguments: &Map) -> Result<()> {
+    /// Checks rendered arguments without running anything, and gives their hazards.
+    pub fn validate(&self, arguments: &Map) -> Result<Vec<Failure>> {
         (self.check)(
             self.spec()
                 .coerce(self.about.name, arguments, &crate::Secrets::default())?,
@@ -277,9 +285,9 @@ async fn run_valid_items<M: Module>(
     context: &Context,
 ) -> Vec<Result<Outcome>> {
     let mut valid = Vec::new();
-    let checked: Vec<Result<()>> = items
+    let verdicts: Vec<Result<()>> = items
         .into_iter()
-        .map(|fields| typed(fields?).map(|args| valid.push(args)))
+        .map(|fields| checked::<M>(fields?).map(|args| valid.push(args)))
         .collect();
     let mut results = M::run_batch(valid, context).await.into_iter();
     let mut next = || {
@@ -287,10 +295,16 @@ async fn run_valid_items<M: Module>(
             .next()
             .unwrap_or_else(|| Err(Failure::new("the batch gave this item no result")))
     };
-    checked
+    verdicts
         .into_iter()
-        .map(|checked| checked.and_then(|()| next()))
+        .map(|verdict| verdict.and_then(|()| next()))
         .collect()
+}
+
+fn checked<M: Module>(fields: Fields) -> Result<M::Args> {
+    let args = typed(fields)?;
+    M::check(&args)?;
+    Ok(args)
 }
 
 fn typed<Args: DeserializeOwned>(fields: Fields) -> Result<Args> {

@@ -3,7 +3,7 @@
 use crate::{Context, Failure, Mode, Outcome, Result, Status};
 
 /// How often a plan may be overtaken by somebody else's change before the task gives up.
-const ATTEMPTS: usize = 5;
+pub(crate) const ATTEMPTS: usize = 5;
 
 /// A wanted state, with the means to read and change the real one.
 pub trait Resource: Sync {
@@ -69,11 +69,12 @@ pub async fn reconcile<R: Resource>(resource: &R, context: &Context) -> Result<O
             before = state.clone();
         }
     }
-    Err(Failure::new(format!(
-        "something else changed it during each of {ATTEMPTS} attempts"
-    ))
-    .remedy("find what else manages it, and run again")
-    .after(Outcome::changed_if(!done.is_empty())))
+    Err(always_overtaken().after(Outcome::changed_if(!done.is_empty())))
+}
+
+pub(crate) fn always_overtaken() -> Failure {
+    let message = format!("something else changed it during each of {ATTEMPTS} attempts");
+    Failure::new(message).remedy("find what else manages it, and run again")
 }
 
 async fn apply_plan<R: Resource>(

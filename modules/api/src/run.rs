@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use sha2::{Digest, Sha256};
 use tokio::sync::OwnedMutexGuard;
 
+use crate::store::Journal;
 use crate::{Failure, Result, Secrets};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(900);
@@ -19,6 +20,7 @@ const LOCK_POLL: Duration = Duration::from_millis(15);
 #[derive(Default)]
 pub struct Run {
     pub secrets: Secrets,
+    journal: Option<Arc<dyn Journal>>,
     shared: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
 }
@@ -35,6 +37,15 @@ impl Run {
             secrets,
             ..Self::default()
         }
+    }
+
+    pub fn with_journal(mut self, journal: Arc<dyn Journal>) -> Self {
+        self.journal = Some(journal);
+        self
+    }
+
+    pub(crate) fn journal(&self) -> Option<&dyn Journal> {
+        self.journal.as_deref()
     }
 
     /// The run's one value of type `T`, made at first use: logins, clients, a check run's plans.

@@ -34,6 +34,10 @@ struct Switches {
     /// Print passwords and tokens, unmasked
     #[arg(id = "--show-secrets", long = "show-secrets")]
     show_secrets: bool,
+
+    /// With -vvv, show each request's method, path, status and time
+    #[arg(short = 'v', id = "--verbose", long = "verbose", action = clap::ArgAction::Count)]
+    verbosity: u8,
 }
 
 pub(super) fn suite(suite: Suite) -> Subcommand {
@@ -83,6 +87,7 @@ fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches, switches: &Switches) 
             Format::Console
         },
         show_secrets: switches.show_secrets,
+        verbosity: switches.verbosity,
         ..Options::default()
     };
     let reports = Reports::new(options, &Settings::default(), secrets.clone());

@@ -85,4 +85,11 @@ impl Author for TaskAuthor {
     fn keeps_result(&self) -> bool {
         self.task.register.is_some()
     }
+
+    fn request(&self, line: String) {
+        if self.runner.workspace.settings.verbosity >= 3 {
+            let host = Arc::clone(&self.host);
+            self.runner.report(Event::Request { host, line });
+        }
+    }
 }

@@ -1,9 +1,11 @@
-//! Why a request got no whole answer, and so whether it may be sent again.
+//! Why a request to a cloud did not succeed, in enough detail to decide what to do next.
 
 use std::error::Error;
-use std::fmt;
+use std::time::Duration;
+use std::{fmt, io};
 
-use reqwest::Url;
+use reqwest::{StatusCode, Url};
+use rustls::CertificateError;
 
 use crate::Failure;
 use crate::host::RouteFault;
@@ -12,8 +14,18 @@ use crate::host::RouteFault;
 pub enum FaultKind {
     /// No connection was made, so nothing was applied. It may pass.
     NotSent,
-    /// The server may have acted: a time-out, a reset, a cut-off body.
-    Unknown,
+    /// The server cannot serve yet, and did nothing: a rate limit, no leader.
+    Busy,
+    /// The service itself said no, and did nothing.
+    Refused(StatusCode),
+    /// Somebody else changed the object first, and the write did nothing: read and plan again.
+    Conflict,
+    /// The server is done with the request, and did not say whether it took effect.
+    Unconfirmed,
+    /// No whole answer came, and the server may still be working: a reset, a gateway's 502.
+    InFlight,
+    /// As `InFlight`, after the whole time limit.
+    TimedOut,
     /// Trying again cannot help: a certificate, a bad URL, a limit, an unreachable task host.
     Final,
 }
@@ -22,21 +34,40 @@ pub enum FaultKind {
 pub struct Fault {
     pub kind: FaultKind,
     pub failure: Failure,
+    /// The pause that the server asked for.
+    pub retry_after: Option<Duration>,
 }
 
 impl Fault {
-    pub(super) fn of_setup(failure: Failure) -> Self {
+    pub fn new(kind: FaultKind, failure: Failure) -> Self {
         Self {
-            kind: FaultKind::Final,
+            kind,
             failure,
+            retry_after: None,
+        }
+    }
+
+    /// Whether the service refused the request with this status.
+    pub fn is(&self, status: StatusCode) -> bool {
+        self.kind == FaultKind::Refused(status)
+    }
+
+    pub fn may_have_acted(&self) -> bool {
+        use FaultKind::{InFlight, TimedOut, Unconfirmed};
+        matches!(self.kind, Unconfirmed | InFlight | TimedOut)
+    }
+
+    /// Rewords the failure, and keeps its kind.
+    pub fn map(self, reword: impl FnOnce(Failure) -> Failure) -> Self {
+        Self {
+            failure: reword(self.failure),
+            ..self
         }
     }
 
     pub(super) fn of_request(error: &reqwest::Error) -> Self {
         let failure = Failure::new(format!("cannot make the request: {}", cause(error)));
-        Self::of_setup(
-            failure.remedy("check the URL, and that no header or token has a line break"),
-        )
+        Self::from(failure.remedy("check the URL, and that no header or token has a line break"))
     }
 
     pub(super) fn too_large(url: &Url, limit: usize) -> Self {
@@ -45,7 +76,7 @@ impl Fault {
             server(url),
             limit.div_ceil(1 << 20)
         );
-        Self::of_setup(Failure::new(message).remedy("check that the address is the right server's"))
+        Self::from(Failure::new(message).remedy("check that the address is the right server's"))
     }
 
     pub(super) fn of_transport(
@@ -55,7 +86,7 @@ impl Fault {
     ) -> Self {
         let (server, cause) = (server(url), cause(error));
         let unanswered = "check the address and port, and that the server is running";
-        let (kind, message, remedy) = match (route, tls_remedy(&cause)) {
+        let (kind, message, remedy) = match (route, tls_error(error).map(tls_remedy)) {
             (Some(RouteFault::Prohibited), _) => (
                 FaultKind::Final,
                 format!("cannot reach {server}: the host's sshd prohibits TCP forwarding"),
@@ -77,20 +108,17 @@ impl Fault {
                 unanswered,
             ),
             (None, None) if error.is_timeout() => (
-                FaultKind::Unknown,
+                FaultKind::TimedOut,
                 format!("{server} timed out without a whole answer"),
                 "check the server's health, then run again",
             ),
             (None, None) => (
-                FaultKind::Unknown,
+                FaultKind::InFlight,
                 format!("the connection to {server} broke: {cause}"),
                 "check the scheme (http or https) and the server's health, then run again",
             ),
         };
-        Self {
-            kind,
-            failure: Failure::new(message).remedy(remedy),
-        }
+        Self::new(kind, Failure::new(message).remedy(remedy))
     }
 }
 
@@ -105,41 +133,47 @@ pub(super) fn cause(error: &reqwest::Error) -> String {
     innermost.map_or_else(|| "no reason given".to_owned(), ToString::to_string)
 }
 
-fn tls_remedy(cause: &str) -> Option<&'static str> {
-    let remedies = [
-        (
-            "CaUsedAsEndEntity",
-            "the server's certificate is marked CA:TRUE: issue it one with CA:FALSE",
-        ),
-        (
-            "not valid for name",
-            "use a name that the server's certificate lists",
-        ),
-        (
-            "NotValidForName",
-            "use a name that the server's certificate lists",
-        ),
-        (
-            "xpired",
-            "renew the server's certificate, or correct the clock",
-        ),
-        (
-            "invalid peer certificate",
-            "give the certificate of the CA that signed the server's",
-        ),
-        (
-            "received fatal alert",
-            "the server may want a client certificate, or another one",
-        ),
-        (
-            "corrupt message",
-            "this port does not seem to speak TLS: try http",
-        ),
-    ];
-    remedies
-        .into_iter()
-        .find(|(sign, _)| cause.contains(sign))
-        .map(|(_, remedy)| remedy)
+fn tls_error(error: &reqwest::Error) -> Option<&rustls::Error> {
+    let chain = std::iter::successors(error.source(), |error| {
+        // An `io::Error` gives its inner error's source, and not the inner error.
+        match error.downcast_ref::<io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as &dyn Error),
+            None => (*error).source(),
+        }
+    });
+    chain.filter_map(|error| error.downcast_ref()).next()
+}
+
+fn tls_remedy(error: &rustls::Error) -> &'static str {
+    let rustls::Error::InvalidCertificate(fault) = error else {
+        return match error {
+            rustls::Error::AlertReceived(_) => {
+                "the server may want a client certificate, or another one"
+            }
+            rustls::Error::InvalidMessage(_) => "this port does not seem to speak TLS: try http",
+            _ => "check the server's TLS settings",
+        };
+    };
+    match fault {
+        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
+            "use a name that the server's certificate lists"
+        }
+        CertificateError::Expired | CertificateError::ExpiredContext { .. } => {
+            "renew the server's certificate, or correct the clock"
+        }
+        CertificateError::Other(other)
+            if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity) =>
+        {
+            "the server's certificate is marked CA:TRUE: issue it one with CA:FALSE"
+        }
+        _ => "give the certificate of the CA that signed the server's",
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Self::new(FaultKind::Final, failure)
+    }
 }
 
 impl From<Fault> for Failure {

@@ -4,20 +4,24 @@
 
 mod fault;
 mod proxy;
+mod reply;
+mod retry;
 mod tls;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use reqwest::{ClientBuilder, IntoUrl, Method, RequestBuilder, Response, Url};
+use reqwest::{ClientBuilder, IntoUrl, Method, Request, RequestBuilder, Response, Url};
 use tokio::sync::OnceCell;
 
 pub use fault::{Fault, FaultKind};
 use proxy::{Proxy, Relay};
+pub use reply::{Reply, read_body};
+pub use retry::{Backoff, Duplicate, Repeat, retry, write_once};
 
 use crate::host::Route;
-use crate::{Context, Failure, Host, Result, Run};
+use crate::{Author, Context, Failure, Host, Result, Run};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 
@@ -54,6 +58,7 @@ impl Default for Options {
 pub struct Client {
     host: Arc<dyn Host>,
     run: Arc<Run>,
+    author: Arc<dyn Author>,
     options: Options,
     drafts: reqwest::Client,
 }
@@ -90,6 +95,7 @@ impl Client {
         Ok(Self {
             host: Arc::clone(&context.host),
             run: Arc::clone(&context.run),
+            author: Arc::clone(&context.author),
             options: options.clone(),
             drafts,
         })
@@ -103,8 +109,12 @@ impl Client {
     /// Sends a request once. Any status is an answer, not a fault.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
         let request = request.build().map_err(|error| Fault::of_request(&error))?;
+        self.execute(request).await
+    }
+
+    async fn execute(&self, request: Request) -> Result<Response, Fault> {
         let url = request.url().clone();
-        let (client, route) = self.client_for(&url).await.map_err(Fault::of_setup)?;
+        let (client, route) = self.client_for(&url).await?;
         match client.execute(request).await {
             Ok(response) => Ok(response),
             Err(error) if route == Route::Direct || error.is_timeout() => {
@@ -201,21 +211,4 @@ fn address_of(url: &Url) -> Result<(String, u16)> {
                 .remedy("use a URL that starts with http:// or https://"),
         ),
     }
-}
-
-/// The whole body of a reply, refused once it is over `limit` bytes.
-pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, Fault> {
-    let url = response.url().clone();
-    let mut body = Vec::new();
-    while let Some(chunk) = response
-        .chunk()
-        .await
-        .map_err(|error| Fault::of_transport(&error, &url, None))?
-    {
-        if body.len().saturating_add(chunk.len()) > limit {
-            return Err(Fault::too_large(&url, limit));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
 }

@@ -158,8 +158,8 @@ impl From<Fault> for Miss {
     fn from(fault: Fault) -> Self {
         let cause = match fault.kind {
             FaultKind::NotSent => Cause::NoConnection,
-            FaultKind::Unknown => Cause::Lost,
-            FaultKind::Final => Cause::Final,
+            _ if fault.may_have_acted() => Cause::Lost,
+            _ => Cause::Final,
         };
         Self {
             cause,

@@ -166,8 +166,8 @@ impl From<http::Fault> for Miss {
     fn from(fault: http::Fault) -> Self {
         match fault.kind {
             FaultKind::NotSent => Self::NotSent(fault.failure),
-            FaultKind::Unknown => Self::Broken(Fault::InFlight(fault.failure)),
-            FaultKind::Final => Self::Final(Fault::Failed(fault.failure)),
+            _ if fault.may_have_acted() => Self::Broken(Fault::InFlight(fault.failure)),
+            _ => Self::Final(Fault::Failed(fault.failure)),
         }
     }
 }

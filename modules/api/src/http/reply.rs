@@ -1,0 +1,67 @@
+//! An API's whole reply to one request.
+
+use std::time::{Duration, Instant};
+
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::{RequestBuilder, Response, StatusCode};
+
+use super::{Client, Fault};
+
+#[derive(Debug, Clone)]
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Reply {
+    /// The pause that the server asks for, as a number of seconds or as a date.
+    pub fn retry_after(&self) -> Option<Duration> {
+        let value = self.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+        if let Ok(seconds) = value.parse() {
+            return Duration::try_from_secs_f64(seconds).ok();
+        }
+        let then = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
+        then.duration_since(jiff::Timestamp::now()).try_into().ok()
+    }
+}
+
+impl Client {
+    /// Sends a request to a cloud's API once, and reads a reply of at most `limit` bytes.
+    /// `-vvv` shows its method and path, and never its query, headers or body.
+    pub async fn exchange(&self, request: RequestBuilder, limit: usize) -> Result<Reply, Fault> {
+        let request = request.build().map_err(|error| Fault::of_request(&error))?;
+        let line = format!("{} {}", request.method(), request.url().path());
+        let start = Instant::now();
+        let reply = async {
+            let mut response = self.execute(request).await?;
+            Ok(Reply {
+                status: response.status(),
+                headers: std::mem::take(response.headers_mut()),
+                body: read_body(response, limit).await?,
+            })
+        };
+        let reply: Result<Reply, Fault> = reply.await;
+        let status = reply.as_ref().map(|reply| reply.status.as_str());
+        let (status, time) = (status.unwrap_or("no answer"), start.elapsed().as_millis());
+        self.author.request(format!("{line} {status} {time} ms"));
+        reply
+    }
+}
+
+/// The whole body of a reply, refused once it is over `limit` bytes.
+pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, Fault> {
+    let url = response.url().clone();
+    let mut body = Vec::new();
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(|error| Fault::of_transport(&error, &url, None))?
+    {
+        if body.len().saturating_add(chunk.len()) > limit {
+            return Err(Fault::too_large(&url, limit));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}

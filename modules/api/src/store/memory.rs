@@ -1,0 +1,121 @@
+//! A store that is all in memory, for tests that need no server.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use serde_json::Value as Json;
+
+use super::kind::Relation;
+use super::overlay::{id_in, listed};
+use super::{Change, Kind, Object, OnFailure, Query, Store, Written};
+use crate::Failure;
+use crate::http::{Fault, FaultKind};
+
+#[derive(Default)]
+pub struct Memory(Mutex<Contents>);
+
+#[derive(Default)]
+struct Contents {
+    objects: Vec<(&'static Kind, Object)>,
+    made: usize,
+}
+
+impl Memory {
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Store for Memory {
+    fn system(&self, _: &Kind) -> String {
+        "memory".to_owned()
+    }
+
+    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+        Ok(self.contents().find(kind, query))
+    }
+
+    async fn write(&self, changes: &[Change], on_failure: OnFailure) -> Vec<Written> {
+        let mut results: Vec<Written> = Vec::new();
+        for change in changes {
+            results.push(match results.last() {
+                Some(Err(fault)) if on_failure == OnFailure::Stop => Err(fault.clone()),
+                _ => self.contents().write(change),
+            });
+        }
+        results
+    }
+}
+
+impl Contents {
+    fn find(&self, kind: &'static Kind, query: &Query) -> Vec<Object> {
+        let of_kind = self.objects.iter().filter(|(its, _)| *its == kind);
+        let admitted = of_kind.filter(|(_, object)| query.admits(kind, object));
+        let whole = admitted.map(|(_, object)| self.with_children(kind, object.clone()));
+        whole.collect()
+    }
+
+    fn with_children(&self, kind: &Kind, mut object: Object) -> Object {
+        for field in kind.fields {
+            if let Relation::Children {
+                kind: child,
+                parent,
+                are_whole,
+            } = field.relation
+            {
+                let children = self.find(child, &Query::all().with(parent, kind.id_of(&object)));
+                let shown = children.into_iter().map(|it| listed(child, it, are_whole));
+                object.set(field.name, Json::from_iter(shown));
+            }
+        }
+        object
+    }
+
+    fn write(&mut self, change: &Change) -> Written {
+        let kind = change.kind;
+        if change.before.is_none() {
+            self.made += 1;
+            let id = format!("{}-{}", kind.name, self.made);
+            let mut object = Object::from((kind.defaults)()).with(kind.id, Some(id));
+            object.0.extend(change.differences().0);
+            self.objects.push((kind, object.clone()));
+            return Ok(Some(self.with_children(kind, object)));
+        }
+        if change.after.is_none() {
+            self.delete(kind, change.id());
+            return Ok(None);
+        }
+        let mut objects = self.objects.iter_mut();
+        let Some((_, held)) =
+            objects.find(|(its, it)| *its == kind && kind.id_of(it) == change.id())
+        else {
+            let failure = Failure::new(format!("the {} is gone", kind.noun()));
+            return Err(Fault::new(FaultKind::Conflict, failure));
+        };
+        held.0.extend(change.differences().0);
+        let updated = held.clone();
+        Ok(Some(self.with_children(kind, updated)))
+    }
+
+    fn delete(&mut self, kind: &'static Kind, id: &str) {
+        let is_it = |its: &Kind, object: &Object| its == kind && kind.id_of(object) == id;
+        self.objects.retain(|(its, object)| !is_it(its, object));
+        let mut dependents = Vec::new();
+        for (its, object) in &mut self.objects {
+            for field in its.fields.iter().filter(|it| it.target() == Some(kind)) {
+                let own_id = its.id_of(object).to_owned();
+                match (field.relation, object.0.get_mut(field.name)) {
+                    (Relation::BelongsTo(_), Some(owner)) if owner == id => {
+                        dependents.push((*its, own_id));
+                    }
+                    (_, Some(Json::Array(links))) => links.retain(|link| id_in(kind, link) != id),
+                    _ => {}
+                }
+            }
+        }
+        for (its, id) in dependents {
+            self.delete(its, &id);
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Observe, plan, write: the one place through which every change to a cloud passes.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+
+use super::overlay::{Overlay, Planned};
+use super::plan::Stage;
+use super::{Address, Change, Exclusion, OnFailure, Operation, Plan, Planner, Reader, Store};
+use crate::http::{Fault, FaultKind};
+use crate::reconcile::{ATTEMPTS, always_overtaken};
+use crate::{Failure, Lock, Mode, Outcome, Result, Run, Status};
+
+#[derive(Clone)]
+pub struct Reconciler {
+    store: Arc<dyn Store>,
+    run: Arc<Run>,
+    mode: Mode,
+}
+
+impl Reconciler {
+    /// In check mode, nothing reaches `store` but reads.
+    pub fn new(store: Arc<dyn Store>, run: &Arc<Run>, mode: Mode) -> Self {
+        let store = match mode {
+            Mode::Apply => store,
+            Mode::CheckTask => Arc::new(Overlay::new(store, Arc::default())),
+            Mode::CheckRun => Arc::new(Overlay::new(store, run.shared::<Planned>())),
+        };
+        Self {
+            store,
+            run: Arc::clone(run),
+            mode,
+        }
+    }
+
+    pub fn reader(&self) -> Reader {
+        Reader(Arc::clone(&self.store))
+    }
+
+    /// Brings what `planner` manages to its wanted state.
+    pub async fn converge<P: Planner>(&self, planner: &P) -> Result<Outcome> {
+        let state = planner.observe().await?;
+        Convergence::new(self, planner, state).finish().await
+    }
+
+    /// Makes one change, for an action that has no state to converge on. Gives it as it was made.
+    pub async fn write_one(&self, change: Change) -> Result<Change, Fault> {
+        let result = self.write(&[change], OnFailure::Stop).await.pop();
+        result.unwrap_or_else(|| Err(no_result()))
+    }
+
+    /// One result for each change: the change as it was made.
+    pub(super) async fn write(
+        &self,
+        changes: &[Change],
+        on_failure: OnFailure,
+    ) -> Vec<Result<Change, Fault>> {
+        if changes.is_empty() {
+            return Vec::new();
+        }
+        let journal = self.run.journal().filter(|_| self.mode != Mode::CheckTask);
+        if let Some(journal) = journal {
+            let planned = changes.iter().map(|change| (self.address(change), change));
+            if let Err(failure) = journal.admit(&Vec::from_iter(planned)) {
+                return vec![Err(failure.into()); changes.len()];
+            }
+        }
+        let mut written = self.store.write(changes, on_failure).await.into_iter();
+        let as_made = |change: &Change| {
+            let made = Change {
+                kind: change.kind,
+                before: change.before.clone(),
+                after: written.next().unwrap_or_else(|| Err(no_result()))?,
+            };
+            if let Some(journal) = journal {
+                journal.done(&self.address(change), &made);
+            }
+            Ok(made)
+        };
+        changes.iter().map(as_made).collect()
+    }
+
+    fn address(&self, change: &Change) -> Address {
+        Address {
+            system: self.store.system(change.kind),
+            kind: change.kind.name.to_owned(),
+            key: change.key(),
+        }
+    }
+
+    /// Takes a lock, and says whether what was read before it must be read again. The items of a
+    /// loop that share one lock are given no [`Exclusion`]: the module holds it around them all.
+    pub async fn exclude(&self, exclusion: &Exclusion) -> Result<(Option<Lock>, bool)> {
+        if self.mode == Mode::CheckTask {
+            return Ok((None, false));
+        }
+        let mut waiting = pin!(self.run.lock(&exclusion.name));
+        Ok(match waiting.as_mut().now_or_never() {
+            Some(lock) => (Some(lock?), self.is_check() || !exclusion.server_checks),
+            None => (Some(waiting.await?), true),
+        })
+    }
+
+    pub(super) fn is_check(&self) -> bool {
+        self.mode != Mode::Apply
+    }
+}
+
+fn no_result() -> Fault {
+    Failure::new("the store gave this change no result").into()
+}
+
+/// One planner on its way from the state that it observed to the one that it wants.
+pub(super) struct Convergence<'a, P: Planner> {
+    reconciler: &'a Reconciler,
+    planner: &'a P,
+    before: P::State,
+    state: P::State,
+    made: Vec<Change>,
+    /// The changes sent since the last read. Planning one again shows that the server altered it.
+    sent: HashSet<String>,
+    lock: Option<Lock>,
+    /// What stopped the last write.
+    fault: Option<Fault>,
+}
+
+impl<'a, P: Planner> Convergence<'a, P> {
+    pub(super) fn new(reconciler: &'a Reconciler, planner: &'a P, state: P::State) -> Self {
+        Self {
+            reconciler,
+            planner,
+            before: state.clone(),
+            state,
+            made: Vec::new(),
+            sent: HashSet::new(),
+            lock: None,
+            fault: None,
+        }
+    }
+
+    pub(super) async fn finish(mut self) -> Result<Outcome> {
+        let warnings = self.attempt_until_done().await;
+        let changed = Outcome::changed_if(!self.made.is_empty());
+        let warnings = warnings.map_err(|failure| failure.after(changed.clone()))?;
+        let mut outcome = self.planner.describe(&self.before, &self.made, &self.state);
+        if outcome.status != Status::Skipped {
+            outcome.status = changed.status;
+        }
+        outcome.warnings.extend(warnings);
+        Ok(outcome)
+    }
+
+    async fn attempt_until_done(&mut self) -> Result<Vec<String>> {
+        for _ in 0..ATTEMPTS {
+            let result = match self.fault.take() {
+                Some(fault) => Err(fault),
+                None => self.make_plans().await,
+            };
+            match result {
+                Err(fault) if fault.kind == FaultKind::Conflict => self.observe_again().await?,
+                result => return Ok(result?),
+            }
+        }
+        Err(always_overtaken())
+    }
+
+    async fn observe_again(&mut self) -> Result<()> {
+        self.state = self.planner.observe_again().await?;
+        self.sent.clear();
+        if self.made.is_empty() {
+            self.before = self.state.clone();
+        }
+        Ok(())
+    }
+
+    /// Plans and writes until nothing new is planned. Gives warnings of what the server altered.
+    async fn make_plans(&mut self) -> Result<Vec<String>, Fault> {
+        loop {
+            let whole = self.planner.plan(&self.state)?;
+            let is_new = |change: &Change| !self.sent.contains(&fingerprint(change));
+            let plan = whole.clone().filtered(is_new);
+            if plan.is_empty() {
+                let warnings = whole.changes().map(|change| self.altered(change));
+                return Ok(warnings
+                    .filter_map(Result::transpose)
+                    .collect::<Result<_>>()?);
+            }
+            if self.take_lock(&plan).await? {
+                self.observe_again().await?;
+                continue;
+            }
+            for stage in &plan.0 {
+                self.make_stage(stage).await?;
+            }
+        }
+    }
+
+    /// Whether the state must be read again.
+    async fn take_lock(&mut self, plan: &Plan) -> Result<bool> {
+        let exclusion = self.planner.exclusion(&self.state, plan);
+        let Some(exclusion) = exclusion.filter(|_| self.lock.is_none()) else {
+            return Ok(false);
+        };
+        let (lock, is_stale) = self.reconciler.exclude(&exclusion).await?;
+        self.lock = lock;
+        Ok(is_stale)
+    }
+
+    async fn make_stage(&mut self, stage: &Stage) -> Result<(), Fault> {
+        let start = self.made.len();
+        let mut _hold = None;
+        if stage.is_atomic && stage.writes.len() > 1 {
+            _hold = Some(self.reconciler.run.hold_signals().await);
+        }
+        for changes in &stage.writes {
+            match self.write(changes).await {
+                Err(fault) if stage.is_atomic && fault.kind != FaultKind::Conflict => {
+                    return Err(self.undo_since(start, fault).await);
+                }
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, changes: &[Change]) -> Result<(), Fault> {
+        let results = self.reconciler.write(changes, OnFailure::Stop).await;
+        for (change, result) in changes.iter().zip(results) {
+            self.take_in(change, result);
+        }
+        self.fault.take().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn take_in(&mut self, change: &Change, result: Result<Change, Fault>) {
+        match result {
+            Ok(made) => {
+                self.sent.insert(fingerprint(change));
+                self.planner.record(&mut self.state, &made);
+                self.made.push(made);
+            }
+            Err(_) if self.fault.is_some() => {}
+            Err(fault) => self.fault = Some(fault.map(|it| self.planner.explain(change, it))),
+        }
+    }
+
+    /// Undoes the changes from `start` on, the last first. What cannot be undone stays in `made`.
+    async fn undo_since(&mut self, start: usize, mut fault: Fault) -> Fault {
+        let made = self.made.split_off(start);
+        for alike in made.chunk_by(|a, b| a.operation() == b.operation()).rev() {
+            let inverses = Vec::from_iter(alike.iter().map(Change::inverse));
+            let results = self.reconciler.write(&inverses, OnFailure::Continue).await;
+            for ((change, inverse), result) in alike.iter().zip(&inverses).zip(results) {
+                let Err(second) = result else { continue };
+                self.made.push(change.clone());
+                if change.operation() != Operation::Create {
+                    let second = self.planner.explain(inverse, second.failure);
+                    let lost = format!("what was removed first cannot be put back ({second})");
+                    fault = fault.map(|failure| failure.during(lost));
+                }
+            }
+        }
+        fault
+    }
+
+    /// What to say of a change that was made, and is planned again.
+    fn altered(&self, change: &Change) -> Result<Option<String>> {
+        let (kind, noun) = (change.kind, change.kind.noun());
+        if change.operation() != Operation::Update {
+            let failure =
+                Failure::new(format!("the server did not keep the {noun} as it was sent"));
+            let failure = failure.remedy("compare it with the task, with the cloud's own tools");
+            return Err(self.planner.explain(change, failure));
+        }
+        let differences = change.differences();
+        let shown = differences
+            .0
+            .keys()
+            .filter_map(|name| match kind.field(name) {
+                // The server never sends it back.
+                Some(field) if field.is_secret => None,
+                Some(field) => Some(format!("`{}`", field.parameter)),
+                None => Some(format!("`{name}`")),
+            });
+        let shown = Vec::from_iter(shown).join(", ");
+        Ok((!shown.is_empty()).then(|| {
+            format!(
+                "the server stored the {noun} with another {shown}, so every run will change it"
+            )
+        }))
+    }
+}
+
+/// Tells a change from every other that one task could plan.
+fn fingerprint(change: &Change) -> String {
+    let (kind, operation) = (change.kind.name, change.operation());
+    let fields = serde_json::Value::from(change.differences());
+    format!("{kind} {operation:?} {} {fields}", change.id())
+}
