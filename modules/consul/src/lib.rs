@@ -3,6 +3,7 @@
 //! `client` speaks to an agent, `acl` decides with no I/O, and `objects` joins the two into the
 //! reconciler that the five object modules share. `rehearsal` holds what a check run has planned.
 
+mod access;
 mod acl;
 mod bootstrap;
 mod client;
@@ -23,6 +24,7 @@ pub fn suite() -> Suite {
         modules: vec![
             Entry::of::<modules::acl_bootstrap::AclBootstrap>(),
             Entry::of::<modules::agent_token::AgentToken>(),
+            Entry::of::<access::Audit>(),
             Entry::of::<modules::auth_method::AuthMethod>(),
             Entry::of::<modules::binding_rule::BindingRule>(),
             Entry::of::<modules::kv::Kv>(),
@@ -30,8 +32,13 @@ pub fn suite() -> Suite {
             Entry::of::<modules::role::Role>(),
             Entry::of::<modules::session::Session>(),
             Entry::of::<modules::token::Token>(),
+            Entry::of::<access::WhoCan>(),
         ],
-        tools: vec![Entry::of::<export::Export>()],
+        tools: vec![
+            Entry::of::<access::Diff>(),
+            Entry::of::<export::Export>(),
+            Entry::of::<access::TakeSnapshot>(),
+        ],
     }
 }
 

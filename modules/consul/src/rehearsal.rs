@@ -230,6 +230,11 @@ impl Planned {
         real
     }
 
+    pub(crate) fn all(&self, kind: Kind) -> Vec<Object> {
+        let of_kind = self.objects.iter().filter(|((its, _), _)| *its == kind);
+        of_kind.filter_map(|(_, object)| object.clone()).collect()
+    }
+
     /// A removed policy or role vanishes from whatever links it.
     fn unlink(&self, object: &mut Object) {
         for (field, kind) in grants::LINKS {

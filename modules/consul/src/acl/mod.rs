@@ -11,7 +11,9 @@ mod sameness;
 mod tests;
 
 pub(crate) use duration::parse_duration;
-pub(crate) use object::{HIDDEN, Object, is_blank, is_built_in, is_uuid, require_new_id};
+pub(crate) use object::{
+    HIDDEN, Object, is_blank, is_built_in, is_secret_key, is_uuid, require_new_id,
+};
 pub(crate) use plan::{Change, Presence, Wanted};
 
 /// The fields that diffs and exports show, with their parameters. `SecretID` is not among them.

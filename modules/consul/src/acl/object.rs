@@ -86,7 +86,7 @@ pub(crate) fn is_blank(value: &Json) -> bool {
 }
 
 /// `ServiceAccountJWT`, `OIDCClientSecret`, and the `PemKey` of an OIDC client assertion.
-pub(super) fn is_secret_key(key: &str) -> bool {
+pub(crate) fn is_secret_key(key: &str) -> bool {
     let key = key.to_lowercase().replace('_', "");
     ["jwt", "secret", "pemkey"]
         .iter()

@@ -87,6 +87,11 @@ impl Reader {
         Ok(self.send(Method::GET, request, ATTEMPTS).await?)
     }
 
+    /// [`Reader::get`] for a POST that changes nothing.
+    pub(crate) async fn preview(&self, request: &Request) -> Result<Reply> {
+        Ok(self.send(Method::POST, request, ATTEMPTS).await?)
+    }
+
     /// One try, for a caller that does its own waiting.
     pub(crate) async fn get_once(&self, request: &Request) -> Result<Reply, Miss> {
         self.send_once(Method::GET, request).await

@@ -1,0 +1,132 @@
+//! `consul_audit`: what is wrong with a cluster's ACLs.
+
+use std::collections::BTreeMap;
+
+use gatewright_api::audit::{self, Cell, Matrix, Options, Tone};
+use gatewright_api::snapshot::Snapshot;
+use gatewright_api::{About, Context, Module, Outcome, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::cluster::{ANONYMOUS, Cluster};
+use super::read::NOT_BOOTSTRAPPED;
+use super::records::Surroundings;
+use super::rights::Rights;
+use super::rule::{Level, Resource};
+use super::{QUESTION, Source, checks};
+
+/// Finds tokens with full power, writes that need no token, rule text that Consul ignores, and
+/// objects that nothing uses. It needs `acl = "read"`, and `node` read to check the agents. In a
+/// check run it sees what earlier tasks would have changed.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Audit {
+    #[serde(flatten)]
+    options: Options,
+    #[serde(flatten)]
+    source: Source,
+}
+
+impl Module for Audit {
+    type Args = Self;
+
+    const ABOUT: About = About {
+        name: "consul_audit",
+        summary: "Find what is wrong with a cluster's ACLs",
+        examples: "- gatewright.cloud.consul_audit:
+    fail_on: high
+    waivers: consul-waivers.yml
+",
+        command_examples: "gatewright consul audit --fail-on high
+gatewright consul audit --snapshot acls.json --html audit.html --sarif audit.sarif",
+        returns: audit::RETURNS,
+        ..QUESTION
+    };
+
+    async fn run(args: Self, context: &Context) -> Result<Outcome> {
+        let snapshot = args.source.snapshot(context).await?;
+        let (audit, cluster) = examine(&snapshot)?;
+        args.options
+            .report(audit, || matrix(cluster.as_ref()), context)
+    }
+}
+
+/// There is no cluster before the bootstrap, as no ACL object can be read.
+pub(super) fn examine(snapshot: &Snapshot) -> Result<(audit::Audit<'_>, Option<Cluster>)> {
+    let surroundings: Surroundings = snapshot.parse()?;
+    let mut audit = audit::Audit {
+        snapshot,
+        checks: &checks::ALL,
+        findings: Vec::new(),
+        unknown: Vec::new(),
+    };
+    if let Some(agent) = surroundings.agent.first()
+        && snapshot
+            .unreadable
+            .get("tokens")
+            .is_some_and(|it| it == NOT_BOOTSTRAPPED)
+    {
+        audit
+            .findings
+            .push(checks::bootstrap_unclaimed(&agent.datacenter));
+        if agent.default_policy.as_deref() == Some("allow") {
+            audit
+                .findings
+                .push(checks::default_allow(&agent.datacenter));
+        }
+        return Ok((audit, None));
+    }
+    let cluster = Cluster::of(snapshot)?;
+    audit.findings = checks::findings(&cluster, &surroundings);
+    if let Some(reason) = snapshot.unreadable.get("nodes") {
+        audit
+            .unknown
+            .push(format!("whether the agents are registered: {reason}"));
+    }
+    if cluster.allows_by_default.is_none() {
+        audit
+            .unknown
+            .push("the default policy: the token may not read the agent".into());
+    }
+    for token in &cluster.tokens {
+        let reason = token.unknown.as_ref();
+        audit
+            .unknown
+            .extend(reason.map(|it| format!("token {}: {it}", token.name)));
+    }
+    Ok((audit, Some(cluster)))
+}
+
+/// Each token's merged rules in the agent's datacenter. A cell also shows the rules that lost.
+fn matrix(cluster: Option<&Cluster>) -> Matrix {
+    let mut matrix = Matrix::new("Each token's rules", "token", "rule");
+    let Some(cluster) = cluster else {
+        return matrix;
+    };
+    for token in &cluster.tokens {
+        let mut written: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        let rules = token.written_rules();
+        for rule in rules.filter(|rule| rule.link.holds_in(&cluster.datacenter)) {
+            written
+                .entry(rule.scope)
+                .or_default()
+                .push(rule.to_string());
+        }
+        for (scope, rule) in Rights::of(token, &cluster.datacenter, |_| true).merged {
+            let level = rule.setting.level;
+            let is_sensitive = scope.resource == Resource::Acl || token.accessor_id == ANONYMOUS;
+            let tone = match level {
+                // Every service's rule implies this much.
+                Level::Read if scope.resource == Resource::Intention => continue,
+                Level::Write if is_sensitive => Tone::Alert,
+                Level::Deny => Tone::Denied,
+                _ => Tone::Plain,
+            };
+            let rules = written
+                .remove(&scope)
+                .unwrap_or_else(|| vec![rule.to_string()]);
+            let label = level.word().to_owned();
+            matrix.add(&token.name, &scope.to_string(), Cell { label, tone, rules });
+        }
+    }
+    matrix
+}
