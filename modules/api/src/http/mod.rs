@@ -29,7 +29,7 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Options {
     pub verify: bool,
-    /// A PEM file that replaces the host's trusted certificates.
+    /// A PEM file, or a folder of them, that replaces the host's trusted certificates.
     pub ca_file: Option<String>,
     /// A PEM file, which may hold the key too.
     pub client_cert: Option<String>,

@@ -3,6 +3,7 @@
 use reqwest::{Certificate, ClientBuilder, Identity};
 
 use super::Options;
+use crate::host::Script;
 use crate::{Failure, Host, Result};
 
 const SYSTEM_BUNDLES: [&str; 4] = [
@@ -38,7 +39,14 @@ async fn roots(options: &Options, host: &dyn Host) -> Result<Option<Vec<Certific
         .get("SSL_CERT_FILE")
         .filter(|path| !path.is_empty());
     if let Some(path) = options.ca_file.as_ref().or(from_environment) {
-        return certificates(path, &read(host, "CA", path).await?).map(Some);
+        let read_folder = Script::new(include_str!("read_folder.sh")).arg(path);
+        let folder = host.script(read_folder).await?;
+        let pem = if folder.succeeded() {
+            folder.stdout
+        } else {
+            read(host, "CA", path).await?
+        };
+        return certificates(path, &pem).map(Some);
     }
     if !host.is_local() {
         for path in SYSTEM_BUNDLES {

@@ -1,138 +1,184 @@
-//! Signed requests to one cloud, with one more login when a token is rejected.
+//! Signed requests to any service of one cloud, with one more login when a token is rejected.
 
 use std::sync::Arc;
 
-use gatewright_api::{Context, Failure, Result, Secrets};
-use reqwest::{Method, StatusCode, Url};
+use gatewright_api::http::{Fault, FaultKind};
+use gatewright_api::{Context, Failure, Result};
+use reqwest::{Method, StatusCode};
 use serde_json::Value as Json;
 
-use super::Fault;
-use super::exchange::{Effect, Exchange, Reply};
-use super::login::{Login, Token, identity_url};
+use super::exchange::{Effect, Exchange, Reply, json_body};
+use super::fault::NOT_OURS;
+use super::login::Login;
 use super::pages::Pages;
 use super::session::Session;
-use crate::config::{Access, Settings};
-use crate::model::text;
+use super::token::Token;
+use crate::config::{Access, Service, Settings};
+use crate::model::owner;
 
-pub(super) struct Cloud {
+pub(crate) struct Cloud {
     settings: Settings,
-    secrets: Secrets,
     pub(super) exchange: Exchange,
     pub(super) login: Arc<Login>,
-    /// The token that the task began with, for what it says of the user.
-    pub(super) user: Arc<Token>,
-    addresses: Session,
+    /// The token that the task began with, for what it says of the user and the scope.
+    pub(crate) token: Arc<Token>,
+}
+
+struct Request<'a> {
+    service: Service,
+    method: Method,
+    path: &'a [&'a str],
+    /// Already encoded.
+    query: &'a str,
+    body: Option<&'a Json>,
+    effect: Effect,
 }
 
 impl Cloud {
-    pub(super) async fn connect(access: &Access, context: &Context) -> Result<Self> {
+    /// Logs in, unless this run already has.
+    pub(crate) async fn connect(access: &Access, context: &Context) -> Result<Self> {
+        access.conceal(&context.run.secrets);
         let settings = Settings::load(access, context).await?;
         let exchange = Exchange::new(&settings, context).await?;
-        let secrets = context.run.secrets.clone();
         let login = Login::of(&settings, context).await;
-        let user = login.token(None, &settings, &exchange, &secrets).await?;
+        let token = login.token(None, &settings, &exchange).await?;
         if let Some(asked) = &settings.asked_project {
-            user.require_project(asked)?;
+            token.require_project(asked)?;
         }
         Ok(Self {
-            addresses: Session::new(&user, &settings, &exchange).await?,
             settings,
-            secrets,
             exchange,
             login,
-            user,
+            token,
         })
     }
 
-    /// The same for all credentials and interfaces that lead to one Neutron.
-    pub(super) fn identity(&self) -> String {
-        let services = self.user.services.iter();
-        let endpoints = services.flat_map(|service| service["endpoints"].as_array());
-        let endpoints: Vec<_> = endpoints.flatten().collect();
-        let region_of = |endpoint| text(endpoint, "region_id").or(text(endpoint, "region"));
-        let first = || region_of(endpoints.first()?);
-        let region = self.settings.region.as_deref().or_else(first);
-        let here = endpoints.iter().filter(|found| region_of(found) == region);
-        let listed = here.filter_map(|endpoint| text(endpoint, "url")).min();
-        let given = self.settings.endpoint_override.as_ref().map(Url::as_str);
-        listed.or(given).unwrap_or_default().to_owned()
+    /// An address of the service that is the same for all credentials and interfaces.
+    /// `None` if the cloud lacks the service.
+    pub(crate) fn server(&self, service: Service) -> Option<String> {
+        let endpoint = self.settings.endpoint(service);
+        let given = || endpoint.address.as_ref().map(ToString::to_string);
+        self.token.catalog.server(endpoint).or_else(given)
     }
 
-    pub(super) async fn keystone(
+    /// `path` is below the service's version, as `["projects", id]` is.
+    pub(crate) async fn get(
         &self,
+        service: Service,
         path: &[&str],
         query: &[(&str, &str)],
     ) -> Result<Json, Fault> {
-        let url = with_query(identity_url(&self.settings, path), query);
-        let reply = self.send("Keystone", Method::GET, url, None, Effect::Repeatable);
-        Ok(reply.await?.body)
+        Ok(self.read(service, path, &encoded(query)).await?.body)
     }
 
-    pub(super) async fn neutron(
+    /// The items of every page of a list. `collection` is their key in a reply.
+    pub(crate) async fn list(
         &self,
-        method: Method,
+        service: Service,
         path: &[&str],
-        body: Option<&Json>,
-        effect: Effect,
-    ) -> Result<Json, Fault> {
-        let url = self.addresses.url(path).await?;
-        Ok(self.send("Neutron", method, url, body, effect).await?.body)
-    }
-
-    /// Every page of one of Neutron's collections, such as `security_groups`.
-    pub(super) async fn list(
-        &self,
         collection: &str,
         query: &[(&str, &str)],
     ) -> Result<Vec<Json>, Fault> {
-        let first = self.addresses.url(&[&collection.replace('_', "-")]).await?;
-        let mut pages = Pages::new(collection, with_query(first, query));
-        while let Some(url) = pages.next_url()? {
-            let page = self.send("Neutron", Method::GET, url, None, Effect::Repeatable);
-            let page = page.await?;
+        let mut pages = Pages::new(service, collection, encoded(query));
+        while let Some(query) = pages.next_query()? {
+            let page = self.read(service, path, &query).await?;
             pages.add(page.body, page.size)?;
         }
         Ok(pages.into_items())
     }
 
-    async fn send(
+    /// Sends a request with any method. A reply without a body is null.
+    pub(crate) async fn send(
         &self,
-        service: &str,
+        service: Service,
         method: Method,
-        url: Url,
+        path: &[&str],
         body: Option<&Json>,
         effect: Effect,
-    ) -> Result<Reply, Fault> {
-        let body = body.map(Json::to_string);
-        let (settings, exchange) = (&self.settings, &self.exchange);
-        let mut rejected = None;
-        loop {
-            let token = self
-                .login
-                .token(rejected.as_ref(), settings, exchange, &self.secrets)
-                .await?;
-            let request = exchange.request(method.clone(), url.clone(), body.as_deref());
-            let session = Session::new(&token, settings, exchange).await?;
-            let request = session.sign(request).await?;
-            match exchange.send(service, request, effect).await {
-                Err(fault) if fault.is(StatusCode::UNAUTHORIZED) && rejected.is_none() => {
-                    rejected = Some(token);
-                }
-                answer => return answer,
+    ) -> Result<Json, Fault> {
+        let request = Request {
+            service,
+            method,
+            path,
+            query: "",
+            body,
+            effect,
+        };
+        match self.authenticated(&request).await {
+            // Neutron says 400, with no type of its own, to a member who names another project.
+            Err(fault) if fault.is(StatusCode::BAD_REQUEST) && self.is_for_others(body) => {
+                Err(fault.map(|failure| failure.remedy(NOT_OURS)))
             }
+            reply => Ok(reply?.body),
         }
     }
-}
 
-/// The failure for a reply in JSON that is not the one asked for.
-pub(super) fn lacking(field: &str) -> Failure {
-    Failure::new(format!("the server's reply has no `{field}`"))
-        .remedy("check that the address is the right service's")
-}
-
-fn with_query(mut url: Url, query: &[(&str, &str)]) -> Url {
-    if !query.is_empty() {
-        url.query_pairs_mut().extend_pairs(query);
+    fn is_for_others(&self, body: Option<&Json>) -> bool {
+        let objects = body.and_then(Json::as_object).into_iter().flatten();
+        let mut owners = objects.filter_map(|(_, inner)| owner(inner.get(0).unwrap_or(inner)));
+        !self.token.is_admin && owners.any(|owner| Some(owner) != self.token.project_id())
     }
-    url
+
+    async fn read(&self, service: Service, path: &[&str], query: &str) -> Result<Reply, Fault> {
+        let request = Request {
+            service,
+            method: Method::GET,
+            path,
+            query,
+            body: None,
+            effect: Effect::Repeatable,
+        };
+        self.authenticated(&request).await
+    }
+
+    async fn authenticated(&self, request: &Request<'_>) -> Result<Reply, Fault> {
+        check_path(request)?;
+        if request.service == Service::Network {
+            self.token.require_any_project()?;
+        }
+        let (settings, exchange) = (&self.settings, &self.exchange);
+        let token = self.login.token(None, settings, exchange).await?;
+        match self.send_with(&token, request).await {
+            Err(fault) if fault.is(StatusCode::UNAUTHORIZED) => {
+                let renewed = self.login.token(Some(&token), settings, exchange).await?;
+                self.send_with(&renewed, request).await
+            }
+            reply => reply,
+        }
+    }
+
+    async fn send_with(&self, token: &Arc<Token>, request: &Request<'_>) -> Result<Reply, Fault> {
+        let session = Session::new(request.service, token, &self.settings, &self.exchange).await?;
+        let mut url = session.url(request.path).await?;
+        url.set_query(Some(request.query).filter(|query| !query.is_empty()));
+        let mut draft = self.exchange.request(request.method.clone(), url);
+        if let Some(body) = request.body {
+            draft = json_body(draft, body.to_string());
+        }
+        let signed = session.sign(draft).await?;
+        let server = request.service.name();
+        self.exchange.send(server, signed, request.effect).await
+    }
+}
+
+/// No ID has these forms, and in a path they would lead to some other object.
+fn check_path(request: &Request<'_>) -> Result<(), Fault> {
+    let misleads = |part: &&&str| matches!(**part, "" | "." | "..") || part.contains('/');
+    let Some(part) = request.path.iter().find(misleads) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} has nothing with the ID `{part}`",
+        request.service.name()
+    );
+    let not_found = FaultKind::Refused(StatusCode::NOT_FOUND);
+    Err(Fault::new(
+        not_found,
+        Failure::new(message).remedy("correct the ID"),
+    ))
+}
+
+fn encoded(query: &[(&str, &str)]) -> String {
+    let mut text = form_urlencoded::Serializer::new(String::new());
+    text.extend_pairs(query).finish()
 }

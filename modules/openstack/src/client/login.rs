@@ -4,27 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gatewright_api::{Context, Failure, Result, Secret, Secrets};
-use reqwest::{Method, StatusCode, Url};
-use serde_json::Value as Json;
+use gatewright_api::{Context, Failure, Result, Secret};
+use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use tokio::sync::Mutex;
 
-use super::exchange::{Effect, Exchange};
+use super::exchange::{Effect, Exchange, json_body};
+use super::openid;
 use super::projects::Known;
-use crate::config::{Credentials, Settings, Tls};
-use crate::model::text;
-
-const WRONG_ADDRESS: &str = "check that `auth_url` is Keystone's";
-
-#[derive(Debug)]
-pub(super) struct Token {
-    pub(super) secret: Secret,
-    pub(super) project: String,
-    pub(super) project_name: Option<String>,
-    pub(super) is_admin: bool,
-    /// The catalog's entries of type `network`.
-    pub(super) services: Vec<Json>,
-}
+use super::token::{Token, WRONG_ADDRESS};
+use crate::config::{AccessToken, Credentials, OpenId, Proof, Service, Settings, Tls};
 
 #[derive(Default)]
 pub(super) struct Login {
@@ -50,20 +38,6 @@ struct Key {
 #[derive(Default)]
 struct Logins(Mutex<HashMap<Key, Arc<Login>>>);
 
-impl Token {
-    /// An application credential or a trust brings its own project, whichever the task names.
-    pub(super) fn require_project(&self, asked: &str) -> Result<()> {
-        let own = self.project_name.as_ref().unwrap_or(&self.project);
-        if asked == self.project || asked.to_lowercase() == own.to_lowercase() {
-            return Ok(());
-        }
-        let message = format!("`auth` names project `{asked}`, but the login is to `{own}`");
-        Err(Failure::new(message)
-            .remedy("an application credential or a trust has one project: use other credentials")
-            .parameter("auth"))
-    }
-}
-
 impl Login {
     pub(super) async fn of(settings: &Settings, context: &Context) -> Arc<Self> {
         let key = Key {
@@ -82,7 +56,6 @@ impl Login {
         rejected: Option<&Arc<Token>>,
         settings: &Settings,
         exchange: &Exchange,
-        secrets: &Secrets,
     ) -> Result<Arc<Token>> {
         let asked = Instant::now();
         let mut last = self.last.lock().await;
@@ -98,7 +71,6 @@ impl Login {
         }
         match log_in(settings, exchange).await {
             Ok(token) => {
-                secrets.conceal(token.secret.expose());
                 let token = Arc::new(token);
                 *last = Some(Attempt::Succeeded(Arc::clone(&token)));
                 Ok(token)
@@ -112,43 +84,68 @@ impl Login {
     }
 }
 
-/// An address of Keystone's.
-pub(super) fn identity_url(settings: &Settings, path: &[&str]) -> Url {
+async fn log_in(settings: &Settings, exchange: &Exchange) -> Result<Token> {
+    let credentials = &settings.credentials;
+    match &credentials.proof {
+        Proof::Keystone(body) => post_login(body, settings, exchange).await,
+        Proof::OpenId(provider) => {
+            let unscoped = federated_login(provider, settings, exchange).await?;
+            match credentials.rescoping(&unscoped.secret) {
+                Some(body) => post_login(&body, settings, exchange).await,
+                None => Ok(unscoped),
+            }
+        }
+    }
+}
+
+async fn post_login(body: &Secret, settings: &Settings, exchange: &Exchange) -> Result<Token> {
+    let request = post(&["auth", "tokens"], settings, exchange);
+    let request = json_body(request, body.expose().to_owned());
+    request_token(request, WRONG_ADDRESS, exchange).await
+}
+
+async fn federated_login(
+    provider: &OpenId,
+    settings: &Settings,
+    exchange: &Exchange,
+) -> Result<Token> {
+    let access_token = match &provider.access_token {
+        AccessToken::Given(token) => token.clone(),
+        AccessToken::Requested(grant) => openid::access_token(grant, exchange).await?,
+    };
+    let path = [
+        "OS-FEDERATION",
+        "identity_providers",
+        &provider.identity_provider,
+        "protocols",
+        &provider.protocol,
+        "auth",
+    ];
+    let request = post(&path, settings, exchange).bearer_auth(access_token.expose());
+    let if_missing = "check `auth_url`, `identity_provider` and `protocol`";
+    request_token(request, if_missing, exchange).await
+}
+
+fn post(path: &[&str], settings: &Settings, exchange: &Exchange) -> RequestBuilder {
     let mut url = settings.auth_url.clone();
     if let Ok(mut segments) = url.path_segments_mut() {
         segments.extend(path);
     }
-    url
+    exchange.request(Method::POST, url)
 }
 
-async fn log_in(settings: &Settings, exchange: &Exchange) -> Result<Token> {
-    let url = identity_url(settings, &["auth", "tokens"]);
-    let body = settings.credentials.body.expose();
-    let request = exchange.request(Method::POST, url, Some(body));
-    let reply = exchange.send("Keystone", request, Effect::Repeatable);
-    let reply = match reply.await {
+async fn request_token(
+    request: RequestBuilder,
+    if_missing: &str,
+    exchange: &Exchange,
+) -> Result<Token> {
+    let reply = exchange.send(Service::Identity.name(), request, Effect::Repeatable);
+    let token = match reply.await {
         Err(fault) if fault.is(StatusCode::NOT_FOUND) => {
-            return Err(Failure::from(fault).remedy(WRONG_ADDRESS));
+            return Err(fault.failure.remedy(if_missing));
         }
-        reply => reply?,
+        reply => Token::read(reply?)?,
     };
-    let secret = reply.headers.get("X-Subject-Token");
-    let secret = secret
-        .and_then(|value| value.to_str().ok())
-        .ok_or_else(|| Failure::new("the reply holds no token").remedy(WRONG_ADDRESS))?;
-    let token = &reply.body["token"];
-    // Neutron answers any other token with empty lists, which would read as "absent".
-    let project = text(&token["project"], "id").ok_or_else(|| {
-        Failure::new("the token is for no project")
-            .remedy("add `project_name` or `project_id` to the credentials")
-    })?;
-    let listed = |field: &str| token[field].as_array().into_iter().flatten();
-    let services = listed("catalog").filter(|service| service["type"] == "network");
-    Ok(Token {
-        secret: Secret::new(secret),
-        project: project.to_owned(),
-        project_name: text(&token["project"], "name").map(str::to_owned),
-        is_admin: listed("roles").any(|role| role["name"] == "admin"),
-        services: services.cloned().collect(),
-    })
+    exchange.context.run.secrets.conceal(token.secret.expose());
+    Ok(token)
 }

@@ -1,15 +1,18 @@
-//! Keystone and Neutron: a handle that reads, and one that writes.
+//! One client for every service of a cloud.
 
+mod catalog;
 mod cloud;
 mod exchange;
 mod fault;
 mod forecast;
 mod login;
+mod openid;
 mod pages;
 mod projects;
 mod query;
 mod reader;
 mod session;
+mod token;
 mod writer;
 
 use std::sync::Arc;
@@ -18,7 +21,9 @@ use futures_util::future::{JoinAll, join_all};
 use gatewright_api::{Context, Result};
 
 use crate::config::Access;
-pub(crate) use fault::Fault;
+pub(crate) use cloud::Cloud;
+pub(crate) use exchange::Effect;
+pub(crate) use fault::{is_missing_or_forbidden, lacking};
 pub(crate) use projects::Sight;
 pub(crate) use query::Query;
 pub(crate) use reader::{Kind, Reader};
@@ -38,8 +43,8 @@ pub(crate) fn waves<F: Future>(work: impl Iterator<Item = F>) -> Vec<JoinAll<F>>
 
 /// Logs in, unless this run already has.
 pub(crate) async fn connect(access: &Access, context: &Context) -> Result<(Reader, Writer)> {
-    access.conceal(&context.run.secrets);
-    let cloud = Arc::new(cloud::Cloud::connect(access, context).await?);
+    let cloud = Arc::new(Cloud::connect(access, context).await?);
+    cloud.token.require_any_project()?;
     let reader = Reader::new(Arc::clone(&cloud), context);
     Ok((reader.clone(), Writer::new(cloud, reader)))
 }

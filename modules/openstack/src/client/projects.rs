@@ -8,8 +8,8 @@ use reqwest::StatusCode;
 use serde_json::Value as Json;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::cloud::{Cloud, lacking};
-use super::{SIDE_BY_SIDE, waves};
+use super::{Cloud, SIDE_BY_SIDE, is_missing_or_forbidden, lacking, waves};
+use crate::config::Service;
 use crate::model::{looks_like_id, text};
 
 /// What a run has learnt, by ID and by name.
@@ -46,8 +46,8 @@ pub(crate) enum Sight {
 impl Cloud {
     /// The ID of the project with this name or ID.
     pub(super) async fn project_id(&self, reference: &str) -> Result<Option<String>> {
-        if reference == self.user.project || self.user.project_name.as_deref() == Some(reference) {
-            return Ok(Some(self.user.project.clone()));
+        if [self.token.project_id(), self.token.project_name()].contains(&Some(reference)) {
+            return Ok(self.token.project_id().map(str::to_owned));
         }
         if looks_like_id(reference) && self.project(reference).await? != Sight::Missing {
             return Ok(Some(reference.to_owned()));
@@ -61,16 +61,16 @@ impl Cloud {
     }
 
     pub(super) async fn project(&self, id: &str) -> Result<Sight> {
-        if let Some(name) = self.user.project_name.as_ref()
-            && id == self.user.project
+        if let Some(name) = self.token.project_name()
+            && Some(id) == self.token.project_id()
         {
-            return Ok(Sight::Named(name.clone()));
+            return Ok(Sight::Named(name.to_owned()));
         }
         let mut known = self.login.projects.by_id.place(id).await;
         if let Some(sight) = &*known {
             return Ok(sight.clone());
         }
-        let sight = match self.keystone(&["projects", id], &[]).await {
+        let sight = match self.get(Service::Identity, &["projects", id], &[]).await {
             Ok(reply) => match text(&reply["project"], "name") {
                 Some(name) => Sight::Named(name.to_owned()),
                 None => Sight::Missing,
@@ -91,7 +91,7 @@ impl Cloud {
         for id in ids {
             unknown += usize::from(self.login.projects.by_id.place(id).await.is_none());
         }
-        if unknown > SIDE_BY_SIDE && self.user.is_admin {
+        if unknown > SIDE_BY_SIDE && self.token.is_admin {
             self.learn_all_projects().await?;
         }
         let mut sights = Vec::new();
@@ -106,8 +106,8 @@ impl Cloud {
 
     /// Only saves requests: what the list lacks is then asked for by itself.
     async fn learn_all_projects(&self) -> Result<()> {
-        let reply = match self.keystone(&["projects"], &[]).await {
-            Err(fault) if fault.is_out_of_sight() => return Ok(()),
+        let reply = match self.get(Service::Identity, &["projects"], &[]).await {
+            Err(fault) if is_missing_or_forbidden(&fault) => return Ok(()),
             reply => reply?,
         };
         let listed = reply["projects"].as_array().map_or(&[][..], Vec::as_slice);
@@ -128,9 +128,13 @@ impl Cloud {
         if let Some(id) = &*known {
             return Ok(Some(id.clone()));
         }
-        let reply = match self.keystone(&["projects"], &[("name", name)]).await {
+        let reply = match self
+            .get(Service::Identity, &["projects"], &[("name", name)])
+            .await
+        {
             Err(fault) if fault.is(StatusCode::FORBIDDEN) => {
-                self.keystone(&["auth", "projects"], &[]).await?
+                self.get(Service::Identity, &["auth", "projects"], &[])
+                    .await?
             }
             reply => reply?,
         };

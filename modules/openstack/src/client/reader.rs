@@ -3,15 +3,15 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use gatewright_api::http::Fault;
 use gatewright_api::{Context, Failure, Result};
-use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use super::cloud::Cloud;
-use super::exchange::Effect;
 use super::forecast::Forecast;
 use super::projects::Sight;
 use super::query::Query;
+use super::{Cloud, is_missing_or_forbidden};
+use crate::config::Service;
 use crate::model::{Group, Label, Remote, Share, StoredRule, WantedRule, text};
 
 #[derive(Clone)]
@@ -44,21 +44,21 @@ impl Kind {
 
 impl Reader {
     pub(super) fn new(cloud: Arc<Cloud>, context: &Context) -> Self {
-        let forecast = Forecast::of(cloud.identity(), context);
+        let forecast = Forecast::of(cloud.server(Service::Network).unwrap_or_default(), context);
         Self { cloud, forecast }
     }
 
     /// The ID of the token's project.
     pub(crate) fn home(&self) -> &str {
-        &self.cloud.user.project
+        self.cloud.token.project_id().unwrap_or_default()
     }
 
     pub(crate) fn home_name(&self) -> Option<&str> {
-        self.cloud.user.project_name.as_deref()
+        self.cloud.token.project_name()
     }
 
     pub(crate) fn is_admin(&self) -> bool {
-        self.cloud.user.is_admin
+        self.cloud.token.is_admin
     }
 
     pub(crate) async fn project_id(&self, reference: &str) -> Result<Option<String>> {
@@ -127,7 +127,7 @@ impl Reader {
         let mut ids = None;
         if self.is_admin() {
             let filter = [("remote_group_id", id)];
-            let rules = self.cloud.list("security_group_rules", &filter).await?;
+            let rules = self.pages("security_group_rules", &filter).await?;
             let real = rules
                 .iter()
                 .filter_map(|rule| text(rule, "security_group_id"));
@@ -202,7 +202,7 @@ impl Reader {
         let (mut real, mut listed) = (Vec::new(), HashSet::new());
         for filter in query.filters() {
             let filter = [more, filter.as_slice()].concat();
-            for raw in self.cloud.list(collection, &filter).await? {
+            for raw in self.pages(collection, &filter).await? {
                 let label = Label::read(&raw, query.project.unwrap_or(self.home()))?;
                 let stands = query.admits(&label) && !self.forecast.supersedes(&label.id);
                 if listed.insert(label.id) && stands {
@@ -225,13 +225,18 @@ impl Reader {
         is_shared || self.is_admin() || planned.project == self.home()
     }
 
+    async fn pages(&self, collection: &str, filter: &[(&str, &str)]) -> Result<Vec<Json>, Fault> {
+        let path = collection.replace('_', "-");
+        self.cloud
+            .list(Service::Network, &[&path], collection, filter)
+            .await
+    }
+
     /// Null for what is missing or forbidden.
     async fn get(&self, path: &[&str]) -> Result<Json> {
-        let reply = self
-            .cloud
-            .neutron(Method::GET, path, None, Effect::Repeatable);
+        let reply = self.cloud.get(Service::Network, path, &[]);
         match reply.await {
-            Err(fault) if fault.is_out_of_sight() => Ok(Json::Null),
+            Err(fault) if is_missing_or_forbidden(&fault) => Ok(Json::Null),
             reply => Ok(reply?),
         }
     }
@@ -241,8 +246,8 @@ impl Reader {
         collection: &str,
         filter: &[(&str, &str)],
     ) -> Result<Option<Vec<Json>>> {
-        match self.cloud.list(collection, filter).await {
-            Err(fault) if fault.is_out_of_sight() => Ok(None),
+        match self.pages(collection, filter).await {
+            Err(fault) if is_missing_or_forbidden(&fault) => Ok(None),
             listed => Ok(Some(listed?)),
         }
     }

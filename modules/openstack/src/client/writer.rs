@@ -3,17 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use gatewright_api::http::{self, Duplicate, Fault};
 use gatewright_api::{Applied, Failure, Result};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value as Json, json};
 
-use super::cloud::{Cloud, lacking};
-use super::exchange::{Effect, pauses};
-use super::{Fault, Query, Reader};
+use super::{Cloud, Effect, Query, Reader, lacking};
+use crate::config::Service;
 use crate::model::{Details, Group, Label, Share, StoredRule, WantedRule};
-
-/// How often to look for the effect of a write, or to send again one that had none.
-const SETTLING_ROUNDS: usize = 4;
 
 pub(crate) struct Writer {
     cloud: Arc<Cloud>,
@@ -147,43 +144,39 @@ impl Writer {
         Found: Future<Output = Result<Option<T>>>,
     {
         let (path, effect) = ([collection], Effect::Creates(count));
-        let post = || self.cloud.neutron(Method::POST, &path, Some(body), effect);
-        let mut rounds = pauses(SETTLING_ROUNDS);
-        let mut answer = post().await;
-        loop {
-            let cause = match &answer {
-                Err(Fault::Unconfirmed(cause) | Fault::InFlight(cause)) => cause.clone(),
-                _ => return Ok(read(answer?)?),
-            };
-            let pause = rounds.next();
-            if let Some(pause) = pause {
-                self.cloud.exchange.pause(pause, &cause).await;
-            }
-            match (find().await, &answer) {
-                (Ok(Some(made)), _) => return Ok(made),
-                (Ok(None), Err(Fault::Unconfirmed(_))) => match pause {
-                    Some(_) => answer = post().await,
-                    None => return Err(Fault::Failed(cause)),
-                },
-                (Ok(None), _) if pause.is_some() => {}
-                _ => {
-                    let remedy = "the server may yet carry it out; once it is well, run again";
-                    return Err(Fault::InFlight(cause.remedy(remedy)));
-                }
-            }
-        }
+        let post = || async {
+            let reply = self
+                .cloud
+                .send(Service::Network, Method::POST, &path, Some(body), effect);
+            Ok(read(reply.await?)?)
+        };
+        let find = || async { Ok(find().await?) };
+        let context = &self.cloud.exchange.context;
+        http::write_once(context, Duplicate::Accepted, post, find).await
     }
 
     async fn put(&self, path: &[&str], body: &Json) -> Result<Json> {
         let cloud = &self.cloud;
-        let reply = cloud.neutron(Method::PUT, path, Some(body), Effect::Repeatable);
+        let reply = cloud.send(
+            Service::Network,
+            Method::PUT,
+            path,
+            Some(body),
+            Effect::Repeatable,
+        );
         Ok(reply.await?)
     }
 
     /// Neutron says 404 both for what is gone and for what is not ours, so `stays` looks.
     async fn delete(&self, path: &[&str], stays: impl Future<Output = Result<bool>>) -> Result<()> {
         let cloud = &self.cloud;
-        let reply = cloud.neutron(Method::DELETE, path, None, Effect::Repeatable);
+        let reply = cloud.send(
+            Service::Network,
+            Method::DELETE,
+            path,
+            None,
+            Effect::Repeatable,
+        );
         let Err(fault) = reply.await else {
             return Ok(());
         };

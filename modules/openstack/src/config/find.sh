@@ -1,27 +1,29 @@
 #!/bin/sh
-# Prints the path of the first clouds, secure and clouds-public file, each ended by a NUL.
-# The path is empty where there is none.
+# Finds the first clouds, secure and clouds-public file that the user may read.
+# Prints `KIND=PATH` for each, and `unreadable=PATH` for those passed over, each ended by a NUL.
+
+take() { # kind, path
+    if [ ! -e "$2" ] || [ -d "$2" ]; then
+        return 1
+    elif [ ! -r "$2" ]; then
+        printf 'unreadable=%s\000' "$2"
+        return 1
+    fi
+    printf '%s=%s\000' "$1" "$2"
+}
 
 first() { # the file's name without its ending, and a file to try before all others
-    if [ -n "$2" ] && [ -e "$2" ] && [ ! -d "$2" ]; then
-        printf '%s' "$2"
-        return
-    fi
+    take "$1" "$2" && return
     sites=${XDG_CONFIG_DIRS:-/etc/xdg}
     for folder in "$PWD" "${XDG_CONFIG_HOME:-$HOME/.config}/openstack" "$HOME/.config/openstack" \
         "${sites%%:*}/openstack" /etc/openstack; do
         for ending in yaml yml json; do
-            if [ -f "$folder/$1.$ending" ]; then
-                printf '%s' "$folder/$1.$ending"
-                return
-            fi
+            take "$1" "$folder/$1.$ending" && return
         done
     done
+    return 0
 }
 
 first clouds "${OS_CLIENT_CONFIG_FILE-}"
-printf '\000'
 first secure "${OS_CLIENT_SECURE_FILE-}"
-printf '\000'
 first clouds-public ''
-printf '\000'

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use gatewright_api::host::Environment;
 use gatewright_api::{Failure, Result, Secrets};
 use gatewright_data::{Error, Value};
+use reqwest::Url;
 use serde_json::Value as Json;
 
 /// Older names of keys, each with the present one.
@@ -16,12 +17,10 @@ const RENAMED: &[(&str, &str)] = &[
     ("auth_plugin", "auth_type"),
     ("default_domain", "default_domain_id"),
     ("endpoint_type", "interface"),
-    ("network_endpoint", "network_endpoint_override"),
-    ("network_endpoint_type", "network_interface"),
+    ("scope", "openid_scope"),
     ("ca_cert", "cacert"),
     ("client_cert", "cert"),
     ("client_key", "key"),
-    ("validate_certs", "verify"),
     ("cloud", "profile"),
 ];
 
@@ -29,15 +28,32 @@ const RENAMED: &[(&str, &str)] = &[
 /// `OS_PROJECT_ID` would outrank the project that a task names, and its password a task's token.
 const RIVALS: &[(&str, &str)] = &[
     ("project_name", "project_id"),
+    ("system_scope", "project_name"),
+    ("system_scope", "project_id"),
     ("username", "user_id"),
     ("user_domain_name", "user_domain_id"),
     ("project_domain_name", "project_domain_id"),
     ("domain_name", "domain_id"),
     ("application_credential_name", "application_credential_id"),
+    ("discovery_endpoint", "access_token_endpoint"),
     ("verify", "insecure"),
     ("password", "token"),
     ("password", "application_credential_secret"),
     ("token", "application_credential_secret"),
+];
+
+/// As in openstacksdk, these outrank `auth` when they stand beside it. Other keys yield to it.
+const OUTRANK_AUTH: &[&str] = &[
+    "project_name",
+    "project_id",
+    "project_domain_name",
+    "project_domain_id",
+    "user_domain_name",
+    "user_domain_id",
+    "domain_name",
+    "domain_id",
+    "token",
+    "passcode",
 ];
 
 /// Variables that choose a cloud or a file, and so do not make a cloud by themselves.
@@ -55,13 +71,33 @@ pub(super) struct Layer(BTreeMap<String, Value>);
 
 impl Layer {
     pub(super) fn new(cloud: &Value) -> Self {
-        let mut layer = Self::default();
-        for part in [Some(cloud), cloud.get("auth")].into_iter().flatten() {
-            for (key, value) in part.as_map().into_iter().flatten() {
-                layer.set(&key.to_string(), value.clone());
-            }
+        Self::merged(&[cloud])
+    }
+
+    /// One cloud from its entries in clouds.yaml and secure.yaml. A later entry's keys win.
+    pub(super) fn merged(entries: &[&Value]) -> Self {
+        let (mut beside, mut auth) = (Self::default(), Self::default());
+        for entry in entries {
+            beside.0.extend(Self::of_mapping(Some(entry)).0);
+            auth.0.extend(Self::of_mapping(entry.get("auth")).0);
         }
-        layer.0.remove("auth");
+        beside.0.remove("auth");
+        let outranks = |(key, _): &(String, Value)| OUTRANK_AUTH.contains(&key.as_str());
+        let (upper, mut lower): (BTreeMap<_, _>, _) = beside.0.into_iter().partition(outranks);
+        lower.extend(auth.0);
+        // A project beside `auth` replaces the one within, whether that is a name or an ID.
+        if upper.contains_key("project_name") {
+            lower.remove("project_id");
+        }
+        lower.extend(upper);
+        Self(lower)
+    }
+
+    fn of_mapping(mapping: Option<&Value>) -> Self {
+        let mut layer = Self::default();
+        for (key, value) in mapping.and_then(Value::as_map).into_iter().flatten() {
+            layer.set(&key.to_string(), value.clone());
+        }
         layer
     }
 
@@ -79,7 +115,8 @@ impl Layer {
             };
             // An openrc file with CRLF line ends leaves the CR in each value.
             let value = value.trim_end_matches('\r');
-            if value.is_empty() || key.starts_with("test") || key.starts_with("std") {
+            let of_test_runners = ["test", "std", "log"];
+            if value.is_empty() || of_test_runners.iter().any(|start| key.starts_with(start)) {
                 continue;
             }
             describes_cloud |= !SELECTORS.contains(&key.as_str());
@@ -95,9 +132,10 @@ impl Layer {
             return;
         }
         let key = key.replace('-', "_");
-        match RENAMED.iter().find(|(old, _)| *old == key) {
-            Some((_, present)) => drop(self.0.entry((*present).to_owned()).or_insert(value)),
-            None => drop(self.0.insert(key, value)),
+        if let Some((_, present)) = RENAMED.iter().find(|(old, _)| *old == key) {
+            self.0.entry((*present).to_owned()).or_insert(value);
+        } else {
+            self.0.insert(key, value);
         }
     }
 
@@ -113,12 +151,6 @@ impl Layer {
         self
     }
 
-    /// [`Layer::under`] for two halves of one cloud, which may each give a name or its ID.
-    pub(super) fn joined(mut self, other: Self) -> Self {
-        self.0.extend(other.0);
-        self
-    }
-
     pub(super) fn has(&self, key: &str) -> bool {
         self.0.contains_key(key)
     }
@@ -130,10 +162,36 @@ impl Layer {
     /// Without stray spaces, unless it is a secret, of which they may be a part.
     pub(super) fn text(&self, key: &str) -> Option<String> {
         let text = self.get(key)?.to_string();
-        match is_secret(key) {
-            true => Some(text),
-            false => Some(text.trim().to_owned()),
+        if is_secret(key) {
+            Some(text)
+        } else {
+            Some(text.trim().to_owned())
         }
+    }
+
+    /// An address, in which `{key}` stands for another of the cloud's settings.
+    pub(super) fn url(&self, key: &str) -> Result<Option<Url>> {
+        let wanted = "an http or https address, with only the cloud's own keys in braces";
+        self.parsed(key, wanted, |value| {
+            let url = Url::parse(&self.expand(value.as_str()?.trim())?).ok()?;
+            matches!(url.scheme(), "http" | "https").then_some(url)
+        })
+    }
+
+    fn expand(&self, template: &str) -> Option<String> {
+        let mut parts = template.split('{');
+        let mut expanded = parts.next()?.to_owned();
+        for part in parts {
+            let (key, rest) = part.split_once('}')?;
+            let key = key.trim_start_matches("auth[").trim_end_matches(']');
+            // Addresses are shown in errors and logs.
+            if is_secret(key) {
+                return None;
+            }
+            expanded += &self.text(key)?;
+            expanded += rest;
+        }
+        Some(expanded)
     }
 
     /// A value converted by `read`, or a failure at its place that says what it should be.
@@ -159,6 +217,19 @@ impl Layer {
             }
         }
     }
+}
+
+/// The items of a list, or of text with commas.
+pub(super) fn items(value: &Value) -> Vec<Value> {
+    if let Some(list) = value.as_list() {
+        return list.to_vec();
+    }
+    let text = value.to_string();
+    let words = text.split(',').map(str::trim);
+    words
+        .filter(|word| !word.is_empty())
+        .map(Value::from)
+        .collect()
 }
 
 fn is_secret(key: &str) -> bool {

@@ -2,12 +2,16 @@
 
 mod access;
 mod credentials;
+mod endpoint;
 mod layer;
+mod openid;
 mod settings;
 mod sources;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use access::{Access, Interface};
-pub(crate) use credentials::Credentials;
+pub(crate) use access::Access;
+pub(crate) use credentials::{Credentials, Proof};
+pub(crate) use endpoint::{Endpoint, Service};
+pub(crate) use openid::{AccessToken, Grant, OpenId, TokenEndpoint};
 pub(crate) use settings::{Settings, Tls};

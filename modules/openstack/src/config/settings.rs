@@ -6,9 +6,9 @@ use gatewright_api::{Context, Failure, Result, Secrets};
 use gatewright_data::Value;
 use reqwest::Url;
 
-use super::layer::Layer;
+use super::layer::{Layer, items};
 use super::sources::Sources;
-use super::{Access, Credentials, Interface};
+use super::{Access, Credentials, Endpoint, Service};
 
 #[derive(Debug)]
 pub(crate) struct Settings {
@@ -17,9 +17,8 @@ pub(crate) struct Settings {
     pub(crate) credentials: Credentials,
     /// The ID or name of the project that the task's own `auth` asks for.
     pub(crate) asked_project: Option<String>,
-    pub(crate) region: Option<String>,
-    pub(crate) interface: Interface,
-    pub(crate) endpoint_override: Option<Url>,
+    /// In the order of [`Service`].
+    endpoints: [Endpoint; 4],
     pub(crate) tls: Tls,
     pub(crate) timeout: Option<Duration>,
 }
@@ -41,33 +40,39 @@ impl Settings {
         Self::new(access, &sources, &context.run.secrets)
     }
 
+    pub(crate) fn endpoint(&self, service: Service) -> &Endpoint {
+        &self.endpoints[service as usize]
+    }
+
     pub(super) fn new(access: &Access, sources: &Sources, secrets: &Secrets) -> Result<Self> {
         let mut task = access.layer();
         let cloud = sources.cloud(access)?;
         // An openrc for an application credential must not take over a task that has a password.
         let inherited = cloud.text("auth_type").unwrap_or_default();
-        if task.has("password") && !task.has("auth_type") && !inherited.contains("password") {
+        let inherited = inherited.to_ascii_lowercase();
+        let takes_password = inherited.contains("password") || inherited == "v3multifactor";
+        if task.has("password") && !task.has("auth_type") && !takes_password {
             task.set("auth_type", "password".into());
         }
-        let (region, regional) = region(&cloud, task.text("region_name"))?;
+        let regional = region(&cloud, task.text("region_name"))?;
         let asked_project = task.text("project_id").or(task.text("project_name"));
         let cloud = cloud.under(regional).under(task);
         cloud.conceal(secrets);
-        refuse_other_service(&cloud)?;
-        let url = |key| {
-            let read = |value: &Value| web_address(value, region.as_deref());
-            cloud.parsed(key, "an http or https address", read)
-        };
-        let auth_url = url("auth_url")?.ok_or_else(|| no_auth_url(&cloud, sources))?;
+        let auth_url = cloud.url("auth_url")?;
+        let auth_url = identity_root(auth_url.ok_or_else(|| no_auth_url(&cloud, sources))?)?;
+        let endpoint = |service| Endpoint::new(service, &cloud, &auth_url);
         Ok(Self {
             credentials: Credentials::new(&cloud)?,
-            auth_url: identity_root(auth_url)?,
-            interface: interface(&cloud)?,
-            endpoint_override: url("network_endpoint_override")?,
-            tls: Tls::new(&cloud, sources)?,
+            endpoints: [
+                endpoint(Service::Identity)?,
+                endpoint(Service::Network)?,
+                endpoint(Service::Compute)?,
+                endpoint(Service::BlockStorage)?,
+            ],
+            tls: Tls::new(&cloud, sources),
             timeout: cloud.parsed("api_timeout", "a number of seconds above 0", timeout)?,
+            auth_url,
             asked_project,
-            region: cloud.text("network_region_name").or(region),
         })
     }
 }
@@ -80,8 +85,7 @@ impl Access {
 }
 
 impl Tls {
-    fn new(cloud: &Layer, sources: &Sources) -> Result<Self> {
-        let switch = |key| cloud.parsed(key, "true or false", Value::to_switch);
+    fn new(cloud: &Layer, sources: &Sources) -> Self {
         let path = |key| {
             let path = cloud.text(key)?;
             match (path.strip_prefix("~/"), sources.environment.get("HOME")) {
@@ -99,81 +103,52 @@ impl Tls {
                 .filter_map(|name| sources.environment.get(*name));
             values.find(|value| !value.is_empty()).cloned()
         };
-        Ok(Self {
-            verify: verify != Some(Some(false)) && switch("insecure")? != Some(true),
+        Self {
+            verify: checks_certificates(cloud),
             authority: path("cacert").or_else(bundle).or_else(from_variables),
             certificate: path("cert"),
             key: path("key"),
-        })
+        }
     }
 }
 
-/// The region to use, and the settings that the cloud has for it alone.
-fn region(cloud: &Layer, asked: Option<String>) -> Result<(Option<String>, Layer)> {
-    let listed = cloud.get("regions").and_then(Value::as_list);
-    let regional = |region: &Value| {
-        let values = region.get("values").map(Layer::new).unwrap_or_default();
-        (region.get("name").unwrap_or(region).to_string(), values)
-    };
-    let mut regions: Vec<_> = listed.into_iter().flatten().map(regional).collect();
-    let own = cloud.text("region_name");
+/// openstacksdk stops checking only for the word `true` in `insecure`, or for a `verify` that is
+/// false and not text. So `OS_INSECURE=1` and `OS_VERIFY=false` leave the checks on.
+fn checks_certificates(cloud: &Layer) -> bool {
+    let is_true = |text: String| text.eq_ignore_ascii_case("true");
+    let is_false = |value: &Value| value.as_str().is_none() && value.to_switch() == Some(false);
+    !cloud.text("insecure").is_some_and(is_true) && !cloud.get("verify").is_some_and(is_false)
+}
+
+/// The name of the region to use, with the settings that the cloud has for it alone.
+fn region(cloud: &Layer, asked: Option<String>) -> Result<Layer> {
+    let name_of = |region: &Value| region.get("name").unwrap_or(region).to_string();
+    let own = cloud.get("region_name").map(items).unwrap_or_default();
+    let mut known = cloud.get("regions").map(items).unwrap_or_default();
     // Only a file lists all the regions of a cloud; a variable merely picks one.
-    let is_from_file = |value: &&Value| value.origin().is_some();
-    if regions.is_empty() {
-        regions.extend(cloud.get("region_name").filter(is_from_file).map(regional));
+    if known.is_empty() && cloud.get("region_name").and_then(Value::origin).is_some() {
+        known.clone_from(&own);
     }
-    let first = || regions.first().map(|(name, _)| name.clone());
-    let Some(name) = asked.or(own).or_else(first) else {
-        return Ok((None, Layer::default()));
+    let Some(name) = asked.or(own.first().or(known.first()).map(name_of)) else {
+        return Ok(Layer::default());
     };
-    match regions.iter().find(|(known, _)| *known == name) {
-        Some((_, values)) => Ok((Some(name), values.clone())),
-        None if regions.is_empty() => Ok((Some(name), Layer::default())),
-        None => {
-            let known: Vec<_> = regions.into_iter().map(|(name, _)| name).collect();
-            Err(
-                Failure::new(format!("`{name}` is not a region of this cloud"))
-                    .remedy(format!("use one of: {}", known.join(", ")))
-                    .parameter("region_name"),
-            )
-        }
+    let entry = known.iter().find(|region| name_of(region) == name);
+    if entry.is_none() && !known.is_empty() {
+        let known = Vec::from_iter(known.iter().map(name_of)).join(", ");
+        let failure = Failure::new(format!("`{name}` is not a region of this cloud"));
+        return Err(failure
+            .remedy(format!("use one of: {known}"))
+            .parameter("region_name"));
     }
-}
-
-/// These keys pick one of several services in the catalog, where we would take the first.
-fn refuse_other_service(cloud: &Layer) -> Result<()> {
-    for (key, usual) in [
-        ("network_service_type", "network"),
-        ("network_service_name", "neutron"),
-    ] {
-        let is_other = cloud.text(key).is_some_and(|given| given != usual);
-        if is_other && !cloud.has("network_endpoint_override") {
-            let failure = Failure::new(format!("the cloud's `{key}` is not supported"));
-            return Err(failure.remedy("give that service's URL as `network_endpoint_override`"));
-        }
-    }
-    Ok(())
-}
-
-fn interface(cloud: &Layer) -> Result<Interface> {
-    let read = |value: &Value| {
-        let name = value.as_str()?.trim().to_ascii_lowercase();
-        serde_json::from_value(name.trim_end_matches("url").into()).ok()
-    };
-    let chosen = |key| cloud.parsed(key, "public, internal or admin", read);
-    let interface = chosen("network_interface")?.or(chosen("interface")?);
-    Ok(interface.unwrap_or_default())
+    let values = entry.and_then(|region| region.get("values"));
+    let mut regional = values.map(Layer::new).unwrap_or_default();
+    regional.set("region_name", name.as_str().into());
+    Ok(regional)
 }
 
 fn timeout(value: &Value) -> Option<Duration> {
     let timeout = Duration::try_from_secs_f64(value.to_number()?).ok()?;
     (!timeout.is_zero()).then_some(timeout.min(Settings::LONGEST_TIMEOUT))
-}
-
-fn web_address(value: &Value, region: Option<&str>) -> Option<Url> {
-    let text = value.as_str()?.trim();
-    let url = Url::parse(&text.replace("{region_name}", region.unwrap_or_default())).ok()?;
-    matches!(url.scheme(), "http" | "https").then_some(url)
 }
 
 fn identity_root(mut url: Url) -> Result<Url> {
@@ -192,12 +167,13 @@ fn no_auth_url(cloud: &Layer, sources: &Sources) -> Failure {
     let remedy = match cloud.text("profile") {
         Some(profile) => format!(
             "define profile `{profile}` in clouds-public.yaml, or give the cloud an `auth_url`; \
-             no vendor profiles are built in"
+             vendor profiles are neither built in nor fetched"
         ),
         None if names.is_empty() => {
             "write a clouds.yaml, read an openrc file into the shell, or give `auth`".to_owned()
         }
         None => format!("choose a cloud that has one, with `cloud` or OS_CLOUD: {names}"),
     };
-    Failure::new("no OpenStack credentials were found: `auth_url` is missing").remedy(remedy)
+    let message = "no OpenStack credentials were found: `auth_url` is missing";
+    Failure::new(sources.with_unused_files(message)).remedy(remedy)
 }

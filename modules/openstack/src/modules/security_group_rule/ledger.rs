@@ -8,7 +8,7 @@ use gatewright_api::{Applied, Context, Failure, Mode, Outcome, Result, reconcile
 
 use super::resource::RuleTask;
 use super::{Args, State};
-use crate::client::{self, Fault, Kind, Writer};
+use crate::client::{self, Kind, Writer};
 use crate::directory::Directory;
 use crate::model::{Group, Label, Reference, Rule, RuleRequest, StoredRule, WantedRule, printable};
 use crate::modules::turn::Turn;
@@ -212,8 +212,8 @@ impl Ledger {
                     self.ahead().extend(made);
                 }
                 // The server may still be making them, so sending them again could make twins.
-                Err(Fault::InFlight(failure)) => {
-                    let failed = |wanted: WantedRule| (wanted.rule, Err(failure.clone()));
+                Err(fault) if fault.may_have_acted() => {
+                    let failed = |wanted: WantedRule| (wanted.rule, Err(fault.failure.clone()));
                     self.ahead().extend(lacking.into_iter().map(failed));
                 }
                 Err(_) => {}
