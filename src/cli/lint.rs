@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::workspace::{SelectionOptions, WorkspaceOptions};
 use crate::config::Settings;
-use crate::lint::{self, Finding, Level};
+use crate::lint::{self, Finding, Level, Verdict};
 use crate::report;
 use crate::runner::Exit;
 
@@ -35,7 +35,7 @@ const LEVELS: [(Level, &str, &str); 5] = [
 ];
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Exits with 0 if the playbooks can run, and with 4 if they cannot.")]
+#[command(after_help = "Exits with 0 unless the playbooks are sure to fail, and then with 4.")]
 pub(super) struct Args {
     /// The playbooks to check
     #[arg(value_name = "PLAYBOOK", required = true)]
@@ -44,6 +44,10 @@ pub(super) struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+
+    /// Also exit with 4 for a missing module or another fault behind a condition or a loop
+    #[arg(long)]
+    strict: bool,
 
     #[command(flatten)]
     workspace: WorkspaceOptions,
@@ -60,7 +64,7 @@ pub(super) fn main(args: Args) -> ExitCode {
     }
 }
 
-/// Prints the findings, and tells whether the playbooks can run.
+/// Prints the findings, and tells whether the playbooks pass.
 fn answer(args: &Args) -> Result<bool, Error> {
     let mut settings = Settings::load()?;
     args.selection.apply(&mut settings);
@@ -69,16 +73,21 @@ fn answer(args: &Args) -> Result<bool, Error> {
         .workspace
         .open(settings, false, &Secrets::default(), warn)?;
     let findings = lint::check(&workspace, &args.playbooks);
-    let can_run = findings.iter().all(|it| it.level() != Level::WillRun);
-    let text = match args.json {
-        true => format!("{:#}\n", to_json(&findings, can_run)),
-        false => to_text(&findings, can_run),
+    let verdict = Verdict::of(&findings);
+    let text = if args.json {
+        format!("{:#}\n", to_json(&findings, verdict))
+    } else {
+        to_text(&findings, verdict)
     };
     report::print_answer(report::inert(&text).as_bytes())?;
-    Ok(can_run)
+    Ok(match verdict {
+        Verdict::CanRun => true,
+        Verdict::LacksModule | Verdict::MayFail => !args.strict,
+        Verdict::CannotRun => false,
+    })
 }
 
-fn to_json(findings: &[Finding], can_run: bool) -> Json {
+fn to_json(findings: &[Finding], verdict: Verdict) -> Json {
     let describe = |finding: &Finding| {
         let origin = finding.error.origin.as_ref();
         let level = LEVELS.iter().find(|(level, ..)| *level == finding.level());
@@ -93,10 +102,15 @@ fn to_json(findings: &[Finding], can_run: bool) -> Json {
         })
     };
     let findings: Json = findings.iter().map(describe).collect();
-    json!({ "version": JSON_VERSION, "can_run": can_run, "findings": findings })
+    json!({
+        "version": JSON_VERSION,
+        "can_run": verdict != Verdict::CannotRun,
+        "verdict": verdict,
+        "findings": findings,
+    })
 }
 
-fn to_text(findings: &[Finding], can_run: bool) -> String {
+fn to_text(findings: &[Finding], verdict: Verdict) -> String {
     let mut text = String::new();
     for (level, _, heading) in LEVELS {
         let found: Vec<_> = findings.iter().filter(|it| it.level() == level).collect();
@@ -104,10 +118,13 @@ fn to_text(findings: &[Finding], can_run: bool) -> String {
             text += &format!("{heading} ({}):\n{}\n", found.len(), section(level, &found));
         }
     }
-    text + if can_run {
-        "The playbook can run.\n"
-    } else {
-        "The playbook cannot run.\n"
+    text + match verdict {
+        Verdict::CanRun => "The playbook can run.\n",
+        Verdict::LacksModule => {
+            "The playbook may fail: it lacks a module behind a condition or a loop.\n"
+        }
+        Verdict::MayFail => "The playbook may fail: it has a fault behind a condition or a loop.\n",
+        Verdict::CannotRun => "The playbook cannot run.\n",
     }
 }
 

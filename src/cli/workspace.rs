@@ -95,8 +95,8 @@ pub(super) struct SelectionOptions {
     #[arg(long, value_name = "TAGS", value_delimiter = ',')]
     skip_tags: Vec<String>,
 
-    /// Which host takes a run_once task: the first whose `when` holds or, as in Ansible, the
-    /// first of all. Unset, it is first-eligible with a warning
+    /// Which host takes a run_once task. The default, auto, passes over a host only for a
+    /// condition that selects hosts, first-eligible for any, and first-host (Ansible's rule) for none
     #[arg(long, value_name = "RULE")]
     run_once: Option<RunOnce>,
 }
@@ -108,7 +108,7 @@ impl SelectionOptions {
         settings
             .tags_skip
             .extend(self.skip_tags.iter().map(trimmed));
-        settings.run_once = self.run_once.or(settings.run_once);
+        settings.run_once = self.run_once.unwrap_or(settings.run_once);
     }
 }
 

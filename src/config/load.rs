@@ -67,10 +67,12 @@ impl Settings {
         override_with(&mut self.strategy, strategy.map(str::to_owned));
         self.task_timeout = seconds(from, &["TASK_TIMEOUT", "task_timeout"])?;
         let rules = [
+            ("auto", RunOnce::Auto),
             ("first-eligible", RunOnce::FirstEligible),
             ("first-host", RunOnce::FirstHost),
         ];
-        self.run_once = from.choice(&["gatewright.run_once"], &rules)?;
+        let rule = from.choice(&["gatewright.run_once"], &rules)?;
+        override_with(&mut self.run_once, rule);
         self.tags_run = from.list(&["RUN_TAGS", "tags.run"]).unwrap_or_default();
         self.tags_skip = from.list(&["SKIP_TAGS", "tags.skip"]).unwrap_or_default();
         override_with(&mut self.ansible_managed, from.text(&["ansible_managed"]));

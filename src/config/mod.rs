@@ -33,7 +33,7 @@ pub(crate) struct Settings {
     pub(crate) forks: usize,
     pub(crate) strategy: String,
     pub(crate) task_timeout: Option<Duration>,
-    pub(crate) run_once: Option<RunOnce>,
+    pub(crate) run_once: RunOnce,
     pub(crate) force_handlers: bool,
     pub(crate) any_errors_fatal: bool,
     pub(crate) error_on_missing_handler: bool,
@@ -152,6 +152,7 @@ pub(crate) struct FactCache {
 /// Which host takes a `run_once` task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum RunOnce {
+    Auto,
     FirstEligible,
     FirstHost,
 }
@@ -190,7 +191,7 @@ impl Default for Settings {
             forks: 50,
             strategy: "linear".into(),
             task_timeout: None,
-            run_once: None,
+            run_once: RunOnce::Auto,
             force_handlers: false,
             any_errors_fatal: false,
             error_on_missing_handler: true,

@@ -36,6 +36,33 @@ pub(crate) enum Kind {
     Unknown,
 }
 
+/// What the findings add up to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verdict {
+    CanRun,
+    /// No host is sure to fail, but a task that one may reach lacks its module.
+    LacksModule,
+    /// As above, but for a fault of another kind.
+    MayFail,
+    CannotRun,
+}
+
+impl Verdict {
+    pub(crate) fn of(findings: &[Finding]) -> Self {
+        let at = |level| findings.iter().filter(move |it| it.level() == level);
+        if at(Level::WillRun).next().is_some() {
+            Self::CannotRun
+        } else if at(Level::Conditional).any(|finding| finding.kind == Kind::Module) {
+            Self::LacksModule
+        } else if at(Level::Conditional).next().is_some() {
+            Self::MayFail
+        } else {
+            Self::CanRun
+        }
+    }
+}
+
 pub(crate) struct Finding {
     pub(crate) kind: Kind,
     pub(crate) error: Error,

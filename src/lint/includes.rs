@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::Linter;
 use super::candidates::{TASKS, VARS};
 use super::finding::{Kind, Odds, Reach};
-use super::view::{Doubt, View, is_known};
+use super::view::{View, is_known};
 use super::visit::{Call, Guest, Visit};
 use crate::files;
 use crate::playbook::{Control, Task, absolute};
@@ -180,7 +180,7 @@ impl Linter<'_> {
             self.load_possible_variables(&name, view);
         }
         if let Some(name) = arguments.get("name") {
-            self.becomes_unknown(&name.to_string(), Doubt::PerHost);
+            self.becomes_unknown(&name.to_string());
         }
     }
 
@@ -195,7 +195,7 @@ impl Linter<'_> {
         let variables = self.workspace.loader.variables_file(path);
         let variables = variables.map_err(|failure| failure.error)?;
         for name in variables.names() {
-            self.becomes_unknown(name, Doubt::PerHost);
+            self.becomes_unknown(name);
         }
         self.define([&variables]);
         Ok(())

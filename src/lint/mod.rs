@@ -24,9 +24,9 @@ use std::sync::Arc;
 
 use gatewright_data::Map;
 
-pub(crate) use self::finding::{Finding, Level};
+pub(crate) use self::finding::{Finding, Level, Verdict};
 use self::finding::{Findings, Kind, Reach};
-use self::view::{Doubt, Unknowns, View};
+use self::view::{Unknowns, View};
 use crate::playbook::RoleUse;
 use crate::runner::Workspace;
 
@@ -83,9 +83,10 @@ pub(crate) fn check(workspace: &Workspace, playbooks: &[PathBuf]) -> Vec<Finding
 
 impl Linter<'_> {
     /// Notes that the run sets a variable, unless `-e` outranks that.
-    fn becomes_unknown(&self, name: &str, doubt: Doubt) {
+    fn becomes_unknown(&self, name: &str) {
+        self.workspace.store.note_learned([name]);
         if !self.workspace.store.is_extra(name) {
-            self.unknowns.add(name, doubt);
+            self.unknowns.add(name);
         }
     }
 

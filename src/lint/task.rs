@@ -122,18 +122,14 @@ impl Linter<'_> {
                 _ => names.extend(self.check_value(value, view, reach)),
             }
         }
-        if call
-            .action
-            .entry()
-            .is_some_and(|entry| entry.about.name == "template")
-        {
-            names.extend(self.check_source(&call.arguments, visit));
-        }
+        names.extend(self.check_source(call, visit));
         names
     }
 
-    fn check_source(&mut self, arguments: &Map, visit: &Visit<'_>) -> Vec<String> {
-        let Some(source) = arguments.get("src") else {
+    fn check_source(&mut self, call: &Call, visit: &Visit<'_>) -> Vec<String> {
+        let (entry, arguments) = (call.action.entry(), &call.arguments);
+        let parameter = entry.and_then(|entry| entry.about.template_parameter);
+        let Some(source) = parameter.and_then(|name| arguments.get(name)) else {
             return Vec::new();
         };
         let source = source

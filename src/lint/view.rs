@@ -1,7 +1,8 @@
 //! Rendering before a run, which tells what is known already from what only the run will know.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gatewright_data::{Error, Kind, Map, Value};
@@ -12,26 +13,23 @@ use crate::vars::HostVars;
 /// How many variables deep [`View::settle`] follows one that merely names another.
 const DEEPEST_ALIAS: usize = 8;
 
-/// Why a value is not known: it depends on something that all hosts share, or on each host's own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Doubt {
-    Shared,
-    PerHost,
-}
+/// A value depends on something that only the run will know.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Unknown;
 
-pub(super) type Guess<T> = Result<T, Doubt>;
+pub(super) type Guess<T> = Result<T, Unknown>;
 
 /// The variables that tasks have set by this point of the run.
 #[derive(Clone, Default)]
-pub(super) struct Unknowns(Arc<Mutex<HashMap<String, Doubt>>>);
+pub(super) struct Unknowns(Arc<Mutex<HashSet<String>>>);
 
 impl Unknowns {
-    pub(super) fn add(&self, name: &str, doubt: Doubt) {
-        locked(&self.0).insert(name.to_owned(), doubt);
+    pub(super) fn add(&self, name: &str) {
+        locked(&self.0).insert(name.to_owned());
     }
 
-    fn get(&self, name: &str) -> Option<Doubt> {
-        locked(&self.0).get(name).copied()
+    fn contains(&self, name: &str) -> bool {
+        locked(&self.0).contains(name)
     }
 }
 
@@ -59,20 +57,22 @@ impl View {
 
     /// The result of `work`, unless it read something that a run may find otherwise.
     pub(super) fn attempt<T>(&self, work: impl FnOnce(&Scope) -> T) -> Guess<T> {
-        let doubt = Arc::default();
+        let read_unknown = Arc::<AtomicBool>::default();
         let probe = Probe {
             inner: Arc::new(self.vars.clone()),
             unknowns: self.unknowns.clone(),
             is_anyone: self.is_anyone,
-            doubt: Arc::clone(&doubt),
+            read_unknown: Arc::clone(&read_unknown),
         };
         let result = work(&self.templar.scope(Arc::new(probe)));
-        let doubt = *locked(&doubt);
-        doubt.map_or(Ok(result), Err)
+        if read_unknown.load(Ordering::Relaxed) {
+            return Err(Unknown);
+        }
+        Ok(result)
     }
 
     pub(super) fn guess<T>(&self, work: impl FnOnce(&Scope) -> Result<T, Fault>) -> Guess<T> {
-        self.attempt(work)?.map_err(|_| Doubt::Shared)
+        self.attempt(work)?.map_err(|_| Unknown)
     }
 
     pub(super) fn render(&self, value: &Value) -> Guess<Value> {
@@ -114,7 +114,7 @@ impl View {
 
     /// A variable as it is written, unless a task has set it.
     pub(super) fn definition(&self, name: &str) -> Option<Value> {
-        let is_set = self.unknowns.get(name).is_some();
+        let is_set = self.unknowns.contains(name);
         self.vars.get(name).filter(|_| !is_set)
     }
 
@@ -166,48 +166,43 @@ struct Probe {
     inner: Arc<dyn Variables>,
     unknowns: Unknowns,
     is_anyone: bool,
-    doubt: Arc<Mutex<Option<Doubt>>>,
+    read_unknown: Arc<AtomicBool>,
 }
 
 impl Probe {
-    fn raise(&self, doubt: Doubt) {
-        let mut known = locked(&self.doubt);
-        *known = known.max(Some(doubt));
+    fn note_unknown(&self) {
+        self.read_unknown.store(true, Ordering::Relaxed);
     }
 
-    fn doubt_about(&self, name: &str) -> Option<Doubt> {
+    fn is_unknown(&self, name: &str) -> bool {
         match name {
-            "ansible_facts" => Some(Doubt::PerHost),
-            "inventory_hostname" | "inventory_hostname_short" if self.is_anyone => {
-                Some(Doubt::PerHost)
+            "ansible_facts" => true,
+            "inventory_hostname" | "inventory_hostname_short" | "groups" | "hostvars"
+                if self.is_anyone =>
+            {
+                true
             }
-            "groups" | "hostvars" if self.is_anyone => Some(Doubt::Shared),
-            _ => self.unknowns.get(name),
+            _ => self.unknowns.contains(name),
         }
     }
 }
 
 impl Variables for Probe {
     fn get(&self, name: &str) -> Option<Value> {
-        if let Some(doubt) = self.doubt_about(name) {
-            self.raise(doubt);
+        if self.is_unknown(name) {
+            self.note_unknown();
             return None;
         }
         let value = self.inner.get(name);
         if value.is_none() && !template::is_global(name) {
             // A fact, a variable of an inventory that we were not given, or one for `-e`.
-            let is_own = self.is_anyone || name.starts_with("ansible_");
-            self.raise(if is_own {
-                Doubt::PerHost
-            } else {
-                Doubt::Shared
-            });
+            self.note_unknown();
         }
         value
     }
 
     fn names(&self) -> Vec<Arc<str>> {
-        self.raise(Doubt::Shared);
+        self.note_unknown();
         Vec::new()
     }
 
@@ -216,7 +211,7 @@ impl Variables for Probe {
             inner: self.inner.host(name)?,
             unknowns: self.unknowns.clone(),
             is_anyone: false,
-            doubt: Arc::clone(&self.doubt),
+            read_unknown: Arc::clone(&self.read_unknown),
         }))
     }
 
@@ -232,9 +227,11 @@ impl Variables for Probe {
         self.inner.file_folder()
     }
 
-    fn on_lookup(&self, name: &str) {
-        if !template::works_offline(name) {
-            self.raise(Doubt::Shared);
+    fn allows_lookup(&self, name: &str) -> bool {
+        let works_offline = template::works_offline(name);
+        if !works_offline {
+            self.note_unknown();
         }
+        works_offline
     }
 }

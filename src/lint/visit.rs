@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gatewright_data::{Map, Value};
 
 use super::finding::{Odds, Reach};
-use super::view::{Doubt, Guess, View};
+use super::view::{Guess, Unknown, View};
 use crate::playbook::{Action, Keyword, Loader, Loop, Task};
 use crate::runner::loop_variables;
 
@@ -24,9 +24,9 @@ pub(super) struct Visit<'a> {
     pub(super) view: View,
     pub(super) loop_vars: Map,
     /// Whether each of the task's conditions holds.
-    pub(super) verdicts: Vec<Guess<bool>>,
+    verdicts: Vec<Guess<bool>>,
     /// Whether the loop has this item, or any. It is true without a loop.
-    pub(super) has_item: Guess<bool>,
+    has_item: Guess<bool>,
     /// Of the task's action.
     pub(super) reach: Reach,
 }
@@ -76,7 +76,7 @@ impl Guest {
         };
         match task.looping.as_ref().map(|looping| items(looping, &view)) {
             None => vec![visit(Map::new(), Ok(true))],
-            Some(Err(doubt)) => vec![visit(Map::new(), Err(doubt))],
+            Some(Err(unknown)) => vec![visit(Map::new(), Err(unknown))],
             Some(Ok(items)) if items.is_empty() => vec![visit(Map::new(), Ok(false))],
             Some(Ok(items)) => items.into_iter().map(|it| visit(it, Ok(true))).collect(),
         }
@@ -84,13 +84,13 @@ impl Guest {
 }
 
 fn items(looping: &Loop, view: &View) -> Guess<Vec<Map>> {
-    let in_part = |doubt: Doubt| {
+    let in_part = |unknown: Unknown| {
         // A plain list has its items even if some of their values are not known.
         let source = view.settle(&looping.source);
         let is_plain = matches!(looping.lookup.as_deref(), None | Some("list" | "items"));
-        let items = source.as_list().filter(|_| is_plain).ok_or(doubt)?;
+        let items = source.as_list().filter(|_| is_plain).ok_or(unknown)?;
         if looping.lookup.is_some() && items.iter().any(|it| it.as_map().is_none()) {
-            return Err(doubt);
+            return Err(unknown);
         }
         let name = looping.control.get("loop_var").cloned();
         let name = name.unwrap_or_else(|| "item".into());

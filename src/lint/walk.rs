@@ -7,16 +7,16 @@ use gatewright_data::Value;
 use super::Linter;
 use super::finding::Odds;
 use super::includes::Requests;
-use super::view::{Doubt, View};
+use super::view::View;
 use super::visit::{Guest, Visit};
 use crate::config::Gathering;
-use crate::playbook::{Action, Block, Control, Handlers, Keyword, Play, Step, Task};
+use crate::playbook::{Action, Block, Control, Handlers, Play, Step, Task};
 
 impl Linter<'_> {
     pub(super) fn play(&mut self, play: &Arc<Play>) {
         self.guessed.clear();
         for prompt in &play.prompts {
-            self.becomes_unknown(&prompt.name, Doubt::Shared);
+            self.becomes_unknown(&prompt.name);
         }
         let guests = self.guests(play);
         let Some(first) = guests.first() else {
@@ -118,29 +118,28 @@ impl Linter<'_> {
     /// Takes the variables that a task sets out of what is known.
     fn note_effects(&mut self, visit: &Visit<'_>) {
         let task = visit.task;
-        let is_shared = visit.switch(Keyword::RunOnce) == Ok(true);
-        let doubt = if is_shared {
-            Doubt::Shared
-        } else {
-            Doubt::PerHost
-        };
         let written = task.arguments.written();
         let mut names: Vec<_> = task.register.iter().filter_map(Value::as_str).collect();
         match task.action.control() {
             Some(Control::SetFact) => {
-                // Roles set a variable to itself, to show it in `hostvars`.
+                let learned = written.names().filter(|name| !task.sets_to_itself(name));
+                self.workspace.store.note_learned(learned);
                 let changes = |name: &&str| {
                     let now = visit.view.guess(|scope| scope.variable(name));
                     let then = written.get(name).map(|value| visit.view.render(value));
-                    now.is_err() || now != then.transpose()
+                    !task.sets_to_itself(name) && (now.is_err() || now != then.transpose())
                 };
                 names.extend(written.names().filter(changes));
             }
-            Some(Control::AddHost | Control::GroupBy) => names.extend(["groups", "group_names"]),
+            Some(Control::GroupBy) => names.extend(["groups", "group_names"]),
+            Some(Control::AddHost) => {
+                self.unknowns.add("groups");
+                self.unknowns.add("group_names");
+            }
             _ => {}
         }
         for name in names {
-            self.becomes_unknown(name, doubt);
+            self.becomes_unknown(name);
         }
     }
 }

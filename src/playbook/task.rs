@@ -245,6 +245,14 @@ impl Task {
         )
     }
 
+    /// Whether it sets a variable to itself, as roles do to show one in `hostvars`.
+    pub(crate) fn sets_to_itself(&self, name: &str) -> bool {
+        let layers = self.arguments.layers.iter();
+        let written = layers.rev().find_map(|layer| layer.get(name)?.as_str());
+        let inside = written.and_then(|text| text.trim().strip_prefix("{{")?.strip_suffix("}}"));
+        self.action.control() == Some(Control::SetFact) && inside.map(str::trim) == Some(name)
+    }
+
     /// Neither a `when` nor a loop can keep it from running.
     pub(crate) fn is_unconditional(&self) -> bool {
         self.keywords.when.is_empty() && self.looping.is_none()

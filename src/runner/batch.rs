@@ -41,6 +41,8 @@ pub(super) struct State {
     /// `throttle` under the free strategy, by the task's place.
     pub(super) throttles: HashMap<Option<gatewright_data::Origin>, Arc<Semaphore>>,
     pub(super) ends_play: bool,
+    /// A fault has stopped the play for every host.
+    pub(super) is_stopped: bool,
     /// `None` once the live hosts have changed.
     pub(super) vars: Option<Arc<PlayVars>>,
 }
@@ -140,7 +142,7 @@ impl<'a> Batch<'a> {
         for steps in &play.sections {
             let entering = failures.spared(hosts);
             failures.add(self.run_steps(steps, &entering, Around::default()).await?);
-            let flushing = if self.policy.forces_handlers {
+            let flushing = if self.policy.forces_handlers && !self.state().is_stopped {
                 entering
             } else {
                 failures.spared(hosts)
@@ -205,7 +207,7 @@ impl<'a> Batch<'a> {
             ..around
         };
         let mut failures = self.run_steps(&block.body, hosts, inside).await?;
-        if has_rescue {
+        if has_rescue && !self.state().is_stopped {
             failures = self
                 .run_steps(&block.rescue, &failures.struck(hosts), around)
                 .await?;

@@ -8,9 +8,12 @@ use super::Halt;
 use super::batch::{Around, Batch, Failures};
 use super::events::{Event, TaskInfo, Verdict};
 use super::includes::Includes;
+use super::run_once::Trace;
 use super::task::{Conclusion, Effect};
+use crate::config::RunOnce;
 use crate::inventory::HostId;
 use crate::playbook::Task;
+use crate::vars::Owner;
 
 /// One task's pass over its hosts.
 pub(super) struct Round {
@@ -51,19 +54,31 @@ impl Batch<'_> {
     ) -> Result<(), Halt> {
         let host = conclusion.host;
         let sharers = everyone.unwrap_or(std::slice::from_ref(&host));
+        let (name, trace) = (Arc::clone(&conclusion.name), conclusion.trace.take());
+        if conclusion.result.stops_play {
+            self.stop_play(round);
+        }
         for effect in std::mem::take(&mut conclusion.result.effects) {
-            self.take_effect(effect, round, host, sharers)?;
+            self.take_effect(effect, round, host, sharers, trace.as_deref())?;
         }
         let store = &self.runner.workspace.store;
         let (verdict, ignored) = (conclusion.result.verdict, conclusion.result.is_ignored);
         let changed = conclusion.result.is_changed;
         let report = conclusion.into_report(&round.info);
-        if let Some(name) = &round.task.register {
+        if let Some(variable) = &round.task.register {
             let registered =
-                Map::from_iter([(name.clone(), Kind::Map(Arc::clone(&report.registered)))]);
-            sharers
-                .iter()
-                .for_each(|host| store.set(*host, &registered));
+                Map::from_iter([(variable.clone(), Kind::Map(Arc::clone(&report.registered)))]);
+            store.note_learned(registered.names());
+            for host in sharers {
+                self.set(&Owner::Listed(*host), &registered, trace.as_deref());
+            }
+            if everyone.is_some()
+                && verdict == Verdict::Skipped
+                && self.runner.workspace.settings.run_once != RunOnce::FirstHost
+            {
+                let mut results = self.runner.run_once_results();
+                results.add_if_skipped(&round.info, &name, variable, &report.registered);
+            }
         }
         if verdict == Verdict::Failed && !ignored && round.around.has_rescue {
             let failure = failure_variables(round, &report.registered);
@@ -72,11 +87,32 @@ impl Batch<'_> {
             } else {
                 vec![host]
             };
-            told.iter().for_each(|host| store.set(*host, &failure));
+            store.note_learned(failure.names());
+            for host in told {
+                store.set(&Owner::Listed(host), &failure);
+            }
         }
         self.count(round, host, verdict, ignored, changed);
         self.runner.report(Event::HostFinished(report.event));
         Ok(())
+    }
+
+    /// Fails every host. `always` still runs, but neither `rescue` nor a handler does.
+    fn stop_play(&self, round: &mut Round) {
+        round.is_fatal = true;
+        round.around.has_rescue = false;
+        let mut state = self.state();
+        state.is_stopped = true;
+        if self.policy.is_free {
+            state.gone.extend(&self.hosts);
+        }
+    }
+
+    fn set(&self, owner: &Owner, values: &Map, trace: Option<&Trace>) {
+        self.runner.workspace.store.set(owner, values);
+        if let (Some(trace), Owner::Listed(host)) = (trace, owner) {
+            trace.assign(*host, values);
+        }
     }
 
     fn take_effect(
@@ -85,21 +121,30 @@ impl Batch<'_> {
         round: &mut Round,
         host: HostId,
         sharers: &[HostId],
+        trace: Option<&Trace>,
     ) -> Result<(), Halt> {
         let store = &self.runner.workspace.store;
-        let owners =
-            |delegate: Option<HostId>| delegate.map_or_else(|| sharers.to_vec(), |host| vec![host]);
+        let owners = |delegate: Option<Owner>| match delegate {
+            Some(delegate) => vec![delegate],
+            None => sharers.iter().copied().map(Owner::Listed).collect(),
+        };
+        if let Effect::Facts(_, values) | Effect::Set(_, values) | Effect::IncludeVars(_, values) =
+            &effect
+        {
+            let names = values.names();
+            store.note_learned(names.filter(|name| !round.task.sets_to_itself(name)));
+        }
         let place = |error: Error| error.at(&round.task.origin);
         match effect {
             Effect::Facts(delegate, facts) => owners(delegate)
                 .iter()
-                .for_each(|host| store.add_facts(*host, &facts)),
+                .for_each(|owner| store.add_facts(owner, &facts)),
             Effect::Set(delegate, values) => owners(delegate)
                 .iter()
-                .for_each(|host| store.set(*host, &values)),
+                .for_each(|owner| self.set(owner, &values, trace)),
             Effect::IncludeVars(delegate, values) => owners(delegate)
                 .iter()
-                .for_each(|host| store.include(*host, &values)),
+                .for_each(|owner| store.include(owner, &values)),
             Effect::AddHost { name, groups, vars } => {
                 store
                     .change_inventory(|inventory| inventory.add_host(&name, &groups, vars))
@@ -188,6 +233,7 @@ impl Batch<'_> {
     fn regroup(&self, round: &mut Round) -> Result<(), Error> {
         let store = &self.runner.workspace.store;
         for (host, group, parents) in round.regroupings.drain(..) {
+            store.note_learned(["groups", "group_names"]);
             store
                 .change_inventory(|inventory| inventory.add_to_group(host, &group, &parents))
                 .and_then(|_| store.inventory().try_layers(host).map(drop))

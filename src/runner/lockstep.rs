@@ -7,12 +7,11 @@ use gatewright_data::Error;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
+use super::Halt;
 use super::batch::{Around, Batch, Failures};
 use super::effects::Round;
-use super::events::{Event, TaskInfo, Verdict};
+use super::events::{Event, TaskInfo};
 use super::task::{Conclusion, Job};
-use super::{Halt, run_once};
-use crate::config::RunOnce;
 use crate::inventory::HostId;
 use crate::playbook::{Action, Control, Keyword, Task};
 
@@ -109,6 +108,12 @@ impl Batch<'_> {
             .min(throttle.unwrap_or(usize::MAX))
             .max(1);
         let (task, info) = (Arc::clone(&round.task), Arc::clone(&round.info));
+        // Asked first, so that no other host has made its change by the time that the play stops.
+        let deprived = self.runner.run_once_results().deprived(hosts);
+        let mut jobs = deprived.into_iter().map(|host| self.job(&task, host));
+        if let Some(stop) = jobs.find_map(Job::dry_run) {
+            return self.settle(round, stop, None);
+        }
         let running = stream::iter(hosts.to_vec()).map(|host| spawn(self.job(&task, host), &info));
         // The runner's own actions take no time, so their hosts are reported in order.
         let mut conclusions = match task.action {
@@ -119,49 +124,6 @@ impl Batch<'_> {
             self.settle(round, conclusion?, None)?;
         }
         Ok(())
-    }
-
-    async fn run_once(&self, round: &mut Round, mut hosts: &[HostId]) -> Result<(), Halt> {
-        let setting = self.runner.workspace.settings.run_once;
-        let rule = setting.unwrap_or(RunOnce::FirstEligible);
-        loop {
-            let mut asked = Vec::new();
-            let choice = run_once::choose(hosts.len(), rule, |at| {
-                let Some(host) = hosts.get(at) else {
-                    return false;
-                };
-                let mut job = self.job(&round.task, *host);
-                let is_eligible = job.is_eligible();
-                asked.push(job);
-                is_eligible
-            });
-            let names: Vec<_> = asked.iter().map(|job| Arc::clone(&job.name)).collect();
-            let reasons: Vec<_> = asked.iter().filter_map(|job| job.ruled_out_by()).collect();
-            let (task, heading) = (&round.task, &round.info.name);
-            if let Some(warning) =
-                run_once::warning(choice, setting, task, heading, &names, &reasons)
-            {
-                self.runner.insist(warning);
-            }
-            let Some(job) = asked.into_iter().nth(choice.chosen) else {
-                return Ok(());
-            };
-            let conclusion = spawn(job, &round.info).await?;
-            hosts = hosts.get(choice.chosen + 1..).unwrap_or_default();
-            let hands_over = rule == RunOnce::FirstEligible
-                && conclusion.result.verdict == Verdict::Unreachable
-                && conclusion.result.nothing_was_sent
-                && hosts
-                    .iter()
-                    .any(|host| self.job(&round.task, *host).is_eligible());
-            if !hands_over {
-                round.is_fatal = true;
-                let everyone: Vec<_> = self.hosts.iter().copied().collect();
-                return self.settle(round, conclusion, Some(&everyone));
-            }
-            self.settle(round, conclusion, None)?;
-            round.lost_a_host = false;
-        }
     }
 
     async fn run_freely(
@@ -219,7 +181,10 @@ impl Drop for Running {
     }
 }
 
-fn spawn(job: Job, info: &Arc<TaskInfo>) -> impl Future<Output = Result<Conclusion, Halt>> + use<> {
+pub(super) fn spawn(
+    job: Job,
+    info: &Arc<TaskInfo>,
+) -> impl Future<Output = Result<Conclusion, Halt>> + use<> {
     let mut running = Running(tokio::spawn(job.run(Arc::clone(info))));
     async move {
         let joined =

@@ -27,6 +27,7 @@ use tokio::sync::Semaphore;
 use self::events::{Event, Reporter};
 use self::ledger::Ledger;
 pub(crate) use self::plan::PlayPlan;
+pub(crate) use self::run_once::{Exclusion, exclusion};
 pub(crate) use self::task::{Destination, connection_keywords, loop_variables};
 use crate::config::Settings;
 use crate::connection::Pool;
@@ -107,6 +108,7 @@ pub(crate) struct Runner {
     pool: Pool,
     forks: Semaphore,
     ledger: Mutex<Ledger>,
+    run_once_results: Mutex<run_once::Results>,
     tasks_started: AtomicU64,
 }
 
@@ -121,6 +123,7 @@ impl Runner {
             pool: Pool::new(run.secrets.clone()),
             forks: Semaphore::new(workspace.settings.forks.clamp(1, Semaphore::MAX_PERMITS)),
             ledger: Mutex::new(Ledger::new(options.start_at_task.clone())),
+            run_once_results: Mutex::default(),
             tasks_started: AtomicU64::new(0),
             run: Arc::new(run),
             workspace,
@@ -154,7 +157,11 @@ impl Runner {
 
     async fn run_playbooks(self: &Arc<Self>, playbooks: &[Playbook]) -> Result<Exit, Halt> {
         preflight::check(&self.workspace, playbooks)?;
+        let missing = preflight::MissingModules::of(&self.workspace, playbooks);
         self.pass_on_warnings();
+        if let Some(warning) = missing.into_warning() {
+            self.warn(warning);
+        }
         for playbook in playbooks {
             for play in &playbook.plays {
                 if self.run_play(play).await?.is_break() {
@@ -215,6 +222,11 @@ impl Runner {
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn run_once_results(&self) -> MutexGuard<'_, run_once::Results> {
+        let results = self.run_once_results.lock();
+        results.unwrap_or_else(PoisonError::into_inner)
     }
 
     fn next_task_id(&self) -> u64 {

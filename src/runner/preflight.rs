@@ -1,7 +1,14 @@
-//! Stops a run before its first change if it is sure to reach a module or strategy that we lack.
+//! Stops a run before its first change if it is sure to reach a module or strategy that we lack,
+//! and warns of the missing modules that it may reach.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use gatewright_data::{Error, Origin, Value};
+use indexmap::IndexMap;
 
 use super::{Halt, PlayPlan, Workspace, plan};
-use crate::playbook::{Action, Play, Playbook, Step, TagFilter, Task};
+use crate::playbook::{Action, Handlers, Play, Playbook, Step, TagFilter, Task};
 
 /// Whether every host that gets this far runs the task.
 fn sure_to_run(task: &Task, rescuing: bool, tags: &TagFilter) -> bool {
@@ -41,6 +48,73 @@ pub(super) fn check_steps(steps: &[Step], tags: &TagFilter) -> Result<(), Halt> 
         }
     });
     first.map_or(Ok(()), |error| Err(Halt::unreadable(error.clone())))
+}
+
+/// The modules that we lack behind a condition or a loop, also in includes whose names are known.
+pub(super) struct MissingModules<'w> {
+    workspace: &'w Workspace,
+    /// Each module's name, with the first task that needs it.
+    found: IndexMap<String, Option<Origin>>,
+    includes_read: HashSet<Option<Origin>>,
+}
+
+impl<'w> MissingModules<'w> {
+    pub(super) fn of(workspace: &'w Workspace, playbooks: &[Playbook]) -> Self {
+        let mut missing = Self {
+            workspace,
+            found: IndexMap::new(),
+            includes_read: HashSet::new(),
+        };
+        for play in playbooks.iter().flat_map(|playbook| &playbook.plays) {
+            play.walk(&mut |task, _| missing.add_if_selected(task));
+            missing.add_handlers(&play.handlers);
+        }
+        missing
+    }
+
+    fn add_if_selected(&mut self, task: &Task) {
+        if self.workspace.tags.selects(&task.keywords.tags) {
+            self.add(task);
+        }
+    }
+
+    fn add_handlers(&mut self, handlers: &[Handlers]) {
+        handlers.iter().flatten().for_each(|task| self.add(task));
+    }
+
+    fn add(&mut self, task: &Task) {
+        if matches!(task.action, Action::Missing(_)) {
+            let entry = self.found.entry(task.written.clone());
+            entry.or_insert_with(|| task.origin.clone());
+        }
+        if !task.is_include() || !self.includes_read.insert(task.origin.clone()) {
+            return;
+        }
+        let arguments = task.arguments.written();
+        if arguments.is_empty() || arguments.values().any(Value::is_template) {
+            return;
+        }
+        // An include that cannot be read yet is reported if a host reaches it.
+        let loader = &self.workspace.loader;
+        if let Ok(included) = loader.include(task, &arguments, &Arc::default()) {
+            Step::walk(&included.steps, false, &mut |task, _| {
+                self.add_if_selected(task);
+            });
+            self.add_handlers(&included.found.handlers);
+        }
+    }
+
+    pub(super) fn into_warning(self) -> Option<Error> {
+        let (_, first_place) = self.found.first()?;
+        let names: Vec<_> = self.found.keys().map(String::as_str).collect();
+        let warning = Error::new(format!(
+            "a host fails part of the way through if it reaches a task whose module gatewright \
+             lacks: `{}`",
+            names.join("`, `")
+        ));
+        let remedy = "`gatewright lint` lists these tasks, and the conditions that lead to them";
+        Some(warning.remedy(remedy).at(first_place))
+    }
 }
 
 impl Workspace {

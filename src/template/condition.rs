@@ -42,12 +42,24 @@ impl Scope {
         if inspect(text, Syntax::Expression).is_ok() {
             return self.is_true(text);
         }
+        if let Some(logic) = braced_logic(text) {
+            return self.is_true(&logic.into());
+        }
         let output = self.run(text, Form::Inline)?;
         if output.is_one_value() {
-            return self.holds(&output.into_value()?);
+            let value = output.into_value()?;
+            return value.to_switch().map_or_else(|| self.holds(&value), Ok);
         }
         self.holds(&Value::authored(spliced(&output)?))
     }
+}
+
+/// The inside of `{{ a and b }}`, whose operands are conditions as they are without the braces.
+fn braced_logic(text: &str) -> Option<&str> {
+    let inside = text.trim().strip_prefix("{{")?.strip_suffix("}}")?;
+    // A backslash is an escape only outside braces.
+    let uses = inspect(inside, Syntax::Expression).ok()?;
+    (uses.is_logic && !inside.contains('\\')).then_some(inside)
 }
 
 /// The expression that `n == {{ n }}` stands for.

@@ -30,7 +30,7 @@ mod tests;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use gatewright_data::{Error, Value};
+use gatewright_data::{Error, Map, Value};
 
 pub(crate) use self::engine::inspect;
 pub(crate) use self::functions::is_global;
@@ -67,8 +67,12 @@ pub(crate) trait Variables: Send + Sync {
     fn file_folder(&self) -> &'static str {
         "files"
     }
-    /// Called with its short name before a lookup runs.
-    fn on_lookup(&self, _name: &str) {}
+    /// Asked with its short name before a lookup runs. A refused lookup is undefined.
+    fn allows_lookup(&self, _name: &str) -> bool {
+        true
+    }
+    /// Called when a template fails because `mapping` lacks a key.
+    fn on_missing_key(&self, _mapping: &Arc<Map>) {}
 }
 
 /// Where a template was written, which decides what a backslash means.
@@ -99,6 +103,8 @@ pub(crate) struct Uses {
     pub(crate) lookups: Vec<Use>,
     /// The expressions that name other template files; `(...)` for one that is not a plain one.
     pub(crate) templates: Vec<Use>,
+    /// Whether the text is a condition whose outermost operator is `and`, `or` or `not`.
+    is_logic: bool,
 }
 
 pub(crate) fn has_filter(name: &str) -> bool {

@@ -109,6 +109,7 @@ impl From<Problem> for Fault {
             error = error.remedy("define it, or give it a fallback with `| default(...)`");
         }
         if let Some((name, holder)) = sought {
+            holder.report_missing_key();
             let keys = holder.keys();
             error = error.suggest(&name, keys.iter().filter_map(|key| key.as_str()));
         }

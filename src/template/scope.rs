@@ -247,7 +247,11 @@ impl Variables for InFile {
         self.under.file_folder()
     }
 
-    fn on_lookup(&self, name: &str) {
-        self.under.on_lookup(name);
+    fn allows_lookup(&self, name: &str) -> bool {
+        self.under.allows_lookup(name)
+    }
+
+    fn on_missing_key(&self, mapping: &Arc<Map>) {
+        self.under.on_missing_key(mapping);
     }
 }

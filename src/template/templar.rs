@@ -20,6 +20,7 @@ pub(crate) struct Templar {
     pub(super) files: Arc<Files>,
     pub(super) settings: Arc<Settings>,
     engine: OnceLock<Engine>,
+    for_selectors: OnceLock<Arc<Templar>>,
     is_offline: AtomicBool,
     warnings: Mutex<Warnings>,
     patterns: Mutex<HashMap<(String, Flags), Arc<Regex>>>,
@@ -47,6 +48,7 @@ impl Templar {
             files,
             settings,
             engine: OnceLock::new(),
+            for_selectors: OnceLock::new(),
             is_offline: AtomicBool::new(false),
             warnings: Mutex::default(),
             patterns: Mutex::default(),
@@ -61,6 +63,17 @@ impl Templar {
             templar: Arc::clone(self),
             variables,
         }
+    }
+
+    /// A templar that can only tell hosts apart by their values. Its conditions hold unless they
+    /// are false without any lookup, and without asking whether a value exists or is empty.
+    pub(crate) fn for_selectors(&self) -> &Arc<Self> {
+        self.for_selectors.get_or_init(|| {
+            let templar = Self::new(Arc::clone(&self.files), Arc::clone(&self.settings));
+            templar.engine.get_or_init(Engine::for_selectors);
+            templar.go_offline();
+            templar
+        })
     }
 
     /// From now on, a lookup that reads, writes or runs anything is undefined.

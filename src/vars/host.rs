@@ -45,6 +45,17 @@ pub(crate) struct HostVars {
     local: Map,
     fallback: Option<Fallback>,
     watch: Option<Arc<Watch>>,
+    observer: Option<Arc<dyn Observer>>,
+    /// Whether a variable that the run has set, on any host, counts as undefined.
+    is_files_only: bool,
+}
+
+/// Is told what one task's templates read.
+pub(crate) trait Observer: Send + Sync {
+    /// A template read a variable of `host` that `set_fact` could have set.
+    fn on_read(&self, host: HostId, name: &str);
+    fn on_missing_key(&self, mapping: &Arc<Map>);
+    fn allows_lookup(&self, name: &str) -> bool;
 }
 
 #[derive(Clone)]
@@ -81,6 +92,8 @@ impl HostVars {
             local: Map::new(),
             fallback: None,
             watch: None,
+            observer: None,
+            is_files_only: false,
         }
     }
 
@@ -99,9 +112,10 @@ impl HostVars {
             .transpose()?;
         Ok(Self {
             subject: listed.map_or_else(|| Subject::Stranger(name.into()), Subject::Listed),
-            learnt: listed
-                .map(|host| self.store.learnt(host))
-                .unwrap_or_default(),
+            learnt: listed.map_or_else(
+                || self.store.learnt_of_unlisted(name),
+                |host| self.store.learnt(host),
+            ),
             fallback: None,
             ..self.clone()
         })
@@ -117,6 +131,23 @@ impl HostVars {
     pub(crate) fn watched(&self, watch: &Arc<Watch>) -> Self {
         Self {
             watch: Some(Arc::clone(watch)),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn observed(self, observer: Arc<dyn Observer>) -> Self {
+        Self {
+            observer: Some(observer),
+            ..self
+        }
+    }
+
+    /// Only what the inventory and the variable files say, and no task has changed on any host.
+    pub(crate) fn files_only(&self) -> Self {
+        Self {
+            learnt: Learnt::default(),
+            observer: None,
+            is_files_only: true,
             ..self.clone()
         }
     }
@@ -353,6 +384,9 @@ impl Variables for HostVars {
         if let Some(value) = self.local.get(name) {
             return Some(value.clone());
         }
+        if self.is_files_only && self.store.is_learned(name) {
+            return None;
+        }
         if let Some(value) = self.special(name) {
             if name == "environment" {
                 self.warn_of_hidden_environment();
@@ -363,7 +397,15 @@ impl Variables for HostVars {
             Some(value) => ControlFlow::Break((level, value.clone())),
             None => ControlFlow::Continue(()),
         });
-        match layered.break_value() {
+        let layered = layered.break_value();
+        if let (Some(observer), Some(host)) = (&self.observer, self.host_id())
+            && layered
+                .as_ref()
+                .is_none_or(|(level, _)| *level <= Level::SetFact)
+        {
+            observer.on_read(host, name);
+        }
+        match layered {
             Some((level, value)) if level > Level::Facts => Some(value),
             lower => self
                 .of_host(name)
@@ -401,10 +443,15 @@ impl Variables for HostVars {
         if let Err(error) = self.inventory.try_layers(host) {
             self.store.note_fault(error);
         }
-        Some(Arc::new(Self {
+        let vars = Self {
             in_play: false,
+            observer: self.observer.clone(),
             ..Self::new(&self.store, Some(host), self.play.as_ref())
-        }))
+        };
+        if self.is_files_only {
+            return Some(Arc::new(vars.files_only()));
+        }
+        Some(Arc::new(vars))
     }
 
     fn host_names(&self) -> Value {
@@ -442,7 +489,17 @@ impl Variables for HostVars {
         }
     }
 
-    fn on_lookup(&self, name: &str) {
+    fn allows_lookup(&self, name: &str) -> bool {
         self.trip(|_| OBSERVING_LOOKUPS.contains(&name));
+        // Which files exist is something that a run can change.
+        let lists_files = matches!(name, "fileglob" | "first_found");
+        let observer = self.observer.as_ref();
+        !(self.is_files_only && lists_files) && observer.is_none_or(|it| it.allows_lookup(name))
+    }
+
+    fn on_missing_key(&self, mapping: &Arc<Map>) {
+        if let Some(observer) = &self.observer {
+            observer.on_missing_key(mapping);
+        }
     }
 }

@@ -6,10 +6,10 @@ mod play;
 mod special;
 mod store;
 
-pub(crate) use host::{HostVars, Watch};
+pub(crate) use host::{HostVars, Observer, Watch};
 pub(crate) use play::{PlayHosts, PlayVars};
 pub(crate) use special::{RunFacts, run_variables};
-pub(crate) use store::Store;
+pub(crate) use store::{Owner, Store};
 
 /// Where a definition stands, from lowest precedence to highest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,6 +1,6 @@
 //! What a run knows of its hosts: the inventory, and what tasks have learnt and set.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use gatewright_api::{Secret, Secrets};
@@ -14,6 +14,10 @@ pub(crate) struct Store {
     settings: Arc<Settings>,
     inventory: RwLock<Arc<Inventory>>,
     hosts: RwLock<Vec<Option<Learnt>>>,
+    /// What `delegate_facts` gave to hosts that the inventory lacks, kept for `add_host`.
+    unlisted: Mutex<HashMap<Arc<str>, Learnt>>,
+    /// The variables that the run has set on any host.
+    learned_names: RwLock<HashSet<String>>,
     /// Hosts whose facts the cache has yet to get.
     unsaved: Mutex<BTreeSet<HostId>>,
     /// A fault met inside a template, which has no way to report it.
@@ -23,6 +27,14 @@ pub(crate) struct Store {
     pub(super) extra: Vec<Arc<Map>>,
     /// The special variables that hold for the whole run.
     pub(super) special: Arc<Map>,
+}
+
+/// The host that gets a task's variables.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Owner {
+    Listed(HostId),
+    /// A delegate that the inventory lacks.
+    Unlisted(Arc<str>),
 }
 
 /// A snapshot of one host's own layers.
@@ -92,6 +104,8 @@ impl Store {
             settings,
             inventory: RwLock::new(Arc::new(inventory)),
             hosts: RwLock::default(),
+            unlisted: Mutex::default(),
+            learned_names: RwLock::default(),
             unsaved: Mutex::default(),
             fault: Mutex::default(),
             warning: Mutex::default(),
@@ -143,18 +157,59 @@ impl Store {
         let mut hosts = self.hosts.write().unwrap_or_else(PoisonError::into_inner);
         let length = hosts.len().max(host.index() + 1);
         hosts.resize(length, None);
-        change(hosts[host.index()].get_or_insert_with(|| self.cached(host)))
+        change(hosts[host.index()].get_or_insert_with(|| self.initial(host)))
     }
 
-    fn cached(&self, host: HostId) -> Learnt {
-        let mut learnt = Learnt::default();
+    fn change_owner(&self, owner: &Owner, change: impl FnOnce(&mut Learnt)) {
+        match owner {
+            Owner::Listed(host) => self.change(*host, change),
+            Owner::Unlisted(name) => {
+                let mut unlisted = self.unlisted.lock().unwrap_or_else(PoisonError::into_inner);
+                change(unlisted.entry(Arc::clone(name)).or_default());
+            }
+        }
+    }
+
+    pub(super) fn learnt_of_unlisted(&self, name: &str) -> Learnt {
+        let unlisted = self.unlisted.lock().unwrap_or_else(PoisonError::into_inner);
+        unlisted.get(name).cloned().unwrap_or_default()
+    }
+
+    /// What a host starts with: the cache's facts, under what it was given before it was added.
+    fn initial(&self, host: HostId) -> Learnt {
+        let inventory = self.inventory();
+        let name = inventory.name(host);
+        let mut learnt = self.learnt_of_unlisted(name);
         let cache = self.settings.fact_cache.as_ref();
-        match cache.map(|cache| cache::read(cache, self.inventory().name(host))) {
-            Some(Ok(Some(facts))) => learnt.add_facts(&facts),
+        match cache.map(|cache| cache::read(cache, name)) {
+            Some(Ok(Some(mut facts))) => {
+                self.note_learned(facts.names());
+                facts.overlay(learnt.facts.as_deref().unwrap_or(&Map::new()));
+                learnt.add_facts(&facts);
+            }
             Some(Err(error)) => self.note_fault(error),
             Some(Ok(None)) | None => {}
         }
         learnt
+    }
+
+    /// Notes that these variables no longer depend on the inventory and the files alone.
+    pub(crate) fn note_learned<'a>(&self, names: impl IntoIterator<Item = &'a str>) {
+        let learned = self.learned_names.write();
+        let mut learned = learned.unwrap_or_else(PoisonError::into_inner);
+        for name in names {
+            if !learned.contains(name) && !self.is_extra(name) {
+                learned.insert(name.to_owned());
+            }
+        }
+    }
+
+    pub(super) fn is_learned(&self, name: &str) -> bool {
+        let learned = self.learned_names.read();
+        name == "ansible_facts"
+            || learned
+                .unwrap_or_else(PoisonError::into_inner)
+                .contains(name)
     }
 
     pub(crate) fn has_gathered(&self, host: HostId) -> bool {
@@ -164,22 +219,22 @@ impl Store {
             .is_some_and(|facts| marks.iter().any(|mark| facts.contains(mark)))
     }
 
-    pub(crate) fn add_facts(&self, host: HostId, facts: &Map) {
-        self.change(host, |learnt| learnt.add_facts(facts));
-        self.unsaved
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(host);
+    pub(crate) fn add_facts(&self, owner: &Owner, facts: &Map) {
+        self.change_owner(owner, |learnt| learnt.add_facts(facts));
+        if let Owner::Listed(host) = owner {
+            let mut unsaved = self.unsaved.lock().unwrap_or_else(PoisonError::into_inner);
+            unsaved.insert(*host);
+        }
     }
 
     /// `set_fact` and `register`.
-    pub(crate) fn set(&self, host: HostId, values: &Map) {
-        self.change(host, |learnt| learnt.set(values));
+    pub(crate) fn set(&self, owner: &Owner, values: &Map) {
+        self.change_owner(owner, |learnt| learnt.set(values));
     }
 
     /// `include_vars`.
-    pub(crate) fn include(&self, host: HostId, values: &Map) {
-        self.change(host, |learnt| learnt.include(values));
+    pub(crate) fn include(&self, owner: &Owner, values: &Map) {
+        self.change_owner(owner, |learnt| learnt.include(values));
     }
 
     pub(crate) fn clear_facts(&self, host: HostId) -> Result<(), Error> {

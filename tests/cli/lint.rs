@@ -235,28 +235,62 @@ fn files_that_include_themselves_come_to_an_end() {
 }
 
 #[test]
-fn run_once_is_a_hazard_where_the_first_host_may_not_take_it() {
+fn run_once_is_a_hazard_where_the_first_host_is_passed_over() {
     let hazard: &[_] = &["hazard run_once"];
     let once = |rest| format!("{{ping: , run_once: true, {rest}}}");
-    let shared = once("register: r") + "," + &once("when: r.changed");
-    let table: [(&str, &[_]); 7] = [
+    let in_block = "{block: [ping: , ping: ], run_once: true, when: role == 'server'}";
+    let changed = "{set_fact: {role: '{{ ansible_x }}'}},".to_owned() + in_block;
+    let table: [(&str, &[_]); 9] = [
         (&once("when: role == 'server'"), hazard),
-        (&once("when: ansible_os_family == 'Debian'"), hazard),
         (&once("loop: [server], when: item == role"), hazard),
+        (in_block, hazard),
         (&once("when: role == 'client'"), &[]),
         (&once("when: role == 'other'"), &[]),
+        (&once("when: ansible_os_family == 'Debian'"), &[]),
+        (&once("when: key is undefined"), &[]),
+        (&changed, &[]),
         (&once(""), &[]),
-        (&shared, &[]),
     ];
     check("", "-i hosts", &table);
     check("order: shuffle,", "-i hosts", &[(table[3].0, hazard)]);
-    check(
-        "",
-        "",
-        &[(table[0].0, hazard), (table[5].0, &[]), (&shared, &[])],
-    );
     let ran = lint(&Scratch::new(), &play("", table[0].0), "-i hosts");
-    ran.says("`role == 'server'` is false on first; gatewright goes on to second");
+    ran.says("asks first, where `role == 'server'` is false; gatewright goes on to second");
+}
+
+#[test]
+fn a_module_that_is_missing_behind_a_condition_has_a_verdict_of_its_own() {
+    for (task, verdict) in [
+        ("{win_ping: , when: ansible_x}", "lacks_module"),
+        ("{win_ping: , loop: '{{ ansible_x }}'}", "lacks_module"),
+        ("{ping: {colour: red}, when: ansible_x}", "may_fail"),
+    ] {
+        let (scratch, playbook) = (Scratch::new(), play("", task));
+        let ran = lint(&scratch, &playbook, "-i hosts").succeeds();
+        assert_eq!(ran.json()["verdict"], verdict);
+        let strict = scratch.run_line("lint play.yml -i hosts --strict");
+        strict.exits(4).says("may fail").hides("can run");
+    }
+    lint(&Scratch::new(), &play("", "ping: "), "-i hosts --strict").succeeds();
+}
+
+#[test]
+fn a_play_names_the_modules_that_it_lacks_before_its_first_task() {
+    let scratch = Scratch::new();
+    scratch.write("hosts", HOSTS);
+    scratch.write("roles/r/tasks/main.yml", "- include_tasks: more.yml\n");
+    scratch.write("roles/r/tasks/more.yml", "- win_file:\n");
+    let tasks = "{win_ping: , when: false}, {include_role: {name: r}, when: false}, \
+                 {win_user: , tags: never}";
+    let playbook = play("gather_facts: false, handlers: [win_service: ],", tasks);
+    let events = scratch
+        .play(&playbook, "-i hosts --output json")
+        .succeeds()
+        .json_lines();
+    let mut before = events
+        .iter()
+        .take_while(|event| event["event"] != "play_started");
+    let listed = "`win_ping`, `win_file`, `win_service`";
+    assert!(before.any(|event| event.to_string().contains(listed)));
 }
 
 #[test]

@@ -6,12 +6,14 @@ pub mod support;
 
 mod ci;
 mod collection;
+mod conditions;
 mod console;
 mod doc;
 mod entry;
 mod explain;
 mod lint;
 mod oneshot;
+mod run_once;
 
 use std::sync::LazyLock;
 

@@ -81,6 +81,8 @@ pub struct About {
     /// Whether [`Module::run_batch`] is faster than a plain loop.
     pub batches: bool,
     pub shorthands: &'static [Shorthand],
+    /// The parameter that names a template file, which the module renders.
+    pub template_parameter: Option<&'static str>,
 }
 
 impl About {
@@ -98,6 +100,7 @@ impl About {
         free_form: None,
         batches: false,
         shorthands: &[],
+        template_parameter: None,
     };
 
     pub fn full_name(&self) -> String {

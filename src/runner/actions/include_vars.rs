@@ -55,7 +55,8 @@ pub(super) fn run(job: &Job, prepared: &Prepared, entry: &Entry) -> Result<TaskO
             paths.iter().map(PathBuf::as_path).collect(),
         ),
     ]);
-    Ok(TaskOutcome::ok(fields).with_effect(Effect::IncludeVars(prepared.facts_owner, values)))
+    Ok(TaskOutcome::ok(fields)
+        .with_effect(Effect::IncludeVars(prepared.facts_owner.clone(), values)))
 }
 
 pub(crate) fn merged(earlier: Option<&Value>, later: &Value) -> Value {

@@ -70,9 +70,9 @@ fn set_fact(prepared: &Prepared) -> Result<TaskOutcome, Error> {
     if cacheable == Some(true) {
         outcome
             .effects
-            .push(Effect::Facts(prepared.facts_owner, values.clone()));
+            .push(Effect::Facts(prepared.facts_owner.clone(), values.clone()));
     }
-    Ok(outcome.with_effect(Effect::Set(prepared.facts_owner, values)))
+    Ok(outcome.with_effect(Effect::Set(prepared.facts_owner.clone(), values)))
 }
 
 /// A list of names, also when written as one text with commas.

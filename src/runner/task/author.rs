@@ -12,6 +12,7 @@ use crate::files;
 use crate::playbook::Task;
 use crate::runner::Runner;
 use crate::runner::events::Event;
+use crate::runner::run_once::Trace;
 use crate::template::Scope;
 use crate::vars::HostVars;
 
@@ -22,6 +23,7 @@ pub(super) struct TaskAuthor {
     scope: Scope,
     /// The variables of the host that the task runs on.
     target: HostVars,
+    trace: Option<Arc<Trace>>,
 }
 
 impl TaskAuthor {
@@ -30,6 +32,7 @@ impl TaskAuthor {
             runner: Arc::clone(&job.runner),
             task: Arc::clone(&job.task),
             host: Arc::clone(&job.name),
+            trace: job.trace.clone(),
             scope: prepared.scope.clone(),
             target: prepared
                 .delegate
@@ -59,8 +62,12 @@ impl Author for TaskAuthor {
     }
 
     fn render(&self, path: &Path, options: &TemplateOptions) -> Result<String, Error> {
-        let text = self.scope.render_file(path, options)?;
-        self.runner.workspace.store.check().map(|()| text)
+        let text = self.scope.render_file(path, options);
+        if let Some(trace) = &self.trace {
+            trace.end_module_input()?;
+        }
+        self.runner.workspace.store.check()?;
+        Ok(text?)
     }
 
     fn variable(&self, name: &str) -> Result<Option<Value>, Error> {

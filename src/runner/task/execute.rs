@@ -245,7 +245,7 @@ impl Job {
             facts.retain(|name, _| !name.as_str().is_some_and(is_connection_variable));
             outcome
                 .effects
-                .push(Effect::Facts(prepared.facts_owner, facts));
+                .push(Effect::Facts(prepared.facts_owner.clone(), facts));
         }
         if self.task.written.ends_with("gather_facts") && self.task.register.is_none() {
             outcome.fields.remove("ansible_facts");

@@ -151,9 +151,6 @@ impl Job {
                 Err(error) => outcome.fail(error),
             }
         }
-        if prepared.facts_go_nowhere {
-            drop_facts(&mut outcome);
-        }
         outcome.delegate = prepared
             .delegate
             .as_ref()
@@ -164,21 +161,5 @@ impl Job {
         outcome.effects.clear();
         let scope = self.scope_after(&outcome, prepared);
         self.under_keywords(outcome, &scope)
-    }
-}
-
-/// Only a host of the inventory has variables that a later task could read.
-fn drop_facts(outcome: &mut TaskOutcome) {
-    let before = outcome.effects.len();
-    outcome.effects.retain(|effect| {
-        !matches!(
-            effect,
-            Effect::Facts(..) | Effect::Set(..) | Effect::IncludeVars(..)
-        )
-    });
-    if outcome.effects.len() < before {
-        let warning = "the facts are dropped: `delegate_facts` names a host that is not in the \
-                       inventory; list it, or add it with `add_host` first";
-        outcome.warnings.push(warning.to_owned());
     }
 }

@@ -68,7 +68,7 @@ impl Job {
         total
     }
 
-    fn admit(&self, vars: &HostVars, items: &Items, index: usize) -> Admitted {
+    pub(super) fn admit(&self, vars: &HostVars, items: &Items, index: usize) -> Admitted {
         let loop_vars = Arc::new(items.variables(index));
         let vars = vars.with_local(&loop_vars);
         let scope = self.scope(&vars);

@@ -1,6 +1,7 @@
 //! One task on one host, as separate steps: loop, condition, prepare, execute, judge, retry.
 
 mod author;
+mod dry_run;
 mod execute;
 mod items;
 mod judge;
@@ -24,6 +25,7 @@ pub(super) use self::result::{Conclusion, Effect, TaskOutcome};
 pub(crate) use self::target::{Destination, connection_keywords};
 use super::Runner;
 use super::events::{Event, Shown, TaskInfo, Verdict};
+use super::run_once::{Exclusion, Trace, exclusion};
 use crate::inventory::HostId;
 use crate::playbook::{Keyword, Task};
 use crate::template::{Fault, Scope};
@@ -39,6 +41,8 @@ pub(super) struct Job {
     fault: Option<Error>,
     /// Kept from `run_once`'s question, so that a loop or a condition is evaluated once.
     work: Option<Work>,
+    /// `None` until a `run_once` task has been skipped, or has passed over a host.
+    trace: Option<Arc<Trace>>,
     started: Instant,
 }
 
@@ -66,7 +70,13 @@ impl Job {
                 .flatten()
                 .for_each(|warning| runner.warn(warning.clone()));
         }
+        let is_traced = !runner.run_once_results().is_empty();
+        let trace = is_traced.then(|| Trace::new(runner, host));
+        if let Some(trace) = &trace {
+            vars = vars.observed(Arc::<Trace>::clone(trace));
+        }
         Self {
+            trace,
             runner: Arc::clone(runner),
             task: Arc::clone(task),
             host,
@@ -112,11 +122,14 @@ impl Job {
         is_eligible
     }
 
-    /// The condition that made [`Job::is_eligible`] false, unless each item of a loop had its own.
-    pub(super) fn ruled_out_by(&self) -> Option<&Value> {
-        match &self.work {
-            Some(Work::Settled(outcome)) => outcome.fields.get("false_condition"),
-            _ => None,
+    /// Why the task is not meant for this host, whatever the run has learned.
+    pub(super) fn exclusion(&self) -> Option<Exclusion<'_>> {
+        exclusion(&self.task, &self.vars, &self.runner.workspace.templar)
+    }
+
+    fn traced(&self, step: impl FnOnce(&Trace)) {
+        if let Some(trace) = &self.trace {
+            step(trace);
         }
     }
 
@@ -135,12 +148,11 @@ impl Job {
         {
             return failed(error.into());
         }
-        match self
-            .task
-            .looping
-            .as_ref()
-            .map(|looping| Items::expand(looping, &scope))
-        {
+        self.traced(Trace::begin_step);
+        let looping = self.task.looping.as_ref();
+        let items = looping.map(|looping| Items::expand(looping, &scope));
+        self.traced(Trace::end_loop_source);
+        match items {
             Some(Ok(items)) => Work::Loop(items),
             // A false condition forgives a loop over something undefined.
             Some(Err(fault)) => match self.false_condition(&scope) {
@@ -171,7 +183,7 @@ impl Job {
                 Err(fault) => self.under_keywords(fault.into(), &self.scope(&self.vars)),
             },
         };
-        self.conclude(result)
+        self.conclude_or_stop(result)
     }
 
     /// Ends in a fault that was found after the task had run, and that nothing forgives.
@@ -194,6 +206,20 @@ impl Job {
         }
     }
 
+    /// As [`Job::conclude`], but with a fault that stops the play in place of the result.
+    fn conclude_or_stop(&self, result: TaskOutcome) -> Conclusion {
+        let has_failed = result.verdict == Verdict::Failed;
+        let Some(error) = self.trace.as_ref().and_then(|it| it.stop(has_failed)) else {
+            return self.conclude(result);
+        };
+        // The error shows no value, so `no_log` has nothing to hide.
+        self.conclude(TaskOutcome {
+            stops_play: true,
+            is_changed: result.is_changed,
+            ..error.into()
+        })
+    }
+
     fn conclude(&self, result: TaskOutcome) -> Conclusion {
         let result = TaskOutcome {
             error: result.error.map(|error| error.at(&self.task.origin)),
@@ -203,6 +229,7 @@ impl Job {
             host: self.host,
             name: Arc::clone(&self.name),
             result,
+            trace: self.trace.clone(),
             label: None,
             elapsed: self.started.elapsed(),
         }

@@ -10,11 +10,11 @@ use gatewright_data::{Error, Map, Value};
 use super::target::Delegate;
 use super::{Job, TaskOutcome, keywords};
 use crate::connection::Endpoint;
-use crate::inventory::HostId;
 use crate::playbook::{Action, Control, Keyword};
 use crate::runner::events::Verdict;
+use crate::runner::run_once::Trace;
 use crate::template::{Fault, Scope};
-use crate::vars::HostVars;
+use crate::vars::{HostVars, Owner};
 
 pub(crate) struct Prepared {
     pub(crate) action: Action,
@@ -23,9 +23,7 @@ pub(crate) struct Prepared {
     pub(crate) scope: Scope,
     pub(crate) loop_vars: Arc<Map>,
     /// The delegate, under `delegate_facts`.
-    pub(crate) facts_owner: Option<HostId>,
-    /// Under `delegate_facts`, the inventory lacks the delegate.
-    pub(super) facts_go_nowhere: bool,
+    pub(crate) facts_owner: Option<Owner>,
     pub(super) delegate: Option<Delegate>,
     /// `None` for the runner's own actions, which connect to nothing.
     pub(super) placement: Option<Placement>,
@@ -70,7 +68,11 @@ impl Job {
                 keywords::switch(&self.task, &scope, keyword)?;
             }
         }
-        let (action, arguments) = self.action(&scope)?;
+        self.traced(Trace::begin_step);
+        let rendered = self.action(&scope);
+        // Also where the rendering failed: the variable that was withheld may be undefined.
+        self.check_module_input()?;
+        let (action, arguments) = rendered?;
         let placement = match action {
             Action::Missing(error) => return Err(error.into()),
             Action::Module(_) | Action::Library(_) => {
@@ -78,10 +80,13 @@ impl Job {
             }
             _ => None,
         };
+        self.check_module_input()?;
         let delegates_facts = keywords::switch(&self.task, &scope, Keyword::DelegateFacts)?;
         let receiver = delegate.as_ref().filter(|_| delegates_facts == Some(true));
-        let facts_owner = receiver.and_then(|delegate| delegate.vars.host_id());
-        let facts_go_nowhere = receiver.is_some() && facts_owner.is_none();
+        let facts_owner = receiver.map(|delegate| match delegate.vars.host_id() {
+            Some(host) => Owner::Listed(host),
+            None => Owner::Unlisted(Arc::clone(&delegate.name)),
+        });
         self.runner.workspace.store.check()?;
         Ok(Prepared {
             action,
@@ -90,13 +95,42 @@ impl Job {
             scope,
             loop_vars,
             facts_owner,
-            facts_go_nowhere,
             delegate,
             placement,
         })
     }
 
+    fn check_module_input(&self) -> Result<(), Error> {
+        match &self.trace {
+            Some(trace) if self.task.action.control().is_none() => trace.end_module_input(),
+            _ => Ok(()),
+        }
+    }
+
+    /// The arguments of `set_fact`, one by one, so that each is traced to what it has read.
+    fn traced_facts(&self, trace: &Trace, scope: &Scope) -> Result<Map, Fault> {
+        let mut facts = Map::new();
+        for layer in self.task.arguments.checked()? {
+            let alone = |(name, value): (&Value, &Value)| {
+                Value::from(Map::from_iter([(name.clone(), value.clone())]))
+            };
+            let parts: Vec<_> = match layer.as_map() {
+                Some(written) => written.iter().map(alone).collect(),
+                None => vec![layer.clone()],
+            };
+            for part in parts {
+                let rendered = arguments(&[part], &self.task.action, scope)?;
+                trace.end_facts(&rendered);
+                facts.overlay(&rendered);
+            }
+        }
+        Ok(facts)
+    }
+
     fn action(&self, scope: &Scope) -> Result<(Action, Map), Fault> {
+        if let (Some(trace), Some(Control::SetFact)) = (&self.trace, self.task.action.control()) {
+            return Ok((self.task.action.clone(), self.traced_facts(trace, scope)?));
+        }
         let Action::Templated(name) = &self.task.action else {
             return Ok((
                 self.task.action.clone(),

@@ -9,7 +9,9 @@ use gatewright_data::{Error, Map, Value};
 use crate::inventory::HostId;
 use crate::runner::events::{Shown, TaskInfo, TaskResult, Verdict};
 use crate::runner::includes::IncludeRequest;
+use crate::runner::run_once::Trace;
 use crate::template::{Fault, is_line_break};
+use crate::vars::Owner;
 
 const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
@@ -19,9 +21,9 @@ pub(super) const NO_TRACEBACK: &str = "(traceback unavailable)";
 /// A change to the run that a task asks for. A host in one is the delegate that gets the values.
 #[derive(Clone)]
 pub(crate) enum Effect {
-    Facts(Option<HostId>, Map),
-    Set(Option<HostId>, Map),
-    IncludeVars(Option<HostId>, Map),
+    Facts(Option<Owner>, Map),
+    Set(Option<Owner>, Map),
+    IncludeVars(Option<Owner>, Map),
     AddHost {
         name: String,
         groups: Vec<String>,
@@ -49,6 +51,8 @@ pub(crate) struct TaskOutcome {
     pub(crate) has_given_up: bool,
     /// A fault of the playbook, which `failed_when` and `until` do not get to judge.
     pub(crate) is_fault: bool,
+    /// A failure of every host, which nothing can ignore or rescue.
+    pub(crate) stops_play: bool,
     /// False for an include, a loop's total and a false `when`, which have `failed` only if so.
     pub(crate) always_tells_failure: bool,
     /// The kind of the error, which is all that `no_log` lets through.
@@ -76,6 +80,7 @@ impl TaskOutcome {
             nothing_was_sent: false,
             has_given_up: false,
             is_fault: false,
+            stops_play: false,
             always_tells_failure: true,
             is_undefined: false,
             fields,
@@ -257,8 +262,9 @@ fn lines(text: &str) -> Value {
 /// A host's, or one item's, finished task.
 pub(crate) struct Conclusion {
     pub(crate) host: HostId,
-    pub(super) name: Arc<str>,
+    pub(crate) name: Arc<str>,
     pub(crate) result: TaskOutcome,
+    pub(crate) trace: Option<Arc<Trace>>,
     pub(super) label: Option<Value>,
     pub(super) elapsed: Duration,
 }

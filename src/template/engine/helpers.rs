@@ -15,8 +15,8 @@ use crate::template::problem::{Problem, Result};
 use crate::template::term::{self, Dict, Term};
 use crate::template::{filters, limits, methods, predicates};
 
-type Answer = std::result::Result<Value, Error>;
-type Arguments = Rest<ValueOrKwargs>;
+pub(super) type Answer = std::result::Result<Value, Error>;
+pub(super) type Arguments = Rest<ValueOrKwargs>;
 
 const FUNCTIONS: [&str; 7] = [
     "__emit", "__text", "__open", "__close", "__assign", "__check", "__blank",
@@ -40,6 +40,8 @@ pub(super) fn register(environment: &mut Environment<'static>) {
     environment.add_filter("is_missing", |value: &Value| value.is_undefined());
     environment.add_filter("truth", |value: &Value| truth(value, true));
     environment.add_filter("falsity", |value: &Value| truth(value, false));
+    environment.add_filter("holds", holds);
+    environment.add_filter("decides", |value: &Value| holds(value, true));
     environment.add_filter("negate", |value: &Value| answer(to_term(value).negated()));
     environment.add_filter("calculate", calculate);
     environment.add_filter("compare", compare);
@@ -115,12 +117,20 @@ fn truth(value: &Value, wanted: bool) -> Answer {
     answer(Ok((to_term(value).truth()? == wanted).into()))
 }
 
+/// Truth in a condition, where text that spells false is false: `set_fact: wipe=false` gives text.
+pub(super) fn holds(value: &Value, wanted: bool) -> Answer {
+    let term = to_term(value);
+    let spells_false = matches!(&term, Term::Scalar(value) if value.to_switch() == Some(false));
+    let is_true = term.truth()? && !spells_false;
+    answer(Ok((is_true == wanted).into()))
+}
+
 fn calculate(left: &Value, operator: &str, right: &Value) -> Answer {
     answer(term::calculate(&to_term(left), operator, &to_term(right)))
 }
 
 /// `links` is operators and operands in turn, as in `0 < n <= 9`.
-fn compare(first: &Value, links: &[Value]) -> Answer {
+pub(super) fn compare(first: &Value, links: &[Value]) -> Answer {
     let mut left = to_term(first);
     for [operator, right] in links.as_chunks().0 {
         let right = to_term(right);
@@ -184,20 +194,25 @@ fn keywords(value: &Value) -> Answer {
     Ok(Value::from_pairs(named))
 }
 
-fn filter(state: &State, input: &Value, name: &str, arguments: Arguments) -> Answer {
+pub(super) fn filter(state: &State, input: &Value, name: &str, arguments: Arguments) -> Answer {
     let run = Run::of(state)?;
     let arguments = run.arguments(&arguments.into_values());
     answer(filters::apply(name, to_term(input), arguments))
 }
 
-fn test(state: &State, input: &Value, name: &str, arguments: Arguments) -> Answer {
+pub(super) fn test(state: &State, input: &Value, name: &str, arguments: Arguments) -> Answer {
     let run = Run::of(state)?;
     let arguments = run.arguments(&arguments.into_values());
     let verdict = predicates::apply(name, &to_term(input), arguments);
     answer(Term::caught(verdict.map(Term::from)))
 }
 
-fn method(state: &mut State, receiver: &Value, name: &str, arguments: Arguments) -> Answer {
+pub(super) fn method(
+    state: &mut State,
+    receiver: &Value,
+    name: &str,
+    arguments: Arguments,
+) -> Answer {
     let (term, arguments) = (to_term(receiver), &arguments.into_values());
     if methods::exists(&term, name) {
         let run = Run::of(state)?;

@@ -4,11 +4,13 @@
 //! `helpers` for every operation and every piece of output. Each text is compiled once.
 
 mod bridge;
+mod condition;
 mod expression;
 mod format;
 mod helpers;
 mod output;
 mod rewrite;
+mod selector;
 mod source;
 
 use std::borrow::Cow;
@@ -95,6 +97,12 @@ impl Engine {
             compiled,
             names: RwLock::default(),
         }
+    }
+
+    pub(super) fn for_selectors() -> Self {
+        let mut engine = Self::new();
+        selector::restrict(&mut engine.environment);
+        engine
     }
 
     pub(super) fn run(&self, scope: &Scope, text: &Arc<str>, form: Form) -> Result<Output> {

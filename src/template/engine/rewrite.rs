@@ -8,6 +8,7 @@ use minijinja::machinery::ast::{self, Expr, Stmt};
 use minijinja::machinery::{Span, parse, parse_expr};
 use minijinja::{Error, ErrorKind};
 
+use super::condition::is_logic;
 use super::{Form, source};
 use crate::template::Uses;
 
@@ -35,13 +36,13 @@ pub(super) fn rewrite(
         },
         is_silent: false,
     };
-    if is_expression {
-        let tail = if form == Form::Condition {
-            "|truth"
-        } else {
-            ""
-        };
-        writer.emit(&parse_expr(&text)?, tail);
+    if form == Form::Condition {
+        let condition = parse_expr(&text)?;
+        writer.uses.is_logic = is_logic(&condition);
+        writer.put("{% do __emit(").condition(&condition, true);
+        writer.put(") %}");
+    } else if is_expression {
+        writer.emit(&parse_expr(&text)?);
     } else {
         writer.statement(&parse(&text, "", syntax)?)?;
     }
@@ -130,9 +131,8 @@ impl Writer<'_> {
         }
     }
 
-    fn emit(&mut self, expression: &Expr, tail: &str) {
-        self.put("{% do __emit(").expression(expression);
-        self.put(tail).put(") %}");
+    fn emit(&mut self, expression: &Expr) {
+        self.put("{% do __emit(").expression(expression).put(") %}");
     }
 
     fn statement(&mut self, statement: &Stmt) -> Result<&mut Self, Error> {
@@ -142,7 +142,7 @@ impl Writer<'_> {
             Stmt::EmitRaw(raw) => self.plain_text(raw.raw),
             Stmt::EmitExpr(print) => {
                 self.strings.are_literal = self.form == Form::Inline;
-                self.reach(print.span()).emit(&print.expr, "");
+                self.reach(print.span()).emit(&print.expr);
                 self.strings.are_literal = false;
                 self
             }
@@ -155,7 +155,7 @@ impl Writer<'_> {
                 self.assign(&set.target, set.filter.as_ref())
             }
             Stmt::FilterBlock(block) => {
-                self.captured(&block.body)?.emit(&block.filter, "");
+                self.captured(&block.body)?.emit(&block.filter);
                 self
             }
             Stmt::Macro(definition) => self.define(definition)?,

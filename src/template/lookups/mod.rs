@@ -99,8 +99,8 @@ pub(super) fn for_loop(scope: &Scope, name: &str, terms: &Value) -> Result<Vec<V
 
 fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
     let (name, lookup) = ALL.find(name)?;
-    options.scope.variables.on_lookup(name);
-    if options.scope.templar.is_offline() && !works_offline(name) {
+    let is_allowed = options.scope.variables.allows_lookup(name);
+    if !is_allowed || options.scope.templar.is_offline() && !works_offline(name) {
         return Err(Problem::undefined(format!(
             "the lookup `{name}` is not run offline"
         )));

@@ -109,6 +109,12 @@ impl Dict {
         }
     }
 
+    pub(in crate::template) fn report_missing_key(&self) {
+        if let Source::Map(map, Some(scope)) = &self.0.source {
+            scope.variables.on_missing_key(map);
+        }
+    }
+
     pub(in crate::template) fn field(&self, name: &str) -> Option<Term> {
         self.get(&name.into())
     }

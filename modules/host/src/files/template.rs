@@ -74,6 +74,7 @@ impl Module for Template {
     validate: consul validate %s
 "#,
         returns: RETURNS,
+        template_parameter: Some("src"),
         ..About::BUILTIN
     };
 

@@ -1,0 +1,45 @@
+//! Renders a task's input without running it, to learn whether it would stop the play.
+
+use std::sync::Arc;
+
+use gatewright_api::{Author, TemplateOptions};
+
+use super::author::TaskAuthor;
+use super::{Conclusion, Job, Prepared, Work};
+use crate::playbook::Action;
+use crate::runner::run_once::Trace;
+
+impl Job {
+    /// The failure that stops the play, if this host would hand a withheld value to a module.
+    /// What the dry run cannot render is checked again when the task runs.
+    pub(in crate::runner) fn dry_run(self) -> Option<Conclusion> {
+        if matches!(self.task.action, Action::Control(..)) {
+            return None;
+        }
+        self.traced(Trace::begin_dry_run);
+        match self.find_work() {
+            Work::Settled(_) => {}
+            Work::Single => {
+                if let Ok(prepared) = self.prepare(self.vars.clone(), Arc::default()) {
+                    self.render_template(&prepared);
+                }
+            }
+            Work::Loop(items) => {
+                let admitted = (0..items.len()).map(|at| self.admit(&self.vars, &items, at));
+                for prepared in admitted.flatten() {
+                    self.render_template(&prepared);
+                }
+            }
+        }
+        let error = self.trace.as_ref()?.stop(false)?;
+        Some(self.conclude_or_stop(error.into()))
+    }
+
+    fn render_template(&self, prepared: &Prepared) -> Option<String> {
+        let parameter = prepared.action.entry()?.about.template_parameter?;
+        let name = prepared.arguments.get(parameter)?.as_str()?;
+        let author = TaskAuthor::new(self, prepared);
+        let path = author.find("templates", name).ok()?;
+        author.render(&path, &TemplateOptions::default()).ok()
+    }
+}
