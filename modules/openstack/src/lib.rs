@@ -1,24 +1,29 @@
-//! OpenStack security groups.
+//! OpenStack security groups, and all that they live in.
 
 mod client;
 mod config;
 mod directory;
+mod lookup;
 mod model;
 mod modules;
+mod store;
+mod tenant;
 mod tools;
 
 use gatewright_api::{Entry, Suite};
 
 pub fn suite() -> Suite {
+    let mut modules = vec![
+        Entry::of::<modules::SecurityGroup>(),
+        Entry::of::<modules::SecurityGroupRule>(),
+        Entry::of::<modules::SecurityGroupInfo>(),
+        Entry::of::<modules::SecurityGroupRuleInfo>(),
+    ];
+    modules.extend(tenant::modules());
     Suite {
         name: "openstack",
-        summary: "Manage OpenStack security groups",
-        modules: vec![
-            Entry::of::<modules::SecurityGroup>(),
-            Entry::of::<modules::SecurityGroupRule>(),
-            Entry::of::<modules::SecurityGroupInfo>(),
-            Entry::of::<modules::SecurityGroupRuleInfo>(),
-        ],
+        summary: "Manage OpenStack security groups, and the projects and networks that they live in",
+        modules,
         tools: vec![Entry::of::<tools::Export>(), Entry::of::<tools::Graph>()],
     }
 }

@@ -27,6 +27,7 @@ pub(crate) use fault::{is_missing_or_forbidden, lacking};
 pub(crate) use projects::Sight;
 pub(crate) use query::Query;
 pub(crate) use reader::{Kind, Reader};
+pub(crate) use token::Token;
 pub(crate) use writer::Writer;
 
 /// The most requests that one task has under way at once.

@@ -2,6 +2,7 @@
 
 mod fields;
 mod group;
+pub(crate) mod kinds;
 mod names;
 mod plan;
 #[cfg(test)]

@@ -45,7 +45,7 @@ fn require_name(parameter: &str, name: &str) -> Result<()> {
 }
 
 /// Adds what there is to say about parameters that have no effect.
-fn with_notices(outcome: Outcome, access: &Access) -> Outcome {
+pub(crate) fn with_notices(outcome: Outcome, access: &Access) -> Outcome {
     match access.sdk_log_path {
         Some(_) => outcome.warn("`sdk_log_path` has no effect: there is no Python SDK to log"),
         None => outcome,

@@ -1,0 +1,189 @@
+//! Names in place of IDs, for reports.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{MutexGuard, PoisonError};
+
+use futures_util::future::join_all;
+use gatewright_api::Result;
+use gatewright_api::http::Fault;
+use gatewright_api::store::{Kind, Object, Query};
+use gatewright_api::table::printable;
+
+use super::Lookup;
+use crate::client::is_missing_or_forbidden;
+use crate::config::Service;
+use crate::model::text;
+use crate::store::{IN_PARALLEL, service_of};
+use crate::tenant::domain::DOMAIN;
+use crate::tenant::project::PROJECT;
+
+pub(super) struct Name {
+    own: String,
+    /// The ID of a project's domain.
+    domain: Option<String>,
+    /// Whether a project is shown as `DOMAIN/NAME`.
+    is_qualified: bool,
+}
+
+/// The field that says which project or domain owns an object of this kind.
+pub(crate) fn owner_field(kind: &Kind) -> Option<&'static str> {
+    let fields = ["project_id", "domain_id"].into_iter();
+    fields
+        .filter(|_| kind.key.contains(&"name"))
+        .find(|field| kind.key.contains(field))
+}
+
+impl Lookup {
+    fn names(&self) -> MutexGuard<'_, HashMap<String, Name>> {
+        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn note_own_names(&self) {
+        let token = &self.token().details;
+        let mut project = Object::from(token["project"].clone());
+        project.set("domain_id", text(&token["project"]["domain"], "id"));
+        self.note(&PROJECT, &[project]);
+        let domains = [
+            &token["domain"],
+            &token["project"]["domain"],
+            &token["user"]["domain"],
+        ];
+        self.note(&DOMAIN, &domains.map(|domain| domain.clone().into()));
+    }
+
+    /// Takes note of the names of objects that were read.
+    pub(crate) fn note(&self, kind: &Kind, objects: &[Object]) {
+        let mut names = self.names();
+        for object in objects.iter().filter(|it| !it.text("name").is_empty()) {
+            let name = || Name {
+                own: object.text("name").to_owned(),
+                domain: (*kind == PROJECT).then(|| object.text("domain_id").to_owned()),
+                is_qualified: false,
+            };
+            names.entry(kind.id_of(object).into()).or_insert_with(name);
+        }
+    }
+
+    /// Has a project shown as `DOMAIN/NAME`.
+    pub(super) fn qualify(&self, project: &str) {
+        if let Some(name) = self.names().get_mut(project) {
+            name.is_qualified = true;
+        }
+    }
+
+    /// The name of the object with this ID, if the task has met it.
+    pub(crate) fn name(&self, id: &str) -> Option<String> {
+        let names = self.names();
+        let name = names.get(id)?;
+        let Some(domain) = name.domain.as_ref().filter(|_| name.is_qualified) else {
+            return Some(printable(&name.own));
+        };
+        let domain = names.get(domain).map_or(domain, |domain| &domain.own);
+        Some(printable(&format!("{domain}/{}", name.own)))
+    }
+
+    pub(crate) fn name_or_id(&self, id: &str) -> String {
+        self.name(id).unwrap_or_else(|| printable(id))
+    }
+
+    /// `OWNER/NAME`, where the owner is a project or a domain.
+    pub(crate) fn label(&self, object: &Object) -> String {
+        let first_of = |fields: [&str; 2]| {
+            let mut texts = fields.into_iter().map(|field| object.text(field));
+            texts.find(|text| !text.is_empty())
+        };
+        let name = printable(first_of(["name", "id"]).unwrap_or_default());
+        match first_of(["project_id", "domain_id"]) {
+            Some(owner) => format!("{}/{name}", self.name_or_id(owner)),
+            None => name,
+        }
+    }
+
+    /// Learns the names of the projects and domains that own these objects.
+    pub(crate) async fn learn_owners(&self, objects: &[Object]) -> Result<()> {
+        let ids = |field| Vec::from_iter(objects.iter().map(|it| it.text(field).to_owned()));
+        self.learn(&PROJECT, ids("project_id")).await?;
+        self.learn(&DOMAIN, ids("domain_id")).await
+    }
+
+    /// Learns the names of all that an object refers to.
+    pub(crate) async fn learn_references(&self, kind: &Kind, object: &Object) -> Result<()> {
+        for field in kind.fields {
+            let Some(target) = field.target() else {
+                continue;
+            };
+            let listed = object.list(field.name).iter().filter_map(|id| id.as_str());
+            let ids = listed.chain([object.text(field.name)]).map(str::to_owned);
+            self.learn(target, ids.collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// Learns the names of the objects with these IDs. What the caller may not read keeps its ID.
+    pub(crate) async fn learn(&self, kind: &'static Kind, ids: Vec<String>) -> Result<()> {
+        self.read_names(kind, ids).await?;
+        if *kind == PROJECT {
+            let domains = self.qualify_namesakes();
+            self.read_names(&DOMAIN, domains).await?;
+        }
+        Ok(())
+    }
+
+    async fn read_names(&self, kind: &'static Kind, ids: Vec<String>) -> Result<()> {
+        let unknown = |ids: Vec<String>| {
+            let names = self.names();
+            let is_unknown = |id: &String| !["", "*"].contains(&&**id) && !names.contains_key(id);
+            Vec::from_iter(BTreeSet::from_iter(ids.into_iter().filter(is_unknown)))
+        };
+        let ids = unknown(ids);
+        if service_of(kind) != Service::Identity {
+            let found = self
+                .reader
+                .find(kind, &Query::all().with_any("id", ids))
+                .await;
+            return self.note_readable(kind, found);
+        }
+        // Only saves requests: what the list lacks is then asked for by itself.
+        if ids.len() > IN_PARALLEL && self.token().is_admin {
+            let mut all = self.search(kind, Query::all()).await;
+            if let Ok(all) = &mut all {
+                all.retain(|it| ids.binary_search(&it.text("id").to_owned()).is_ok());
+            }
+            self.note_readable(kind, all)?;
+        }
+        for ids in unknown(ids).chunks(IN_PARALLEL) {
+            let reads = ids
+                .iter()
+                .map(|id| self.search(kind, Query::all().with("id", id)));
+            for found in join_all(reads).await {
+                self.note_readable(kind, found)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn note_readable(&self, kind: &Kind, found: Result<Vec<Object>, Fault>) -> Result<()> {
+        match found {
+            Ok(objects) => self.note(kind, &objects),
+            Err(fault) if is_missing_or_forbidden(&fault) => {}
+            Err(fault) => return Err(fault.into()),
+        }
+        Ok(())
+    }
+
+    /// Marks the projects whose name alone is ambiguous, and gives the IDs of their domains.
+    fn qualify_namesakes(&self) -> Vec<String> {
+        let mut names = self.names();
+        let mut counts = HashMap::<String, usize>::new();
+        for project in names.values().filter(|name| name.domain.is_some()) {
+            *counts.entry(project.own.to_lowercase()).or_default() += 1;
+        }
+        let projects = names.values_mut().filter(|name| name.domain.is_some());
+        let namesakes = projects.filter(|name| counts.get(&name.own.to_lowercase()) > Some(&1));
+        let qualify = |name: &mut Name| {
+            name.is_qualified = true;
+            name.domain.clone()
+        };
+        namesakes.filter_map(qualify).collect()
+    }
+}

@@ -1,0 +1,197 @@
+//! Keystone and Neutron as one store. A kind that is a plain collection needs nothing here; any
+//! other has a [`Driver`] in `DRIVERS`.
+
+pub(crate) mod address_groups;
+mod cache;
+pub(crate) mod ports;
+pub(crate) mod projects;
+pub(crate) mod quotas;
+mod read;
+pub(crate) mod router_interfaces;
+mod twins;
+mod write;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use gatewright_api::http::Fault;
+use gatewright_api::store::{
+    Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
+};
+use gatewright_api::{Context, Result};
+
+use crate::client::Cloud;
+use crate::config::{Access, Service};
+use crate::lookup::Lookup;
+use crate::tenant::quota;
+use crate::tenant::rbac_policy::is_shared_with;
+
+/// The most requests that one task has under way at once.
+pub(crate) const IN_PARALLEL: usize = 8;
+
+/// An option of a query: what it finds may be remembered until the run changes a project or domain.
+pub(crate) const REMEMBER: &str = "gatewright-remember";
+/// An option of a query: if it finds twins that were just made, it waits for one to be withdrawn.
+pub(crate) const AFTER_RACES: &str = "gatewright-after-races";
+
+static DRIVERS: &[&dyn Driver] = &[
+    &projects::Projects,
+    &ports::Subnets,
+    &ports::Ports,
+    &router_interfaces::RouterInterfaces,
+    &address_groups::AddressGroups,
+    &quotas::Quotas(&quota::NETWORK_QUOTA),
+    &quotas::Quotas(&quota::COMPUTE_QUOTA),
+    &quotas::Quotas(&quota::VOLUME_QUOTA),
+];
+
+/// Logs in, unless this run already has. Only the reconciler can write.
+pub(crate) async fn connect(access: &Access, context: &Context) -> Result<(Reconciler, Lookup)> {
+    let cloud = Arc::new(Cloud::connect(access, context).await?);
+    let api = Api {
+        cloud: Arc::clone(&cloud),
+        context: context.clone(),
+    };
+    let reconciler = Reconciler::new(Arc::new(api), &context.run, context.mode);
+    let lookup = Lookup::new(reconciler.reader(), cloud);
+    Ok((reconciler, lookup))
+}
+
+pub(crate) struct Api {
+    pub(crate) cloud: Arc<Cloud>,
+    pub(crate) context: Context,
+}
+
+/// How one kind differs from a plain collection. Each method's default is the plain way.
+#[async_trait]
+pub(crate) trait Driver: Sync {
+    fn kind(&self) -> &'static Kind;
+
+    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+        api.list(self.kind(), query).await
+    }
+
+    async fn write(&self, api: &Api, change: &Change) -> Written {
+        api.send(change).await
+    }
+
+    async fn write_all(&self, api: &Api, changes: &[Change], stop: OnFailure) -> Vec<Written> {
+        write_each(changes, stop, |change| self.write(api, change)).await
+    }
+
+    /// See [`Store::predict`].
+    async fn predict(&self, _: &Api, _: &mut Change, _planned: &Reader) -> Result<Vec<Change>> {
+        Ok(Vec::new())
+    }
+}
+
+struct Plain(&'static Kind);
+
+impl Driver for Plain {
+    fn kind(&self) -> &'static Kind {
+        self.0
+    }
+}
+
+impl Plain {
+    fn or_own_driver(&self) -> &dyn Driver {
+        let own = DRIVERS.iter().find(|driver| driver.kind() == self.0);
+        own.copied().unwrap_or(self)
+    }
+}
+
+/// Writes each change by itself, several at a time.
+pub(crate) async fn write_each<'a, Write: Future<Output = Written>>(
+    changes: &'a [Change],
+    on_failure: OnFailure,
+    write: impl Fn(&'a Change) -> Write,
+) -> Vec<Written> {
+    let mut results: Vec<Written> = Vec::with_capacity(changes.len());
+    for changes in changes.chunks(IN_PARALLEL) {
+        let written = join_all(changes.iter().map(&write)).await;
+        results.extend(written);
+        if on_failure == OnFailure::Stop && results.iter().any(Result::is_err) {
+            break;
+        }
+    }
+    if let Some(fault) = results.iter().find(|result| result.is_err()).cloned() {
+        results.resize(changes.len(), fault);
+    }
+    results
+}
+
+pub(crate) fn service_of(kind: &Kind) -> Service {
+    let services = [Service::Identity, Service::Compute, Service::BlockStorage];
+    let mut named = services.into_iter();
+    named
+        .find(|service| service.service_type() == kind.service)
+        .unwrap_or(Service::Network)
+}
+
+#[async_trait]
+impl Store for Api {
+    fn system(&self, kind: &Kind) -> String {
+        self.cloud.server(service_of(kind)).unwrap_or_default()
+    }
+
+    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+        if query.admits_nothing() {
+            return Ok(Vec::new());
+        }
+        let plain = Plain(kind);
+        let find = plain.or_own_driver().find(self, query);
+        if has_option(query, REMEMBER) {
+            return self.remembering(kind, query, find).await;
+        }
+        if has_option(query, AFTER_RACES) {
+            let again = || plain.or_own_driver().find(self, query);
+            return self.after_races(kind, again).await;
+        }
+        find.await
+    }
+
+    async fn write(&self, changes: &[Change], on_failure: OnFailure) -> Vec<Written> {
+        let mut results: Vec<Written> = Vec::with_capacity(changes.len());
+        for alike in changes.chunk_by(|first, next| first.kind == next.kind) {
+            let Some(first) = alike.first() else { continue };
+            let fault = results.iter().find(|result| result.is_err());
+            if let Some(fault) = fault.filter(|_| on_failure == OnFailure::Stop) {
+                results.resize(changes.len(), fault.clone());
+                break;
+            }
+            let plain = Plain(first.kind);
+            let written = plain.or_own_driver().write_all(self, alike, on_failure);
+            results.extend(written.await);
+            self.forget_after(alike);
+        }
+        results
+    }
+
+    async fn predict(&self, change: &mut Change, planned: &Reader) -> Result<Vec<Change>> {
+        if let Some(after) = &mut change.after {
+            self.fill_owner(change.kind, after, None);
+        }
+        let plain = Plain(change.kind);
+        plain.or_own_driver().predict(self, change, planned).await
+    }
+
+    async fn would_see(
+        &self,
+        kind: &'static Kind,
+        object: &Object,
+        planned: &Reader,
+    ) -> Result<bool> {
+        let token = &self.cloud.token;
+        let home = token.project_id().unwrap_or_default();
+        let is_owned = service_of(kind) == Service::Network && object.has("project_id");
+        if token.is_admin || !is_owned || object.text("project_id") == home {
+            return Ok(true);
+        }
+        is_shared_with(kind, object, home, planned).await
+    }
+}
+
+fn has_option(query: &Query, name: &str) -> bool {
+    query.options.iter().any(|(given, _)| given == name)
+}

@@ -1,0 +1,123 @@
+//! Objects of one name that several controllers made at once. The first stays, and each of the
+//! others is deleted by its maker.
+
+use std::cmp::Reverse;
+
+use gatewright_api::http::{Backoff, Fault, FaultKind};
+use gatewright_api::store::{Change, Kind, Object, Query, Store};
+use gatewright_api::{Failure, Outcome, Result};
+
+use super::Api;
+
+/// How often to look whether the loser of a race has deleted its object.
+const ROUNDS: usize = 6;
+
+impl Api {
+    /// The objects with the key of `object`, in an order on which all controllers agree: one that
+    /// is in use, then the oldest.
+    pub(super) async fn namesakes(
+        &self,
+        kind: &'static Kind,
+        object: &Object,
+    ) -> Result<Vec<Object>, Fault> {
+        let mut found = self.find(kind, &Query::by_key(kind, object)).await?;
+        found.sort_by_cached_key(|it| {
+            let born = (it.text("created_at").to_owned(), serial_number(it));
+            (Reverse(revision(it)), born, kind.id_of(it).to_owned())
+        });
+        Ok(found)
+    }
+
+    /// Gives `made` if it stands, and a conflict once it is withdrawn.
+    pub(super) async fn keep_unless_twin(
+        &self,
+        kind: &'static Kind,
+        made: Object,
+    ) -> Result<Object, Fault> {
+        let mut backoff = Backoff::default();
+        // Twins would block every later run, so this outlasts a short outage.
+        for _ in 0..ROUNDS {
+            match self.keep_or_withdraw(kind, &made, false).await {
+                Ok(Some(kept)) => return Ok(kept),
+                Err(fault) if fault.kind == FaultKind::Conflict => return Err(fault),
+                Ok(None) | Err(_) => self.wait_for_rival(kind, &mut backoff).await,
+            }
+        }
+        let settled = self.keep_or_withdraw(kind, &made, true).await;
+        let settled = settled.map_err(|fault| fault.map(|it| it.after(Outcome::changed())))?;
+        Ok(settled.unwrap_or(made))
+    }
+
+    /// `None` while ours is the first and the others have yet to go. If they never do, their makers
+    /// have died or never saw ours, and we `give_way` unless ours is in use.
+    async fn keep_or_withdraw(
+        &self,
+        kind: &'static Kind,
+        made: &Object,
+        give_way: bool,
+    ) -> Result<Option<Object>, Fault> {
+        let is_ours = |object: &Object| kind.id_of(object) == kind.id_of(made);
+        let is_idle = |ours: &Object| revision(ours) == revision(made);
+        match self.namesakes(kind, made).await?.as_slice() {
+            [only] if is_ours(only) => Ok(Some(only.clone())),
+            [first, ..] if is_ours(first) && !(give_way && is_idle(first)) => Ok(None),
+            // A lagging replica may not show it yet.
+            [] => Ok(Some(made.clone())),
+            _ => {
+                Box::pin(self.send(&Change::delete(kind, made.clone()))).await?;
+                Err(Fault::new(FaultKind::Conflict, twins_exist(kind)))
+            }
+        }
+    }
+
+    /// Gives the maker of a twin, which nothing has changed yet, the time to withdraw it.
+    pub(super) async fn after_races<Find>(
+        &self,
+        kind: &Kind,
+        find: impl Fn() -> Find,
+    ) -> Result<Vec<Object>, Fault>
+    where
+        Find: Future<Output = Result<Vec<Object>, Fault>>,
+    {
+        let mut backoff = Backoff::default();
+        for _ in 0..ROUNDS {
+            let found = find().await?;
+            if !has_new_twin(kind, &found) {
+                return Ok(found);
+            }
+            self.wait_for_rival(kind, &mut backoff).await;
+        }
+        find().await
+    }
+
+    async fn wait_for_rival(&self, kind: &Kind, backoff: &mut Backoff) {
+        let _shown = self.context.waiting(twins_exist(kind).to_string());
+        backoff.pause().await;
+    }
+}
+
+fn revision(object: &Object) -> Option<u64> {
+    object.get("revision_number").as_u64()
+}
+
+/// Times are in whole seconds, but the rules that a security group is born with are numbered.
+fn serial_number(object: &Object) -> Option<u64> {
+    let rules = object.list("security_group_rules").iter();
+    let of_rules = rules.filter_map(|rule| rule["standard_attr_id"].as_u64());
+    object.get("standard_attr_id").as_u64().or(of_rules.min())
+}
+
+fn has_new_twin(kind: &Kind, found: &[Object]) -> bool {
+    let mut new = found.iter().filter(|it| matches!(revision(it), Some(..=1)));
+    new.any(|object| {
+        let key = kind.key_of(object);
+        found.iter().filter(|it| kind.key_of(it) == key).count() > 1
+    })
+}
+
+fn twins_exist(kind: &Kind) -> Failure {
+    let noun = kind.noun();
+    Failure::new(format!(
+        "another run has just made a {noun} of the same name"
+    ))
+}

@@ -1,0 +1,264 @@
+//! The module for any kind whose task names one object: find it, compare it, change it.
+
+use std::marker::PhantomData;
+
+use gatewright_api::store::{
+    Change, Exclusion, Kind, Object, Operation, Plan, Planner, Presence, Wanted,
+};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::place::Place;
+use super::result::returned;
+use crate::config::Access;
+use crate::lookup::{Lookup, Unresolved, require_text};
+use crate::modules::with_notices;
+use crate::store::connect;
+
+/// A module's own parameters. Each one that is a field of the kind is wanted as it is given,
+/// unless it refers to another object.
+pub(crate) trait Declared:
+    DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'static
+{
+    const KIND: &'static Kind;
+    /// The result has the object under each of `returns`, and its ID under `id`.
+    const ABOUT: About;
+
+    /// Finds what is wrong with the parameters, with no I/O.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn place(&self, lookup: &Lookup) -> impl Future<Output = Result<Place, Unresolved>> + Send;
+
+    /// Adds the fields that need a lookup or a conversion. Not called for `state: absent`.
+    fn complete(
+        &self,
+        _wanted: &mut Object,
+        _existing: Option<&Object>,
+        _lookup: &Lookup,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    fn plan(&self, wanted: &Wanted, existing: Option<&Object>) -> Result<Plan> {
+        Ok(Plan::of(wanted.change(existing)?))
+    }
+}
+
+/// Refuses two parameters that exclude each other.
+pub(crate) fn at_most_one_of(own: &impl Serialize, [first, second]: [&str; 2]) -> Result<()> {
+    let given = serde_json::json!(own);
+    if [first, second]
+        .iter()
+        .all(|name| !given[name].is_null() && given[name] != false)
+    {
+        let failure = Failure::new(format!("`{first}` and `{second}` are both given"));
+        return Err(failure.remedy("give one of them").parameter(second));
+    }
+    Ok(())
+}
+
+/// `Entry::of::<Managed<Network>>()` is the module.
+pub(crate) struct Managed<D>(PhantomData<D>);
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Args<D> {
+    #[serde(flatten)]
+    pub(super) own: D,
+    /// Whether it should exist.
+    #[serde(default)]
+    pub(super) state: Presence,
+    #[serde(flatten)]
+    pub(super) access: Access,
+}
+
+impl<D: Declared> Module for Managed<D> {
+    type Args = Args<D>;
+
+    const ABOUT: About = D::ABOUT;
+
+    fn check(args: &Args<D>) -> Result<Vec<Failure>> {
+        if let Some(name) = serde_json::json!(args.own)["name"].as_str() {
+            require_text("name", name)?;
+        }
+        args.own.check().map(|()| Vec::new())
+    }
+
+    async fn run(args: Args<D>, context: &Context) -> Result<Outcome> {
+        let (reconciler, lookup) = connect(&args.access, context).await?;
+        let outcome = match Task::new(&args, &lookup, context).await? {
+            Ok(task) => reconciler.converge(&task).await?,
+            Err(absent) => absent,
+        };
+        Ok(with_notices(outcome, &args.access))
+    }
+}
+
+pub(super) struct Task<'a, D> {
+    own: &'a D,
+    presence: Presence,
+    place: Place,
+    pub(super) lookup: &'a Lookup,
+    context: &'a Context,
+}
+
+#[derive(Clone)]
+pub(super) struct State {
+    pub(super) existing: Option<Object>,
+    pub(super) wanted: Wanted,
+    warnings: Vec<String>,
+}
+
+impl<'a, D: Declared> Task<'a, D> {
+    /// Gives the outcome instead if the object is to be absent from something that is gone, so
+    /// that a teardown can run twice.
+    pub(super) async fn new(
+        args: &'a Args<D>,
+        lookup: &'a Lookup,
+        context: &'a Context,
+    ) -> Result<Result<Self, Outcome>> {
+        let place = match args.own.place(lookup).await {
+            Err(Unresolved::Missing(why)) if args.state == Presence::Absent => {
+                let words = format!("{why}, so the {} is taken to be absent", D::KIND.noun());
+                return Ok(Err(Outcome::ok().summary(&words).warn(words)));
+            }
+            place => place?,
+        };
+        Ok(Ok(Self {
+            own: &args.own,
+            presence: args.state,
+            place,
+            lookup,
+            context,
+        }))
+    }
+
+    async fn wanted(&self, existing: Option<&Object>) -> Result<Wanted> {
+        let mut fields = Object::default();
+        if self.presence == Presence::Present {
+            let given = serde_json::json!(self.own);
+            for field in D::KIND.fields.iter().filter(|it| it.target().is_none()) {
+                let value = &given[field.parameter];
+                if !value.is_null() && !self.place.fields.has(field.name) {
+                    fields.set(field.name, value.clone());
+                }
+            }
+            if existing.is_none() {
+                fields.0.extend(self.place.new_fields(D::KIND)?.0);
+            }
+            self.own
+                .complete(&mut fields, existing, self.lookup)
+                .await?;
+        }
+        Ok(Wanted {
+            kind: D::KIND,
+            presence: self.presence,
+            fields,
+        })
+    }
+
+    /// As in `network alpha/web`, or a link's kind with the names of what it links.
+    pub(super) fn subject(&self, object: Option<&Object>) -> String {
+        let object = object.unwrap_or(&self.place.fields);
+        let label = if D::KIND.key.contains(&"name") {
+            self.lookup.label(object)
+        } else {
+            let parts = D::KIND.key.iter().map(|field| object.text(field));
+            let names = parts.filter(|part| !part.is_empty());
+            Vec::from_iter(names.map(|id| self.lookup.name_or_id(id))).join(" ")
+        };
+        format!("{} {label}", D::KIND.noun())
+    }
+
+    fn verb(&self, made: &[Change], exists: bool) -> &'static str {
+        let is = |operation| {
+            let mut own = made.iter().filter(|change| change.kind == D::KIND);
+            own.any(|change| change.operation() == operation)
+        };
+        let (done, planned) = match (made.is_empty(), exists) {
+            (true, true) => return "up to date",
+            (true, false) => return "absent",
+            (false, false) => ("deleted", "would be deleted"),
+            (false, true) if is(Operation::Create) => ("created", "would be created"),
+            (false, true) => ("updated", "would be updated"),
+        };
+        if self.context.is_check() {
+            planned
+        } else {
+            done
+        }
+    }
+}
+
+impl<D: Declared> Planner for Task<'_, D> {
+    type State = State;
+
+    async fn observe(&self) -> Result<State> {
+        let (existing, warnings) = self.place.find(D::KIND, self.lookup).await?;
+        let state = State {
+            wanted: self.wanted(existing.as_ref()).await?,
+            existing,
+            warnings,
+        };
+        if let Some(existing) = &state.existing
+            && self.context.diff
+            && !self.plan(&state)?.is_empty()
+        {
+            self.lookup.learn_references(D::KIND, existing).await?;
+        }
+        Ok(state)
+    }
+
+    fn plan(&self, state: &State) -> Result<Plan> {
+        let existing = state.existing.as_ref();
+        let plan = self.own.plan(&state.wanted, existing);
+        plan.map_err(|failure| failure.during(self.subject(existing)))
+    }
+
+    fn record(&self, state: &mut State, made: &Change) {
+        state.existing.clone_from(&made.after);
+        self.lookup.note(D::KIND, made.after.as_slice());
+    }
+
+    fn exclusion(&self, state: &State, plan: &Plan) -> Option<Exclusion> {
+        let object = state.existing.as_ref().unwrap_or(&self.place.fields);
+        let only_creates = plan.changes().all(|change| change.before.is_none());
+        Some(Exclusion {
+            name: format!("{} {}", D::KIND.name, D::KIND.key_of(object)),
+            server_checks: only_creates && D::KIND.service == "identity",
+        })
+    }
+
+    fn explain(&self, change: &Change, failure: Failure) -> Failure {
+        let own = change.before.as_ref().filter(|_| change.kind == D::KIND);
+        failure.during(self.subject(own))
+    }
+
+    fn describe(&self, before: &State, made: &[Change], after: &State) -> Outcome {
+        let subject = self.subject(after.existing.as_ref().or(before.existing.as_ref()));
+        let verb = self.verb(made, after.existing.is_some());
+        let mut outcome = Outcome::ok().summary(format!("{subject}: {verb}"));
+        outcome.warnings.clone_from(&after.warnings);
+        for change in made {
+            let name_of = |id: &str| self.lookup.name(id);
+            let mut heading = subject.clone();
+            if change.kind != D::KIND {
+                heading += &format!(", {}", change.kind.noun());
+            }
+            outcome = outcome.diff(change.diff(heading, &name_of));
+        }
+        let Some(object) = &after.existing else {
+            return outcome;
+        };
+        for (key, _) in D::ABOUT.returns {
+            outcome = match *key {
+                "id" => outcome.with(key, D::KIND.id_of(object)),
+                _ => outcome.with(key, returned(D::KIND, object)),
+            };
+        }
+        outcome
+    }
+}

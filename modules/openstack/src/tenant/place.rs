@@ -1,0 +1,137 @@
+//! Which object a task is about. A name alone never reaches into another project or domain.
+
+use gatewright_api::store::{Kind, Object, Query};
+use gatewright_api::{Failure, Result};
+use serde_json::Value as Json;
+
+use super::network::NETWORK;
+use crate::lookup::{Lookup, Unresolved, owner_field};
+use crate::model::looks_like_id;
+use crate::store::AFTER_RACES;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Place {
+    /// The fields that it is found by, and that a new one gets. `name` may hold an ID.
+    pub(super) fields: Object,
+    /// If the task names no project or domain: those in which the name counts.
+    usual_owners: Vec<String>,
+}
+
+impl Place {
+    pub(crate) fn named(name: &str) -> Self {
+        Self::default().with("name", name)
+    }
+
+    pub(crate) fn with(mut self, field: &str, value: impl Into<Json>) -> Self {
+        self.fields.set(field, value);
+        self
+    }
+
+    /// In the project with the ID `given`, else in one of `usual`. A new object goes in the first.
+    fn in_project(self, given: Option<String>, usual: &[&str]) -> Self {
+        self.owned("project_id", given, usual)
+    }
+
+    /// In the task's `project`, else in the token's.
+    pub(crate) async fn of_project(
+        self,
+        project: &Option<String>,
+        lookup: &Lookup,
+    ) -> Result<Self, Unresolved> {
+        let given = lookup.given_project(project).await?;
+        Ok(self.in_project(given, &[lookup.home()?]))
+    }
+
+    /// On the task's `network`, if it names one. Without `project` the name counts in the token's
+    /// project and in the network's, and a new object goes in the latter if it `follows_network`.
+    pub(crate) async fn on_network(
+        self,
+        network: &Option<String>,
+        project: &Option<String>,
+        follows_network: bool,
+        lookup: &Lookup,
+    ) -> Result<Self, Unresolved> {
+        let Some(name) = network else {
+            return self.of_project(project, lookup).await;
+        };
+        let given = lookup.given_project(project).await?;
+        let scope = lookup.scope(given.as_deref())?;
+        let network = lookup.in_neutron(&NETWORK, "network", name, scope).await?;
+        let mut usual = [lookup.home()?, network.text("project_id")];
+        if follows_network {
+            usual.reverse();
+        }
+        let place = self.with("network_id", network.text("id"));
+        Ok(place.in_project(given, &usual))
+    }
+
+    /// In the task's `domain`, else in the default one.
+    pub(crate) async fn of_domain(
+        self,
+        parameter: &str,
+        domain: &Option<String>,
+        lookup: &Lookup,
+    ) -> Result<Self, Unresolved> {
+        let given = lookup.given_domain(parameter, domain).await?;
+        Ok(self.owned("domain_id", given, &[lookup.default_domain()]))
+    }
+
+    fn owned(mut self, field: &str, given: Option<String>, usual: &[&str]) -> Self {
+        if given.is_none() {
+            self.usual_owners = usual.iter().map(|&id| id.to_owned()).collect();
+        }
+        let owner = given.or_else(|| self.usual_owners.first().cloned());
+        self.with(field, owner)
+    }
+
+    pub(super) fn new_fields(&self, kind: &Kind) -> Result<Object> {
+        // An ID that finds nothing is that of a deleted object. Without hyphens it is more likely
+        // a project's ID, which people do use as a name.
+        let name = self.fields.text("name");
+        let id = Some(name).filter(|name| looks_like_id(name) && name.contains('-'));
+        if let Some(id) = id.or(self.fields.get("id").as_str()) {
+            let failure = Failure::new(format!("no {} has the ID {id}", kind.noun()));
+            return Err(failure.remedy("correct the ID, or make a new one without it"));
+        }
+        let mut fields = self.fields.clone();
+        fields.0.retain(|_, value| !value.is_null());
+        Ok(fields)
+    }
+
+    /// The object if it exists, and a warning if only a namesake elsewhere does.
+    pub(super) async fn find(
+        &self,
+        kind: &'static Kind,
+        lookup: &Lookup,
+    ) -> Result<(Option<Object>, Vec<String>)> {
+        let name = self.fields.text("name");
+        if looks_like_id(name) || name == "default" && kind.name == "domain" {
+            let found = lookup.reader.get(kind, &name.to_ascii_lowercase()).await?;
+            if found.is_some() {
+                lookup.learn_owners(found.as_slice()).await?;
+                return Ok((found, Vec::new()));
+            }
+        }
+        let owner = owner_field(kind).filter(|_| !self.usual_owners.is_empty());
+        let mut query = Query::all().option(AFTER_RACES, "");
+        for (field, value) in &self.fields.0 {
+            if Some(field.as_str()) != owner {
+                query = query.with(field, value.as_str().unwrap_or_default());
+            }
+        }
+        let is_here = |object: &Object| {
+            owner.is_none_or(|field| self.usual_owners.iter().any(|id| id == object.text(field)))
+        };
+        let found = lookup.reader.find(kind, &query).await?;
+        let (here, mut elsewhere): (Vec<_>, Vec<_>) = found.into_iter().partition(is_here);
+        let existing = lookup.at_most_one(kind, name, here).await?;
+        elsewhere.truncate(usize::from(existing.is_none()));
+        lookup.learn_owners(&elsewhere).await?;
+        let warning = |namesake: &Object| {
+            let (noun, label) = (kind.noun(), lookup.label(namesake));
+            let owner = owner.unwrap_or_default().trim_end_matches("_id");
+            format!("{noun} {label} is left alone: to manage it, name its {owner}")
+        };
+        Ok((existing, elsewhere.iter().map(warning).collect()))
+    }
+}
