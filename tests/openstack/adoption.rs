@@ -100,3 +100,62 @@ fn a_graph_marks_what_crosses_projects_and_what_is_open_to_the_world() {
     insta::assert_snapshot!("dot", draw(""));
     insta::assert_snapshot!("mermaid", draw("--format mermaid --egress"));
 }
+
+#[test]
+fn an_export_sees_what_is_added_to_an_empty_field() {
+    lab("add-project drift");
+    lab("add-group drift/drift-web");
+    let scratch = real::scratch();
+    let export = scratch.run_line("openstack export --cloud admin --project drift");
+    let export = export.succeeds().stdout;
+    let group = "openstack security-group --cloud admin --project drift --name drift-web";
+    for flags in [
+        "--description new",
+        "--stateful false",
+        "--tags new",
+        "--shared-with '*'",
+    ] {
+        scratch.run_line(&format!("{group} {flags}")).succeeds();
+        let ran = scratch.play(&export, "").succeeds();
+        assert_eq!(ran.recap("localhost", "changed"), 1, "{flags}");
+    }
+}
+
+#[test]
+fn an_export_of_leftovers_and_oddities_changes_nothing() {
+    for line in [
+        "add-project odd",
+        "add-project gone",
+        "add-group odd/odd-web",
+        "add-group gone/odd-orphan",
+        "add-rule odd-web protocol=0",
+        "add-rule odd-web protocol=dccp ports=5004",
+        "add-rule odd-web protocol=tcp remote=odd-orphan",
+        "share odd-web gone",
+    ] {
+        lab(line);
+    }
+    let web = lab("id odd/odd-web");
+    lab(&format!("add-group odd/{}", web.trim()));
+    let tags = format!("/v2.0/security-groups/{}/tags", web.trim());
+    api("PUT", &tags, &serde_json::json!({ "tags": [" "] }));
+    let gone = format!("/v3/projects/{}", lab("id gone").trim());
+    api("DELETE", &gone, &Json::Null);
+    let scratch = real::scratch();
+    let export = scratch.run_line("openstack export --cloud admin --project odd");
+    let ran = scratch.play(&export.succeeds().stdout, "").succeeds();
+    assert_eq!(ran.recap("localhost", "changed"), 0);
+}
+
+#[test]
+fn rules_that_no_task_could_make_are_not_exported_for_removal() {
+    let cloud = crate::fake::Fake::start().with_group("web");
+    cloud.state().groups[0]["security_group_rules"] = serde_json::json!([
+        { "id": "1", "direction": "ingress", "port_range_min": 80, "port_range_max": 80 },
+    ]);
+    let scratch = cloud.scratch();
+    let export = scratch.run_line("openstack export").succeeds();
+    let export = export.says("the rules of alpha/web are left out");
+    let ran = scratch.play(&export.stdout, "").succeeds();
+    assert_eq!(ran.recap("localhost", "changed"), 0);
+}

@@ -104,3 +104,34 @@ fn hosts_that_wait_for_one_login_share_its_refusal() {
     assert_eq!(ran.exits(2).recap("h", "failed"), 1);
     assert!(cloud.count("POST /v3/auth/tokens") < 8);
 }
+
+#[test]
+fn ports_that_back_ends_ignore_are_refused_in_a_new_rule_only() {
+    real::lab("add-group alpha/dccp-web");
+    real::lab("add-rule dccp-web protocol=udplite ports=5004");
+    let rule = |flags: &str| {
+        let command = "openstack security-group-rule --cloud alpha --security-group dccp-web";
+        real::scratch().run_line(&format!("{command} --protocol udplite --port 5004 {flags}"))
+    };
+    rule("").succeeds().says("already has");
+    rule("--state absent").succeeds().says("removed");
+    rule("").exits(2).says("would open every port");
+    let list = "security_group_rules: [{protocol: 33, port_range_min: 1, port_range_max: 9}]";
+    fails(&real::scratch(), "alpha", &[list]).says("dccp 1-9 would open every port");
+}
+
+#[test]
+fn a_remote_of_another_project_is_named_unless_the_task_names_it() {
+    real::lab("add-group beta/guess-jobs");
+    let warns = |remote: serde_json::Value| {
+        let group = json!({ "project": "alpha", "name": "guess-web" });
+        let task = group_task(with(group, json!({ "security_group_rules": [remote] })));
+        let ran = real::scratch().play(&playbook("admin", [task]), "");
+        ran.succeeds().has("the remote is beta/guess-jobs")
+    };
+    let by_name = json!({ "remote_group": "guess-jobs" });
+    assert!(warns(by_name.clone()));
+    assert!(!warns(with(by_name, json!({ "remote_project": "beta" }))));
+    let id = real::lab("id beta/guess-jobs");
+    assert!(!warns(json!({ "remote_group": id.trim() })));
+}

@@ -47,5 +47,8 @@ pub(crate) async fn connect(access: &Access, context: &Context) -> Result<(Reade
     let cloud = Arc::new(Cloud::connect(access, context).await?);
     cloud.token.require_any_project()?;
     let reader = Reader::new(Arc::clone(&cloud), context);
-    Ok((reader.clone(), Writer::new(cloud, reader)))
+    Ok((
+        reader.clone(),
+        Writer::new(cloud, reader, Arc::clone(&context.run)),
+    ))
 }

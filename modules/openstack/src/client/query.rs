@@ -42,6 +42,10 @@ impl<'a> Query<'a> {
         Self { project, ..self }
     }
 
+    pub(super) fn is_by_name(&self) -> bool {
+        matches!(self.among, Among::Names(_))
+    }
+
     /// Applied to replies too: some servers ignore case, or add shared groups to a project's.
     pub(crate) fn admits(&self, label: &Label) -> bool {
         let is_among = match self.among {

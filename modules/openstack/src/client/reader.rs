@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use gatewright_api::http::Fault;
+use gatewright_api::http::{Backoff, Fault};
 use gatewright_api::{Context, Failure, Result};
 use serde_json::{Value as Json, json};
 
@@ -12,7 +12,10 @@ use super::projects::Sight;
 use super::query::Query;
 use super::{Cloud, is_missing_or_forbidden};
 use crate::config::Service;
-use crate::model::{Group, Label, Remote, Share, StoredRule, WantedRule, text};
+use crate::model::{Group, Label, Remote, Share, StoredRule, WantedRule, owner, text};
+
+/// How often to look whether the loser of a race has deleted its group.
+pub(super) const TWIN_ROUNDS: usize = 6;
 
 #[derive(Clone)]
 pub(crate) struct Reader {
@@ -89,7 +92,8 @@ impl Reader {
 
     /// Like [`Reader::groups`], without the cost of their rules.
     pub(crate) async fn labels(&self, kind: Kind, query: Query<'_>) -> Result<Vec<Label>> {
-        let fields = ["id", "name", "project_id", "tenant_id"].map(|name| ("fields", name));
+        let fields = ["id", "name", "project_id", "tenant_id", "revision_number"]
+            .map(|name| ("fields", name));
         let (real, planned) = match kind {
             Kind::SecurityGroup => self.list("security_groups", query, &fields).await?,
             Kind::AddressGroup => (self.list("address_groups", query, &[]).await?.0, Vec::new()),
@@ -202,7 +206,7 @@ impl Reader {
         let (mut real, mut listed) = (Vec::new(), HashSet::new());
         for filter in query.filters() {
             let filter = [more, filter.as_slice()].concat();
-            for raw in self.pages(collection, &filter).await? {
+            for raw in self.list_after_race(collection, query, &filter).await? {
                 let label = Label::read(&raw, query.project.unwrap_or(self.home()))?;
                 let stands = query.admits(&label) && !self.forecast.supersedes(&label.id);
                 if listed.insert(label.id) && stands {
@@ -216,6 +220,24 @@ impl Reader {
         Ok((real, self.forecast.groups(wanted)))
     }
 
+    /// Gives the maker of a twin, which nothing has changed yet, the time to withdraw it.
+    async fn list_after_race(
+        &self,
+        collection: &str,
+        query: Query<'_>,
+        filter: &[(&str, &str)],
+    ) -> Result<Vec<Json>> {
+        let mut backoff = Backoff::default();
+        for _ in 0..TWIN_ROUNDS {
+            let listed = self.pages(collection, filter).await?;
+            if !query.is_by_name() || !has_new_twin(&listed) {
+                return Ok(listed);
+            }
+            backoff.pause().await;
+        }
+        Ok(self.pages(collection, filter).await?)
+    }
+
     fn would_see(&self, planned: &Group, sees_now: bool) -> bool {
         let targets = planned.shared_with();
         let is_shared = match planned.shares {
@@ -225,7 +247,11 @@ impl Reader {
         is_shared || self.is_admin() || planned.project == self.home()
     }
 
-    async fn pages(&self, collection: &str, filter: &[(&str, &str)]) -> Result<Vec<Json>, Fault> {
+    pub(super) async fn pages(
+        &self,
+        collection: &str,
+        filter: &[(&str, &str)],
+    ) -> Result<Vec<Json>, Fault> {
         let path = collection.replace('_', "-");
         self.cloud
             .list(Service::Network, &[&path], collection, filter)
@@ -251,4 +277,13 @@ impl Reader {
             listed => Ok(Some(listed?)),
         }
     }
+}
+
+fn has_new_twin(listed: &[Json]) -> bool {
+    let mut new = listed.iter().filter(|raw| raw["revision_number"] == 1);
+    new.any(|raw| {
+        let is_namesake =
+            |other: &&Json| other["name"] == raw["name"] && owner(other) == owner(raw);
+        listed.iter().filter(is_namesake).count() > 1
+    })
 }

@@ -1,20 +1,23 @@
 //! The handle that changes things. Nothing is made twice: a lost answer is settled by reading.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use gatewright_api::http::{self, Duplicate, Fault};
-use gatewright_api::{Applied, Failure, Result};
+use gatewright_api::http::{self, Backoff, Duplicate, Fault};
+use gatewright_api::{Applied, Failure, Outcome, Result, Run, SignalHold};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value as Json, json};
 
-use super::{Cloud, Effect, Query, Reader, lacking};
+use super::reader::TWIN_ROUNDS;
+use super::{Cloud, Effect, Reader, lacking};
 use crate::config::Service;
 use crate::model::{Details, Group, Label, Share, StoredRule, WantedRule};
 
 pub(crate) struct Writer {
     cloud: Arc<Cloud>,
     reader: Reader,
+    run: Arc<Run>,
 }
 
 impl Writer {
@@ -22,26 +25,83 @@ impl Writer {
     /// the gateway in front of it often waits only a minute.
     pub(crate) const LARGEST_BULK: usize = 200;
 
-    pub(super) fn new(cloud: Arc<Cloud>, reader: Reader) -> Self {
-        Self { cloud, reader }
+    pub(super) fn new(cloud: Arc<Cloud>, reader: Reader, run: Arc<Run>) -> Self {
+        Self { cloud, reader, run }
     }
 
-    /// The caller holds the lock on the name, and has seen no group that has it.
+    pub(crate) async fn hold_signals(&self) -> SignalHold {
+        self.run.hold_signals().await
+    }
+
+    /// The caller has seen no group of that name. It is overtaken if another has made one too.
     pub(crate) async fn create_group(
         &self,
         name: &str,
         project: &str,
         details: &Details,
-    ) -> Result<Group> {
+    ) -> Result<Applied<Group>> {
         let mut fields = json!(details);
         fields["name"] = name.into();
         fields["project_id"] = project.into();
         let body = json!({ "security_group": self.sendable(fields) });
-        let names = [name.to_owned()];
-        let query = Query::names(&names).within(Some(project));
         let read = |reply: Json| Group::read(inner(reply, "security_group")?, project);
-        let find = || async { Ok(self.reader.groups(query).await?.pop()) };
-        Ok(self.create("security-groups", &body, 1, read, find).await?)
+        let find = || async { Ok(self.namesakes(name, project).await?.pop()) };
+        let _hold = self.hold_signals().await;
+        let made = self.create("security-groups", &body, 1, read, find).await?;
+        // Twins would block every later run, so this outlasts a short outage.
+        let mut backoff = Backoff::default();
+        for _ in 0..TWIN_ROUNDS {
+            if let Ok(Some(settled)) = self.keep_or_withdraw(&made, false).await {
+                return Ok(settled);
+            }
+            backoff.pause().await;
+        }
+        let settled = self.keep_or_withdraw(&made, true).await;
+        let settled = settled.map_err(|failure| failure.after(Outcome::changed()))?;
+        Ok(settled.unwrap_or(Applied::Done(made)))
+    }
+
+    /// Of groups that several controllers made at once, the first stays and each of the others is
+    /// deleted by its maker. `None` while ours is the first and the others have yet to go. If they
+    /// never do, their makers have died or never saw ours, and we `give_way` unless ours is in use.
+    async fn keep_or_withdraw(
+        &self,
+        made: &Group,
+        give_way: bool,
+    ) -> Result<Option<Applied<Group>>> {
+        let all = self.namesakes(&made.name, &made.project).await?;
+        let is_idle = |ours: &Group| ours.revision() == made.revision();
+        match all.as_slice() {
+            [only] if only.id == made.id => Ok(Some(Applied::Done(only.clone()))),
+            [first, ..] if first.id == made.id && !(give_way && is_idle(first)) => Ok(None),
+            // A lagging replica may not show it yet.
+            [] => Ok(Some(Applied::Done(made.clone()))),
+            _ => {
+                self.delete_group(&made.label()).await?;
+                Ok(Some(Applied::Overtaken))
+            }
+        }
+    }
+
+    /// In an order on which all controllers agree: one that is in use, then the oldest.
+    async fn namesakes(&self, name: &str, project: &str) -> Result<Vec<Group>> {
+        let filter = [("project_id", project), ("name", name)];
+        let listed = self.reader.pages("security_groups", &filter).await?;
+        let mut found = Vec::new();
+        for raw in listed {
+            // Times are in whole seconds, but the rules that a group is born with are numbered.
+            let rules = raw["security_group_rules"].as_array().into_iter().flatten();
+            let serial = rules
+                .filter_map(|rule| rule["standard_attr_id"].as_i64())
+                .min();
+            let born = (raw["created_at"].to_string(), serial);
+            let group = Group::read(raw, project)?;
+            if group.name == name && group.project == project {
+                found.push((Reverse(group.revision()), born, group));
+            }
+        }
+        found.sort_by_key(|(revision, born, group)| (*revision, born.clone(), group.id.clone()));
+        Ok(found.into_iter().map(|(.., group)| group).collect())
     }
 
     pub(crate) async fn update_group(&self, group: &Label, details: &Details) -> Result<Group> {
@@ -108,7 +168,7 @@ impl Writer {
         self.delete(&path, stays).await
     }
 
-    pub(crate) async fn share(&self, group: &Group, target: &str) -> Result<Share> {
+    pub(crate) async fn share(&self, group: &Group, target: &str) -> Result<Applied<Share>> {
         let policy = json!({
             "object_type": "security_group",
             "object_id": group.id,
@@ -122,7 +182,12 @@ impl Writer {
             let shares = self.reader.stored_shares(&group.id).await?;
             Ok(shares.into_iter().find(|share| share.target == target))
         };
-        Ok(self.create("rbac-policies", &body, 1, read, find).await?)
+        match self.create("rbac-policies", &body, 1, read, find).await {
+            Err(fault) if fault.is(StatusCode::CONFLICT) && find().await?.is_some() => {
+                Ok(Applied::Overtaken)
+            }
+            made => Ok(Applied::Done(made?)),
+        }
     }
 
     pub(crate) async fn unshare(&self, group: &Label, share: &Share) -> Result<()> {

@@ -8,7 +8,9 @@ use indexmap::{IndexMap, IndexSet};
 use super::Directory;
 use super::search::{Scope, Search};
 use crate::client::{Kind, Query, waves};
-use crate::model::{Group, Label, Reference, Remote, RuleRequest, Unresolved, WantedRule};
+use crate::model::{
+    Group, Label, Reference, Remote, RuleRequest, Unresolved, WantedRule, printable,
+};
 
 #[derive(Default)]
 pub(super) struct Remotes {
@@ -66,6 +68,24 @@ impl Directory {
         let remote = self.remote(kind, &rule.reference, home).await?;
         let missing = || self.not_found(kind, &rule.reference).parameter(parameter);
         Ok(remote.map(|found| rule.resolve(found)).ok_or_else(missing))
+    }
+
+    /// A warning, if a remote's bare name was found outside `home`, the project of the rule's group.
+    pub(crate) fn stranger(&self, request: &RuleRequest, home: &str) -> Option<String> {
+        let (kind, Unresolved { reference, .. }) = unresolved(request)?;
+        let found = self.remotes().known(kind, reference)?.ok()??;
+        let names = self.names();
+        let label = names.labels.get(found.id()?)?;
+        let is_guess = reference.project.is_none() && reference.name == label.name;
+        (is_guess && label.project != home).then(|| {
+            let (noun, name) = (kind.noun(), printable(&label.name));
+            format!(
+                "project {} has no {noun} `{name}`, so the remote is {}; \
+                 if you mean that one, give `remote_project`",
+                names.project(home),
+                names.group(label),
+            )
+        })
     }
 
     /// The remote of a rule whose group is in the project `home`.
@@ -171,6 +191,10 @@ impl Directory {
         let is_meant = |label: &&Label| query.admits(label) && in_project.admits(label);
         let mut found = Vec::from_iter(listed.iter().filter(is_meant).cloned());
         self.expect_one(quest.kind, name, &found).await?;
+        if let (Search::ByName { project: None }, [stranger]) = (search, found.as_slice()) {
+            let project = stranger.project.clone();
+            self.learn_projects([project].into()).await?;
+        }
         Ok(found.pop().map(|label| quest.kind.remote(label.id)))
     }
 

@@ -99,6 +99,16 @@ impl RuleFields {
         self.with_remote(rest)
     }
 
+    /// Whether it says nothing of the traffic.
+    pub(crate) fn is_bare(&self) -> bool {
+        let remotes = [
+            &self.remote_ip_prefix,
+            &self.remote_group,
+            &self.remote_address_group,
+        ];
+        self.protocol.is_none() && remotes.iter().all(|remote| remote.is_none())
+    }
+
     fn with_remote(&self, rest: WantedRule) -> Result<RuleRequest> {
         let group = named("remote_group", &self.remote_group)?;
         let addresses = named("remote_address_group", &self.remote_address_group)?;
@@ -140,7 +150,7 @@ impl RuleFields {
             Protocol::Unknown(_) => {
                 let error = Error::new(format!("`{text}` is not a protocol"))
                     .remedy("give a name such as tcp, udp, icmp or any, or a number up to 255")
-                    .suggest(text, NAMES.iter().map(|(name, _)| *name));
+                    .suggest(text, NAMES.iter().map(|(name, _)| *name).chain(["any"]));
                 Err(Failure::from(error).parameter("protocol"))
             }
             protocol if protocol.needs_ipv6() && self.ether_type == Family::V4 => Err(refuse(
@@ -169,7 +179,7 @@ impl RuleFields {
             },
             _ if !protocol.has_ports() => (
                 format!("protocol `{protocol}` has no ports, so the rule would allow all of it"),
-                "set `protocol` to tcp, udp, sctp, dccp or udplite, or leave the ports out",
+                "set `protocol` to tcp, udp or sctp, or leave the ports out",
             ),
             (None, _) | (_, None) => (
                 "only one of `port_range_min` and `port_range_max` is given".to_owned(),

@@ -126,6 +126,11 @@ impl Group {
         self.raw.get("revision_number")?.as_i64()
     }
 
+    /// Whether the cloud has the extension for `stateful`.
+    pub(crate) fn can_be_stateless(&self) -> bool {
+        self.raw.contains_key("stateful")
+    }
+
     /// The projects that it is known to be shared with.
     pub(crate) fn shared_with(&self) -> BTreeSet<&str> {
         let shares = self.shares.iter().flatten();

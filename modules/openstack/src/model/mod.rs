@@ -1,5 +1,6 @@
 //! Security groups and what their rules mean. Nothing here does I/O.
 
+mod cover;
 mod fields;
 mod group;
 pub(crate) mod kinds;

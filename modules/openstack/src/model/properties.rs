@@ -21,7 +21,8 @@ const ICMP: [Spellings<&str>; 2] = [
     &["icmp", "ICMP", "1"],
     &["icmp", "1", "ipv6-icmp", "icmpv6", "58"],
 ];
-const WITHOUT_PORTS: &[Spellings<&str>] = &[&["", "any", "ANY", "0", "ip"], &["vrrp", "112"]];
+const WITHOUT_PORTS: &[Spellings<&str>] =
+    &[&["", "any", "ANY"], &["hopopt", "ip"], &["vrrp", "112"]];
 const ALL_PORTS: Spellings<Range> = &[
     (None, None),
     (Some(-1), Some(-1)),
@@ -226,5 +227,56 @@ fn a_rule_that_would_be_wider_than_written_is_refused() {
         let parsed: RuleFields = serde_json::from_value(fields.clone()).unwrap();
         let failure = parsed.check().unwrap_err().to_string();
         assert!(failure.contains(cause), "{fields}: {failure}");
+    }
+}
+
+#[test]
+fn zero_is_any_in_a_task_and_one_protocol_in_neutron() {
+    let fields = RuleFields {
+        protocol: Some("0".to_owned()),
+        ..RuleFields::default()
+    };
+    assert_eq!(wanted(&fields).rule.protocol, Protocol::Any);
+    let stored = StoredRule::read(verbatim(&fields), "p").unwrap();
+    assert_eq!(stored.rule.protocol, Protocol::Number(0));
+    assert_eq!(stored.as_wanted().protocol.as_deref(), Some("hopopt"));
+}
+
+#[test]
+fn only_rules_that_leave_nothing_closed_cover_another() {
+    // As `PROTOCOL MIN MAX PREFIX`.
+    fn rule(line: &str) -> WantedRule {
+        let words = Vec::from_iter(line.split(' '));
+        wanted(&RuleFields {
+            protocol: Some(words[0].to_owned()),
+            port_range_min: words[1].parse().ok(),
+            port_range_max: words[2].parse().ok(),
+            remote_ip_prefix: words.get(3).map(|prefix| (*prefix).to_owned()),
+            ..RuleFields::default()
+        })
+    }
+    let cases: [(&str, &[&str], usize); 12] = [
+        ("tcp 22 22", &["tcp 1 1024", "tcp 80 80", "udp - -"], 1),
+        ("tcp 22 22", &["any - -", "tcp - -", "hopopt - -"], 3),
+        ("tcp 22 22", &["tcp 22 22 10.0.0.0/8", "tcp 23 99"], 0),
+        (
+            "tcp 22 22",
+            &["tcp - - 0.0.0.0/1", "any - - 128.0.0.0/1"],
+            2,
+        ),
+        ("tcp 22 22 10.1.0.0/16", &["tcp 22 22 10.0.0.0/8"], 1),
+        ("tcp 20 25", &["tcp 1 22", "tcp 23 30"], 2),
+        ("tcp 20 25", &["tcp 1 22", "tcp 24 30"], 0),
+        ("tcp - -", &["tcp 1 99", "tcp 100 65535"], 2),
+        ("any - -", &["tcp - -", "udp - -"], 0),
+        ("icmp 8 0", &["icmp 8 -", "icmp 0 -", "icmp 3 8"], 1),
+        ("icmp 8 -", &["icmp 8 0"], 0),
+        ("dccp 5 5", &["dccp 9 9"], 1),
+    ];
+    for (removed, others, count) in cases {
+        let others = Vec::from_iter(others.iter().map(|line| rule(line)));
+        let group = Group::planned("web", "p", &others);
+        let found = group.rules.covering(&rule(removed).rule);
+        assert_eq!(found.len(), count, "{removed} beside {others:?}");
     }
 }

@@ -6,9 +6,8 @@ use super::Family;
 
 /// The names that Neutron knows. The first for a number is the one that we print.
 pub(super) const NAMES: &[(&str, u8)] = &[
-    ("any", 0),
-    ("ip", 0),
     ("hopopt", 0),
+    ("ip", 0),
     ("icmp", ICMP),
     ("igmp", 2),
     ("ipip", 4),
@@ -45,11 +44,20 @@ pub(crate) enum Protocol {
 }
 
 impl Protocol {
+    /// Reads a task's protocol. There, as in Ansible, the number 0 means any.
     pub(crate) fn parse(text: &str, family: Family) -> Self {
+        match text.trim().parse::<u8>() {
+            Ok(0) => Self::Any,
+            _ => Self::stored(text, family),
+        }
+    }
+
+    /// Reads Neutron's protocol. There 0 is a protocol like any other.
+    pub(super) fn stored(text: &str, family: Family) -> Self {
         let text = text.trim().to_ascii_lowercase();
         let named = NAMES.iter().find(|(name, _)| *name == text);
         match named.map(|(_, number)| *number).or(text.parse().ok()) {
-            Some(0) => Self::Any,
+            None if text == "any" => Self::Any,
             Some(ICMP) if family == Family::V6 => Self::Number(ICMP_V6),
             Some(number) => Self::Number(number),
             None => Self::Unknown(text),
@@ -67,6 +75,16 @@ impl Protocol {
 
     pub(super) fn has_ports(&self) -> bool {
         matches!(self, Self::Number(6 | 17 | 33 | 132 | 136))
+    }
+
+    /// The iptables driver takes protocol 0 for every protocol.
+    pub(super) fn may_be_any(&self) -> bool {
+        matches!(self, Self::Any | Self::Number(0))
+    }
+
+    /// OVN and the Open vSwitch driver ignore the ports of dccp and udplite.
+    pub(super) fn may_ignore_ports(&self) -> bool {
+        matches!(self, Self::Number(33 | 136))
     }
 
     /// ICMP keeps its type and code where others keep their ports.

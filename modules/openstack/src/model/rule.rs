@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use ipnet::IpNet;
+use gatewright_api::{Failure, Result};
+use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -95,6 +96,13 @@ impl Family {
             IpNet::V6(_) => Self::V6,
         }
     }
+
+    pub(super) fn everywhere(self) -> IpNet {
+        match self {
+            Self::V4 => IpNet::V4(Ipv4Net::default()),
+            Self::V6 => IpNet::V6(Ipv6Net::default()),
+        }
+    }
 }
 
 impl Ports {
@@ -104,6 +112,16 @@ impl Ports {
         match (bound(min), bound(max)) {
             (Some(0 | 1), Some(u16::MAX)) => Self::default(),
             (min, max) => Self { min, max },
+        }
+    }
+}
+
+impl Remote {
+    /// The ID of the security group or address group.
+    pub(crate) fn id(&self) -> Option<&str> {
+        match self {
+            Self::Group(id) | Self::AddressGroup(id) => Some(id),
+            Self::Anywhere | Self::Network(_) => None,
         }
     }
 }
@@ -132,6 +150,19 @@ impl Rule {
             (min, max, _) => format!(" {}-{}", min.unwrap_or(1), max.unwrap_or(u16::MAX)),
         };
         format!("{family}{}{ports}", self.protocol)
+    }
+
+    /// Refuses to make a rule that most clouds would enforce as a wider one. One that exists may
+    /// be kept or removed.
+    pub(crate) fn check_new(&self) -> Result<()> {
+        if !self.protocol.may_ignore_ports() || self.ports == Ports::default() {
+            return Ok(());
+        }
+        let (traffic, protocol) = (self.traffic(), &self.protocol);
+        Err(Failure::new(format!(
+            "{traffic} would open every port: OVN and Open vSwitch ignore the ports of {protocol}"
+        ))
+        .remedy("leave the ports out, if you mean to allow all of them"))
     }
 
     pub(crate) fn remote_group(&self) -> Option<&str> {

@@ -71,10 +71,13 @@ impl StoredRule {
             Remote::Anywhere | Remote::Network(_) => text(&self.raw, "remote_ip_prefix"),
             Remote::Group(_) | Remote::AddressGroup(_) => None,
         };
+        // A task's 0 means any, so protocol 0 needs its name.
+        let spelling = protocol(&self.raw).as_deref().and_then(Protocol::spelling);
+        let is_zero = self.rule.protocol == Protocol::Number(0);
         WantedRule {
             rule: self.rule.clone(),
             description: Some(self.description.clone()).filter(|text| !text.is_empty()),
-            protocol: protocol(&self.raw).as_deref().and_then(Protocol::spelling),
+            protocol: spelling.or_else(|| is_zero.then(|| self.rule.protocol.to_string())),
             prefix: prefix.and_then(|prefix| network(prefix).ok()),
         }
     }
@@ -120,7 +123,7 @@ fn meaning(raw: &Json) -> Option<Rule> {
     Some(Rule {
         direction,
         family,
-        protocol: protocol(raw).map_or(Protocol::Any, |name| Protocol::parse(&name, family)),
+        protocol: protocol(raw).map_or(Protocol::Any, |name| Protocol::stored(&name, family)),
         ports: Ports::new(port("port_range_min"), port("port_range_max")),
         remote,
     })

@@ -12,7 +12,9 @@ use super::survey;
 use crate::client::{Kind, Query, Reader, Sight, waves};
 use crate::config::Access;
 use crate::directory::Directory;
-use crate::model::{Direction, Family, Group, Label, Names, Remote, StoredRule};
+use crate::model::{
+    Direction, Family, Group, Label, Names, Remote, RuleFields, StoredRule, looks_like_id,
+};
 use crate::modules::OPENSTACK;
 
 pub(crate) struct Export;
@@ -60,6 +62,12 @@ gatewright openstack export --cloud admin --project beta",
             groups.push(group);
         }
         read_shares(&mut groups, reader).await?;
+        for group in groups.iter().filter(|group| !can_state_rules(group)) {
+            let name = directory.names().group(&group.label());
+            outcome = outcome.warn(format!(
+                "the rules of {name} are left out: no task could make one of them"
+            ));
+        }
         let references = References::find(&groups, &directory).await?;
         outcome.warnings.extend(references.warnings(&groups));
         let playbook = references.playbook(&groups, &args.access);
@@ -78,7 +86,8 @@ async fn read_shares(groups: &mut [Group], reader: &Reader) -> Result<()> {
         }
     }
     for (group, shares) in groups.iter_mut().zip(all) {
-        group.shares = Some(shares);
+        // Only its owner and an admin are told whom a group is shared with.
+        group.shares = Some(shares).filter(|_| reader.is_admin() || group.project == reader.home());
     }
     Ok(())
 }
@@ -101,6 +110,12 @@ impl References {
         for (id, name) in &names.projects {
             if reader.project_id(name).await.ok().flatten().as_ref() != Some(id) {
                 by_id.insert(id.clone());
+            }
+        }
+        for label in names.labels.values() {
+            if looks_like_id(&label.name) || reader.project(&label.project).await? == Sight::Missing
+            {
+                by_id.insert(label.id.clone());
             }
         }
         let mut places = BTreeSet::new();
@@ -143,7 +158,7 @@ impl References {
         let ids = groups.iter().map(|group| group.id.as_str()).chain(remotes);
         let warning = |id: &str| match self.names.labels.get(id) {
             Some(label) => format!(
-                "{} is given by its ID, {id}: it has no name of its own in its project",
+                "{} is given by its ID, {id}: its name would not find it",
                 self.names.group(label)
             ),
             None => format!("the remote {id} is given by its ID: it is not shared with you"),
@@ -175,10 +190,11 @@ impl References {
                     .iter()
                     .map(|line| format!("        {line}")),
             );
-            if remotes.any(|id| unmade.contains(id)) {
-                postponed.push([self.task("Rules of", group), self.rules(group)].concat());
-            } else {
-                task.extend(self.rules(group));
+            match can_state_rules(group).then(|| self.rules(group)) {
+                Some(rules) if remotes.any(|id| unmade.contains(id)) => {
+                    postponed.push([self.task("Rules of", group), rules].concat());
+                }
+                rules => task.extend(rules.unwrap_or_default()),
             }
             tasks.push(task);
         }
@@ -204,10 +220,10 @@ impl References {
     fn settings(&self, group: &Group) -> Vec<String> {
         let targets = group.shared_with().into_iter().map(|id| self.project(id));
         entries(&json!({
-            "description": Some(&group.description).filter(|text| !text.is_empty()),
-            "stateful": (!group.stateful).then_some(false),
+            "description": group.description,
+            "stateful": group.can_be_stateless().then_some(group.stateful),
             "tags": group.tags,
-            "shared_with": BTreeSet::from_iter(targets),
+            "shared_with": group.shares.as_ref().map(|_| BTreeSet::from_iter(targets)),
         }))
     }
 
@@ -243,9 +259,22 @@ impl References {
             "remote_group": reference(Kind::SecurityGroup),
             "remote_address_group": reference(Kind::AddressGroup),
             "remote_project": elsewhere.map(|label| self.project(&label.project)),
-            "description": wanted.description,
+            "description": stored.description,
         }))
     }
+}
+
+/// Older clouds hold rules that a task refuses, such as ports without a protocol. A list without
+/// such a rule would remove it.
+fn can_state_rules(group: &Group) -> bool {
+    group.rules.iter().all(|stored| {
+        let fields = stored.as_wanted().fields(&group.id, &group.project);
+        let fields = serde_json::from_value(fields).map(|fields| RuleFields {
+            ether_type: stored.rule.family,
+            ..fields
+        });
+        fields.is_ok_and(|fields| fields.check().is_ok())
+    })
 }
 
 fn named_remote(stored: &StoredRule) -> Option<(Kind, &str)> {
@@ -291,12 +320,11 @@ fn header(access: &Access) -> Vec<String> {
     lines
 }
 
-/// `key: value` for each field that is neither null nor an empty list.
+/// `key: value` for each field that is not null.
 fn entries(fields: &Json) -> Vec<String> {
     let simple = |value: &Json| value.as_str().map_or_else(|| value.to_string(), one_line);
     let entry = |(key, value): (&String, &Json)| match value {
         Json::Null => None,
-        Json::Array(items) if items.is_empty() => None,
         Json::Array(items) => {
             let items = Vec::from_iter(items.iter().map(simple));
             Some(format!("{key}: [{}]", items.join(", ")))

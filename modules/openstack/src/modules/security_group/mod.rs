@@ -83,12 +83,7 @@ impl Args {
         }
         check_length("name", Some(&self.name))?;
         check_length("description", self.description.as_deref())?;
-        for (parameter, list) in [("tags", &self.tags), ("shared_with", &self.shared_with)] {
-            if list.iter().flatten().any(|entry| entry.trim().is_empty()) {
-                let failure = Failure::new(format!("`{parameter}` has an empty entry"));
-                return Err(failure.remedy("remove it").parameter(parameter));
-            }
-        }
+        refuse_blank("shared_with", self.shared_with.iter().flatten())?;
         let Some(list) = &self.security_group_rules else {
             return Ok(None);
         };
@@ -98,6 +93,14 @@ impl Args {
         });
         checked.collect::<Result<_>>().map(Some)
     }
+}
+
+fn refuse_blank<'a>(parameter: &str, mut list: impl Iterator<Item = &'a String>) -> Result<()> {
+    if list.any(|entry| entry.trim().is_empty()) {
+        let failure = Failure::new(format!("`{parameter}` has an empty entry"));
+        return Err(failure.remedy("remove it").parameter(parameter));
+    }
+    Ok(())
 }
 
 fn in_list(index: usize, failure: Failure) -> Failure {

@@ -27,6 +27,7 @@ pub(super) struct Seen {
     pub(super) default_rules: Vec<WantedRule>,
     /// Other groups that would lose rules if this one were deleted.
     pub(super) dependents: Vec<Group>,
+    pub(super) warnings: BTreeSet<String>,
 }
 
 impl<'a> Observer<'a> {
@@ -62,14 +63,16 @@ impl<'a> Observer<'a> {
             for (index, request) in requests.iter().enumerate() {
                 let wanted = self.resolve(request, home).await;
                 rules.push(wanted.map_err(|failure| in_list(index, failure))?);
+                seen.warnings.extend(directory.stranger(request, home));
             }
             seen.rules = Some(rules);
         }
         if let (Some(projects), State::Present) = (&self.args.shared_with, self.args.state) {
-            seen.shared_with = Some(self.targets(projects).await?);
             if let Some(group) = &mut seen.group {
                 group.shares = Some(directory.reader.shares(group).await?);
             }
+            let now = seen.group.iter().flat_map(Group::shared_with).collect();
+            seen.shared_with = Some(self.targets(projects, &now).await?);
         }
         Ok(seen)
     }
@@ -119,11 +122,15 @@ impl<'a> Observer<'a> {
         self.directory.resolve(request, home).await?
     }
 
-    async fn targets(&self, projects: &[String]) -> Result<BTreeSet<String>> {
+    /// A share that exists `now` may be kept although its project has been deleted.
+    async fn targets(&self, projects: &[String], now: &BTreeSet<&str>) -> Result<BTreeSet<String>> {
         let mut targets = BTreeSet::new();
         for project in projects {
             targets.insert(match project.trim() {
                 Share::EVERYONE => Share::EVERYONE.to_owned(),
+                id if now.contains(id) && self.directory.reader.project_id(id).await?.is_none() => {
+                    id.to_owned()
+                }
                 project => self.directory.project("shared_with", project).await?,
             });
         }

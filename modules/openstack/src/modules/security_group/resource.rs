@@ -6,10 +6,10 @@ use gatewright_api::{Applied, Context, Failure, Outcome, Resource, Result};
 use tokio::sync::OnceCell;
 
 use super::observer::{Observer, Seen};
-use super::{Args, State, describe, rules};
+use super::{Args, State, describe, refuse_blank, rules};
 use crate::client::{self, Writer};
 use crate::directory::Directory;
-use crate::model::{Details, Group, Label, RulePlan, RuleRequest, Share};
+use crate::model::{Details, Group, Label, RulePlan, RuleRequest, Share, looks_like_id};
 use crate::modules::turn::Turn;
 
 pub(super) struct GroupTask<'a> {
@@ -58,7 +58,7 @@ impl<'a> GroupTask<'a> {
         let Some(group) = &seen.group else {
             let details = self.details();
             let made = writer.create_group(&observer.args.name, &observer.project, &details);
-            return Ok(Applied::Done(Some(made.await?)));
+            return Ok(made.await?.map(Some));
         };
         let (label, mut shares) = (group.label(), group.shares.clone());
         let mut after = match step {
@@ -69,14 +69,16 @@ impl<'a> GroupTask<'a> {
                 self.changed(&label).await?
             }
             Step::SetRules => {
-                let plan = RulePlan::new(group, seen.rules.as_deref().unwrap_or_default());
-                match rules::apply(plan, &label, &observer.directory, writer).await? {
-                    Applied::Done(()) => self.changed(&label).await?,
+                let list = seen.rules.as_deref().unwrap_or_default();
+                match rules::set(group, list, &observer.directory, writer).await? {
+                    Applied::Done(after) => after,
                     Applied::Overtaken => return Ok(Applied::Overtaken),
                 }
             }
             Step::Share(target) => {
-                let share = writer.share(group, target).await?;
+                let Applied::Done(share) = writer.share(group, target).await? else {
+                    return Ok(Applied::Overtaken);
+                };
                 shares.get_or_insert_default().push(share);
                 group.clone()
             }
@@ -103,6 +105,18 @@ impl<'a> GroupTask<'a> {
 
 pub(super) fn after_a_change(failure: Failure) -> Failure {
     failure.after(Outcome::changed())
+}
+
+/// An ID that finds nothing is that of a deleted group, and no name for a new one. Without
+/// hyphens it is more likely a project's ID, which people do use as a name.
+fn refuse_id(name: &str) -> Result<()> {
+    if looks_like_id(name) && name.contains('-') {
+        let failure = Failure::new(format!("no security group has the ID {name}"));
+        return Err(failure
+            .remedy("to make a new group, give it a name that is not an ID")
+            .parameter("name"));
+    }
+    Ok(())
 }
 
 fn only_adds_rules(steps: &[Step], seen: &Seen) -> bool {
@@ -144,6 +158,14 @@ impl Resource for GroupTask<'_> {
         }
         let blank = Group::planned(&args.name, &self.observer.project, &[]);
         let group = seen.group.as_ref().unwrap_or(&blank);
+        if seen.group.is_none() {
+            refuse_id(&args.name)?;
+        }
+        if let Some(rules) = &seen.rules {
+            let mut new = RulePlan::new(group, rules).add.into_iter();
+            let checked = new.try_for_each(|wanted| wanted.rule.check_new());
+            checked.map_err(|failure| failure.parameter("security_group_rules"))?;
+        }
         let mut steps = Vec::new();
         match group.lacks(&self.details()) {
             _ if seen.group.is_none() => steps.push(Step::Create),
@@ -156,6 +178,10 @@ impl Resource for GroupTask<'_> {
             steps.push(Step::SetRules);
         }
         let tags = args.tags.clone().map(BTreeSet::from_iter);
+        refuse_blank(
+            "tags",
+            tags.iter().flat_map(|tags| tags.difference(&group.tags)),
+        )?;
         steps.extend(tags.filter(|tags| *tags != group.tags).map(Step::Tag));
         if let Some(targets) = &seen.shared_with {
             let shared = group.shared_with();
@@ -224,11 +250,13 @@ impl Resource for GroupTask<'_> {
             is_check: self.is_check,
             sees_all: directory.reader.is_admin(),
         };
-        match (&before.group, &after.group) {
+        let mut outcome = match (&before.group, &after.group) {
             (_, Some(group)) if steps.is_empty() => account.unchanged(group),
             (before, Some(after)) => account.changed(before.as_ref(), after),
             (Some(group), None) => account.deleted(group, &before.dependents),
             (None, None) => account.absent(project, &args.name),
-        }
+        };
+        outcome.warnings.extend(after.warnings.iter().cloned());
+        outcome
     }
 }

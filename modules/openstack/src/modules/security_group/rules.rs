@@ -1,13 +1,50 @@
 //! Carries out a plan for a group's rules so that a failure leaves the old ones in place.
 
+use gatewright_api::http::Backoff;
 use gatewright_api::{Applied, Failure, Result};
 
 use super::resource::after_a_change;
 use crate::client::{Writer, waves};
 use crate::directory::Directory;
-use crate::model::{Label, RulePlan, StoredRule, WantedRule};
+use crate::model::{Group, Label, RulePlan, StoredRule, WantedRule};
 
-pub(super) async fn apply(
+const RIVAL_ROUNDS: usize = 5;
+
+/// Gives the group exactly `list`, and reads it back: another controller may be setting another
+/// list, and each of the two removes what the other adds.
+pub(super) async fn set(
+    group: &Group,
+    list: &[WantedRule],
+    directory: &Directory,
+    writer: &Writer,
+) -> Result<Applied<Group>> {
+    let label = group.label();
+    if let Applied::Overtaken = apply(RulePlan::new(group, list), &label, directory, writer).await?
+    {
+        return Ok(Applied::Overtaken);
+    }
+    let read = || directory.reader.refresh(&label);
+    let outlast = async {
+        let mut backoff = Backoff::default();
+        for _ in 0..RIVAL_ROUNDS {
+            let now = read().await?;
+            if RulePlan::new(&now, list).is_empty() {
+                return Ok(Applied::Done(now));
+            }
+            // Each pause is uneven, so that one of two rivals finishes first.
+            for _ in 0..3 {
+                backoff.pause().await;
+            }
+            let plan = RulePlan::new(&read().await?, list);
+            apply(plan, &label, directory, writer).await?;
+        }
+        Err(Failure::new("something else keeps changing its rules")
+            .remedy("find what else manages it, and run again"))
+    };
+    outlast.await.map_err(after_a_change)
+}
+
+async fn apply(
     mut plan: RulePlan,
     group: &Label,
     directory: &Directory,
@@ -75,6 +112,7 @@ impl Work<'_> {
 
     /// Removes `old` and adds `new`. If that fails, it undoes what it did.
     async fn exchange(&mut self, old: &[StoredRule], new: &[WantedRule]) -> Result<Applied<()>> {
+        let _hold = self.writer.hold_signals().await;
         for (count, stored) in old.iter().enumerate() {
             if let Err(failure) = self.remove(stored).await {
                 return Err(self.restore(old.iter().take(count), failure).await);

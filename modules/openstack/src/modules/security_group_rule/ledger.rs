@@ -64,7 +64,14 @@ pub(super) async fn settle(
             Err(failure) => Item::Decided(Err(failure.clone())),
         });
     }
-    ledger.run(&items, context).await
+    let mut results = ledger.run(&items, context).await?;
+    for (result, request) in results.iter_mut().zip(requests) {
+        if let (Ok(outcome), Ok(request)) = (result, request) {
+            let warning = ledger.directory.stranger(request, &ledger.label.project);
+            outcome.warnings.extend(warning);
+        }
+    }
+    Ok(results)
 }
 
 /// `None` only where the rules are to be absent, which they then are.
@@ -198,7 +205,8 @@ impl Ledger {
     async fn add_ahead(&self, items: &[Item]) -> Result<()> {
         let (group, owner) = (&self.label, &self.label.project);
         for _ in 0..BULK_ATTEMPTS {
-            let lacking = self.outstanding(items);
+            let mut lacking = self.outstanding(items);
+            lacking.retain(|wanted| wanted.rule.check_new().is_ok());
             if lacking.len() < 2 {
                 break;
             }

@@ -88,8 +88,16 @@ impl Args {
             && self.access == other.access
     }
 
-    fn check(&self) -> Result<RuleRequest> {
+    fn check(&self, context: &Context) -> Result<RuleRequest> {
         require_name("security_group", &self.security_group)?;
+        // The command has no verb, so with only a group it is easily typed to look at the rules.
+        if context.is_command() && self.state == State::Present && self.rule.is_bare() {
+            let message = "with no protocol and no remote, the rule would allow all traffic";
+            return Err(Failure::new(message).remedy(
+                "to list the rules, use `security-group-rule-info`; \
+                 to allow everything, give `--protocol any`",
+            ));
+        }
         self.rule.check()
     }
 }
@@ -100,7 +108,7 @@ async fn run_stretch(items: &[Args], context: &Context) -> Vec<Result<Outcome>> 
         return Vec::new();
     };
     shared.access.conceal(&context.run.secrets);
-    let requests: Vec<_> = items.iter().map(Args::check).collect();
+    let requests: Vec<_> = items.iter().map(|item| item.check(context)).collect();
     let all_failed = |failure: Failure| {
         let own = requests.iter().map(|request| request.as_ref().err());
         own.map(|own| Err(own.unwrap_or(&failure).clone()))

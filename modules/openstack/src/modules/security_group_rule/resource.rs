@@ -39,6 +39,20 @@ impl<'a> RuleTask<'a> {
         )
     }
 
+    /// Names the rules that go on admitting what an absent one would.
+    fn still_open(&self) -> Option<String> {
+        if self.ledger.state == State::Present {
+            return None;
+        }
+        let mut others = self.ledger.group().rules.clone();
+        others.retain(|rule| *rule != self.wanted.rule);
+        let (group, rule) = self.words();
+        let names = self.ledger.directory.names();
+        let wider = names.sorted(others.covering(&self.wanted.rule).into_iter());
+        let wider = Vec::from_iter(wider.iter().map(|stored| names.rule(&stored.rule))).join("; ");
+        (!wider.is_empty()).then(|| format!("{group} still allows {rule}, through {wider}"))
+    }
+
     fn during(&self, doing: &str, way: &str, failure: Failure) -> Failure {
         let (group, rule) = self.words();
         failure.during(format_args!("{doing} {rule} {way} {group}"))
@@ -55,10 +69,13 @@ impl Resource for RuleTask<'_> {
     }
 
     fn plan(&self, alike: &Alike) -> Result<Vec<Step>> {
-        Ok(match self.ledger.state {
-            State::Present => Vec::from_iter(alike.is_empty().then_some(Step::Add)),
-            State::Absent => alike.iter().cloned().map(Step::Remove).collect(),
-        })
+        match self.ledger.state {
+            State::Present if alike.is_empty() => {
+                self.wanted.rule.check_new().map(|()| vec![Step::Add])
+            }
+            State::Present => Ok(Vec::new()),
+            State::Absent => Ok(alike.iter().cloned().map(Step::Remove).collect()),
+        }
     }
 
     async fn apply(&self, step: &Step, alike: Alike, _: &Context) -> Result<Applied<Alike>> {
@@ -114,6 +131,7 @@ impl Resource for RuleTask<'_> {
                 lines: changed.iter().map(line).collect(),
             });
         }
+        outcome.warnings.extend(self.still_open());
         let described = |stored: &&StoredRule| stored.is_described_as(self.wanted);
         match (after.iter().find(described), after.first()) {
             (Some(stored), _) => outcome.with("rule", stored.result()),
