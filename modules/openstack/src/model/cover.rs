@@ -1,35 +1,43 @@
 //! Which rules admit the traffic of another.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
 
-use super::{Remote, Rule, Rules, StoredRule};
+use super::{Direction, Family, Ports, Protocol, Remote, Rule};
 
 const ALL: RangeInclusive<u32> = 0..=65535;
 
-impl Rules {
-    /// The rules that, alone or together, admit all that `rule` does. None if some of it is closed.
-    pub(crate) fn covering(&self, rule: &Rule) -> Vec<&StoredRule> {
-        let related = Vec::from_iter(self.iter().filter(|it| it.rule.overlaps(rule)));
-        let wider = related.iter().filter(|it| are_enough(&[it], rule));
-        let wider = Vec::from_iter(wider.copied());
-        if wider.is_empty() && are_enough(&related, rule) {
-            return related;
+/// The places in `rules` of those that, alone or together, let every address in on every port of
+/// some protocol.
+pub(crate) fn open_to_the_world(rules: &[Option<&Rule>]) -> Vec<usize> {
+    let mut open = HashSet::new();
+    for family in [Family::V4, Family::V6] {
+        for number in Protocol::WITH_PORTS {
+            let everything = Rule {
+                direction: Direction::Ingress,
+                family,
+                protocol: Protocol::Number(number),
+                ports: Ports::default(),
+                remote: Remote::Anywhere,
+            };
+            open.extend(everything.covered_by(rules.iter().copied().flatten()));
         }
-        wider
     }
+    let is_open = |place: &usize| rules[*place].is_some_and(|rule| open.contains(rule));
+    (0..rules.len()).filter(is_open).collect()
 }
 
 /// Whether `related`, which all overlap `rule`, leave none of its ports and remotes closed.
-fn are_enough(related: &[&StoredRule], rule: &Rule) -> bool {
+fn are_enough(related: &[&Rule], rule: &Rule) -> bool {
     let wanted = rule.span();
     // A gap can begin only at the first port, or just after another rule's last.
-    let starts = related.iter().map(|it| it.rule.span().end() + 1);
+    let starts = related.iter().map(|it| it.span().end() + 1);
     let starts = starts.chain([*wanted.start()]);
     starts.filter(|port| wanted.contains(port)).all(|port| {
-        let open = related.iter().filter(|it| it.rule.span().contains(&port));
-        let open = Vec::from_iter(open.map(|it| &it.rule));
+        let open = related.iter().filter(|it| it.span().contains(&port));
+        let open = Vec::from_iter(open);
         let networks = Vec::from_iter(open.iter().filter_map(|it| it.network()));
         let has_remote = |network: &IpNet| {
             network.prefix_len() == 0 || rule.network().is_some_and(|it| network.contains(&it))
@@ -40,6 +48,18 @@ fn are_enough(related: &[&StoredRule], rule: &Rule) -> bool {
 }
 
 impl Rule {
+    /// Those of `others` that, alone or together, admit all that this rule does. None if some of it
+    /// stays closed.
+    pub(crate) fn covered_by<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Vec<&'a Self> {
+        let related = Vec::from_iter(others.filter(|other| other.overlaps(self)));
+        let wider = related.iter().filter(|other| are_enough(&[other], self));
+        let wider = Vec::from_iter(wider.copied());
+        if wider.is_empty() && are_enough(&related, self) {
+            return related;
+        }
+        wider
+    }
+
     /// Whether this rule is for the protocol of `other`, and for some of its ports and remotes.
     fn overlaps(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.span(), other.span());

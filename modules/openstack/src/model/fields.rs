@@ -67,6 +67,16 @@ pub(crate) struct Reference {
     pub(crate) project: Option<String>,
 }
 
+impl RuleRequest {
+    /// The rule, unless its remote has a name.
+    pub(crate) fn complete(&self) -> Option<&Rule> {
+        match self {
+            Self::Complete(wanted) => Some(&wanted.rule),
+            Self::Group(_) | Self::AddressGroup(_) => None,
+        }
+    }
+}
+
 impl Unresolved {
     pub(crate) fn resolve(&self, remote: super::Remote) -> WantedRule {
         self.rest.with_remote(remote)

@@ -12,6 +12,7 @@ mod protocol;
 mod rule;
 mod stored;
 
+pub(crate) use cover::open_to_the_world;
 pub(crate) use fields::{
     Reference, RuleFields, RuleRequest, Unresolved, check_length, named, network,
 };

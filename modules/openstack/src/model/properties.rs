@@ -274,9 +274,8 @@ fn only_rules_that_leave_nothing_closed_cover_another() {
         ("dccp 5 5", &["dccp 9 9"], 1),
     ];
     for (removed, others, count) in cases {
-        let others = Vec::from_iter(others.iter().map(|line| rule(line)));
-        let group = Group::planned("web", "p", &others);
-        let found = group.rules.covering(&rule(removed).rule);
+        let others = Vec::from_iter(others.iter().map(|line| rule(line).rule));
+        let found = rule(removed).rule.covered_by(others.iter());
         assert_eq!(found.len(), count, "{removed} beside {others:?}");
     }
 }

@@ -44,6 +44,8 @@ pub(crate) enum Protocol {
 }
 
 impl Protocol {
+    pub(super) const WITH_PORTS: [u8; 5] = [6, 17, 33, 132, 136];
+
     /// Reads a task's protocol. There, as in Ansible, the number 0 means any.
     pub(crate) fn parse(text: &str, family: Family) -> Self {
         match text.trim().parse::<u8>() {
@@ -74,7 +76,7 @@ impl Protocol {
     }
 
     pub(super) fn has_ports(&self) -> bool {
-        matches!(self, Self::Number(6 | 17 | 33 | 132 | 136))
+        matches!(self, Self::Number(number) if Self::WITH_PORTS.contains(number))
     }
 
     /// The iptables driver takes protocol 0 for every protocol.

@@ -17,6 +17,7 @@ pub(crate) use security_group_rule::SecurityGroupRule;
 pub(crate) use security_group_rule_info::SecurityGroupRuleInfo;
 
 use crate::config::Access;
+use crate::model::{RuleRequest, open_to_the_world};
 
 /// The base for `..OPENSTACK`.
 pub(crate) const OPENSTACK: About = About {
@@ -42,6 +43,15 @@ fn require_name(parameter: &str, name: &str) -> Result<()> {
             .parameter(parameter));
     }
     Ok(())
+}
+
+/// The hazards of a group's rules, each with the rule's place in the list.
+fn hazards(requests: &[RuleRequest]) -> impl Iterator<Item = (usize, Failure)> {
+    let rules = Vec::from_iter(requests.iter().map(RuleRequest::complete));
+    let hazard = Failure::new("the rule lets the whole world in on every port")
+        .remedy("give it a protocol and ports, or a narrower remote");
+    let places = open_to_the_world(&rules).into_iter();
+    places.map(move |place| (place, hazard.clone()))
 }
 
 /// Adds what there is to say about parameters that have no effect.

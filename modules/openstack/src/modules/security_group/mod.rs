@@ -9,7 +9,7 @@ use gatewright_api::{About, Context, Failure, Module, Outcome, Result, reconcile
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{OPENSTACK, State, require_name, with_notices};
+use super::{OPENSTACK, State, hazards, require_name, with_notices};
 use crate::config::Access;
 use crate::model::{RuleFields, RuleRequest, check_length};
 use resource::GroupTask;
@@ -65,6 +65,12 @@ gatewright openstack security-group --cloud alpha --name web --state absent --ch
         )],
         ..OPENSTACK
     };
+
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        let requests = args.check()?.unwrap_or_default();
+        let placed = hazards(&requests).map(|(index, hazard)| in_list(index, hazard));
+        Ok(placed.collect())
+    }
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         args.access.conceal(&context.run.secrets);

@@ -8,7 +8,7 @@ use gatewright_data::Map;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{OPENSTACK, State, require_name, with_notices};
+use super::{OPENSTACK, State, hazards, require_name, with_notices};
 use crate::config::Access;
 use crate::model::{RuleFields, RuleRequest};
 
@@ -64,6 +64,13 @@ gatewright openstack security-group-rule --cloud admin --project alpha --securit
         ..OPENSTACK
     };
 
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        require_name("security_group", &args.security_group)?;
+        let requests = [args.rule.check()?];
+        let hazards = hazards(&requests).filter(|_| args.state == State::Present);
+        Ok(hazards.map(|(_, hazard)| hazard).collect())
+    }
+
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let result = Self::run_batch(vec![args], context).await.pop();
         result.unwrap_or_else(|| Err(Failure::new("the rule got no result")))
@@ -89,7 +96,6 @@ impl Args {
     }
 
     fn check(&self, context: &Context) -> Result<RuleRequest> {
-        require_name("security_group", &self.security_group)?;
         // The command has no verb, so with only a group it is easily typed to look at the rules.
         if context.is_command() && self.state == State::Present && self.rule.is_bare() {
             let message = "with no protocol and no remote, the rule would allow all traffic";

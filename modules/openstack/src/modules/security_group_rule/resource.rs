@@ -48,8 +48,12 @@ impl<'a> RuleTask<'a> {
         others.retain(|rule| *rule != self.wanted.rule);
         let (group, rule) = self.words();
         let names = self.ledger.directory.names();
-        let wider = names.sorted(others.covering(&self.wanted.rule).into_iter());
-        let wider = Vec::from_iter(wider.iter().map(|stored| names.rule(&stored.rule))).join("; ");
+        let wider = self
+            .wanted
+            .rule
+            .covered_by(others.iter().map(|it| &it.rule));
+        let wider = std::collections::BTreeSet::from_iter(wider.iter().map(|it| names.rule(it)));
+        let wider = Vec::from_iter(wider).join("; ");
         (!wider.is_empty()).then(|| format!("{group} still allows {rule}, through {wider}"))
     }
 
