@@ -75,7 +75,7 @@ impl Author for Call {
     }
 
     fn decrypted(&self, path: &Path) -> Result<Option<Vec<u8>>, Error> {
-        if files::read(path).is_ok_and(|content| crate::vault::is_vault(&content)) {
+        if files::is_encrypted(path) == Ok(true) {
             return Err(needs_a_playbook("is a vault", path));
         }
         Ok(None)

@@ -85,7 +85,10 @@ pub(super) fn main(args: Args) -> ExitCode {
 fn answer(args: &Args) -> Result<String, Error> {
     let mut settings = Settings::load()?;
     settings.warnings.iter().for_each(report::print_warning);
-    let files = Files::new(args.vault.keyring(&settings, &Secrets::default())?);
+    let files = Files::new(args.vault.keyring(&settings, &Secrets::default())?)
+        .on_duplicate_keys(settings.duplicate_keys, |warning| {
+            report::print_warning(&warning)
+        });
     let mut inventory = args.inventory.load(&mut settings, &files)?;
     if let Some(folder) = &args.playbook_dir {
         inventory.use_playbook_folder(folder, &files)?;

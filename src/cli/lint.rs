@@ -69,10 +69,13 @@ fn answer(args: &Args) -> Result<bool, Error> {
     let mut settings = Settings::load()?;
     args.selection.apply(&mut settings);
     let warn = |warning| report::print_warning(&warning);
-    let workspace = args
-        .workspace
-        .open(settings, false, &Secrets::default(), warn)?;
-    let findings = lint::check(&workspace, &args.playbooks);
+    let secrets = Secrets::default();
+    let workspace = args.workspace.open(settings, false, &secrets, warn)?;
+    let mut findings = lint::check(&workspace, &args.playbooks);
+    let masker = report::Masker::new(secrets);
+    for finding in &mut findings {
+        finding.error = masker.error(&finding.error);
+    }
     let verdict = Verdict::of(&findings);
     let text = if args.json {
         format!("{:#}\n", to_json(&findings, verdict))

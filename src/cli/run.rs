@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use gatewright_data::{Error, Map, Origin, Source, Value, yaml};
+use gatewright_data::{Error, Map, Origin, Source, Value};
 
 use super::listing::{host_lines, print_listing};
 use super::session::SessionOptions;
+use crate::files::Files;
 use crate::playbook::Action;
 use crate::report::Layout;
 use crate::runner::{Exit, Halt, PlayPlan};
@@ -79,7 +80,7 @@ pub(super) fn main(args: Args) -> ExitCode {
         |session, workspace| {
             let playbook = workspace
                 .loader
-                .lone_play(&args.play()?, &args.playbook_dir)?;
+                .lone_play(&args.play(&workspace.files)?, &args.playbook_dir)?;
             if let Some(play) = playbook.plays.first().filter(|_| args.list_hosts) {
                 return print_listing(&host_lines(&workspace, &PlayPlan::new(&workspace, play)?));
             }
@@ -100,12 +101,13 @@ pub(super) fn main(args: Args) -> ExitCode {
 }
 
 impl Args {
-    fn play(&self) -> Result<Value, Error> {
+    fn play(&self, files: &Files) -> Result<Value, Error> {
         let is_json = serde_json::from_str::<serde_json::Value>(&self.args)
             .is_ok_and(|json| json.is_object());
-        let arguments = match is_json {
-            true => yaml::parse(&self.args, &Source::new("-a"))?,
-            false => Value::authored(self.args.as_str()).at(Origin::file("-a")),
+        let arguments = if is_json {
+            files.parse_yaml(&self.args, &Source::new("-a"))?
+        } else {
+            Value::authored(self.args.as_str()).at(Origin::file("-a"))
         };
         let mut task = Map::from_iter([(self.module.as_str(), arguments)]);
         task.extend([("async", self.background), ("poll", self.poll)]);

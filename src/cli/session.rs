@@ -94,7 +94,8 @@ impl Session<'_> {
     fn open(&self, mut settings: Settings) -> Result<Workspace, Halt> {
         let options = self.options;
         options.passwords.apply(&mut settings, &self.secrets)?;
-        let warn = |warning| self.reports.report(Event::Warning(warning));
+        let reports = Arc::clone(&self.reports);
+        let warn = move |warning| reports.report(Event::Warning(warning));
         let workspace = options
             .workspace
             .open(settings, options.check, &self.secrets, warn)?;

@@ -186,7 +186,7 @@ impl WorkspaceOptions {
         mut settings: Settings,
         check: bool,
         secrets: &Secrets,
-        warn: impl FnMut(Error),
+        warn: impl Fn(Error) + Clone + Send + Sync + 'static,
     ) -> Result<Workspace, Error> {
         self.connection.apply(&mut settings);
         settings.library.splice(
@@ -196,7 +196,10 @@ impl WorkspaceOptions {
                 .flat_map(|path| path.split(':'))
                 .map(absolute),
         );
-        let files = Arc::new(Files::new(self.vault.keyring(&settings, secrets)?));
+        let files = Files::new(self.vault.keyring(&settings, secrets)?)
+            .masking(secrets)
+            .on_duplicate_keys(settings.duplicate_keys, warn.clone());
+        let files = Arc::new(files);
         let extra = extra_vars(&self.extra_vars, &files)?;
         let mut inventory = self.inventory.load(&mut settings, &files)?;
         std::mem::take(&mut settings.warnings)

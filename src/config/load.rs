@@ -8,7 +8,7 @@ use gatewright_data::Error;
 
 use super::sources::{Sources, expand_path};
 use super::{
-    Colour, FactCache, Gathering, InventoryRules, Mismatch, ResultFormat, RunOnce, Settings,
+    Colour, FactCache, Gathering, InventoryRules, Reaction, ResultFormat, RunOnce, Settings,
     VaultSettings, unsupported,
 };
 
@@ -75,6 +75,16 @@ impl Settings {
         override_with(&mut self.run_once, rule);
         self.tags_run = from.list(&["RUN_TAGS", "tags.run"]).unwrap_or_default();
         self.tags_skip = from.list(&["SKIP_TAGS", "tags.skip"]).unwrap_or_default();
+        let reactions = [
+            ("warn", Reaction::Warning),
+            ("error", Reaction::Error),
+            ("ignore", Reaction::Ignore),
+        ];
+        let duplicates = from.choice(
+            &["DUPLICATE_YAML_DICT_KEY", "duplicate_dict_key"],
+            &reactions,
+        )?;
+        override_with(&mut self.duplicate_keys, duplicates);
         override_with(&mut self.ansible_managed, from.text(&["ansible_managed"]));
         for (switch, key) in [
             (&mut self.force_handlers, "force_handlers"),
@@ -253,9 +263,9 @@ fn inventory_rules(from: &Sources) -> Result<InventoryRules, Error> {
     let none = ["INVENTORY_UNPARSED_FAILED", "inventory.unparsed_is_failed"];
     let mismatch = ["HOST_PATTERN_MISMATCH", "inventory.host_pattern_mismatch"];
     let reactions = [
-        ("warning", Mismatch::Warning),
-        ("error", Mismatch::Error),
-        ("ignore", Mismatch::Ignore),
+        ("warning", Reaction::Warning),
+        ("error", Reaction::Error),
+        ("ignore", Reaction::Ignore),
     ];
     Ok(InventoryRules {
         ignore_extensions: from.list(&extensions),

@@ -42,6 +42,7 @@ pub(crate) struct Settings {
     pub(crate) tags_skip: Vec<String>,
     pub(crate) ansible_managed: String,
     pub(crate) no_log: bool,
+    pub(crate) duplicate_keys: Reaction,
 
     /// The connection of a host that names none: `-c`.
     pub(crate) transport: String,
@@ -128,12 +129,12 @@ pub(crate) struct InventoryRules {
     pub(crate) missing_is_error: bool,
     /// Whether it is an error that no source at all could be read.
     pub(crate) none_is_error: bool,
-    pub(crate) pattern_mismatch: Mismatch,
+    pub(crate) pattern_mismatch: Reaction,
 }
 
-/// What a host pattern that matches nothing is.
+/// What to make of a likely mistake, such as a host pattern that matches nothing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Mismatch {
+pub(crate) enum Reaction {
     #[default]
     Warning,
     Error,
@@ -200,6 +201,7 @@ impl Default for Settings {
             tags_skip: Vec::new(),
             ansible_managed: "Ansible managed".into(),
             no_log: false,
+            duplicate_keys: Reaction::Warning,
             transport: "ssh".into(),
             remote_user: None,
             remote_port: None,

@@ -221,7 +221,10 @@ fn read(path: &Path) -> Result<Ini, Error> {
         File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     let problem = match outcome {
         Ok(size) if size as u64 > MAX_FILE_BYTES => "it is over the limit of 1 MiB".to_owned(),
-        Ok(_) => return Ini::parse(&text::decode(&bytes, path)?, &Source::new(path)),
+        Ok(_) => {
+            let text = text::with_lf(text::decode(&bytes, path)?);
+            return Ini::parse(&text, &Source::new(path));
+        }
         Err(error) => error.to_string(),
     };
     Err(Error::new(format!("cannot read the settings: {problem}"))

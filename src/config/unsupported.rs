@@ -36,10 +36,11 @@ const FIXED: &[(&[&str], &[&str])] = &[
         &["TRANSFORM_INVALID_GROUP_CHARS", "force_valid_group_names"],
         &["never", "ignore"],
     ),
-    (
-        &["DUPLICATE_YAML_DICT_KEY", "duplicate_dict_key"],
-        &["warn", "ignore"],
-    ),
+    (&["NULL_REPRESENTATION", "null_representation"], &[]),
+    (&["SUDO_USER", "sudo_become_plugin.user"], &["root"]),
+    (&["SU_USER", "su_become_plugin.user"], &["root"]),
+    (&["DOAS_USER", "doas_become_plugin.user"], &["root"]),
+    (&["module_name"], &["command"]),
     (&["VAULT_ENCRYPT_SALT", "vault_encrypt_salt"], &[]),
 ];
 

@@ -1,6 +1,7 @@
 //! The author's files: found on a search path, read within a limit, and opened if encrypted.
 
 mod listing;
+mod masking;
 mod program;
 
 use std::fs::File;
@@ -8,9 +9,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use gatewright_api::Secrets;
 use gatewright_data::{Error, Kind, Map, Origin, Source, Value, text, yaml};
 
-use crate::config::expand_path;
+use crate::config::{Reaction, expand_path};
 use crate::vault::{self, Keyring};
 pub(crate) use listing::{Entry, MAX_FOLDER_DEPTH, list, too_deep};
 pub(crate) use program::{is_program, output_of};
@@ -20,43 +22,111 @@ pub(crate) const MAX_BYTES: u64 = 256 << 20;
 /// The endings of a file of variables, in the order that they are tried.
 pub(crate) const VARIABLE_ENDINGS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
 
+type Warn = dyn Fn(Error) + Send + Sync;
+
 #[derive(Clone, Default)]
 pub(crate) struct Files {
     keyring: Arc<Keyring>,
+    secrets: Secrets,
+    duplicate_keys: Reaction,
+    warn: Option<Arc<Warn>>,
+}
+
+/// A file's text, decrypted and with LF line ends. Nothing in it is masked yet.
+pub(crate) struct Document {
+    pub(crate) text: String,
+    pub(crate) source: Arc<Source>,
 }
 
 impl Files {
     pub(crate) fn new(keyring: Keyring) -> Self {
         Self {
             keyring: Arc::new(keyring),
+            ..Self::default()
         }
     }
 
-    pub(crate) fn keyring(&self) -> &Keyring {
-        &self.keyring
+    /// Has all that comes out of a vault added to `secrets`.
+    pub(crate) fn masking(self, secrets: &Secrets) -> Self {
+        Self {
+            secrets: secrets.clone(),
+            ..self
+        }
+    }
+
+    pub(crate) fn on_duplicate_keys(
+        self,
+        reaction: Reaction,
+        warn: impl Fn(Error) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            duplicate_keys: reaction,
+            warn: Some(Arc::new(warn)),
+            ..self
+        }
+    }
+
+    /// The content of an inline vault value.
+    pub(crate) fn open_value(&self, envelope: &str) -> Result<Value, Error> {
+        let plain = Value::from_bytes(self.keyring.open(envelope.as_bytes())?);
+        self.mask_text(plain.as_str().unwrap_or_default());
+        Ok(plain)
+    }
+
+    fn decrypt(&self, path: &Path) -> Result<(Vec<u8>, Arc<Source>), Error> {
+        let content = read(path)?;
+        if !vault::is_vault(&content) {
+            return Ok((content, Source::new(path)));
+        }
+        let plain = self.keyring.open(&content);
+        let plain = plain.map_err(|error| error.at(&Origin::file(path)))?;
+        Ok((plain, Source::encrypted(path)))
     }
 
     pub(crate) fn bytes(&self, path: &Path) -> Result<Vec<u8>, Error> {
-        let content = read(path)?;
-        if !vault::is_vault(&content) {
-            return Ok(content);
+        let (content, source) = self.decrypt(path)?;
+        if source.is_encrypted()
+            && let Ok(text) = text::decode(&content, path)
+        {
+            self.mask_text(&text);
         }
-        let plain = self.keyring.open(&content);
-        plain.map_err(|error| error.at(&Origin::file(path)))
+        Ok(content)
+    }
+
+    /// For a file that is parsed next, and whose values are then masked one by one.
+    pub(crate) fn document(&self, path: &Path) -> Result<Document, Error> {
+        let (content, source) = self.decrypt(path)?;
+        let text = text::with_lf(text::decode(&content, path)?);
+        Ok(Document { text, source })
     }
 
     pub(crate) fn text(&self, path: &Path) -> Result<String, Error> {
-        let text = text::decode(&self.bytes(path)?, path)?;
-        if !vault::is_vault(text.as_bytes()) {
-            return Ok(text);
+        let document = self.document(path)?;
+        if document.source.is_encrypted() {
+            self.mask_text(&document.text);
         }
-        // An editor has saved the vault itself as UTF-16.
-        let plain = self.keyring.open(text.as_bytes());
-        text::decode(&plain.map_err(|error| error.at(&Origin::file(path)))?, path)
+        Ok(document.text)
     }
 
     pub(crate) fn yaml(&self, path: &Path) -> Result<Value, Error> {
-        yaml::parse(&self.text(path)?, &Source::new(path))
+        let Document { text, source } = self.document(path)?;
+        self.parse_yaml(&text, &source)
+    }
+
+    /// YAML that the author wrote, in a file or on the command line.
+    pub(crate) fn parse_yaml(&self, text: &str, source: &Arc<Source>) -> Result<Value, Error> {
+        let parsed = yaml::parse_noting_duplicates(text, source)?;
+        if source.is_encrypted() {
+            self.mask_document(&parsed.content);
+        }
+        for duplicate in parsed.duplicates {
+            match (self.duplicate_keys, &self.warn) {
+                (Reaction::Error, _) => return Err(duplicate),
+                (Reaction::Warning, Some(warn)) => warn(duplicate),
+                _ => {}
+            }
+        }
+        Ok(parsed.content)
     }
 
     /// One file of variables. An empty file has none.
@@ -113,6 +183,14 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
         read_all(file)
     });
     content.map_err(|error| unreadable(path, &error))
+}
+
+/// Whether a file is encrypted, judged by its start.
+pub(crate) fn is_encrypted(path: &Path) -> Result<bool, Error> {
+    let start = File::open(path).and_then(|file| read_all(file.take(vault::START_LENGTH as u64)));
+    Ok(vault::is_vault(
+        &start.map_err(|error| unreadable(path, &error))?,
+    ))
 }
 
 /// All of a stream, up to [`MAX_BYTES`].

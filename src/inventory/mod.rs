@@ -16,7 +16,7 @@ pub(crate) use self::graph::HostId;
 use self::graph::{ALL, Graph, GroupId};
 pub(crate) use self::source::split_port;
 use self::vars_folder::VarsFolder;
-use crate::config::{Mismatch, Settings};
+use crate::config::{Reaction, Settings};
 use crate::files::Files;
 
 type Layers = Vec<Arc<Map>>;
@@ -27,7 +27,7 @@ pub(crate) struct Inventory {
     beside_sources: Vec<Arc<VarsFolder>>,
     beside_playbook: Option<Arc<VarsFolder>>,
     limit: Option<Vec<String>>,
-    mismatch: Mismatch,
+    mismatch: Reaction,
     warnings: Vec<Error>,
     /// What plays have added, to be added again after a refresh.
     additions: Vec<Addition>,

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use gatewright_data::{Error, text};
+use gatewright_data::{Error, Origin, Source, text};
 
 use super::pattern::{self, Matched};
 use super::{HostId, Inventory};
-use crate::config::Mismatch;
+use crate::config::Reaction;
 use crate::files;
 
 #[derive(Debug)]
@@ -80,13 +80,24 @@ impl Inventory {
     }
 
     fn terms_in(&self, path: &Path) -> Result<Vec<String>, Error> {
-        let text = text::decode(&files::read(path)?, path)?;
-        let lines = text
-            .lines()
-            .filter(|line| !line.trim_start().starts_with('#'));
-        Ok(lines
-            .flat_map(|line| pattern::split(line, &self.graph))
-            .collect())
+        let text = text::with_lf(text::decode(&files::read(path)?, path)?);
+        let mut terms = Vec::new();
+        for (number, line) in (1..).zip(text.lines()) {
+            let line = line.split(['#', ';']).next().unwrap_or_default().trim();
+            let words = pattern::split(line, &self.graph);
+            // A remark in any other form has words that are no hosts, and may have some that are.
+            if line.contains(char::is_whitespace)
+                && let Some(unknown) = pattern::evaluate(&words, &self.graph)?.unknown.first()
+            {
+                let message =
+                    format!("this line has several words, and `{unknown}` is no host or group");
+                return Err(Error::new(message)
+                    .remedy("write one pattern a line, and start a comment with `#`")
+                    .at(&Origin::new(&Source::new(path), number, 0)));
+            }
+            terms.extend(words);
+        }
+        Ok(terms)
     }
 
     fn mismatches(&self, matched: &Matched) -> Result<Vec<Error>, Error> {
@@ -100,9 +111,9 @@ impl Inventory {
             }
         });
         match self.mismatch {
-            Mismatch::Warning => Ok(errors.collect()),
-            Mismatch::Error => errors.next().map_or(Ok(Vec::new()), Err),
-            Mismatch::Ignore => Ok(Vec::new()),
+            Reaction::Warning => Ok(errors.collect()),
+            Reaction::Error => errors.next().map_or(Ok(Vec::new()), Err),
+            Reaction::Ignore => Ok(Vec::new()),
         }
     }
 

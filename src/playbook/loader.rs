@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use gatewright_api::Entry;
-use gatewright_data::{Error, Kind, Map, Origin, Source, Value, yaml};
+use gatewright_data::{Error, Kind, Map, Origin, Value};
 
 use super::catalog::Catalog;
 use super::keywords::Keywords;
@@ -16,7 +16,7 @@ use super::steps::{Site, refuse_others};
 use super::task::Task;
 use super::{list, mapping};
 use crate::config::Settings;
-use crate::files::Files;
+use crate::files::{Document, Files};
 use crate::template::Templar;
 
 /// Imports multiply, so a few small files could otherwise fill the memory.
@@ -258,12 +258,12 @@ impl Loader {
 
     /// Reads the file afresh, as an earlier task may have written it, but parses each text once.
     pub(crate) fn yaml(&self, path: &Path) -> Result<Value, LoadError> {
-        let text = self.files.text(path).map_err(LoadError::missing)?;
+        let Document { text, source } = self.files.document(path).map_err(LoadError::missing)?;
         let mut parsed = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, value)) = parsed.get(path).filter(|(known, _)| *known == text) {
             return Ok(value.clone());
         }
-        let value = yaml::parse(&text, &Source::new(path))?;
+        let value = self.files.parse_yaml(&text, &source)?;
         parsed.insert(path.to_owned(), (text, value.clone()));
         Ok(value)
     }

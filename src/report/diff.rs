@@ -1,9 +1,11 @@
 //! What `--diff` shows.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use gatewright_api::Diff;
-use similar::TextDiff;
+use gatewright_api::{Diff, MASK};
+use similar::{ChangeTag, TextDiff};
 
 use super::Masker;
 use super::text::{Tone, one_line};
@@ -22,7 +24,7 @@ pub(crate) fn lines(diff: &Diff, context: usize, masker: &Masker) -> Vec<String>
         } => {
             let separator = if subject.is_empty() { "" } else { ": " };
             let headers = ["--- before", "+++ after"].map(|it| format!("{it}{separator}{subject}"));
-            (headers.to_vec(), unified(before, after, context))
+            (headers.to_vec(), unified(before, after, context, masker))
         }
         Diff::Lines { subject, lines } if subject.is_empty() => (Vec::new(), lines.clone()),
         Diff::Lines { subject, lines } => (vec![format!("{subject}:")], lines.clone()),
@@ -35,7 +37,7 @@ pub(crate) fn lines(diff: &Diff, context: usize, masker: &Masker) -> Vec<String>
     lines.map(|line| one_line(&line).into_owned()).collect()
 }
 
-fn unified(before: &str, after: &str, context: usize) -> Vec<String> {
+fn unified(before: &str, after: &str, context: usize, masker: &Masker) -> Vec<String> {
     let [before, after] = [before, after].map(|it| it.split_inclusive('\n').collect::<Vec<_>>());
     let compared = TextDiff::configure()
         .timeout(PATIENCE)
@@ -43,19 +45,41 @@ fn unified(before: &str, after: &str, context: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for hunk in compared.unified_diff().context_radius(context).iter_hunks() {
         lines.push(hunk.header().to_string());
-        for change in hunk.iter_changes() {
-            let ended = change.value().strip_suffix('\n');
-            lines.push(format!(
-                "{}{}",
-                change.tag(),
-                ended.unwrap_or(change.value())
-            ));
-            if ended.is_none() {
-                lines.push("\\ No newline at end of file".to_owned());
+        for operation in hunk.ops() {
+            let new_lines = after.get(operation.new_range()).unwrap_or_default();
+            let lead_ins = lead_ins_of_secrets(new_lines, masker);
+            for change in compared.iter_changes(operation) {
+                let ended = change.value().strip_suffix('\n');
+                let line = ended.unwrap_or(change.value());
+                let shown = match change.tag() {
+                    ChangeTag::Delete => without_old_secret(line, &lead_ins, masker),
+                    _ => line.to_owned(),
+                };
+                lines.push(format!("{}{shown}", change.tag()));
+                if ended.is_none() {
+                    lines.push("\\ No newline at end of file".to_owned());
+                }
             }
         }
     }
     lines
+}
+
+/// What stands before the secret in each line that has one, such as `password = `.
+fn lead_ins_of_secrets(lines: &[&str], masker: &Masker) -> BTreeSet<String> {
+    let lead_in = |line: &&str| match masker.text(line) {
+        Cow::Owned(masked) => Some(masked.split_once(MASK)?.0.to_owned()),
+        Cow::Borrowed(_) => None,
+    };
+    lines.iter().filter_map(lead_in).collect()
+}
+
+/// What a secret replaces is most likely an earlier secret, which this run does not know.
+fn without_old_secret(line: &str, lead_ins: &BTreeSet<String>, masker: &Masker) -> String {
+    match lead_ins.iter().find(|lead_in| line.starts_with(*lead_in)) {
+        Some(lead_in) if masker.text(line) == line => format!("{lead_in}{MASK}"),
+        _ => line.to_owned(),
+    }
 }
 
 pub(super) fn tone(line: &str) -> Tone {

@@ -1,6 +1,6 @@
 //! An error or warning as a person reads it: cause, place, remedy.
 
-use gatewright_data::{Error, Origin};
+use gatewright_data::{Error, Origin, text};
 
 use super::Masker;
 
@@ -31,7 +31,7 @@ fn quote(origin: &Origin) -> Option<String> {
     if !found.is_file() || found.len() > LARGEST_QUOTED_FILE {
         return None;
     }
-    let content = std::fs::read_to_string(origin.path()).ok()?;
+    let content = text::decode(&std::fs::read(origin.path()).ok()?, origin.path()).ok()?;
     without_values(content.lines().nth(index)?)
 }
 

@@ -7,7 +7,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use gatewright_api::{MASK, Secrets};
-use gatewright_data::{Kind, Value};
+use gatewright_data::{Error, Kind, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
 
@@ -86,8 +86,8 @@ impl Masker {
         match value.kind() {
             Kind::List(items) => items.iter().map(|item| self.value(item)).collect(),
             Kind::Map(map) => self.entries(map.iter()),
-            Kind::Int(number) if !self.tiers.is_empty() => {
-                let digits = number.to_string();
+            Kind::Int(_) | Kind::Float(_) | Kind::Date(_) if !self.tiers.is_empty() => {
+                let digits = value.to_string();
                 let is_secret = digits.len() >= SHORTEST_PART && self.text(&digits) == MASK;
                 if is_secret {
                     MASK.into()
@@ -105,11 +105,36 @@ impl Masker {
         entries: impl Iterator<Item = (&'a Value, &'a Value)>,
     ) -> Json {
         let masked = |(key, item): (&Value, &Value)| {
-            (self.name(&key.to_json_key()).into_owned(), self.value(item))
+            let masked = match (key.as_str(), item.as_list()) {
+                (Some("cmd"), Some(words)) => self.command(words),
+                _ => self.value(item),
+            };
+            (self.name(&key.to_json_key()).into_owned(), masked)
         };
         let mut fields: serde_json::Map<_, _> = entries.map(masked).collect();
         fields.sort_keys();
         fields.into()
+    }
+
+    /// Splitting a command into words takes a secret with spaces apart.
+    fn command(&self, words: &[Value]) -> Json {
+        let words: Vec<_> = words.iter().map(Value::to_string).collect();
+        let one_by_one: Vec<_> = words.iter().map(|word| self.text(word)).collect();
+        let line = words.join(" ");
+        let whole = self.text(&line);
+        if whole == one_by_one.join(" ") {
+            return one_by_one.into();
+        }
+        whole.split(' ').collect()
+    }
+
+    /// An error, for a command that prints it in a form of its own.
+    pub(crate) fn error(&self, error: &Error) -> Error {
+        Error {
+            message: self.text(&error.message).into(),
+            remedy: error.remedy.as_ref().map(|remedy| self.name(remedy).into()),
+            origin: error.origin.clone(),
+        }
     }
 
     fn hide<'a>(&self, text: &'a str, counts: impl Fn(&Range<usize>) -> bool) -> Cow<'a, str> {
@@ -175,10 +200,12 @@ fn spellings(secret: &str) -> Vec<String> {
             .filter(|line| line.len() >= SHORTEST_PART)
             .map(str::to_owned),
     );
-    // As `slurp` returns a file that starts with it: whole groups of three bytes.
-    if secret.len() >= SHORTEST_ODD_WORD {
-        let groups = secret.as_bytes().as_chunks::<3>().0;
-        spellings.push(BASE64_STANDARD.encode(groups.as_flattened()));
+    // Within base64, as `slurp` or a Basic login has it: the whole groups of three bytes, wherever
+    // the first one starts.
+    for rest in (0..3).filter_map(|start| secret.as_bytes().get(start..)) {
+        if rest.len() >= SHORTEST_ODD_WORD {
+            spellings.push(BASE64_STANDARD.encode(rest.as_chunks::<3>().0.as_flattened()));
+        }
     }
     spellings.sort();
     spellings.dedup();

@@ -66,7 +66,7 @@ fn braced_logic(text: &str) -> Option<&str> {
 fn spliced(output: &Output) -> Result<String> {
     let text = |piece: &Piece| match piece {
         Piece::Value(value) if !is_harmless(value) => Err(untrusted()),
-        piece => Ok(piece.text().into_owned()),
+        piece => Ok(piece.text()?.into_owned()),
     };
     output.pieces().iter().map(text).collect()
 }

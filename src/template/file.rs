@@ -12,6 +12,7 @@ use super::engine::{Output, Piece};
 use super::problem::{Fault, Problem, Result};
 use super::scope::{Caller, entered};
 use super::{Scope, term};
+use crate::files::Document;
 
 const HEADER: &str = "#jinja2:";
 
@@ -26,10 +27,10 @@ impl Scope {
             let value = self.run_file(path, options, Map::new(), Caller::Module)?;
             let value = value.into_value()?;
             term::measure(&value)?;
-            Ok(match value.is_null() {
-                true => String::new(),
-                false => Piece::Value(value).text().into_owned(),
-            })
+            if value.is_null() {
+                return Ok(String::new());
+            }
+            Ok(Piece::Value(value).text()?.into_owned())
         })
     }
 
@@ -40,7 +41,8 @@ impl Scope {
         extra: Map,
         caller: Caller,
     ) -> Result<Output> {
-        let text = self.templar.files.text(path)?;
+        let files = &self.templar.files;
+        let Document { text, source } = files.document(path)?;
         let mut options = options.clone();
         let (header, body) = read_header(&text, &mut options)
             .map_err(|problem| problem.at(Some(&Origin::file(path))))?;
@@ -51,7 +53,11 @@ impl Scope {
         let engine = self.templar.engine();
         let options = Arc::new(options);
         let scope = self.inside_file(path, variables, caller);
-        engine.run_file(&scope, path, body, header, options)
+        let output = engine.run_file(&scope, path, body, header, options)?;
+        if source.is_encrypted() {
+            files.mask_text(&output.text()?);
+        }
+        Ok(output)
     }
 
     fn describe(&self, path: &Path, options: &TemplateOptions) -> Map {

@@ -74,9 +74,31 @@ impl Scope {
         };
         let term = self.templar.engine().run_lazily(self, text);
         Ok(match term.map_err(|problem| problem.at(value.origin()))? {
-            Term::Scalar(scalar) => Term::Scalar(scalar.at(value.origin().cloned())),
+            Term::Scalar(scalar) => Term::Scalar(self.in_place_of(value, scalar)),
             other => other,
         })
+    }
+
+    /// Gives a rendered value the origin of what was written, and its secrecy.
+    fn in_place_of(&self, written: &Value, rendered: Value) -> Value {
+        if written.is_from_vault() && written.is_template() && !written.is_reference() {
+            self.templar.files.mask_derived(&rendered);
+        }
+        // An error about binary data has to name the file that it was read from.
+        if matches!(rendered.kind(), Kind::Bytes(_)) && rendered.origin().is_some() {
+            return rendered;
+        }
+        rendered.at(written.origin().cloned())
+    }
+
+    /// What is made of a secret, by decoding or splitting it for example, is a secret too.
+    pub(super) fn note_derived(&self, input: &str, result: &Term) {
+        let files = &self.templar.files;
+        if files.is_secret(input)
+            && let Ok(value) = result.value()
+        {
+            files.mask_derived(&value);
+        }
     }
 
     /// Whether rendering would leave this value as it is.
@@ -142,7 +164,7 @@ impl Scope {
         if rendered.is_none() {
             self.templar.finished.set(value, ());
         }
-        Ok(rendered.map(|rendered| rendered.at(value.origin().cloned())))
+        Ok(rendered.map(|rendered| self.in_place_of(value, rendered)))
     }
 
     fn rendered_list(&self, items: &[Value]) -> Result<Option<Value>> {

@@ -121,7 +121,7 @@ impl Templar {
         if let Some(known) = opened.get(envelope) {
             return Ok(known.clone());
         }
-        let plain = Value::from_bytes(self.files.keyring().open(envelope.as_bytes())?);
+        let plain = self.files.open_value(envelope)?;
         opened.insert(Arc::clone(envelope), plain.clone());
         Ok(plain)
     }

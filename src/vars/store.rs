@@ -254,7 +254,7 @@ impl Store {
         let Some(cache) = &self.settings.fact_cache else {
             return Ok(());
         };
-        let secrets = secrets.since(0);
+        let secrets = secrets.credentials();
         for host in unsaved {
             let facts = self.learnt(host).facts.clone().unwrap_or_default();
             let facts = without_secrets(&facts, &secrets);

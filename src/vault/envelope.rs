@@ -3,13 +3,14 @@
 use aes::Aes256;
 use ctr::Ctr128BE;
 use ctr::cipher::{KeyIvInit, StreamCipher};
-use gatewright_data::Error;
+use gatewright_data::{Error, text};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
 const MARK: &str = "$ANSIBLE_VAULT";
-pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// How much of a file tells whether it is a vault.
+pub(crate) const START_LENGTH: usize = 256;
 const ROUNDS: u32 = 10_000;
 const BLOCK: usize = 16;
 const LINE_WIDTH: usize = 80;
@@ -20,12 +21,12 @@ pub(super) fn fresh_salt() -> Result<[u8; 32], Error> {
     Ok(salt)
 }
 
-/// Whether this is the content of an encrypted file.
+/// Whether this is the content of an encrypted file. Only printable ASCII counts, so that a vault
+/// which an editor has saved in any encoding is opened or refused, and never passed on as it is.
 pub(crate) fn is_vault(content: &[u8]) -> bool {
-    let content = content.strip_prefix(BYTE_ORDER_MARK).unwrap_or(content);
-    content
-        .strip_prefix(MARK.as_bytes())
-        .is_some_and(|rest| rest.starts_with(b";"))
+    let start = content.iter().take(START_LENGTH).copied();
+    let printable = start.filter(u8::is_ascii_graphic).take(MARK.len() + 1);
+    printable.eq(MARK.bytes().chain(*b";"))
 }
 
 /// What a password and a salt give: the cipher's key, the MAC's key and the first counter.
@@ -65,8 +66,12 @@ pub(super) struct Envelope {
 
 impl Envelope {
     pub(super) fn parse(content: &[u8]) -> Result<Self, Error> {
-        let content = content.strip_prefix(BYTE_ORDER_MARK).unwrap_or(content);
-        let text = std::str::from_utf8(content).map_err(|_| damaged("it is not text"))?;
+        let text = text::decode(content, "".as_ref())
+            .ok()
+            .filter(|text| !text.contains('\0'));
+        let text = text::with_lf(
+            text.ok_or_else(|| Error::new("the vault is not UTF-8").remedy("save it as UTF-8"))?,
+        );
         let text = text.trim_start();
         let (header, body) = text.split_once('\n').unwrap_or((text, ""));
         let label = label_in(header)?;

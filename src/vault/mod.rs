@@ -9,8 +9,8 @@ use gatewright_data::Error;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-pub(crate) use envelope::is_vault;
-use envelope::{BYTE_ORDER_MARK, Envelope, Keys};
+use envelope::{Envelope, Keys};
+pub(crate) use envelope::{START_LENGTH, is_vault};
 
 /// The label of a password that was given none. It is not written into a vault.
 pub(crate) const DEFAULT_LABEL: &str = "default";
@@ -25,10 +25,19 @@ pub(crate) fn split_id(id: &str) -> (&str, &str) {
 }
 
 /// A vault password and its label.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub(crate) struct Identity {
     pub(crate) label: String,
     password: Zeroizing<Vec<u8>>,
+    /// The bytes of the password's file, where they differ from its text. Ansible takes a byte
+    /// order mark for part of the password, so a vault may have been made with these.
+    as_saved: Option<Zeroizing<Vec<u8>>>,
+}
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.label == other.label && self.password == other.password
+    }
 }
 
 impl Identity {
@@ -36,14 +45,18 @@ impl Identity {
         Self {
             label: label.to_owned(),
             password: password.to_vec().into(),
+            as_saved: None,
         }
     }
 
-    /// Ansible takes a password file's byte order mark for part of the password, so a vault may
-    /// have been made with it or without.
+    pub(crate) fn saved_as(mut self, bytes: &[u8]) -> Self {
+        self.as_saved = (bytes != *self.password).then(|| bytes.to_vec().into());
+        self
+    }
+
     fn spellings(&self) -> impl Iterator<Item = &[u8]> {
-        let unmarked = self.password.strip_prefix(BYTE_ORDER_MARK);
-        [self.password.as_slice()].into_iter().chain(unmarked)
+        let all = [&self.password].into_iter().chain(&self.as_saved);
+        all.map(|password| password.as_slice())
     }
 
     /// The text of a vault that holds `plain`.

@@ -140,6 +140,33 @@ fn an_empty_limit_file_does_not_mean_every_host() {
 }
 
 #[test]
+fn a_remark_in_a_limit_file_selects_nothing() {
+    let scratch = Scratch::new();
+    let graph = |content: &str| {
+        scratch.write("batch", content);
+        scratch.run_line("inventory -i a,b --graph -l @batch")
+    };
+    for content in ["a # not b", "a#b", "a ; not b", "# b\ra\r"] {
+        graph(content).succeeds().says("--a").hides("--b");
+    }
+    graph("a\na (but not b )").exits(1).says("batch:2");
+}
+
+#[test]
+fn a_key_given_twice_is_an_error_or_passed_over_if_the_settings_say_so() {
+    let list = |setting: &str| {
+        let scratch = Scratch::new().env("ANSIBLE_DUPLICATE_YAML_DICT_KEY", setting);
+        scratch
+            .write("hosts", "a")
+            .write("group_vars/all.yml", "port: 1\nport: 2\n");
+        scratch.run_line("inventory -i hosts --list")
+    };
+    list("warn").succeeds().says("`port` is given twice");
+    list("error").exits(1).says("all.yml:2");
+    list("ignore").succeeds().hides("twice");
+}
+
+#[test]
 fn a_vault_is_needed_only_for_its_own_hosts() {
     let scratch = Scratch::new();
     scratch

@@ -5,6 +5,7 @@
 pub mod support;
 
 mod inventory;
+mod masking;
 mod packaging;
 mod settings;
 mod vault;

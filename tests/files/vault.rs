@@ -78,6 +78,16 @@ fn a_vault_and_its_password_open_however_they_were_saved() {
 }
 
 #[test]
+fn a_vault_that_ansible_made_with_a_marked_password_file_opens() {
+    let scratch = encrypted();
+    scratch
+        .write("marked", "\u{feff}first password\r\n")
+        .write("theirs", PLAIN);
+    ansible(&scratch, "ansible-vault encrypt --vault-id marked theirs");
+    assert_eq!(view(&scratch, "marked theirs"), PLAIN);
+}
+
+#[test]
 fn one_bad_file_leaves_every_file_as_it_was() {
     let scratch = encrypted();
     scratch.write("plain.yml", PLAIN);

@@ -63,19 +63,44 @@ pub struct Secrets(Arc<RwLock<Known>>);
 struct Known {
     in_order: Vec<Secret>,
     set: HashSet<Secret>,
+    credentials: HashSet<Secret>,
 }
 
 impl Secrets {
-    /// Has `text` masked in all later output.
+    /// Has a password, key or token masked in all later output, and kept out of the fact cache.
     pub fn conceal(&self, text: &str) {
+        self.add(text, true);
+    }
+
+    /// Has `text` masked, and no more: what comes from a vault may as well be a host's address.
+    pub fn mask(&self, text: &str) {
+        self.add(text, false);
+    }
+
+    fn add(&self, text: &str, is_credential: bool) {
         let secret = Secret::new(text.trim());
         if secret.expose().is_empty() {
             return;
         }
         let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if is_credential {
+            known.credentials.insert(secret.clone());
+        }
         if known.set.insert(secret.clone()) {
             known.in_order.push(secret);
         }
+    }
+
+    /// Whether this very text is one of the secrets.
+    pub fn contains(&self, text: &str) -> bool {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        !known.set.is_empty() && known.set.contains(&Secret::new(text.trim()))
+    }
+
+    /// The secrets that were given to [`Self::conceal`].
+    pub fn credentials(&self) -> Vec<Secret> {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        known.credentials.iter().cloned().collect()
     }
 
     /// The secrets after the first `count`, so that a masker can catch up.

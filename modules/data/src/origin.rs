@@ -10,11 +10,27 @@ use std::sync::Arc;
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Source {
     path: PathBuf,
+    is_encrypted: bool,
 }
 
 impl Source {
     pub fn new(path: impl Into<PathBuf>) -> Arc<Self> {
-        Arc::new(Self { path: path.into() })
+        Arc::new(Self {
+            path: path.into(),
+            is_encrypted: false,
+        })
+    }
+
+    /// A file that is a vault.
+    pub fn encrypted(path: impl Into<PathBuf>) -> Arc<Self> {
+        Arc::new(Self {
+            path: path.into(),
+            is_encrypted: true,
+        })
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.is_encrypted
     }
 
     pub fn path(&self) -> &Path {
@@ -46,6 +62,10 @@ impl Origin {
 
     pub fn path(&self) -> &Path {
         self.source.path()
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.source.is_encrypted
     }
 
     pub fn line(&self) -> usize {

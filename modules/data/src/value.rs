@@ -83,6 +83,21 @@ impl Value {
         self.trusted && self.as_str().is_some_and(is_jinja)
     }
 
+    /// Whether this is a template that only names a variable, such as `{{ db.password }}`.
+    pub fn is_reference(&self) -> bool {
+        let text = self.as_str().filter(|_| self.trusted);
+        let inside = text.and_then(|text| text.strip_prefix("{{")?.strip_suffix("}}"));
+        let is_in_name = |letter: char| letter.is_alphanumeric() || "_.".contains(letter);
+        inside.map(str::trim).is_some_and(|name| {
+            name.starts_with(char::is_alphabetic) && name.chars().all(is_in_name)
+        })
+    }
+
+    /// Whether this was written in a file that is a vault.
+    pub fn is_from_vault(&self) -> bool {
+        self.origin.as_ref().is_some_and(Origin::is_encrypted)
+    }
+
     /// The same value with all its text marked as the author's, or as data.
     pub fn with_trust(&self, trusted: bool) -> Self {
         let kind = match &self.kind {
@@ -202,7 +217,7 @@ impl Value {
             Kind::Bool(_) => "a boolean",
             Kind::Int(_) | Kind::Float(_) => "a number",
             Kind::Str(_) => "text",
-            Kind::Bytes(_) => "binary data",
+            Kind::Bytes(_) => "data that is not UTF-8",
             Kind::Date(_) => "a date",
             Kind::List(_) => "a list",
             Kind::Map(_) => "a mapping",

@@ -1,10 +1,8 @@
 //! What `explain` keeps to itself.
 //!
 //! A run learns that a value is a secret when it passes through a secret parameter. Nothing runs
-//! here, so a variable is also masked if it comes from a vault or is named like a secret.
+//! here, so a variable is also masked if it is named like a secret.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use gatewright_api::{MASK, Secrets};
@@ -14,7 +12,6 @@ use super::View;
 use crate::connection::{BASTION_VARIABLE, is_secret_variable};
 use crate::report::Masker;
 use crate::template::{Scope, Variables};
-use crate::{files, vault};
 
 const SECRET_WORDS: [&str; 9] = [
     "key",
@@ -34,7 +31,6 @@ pub(super) struct Discretion {
     secrets: Secrets,
     masker: Masker,
     shows_all: bool,
-    is_vault: HashMap<PathBuf, bool>,
     /// Whether the variable in question holds a secret, so that what lost to it may be an old one.
     hides_rivals: bool,
 }
@@ -45,7 +41,6 @@ impl Discretion {
             secrets,
             masker: Masker::default(),
             shows_all,
-            is_vault: HashMap::new(),
             hides_rivals: false,
         }
     }
@@ -76,19 +71,12 @@ impl Discretion {
         let others = others.filter_map(|other| Some((view.vars.get(&other)?, other)));
         let rivals = rivals.map(|value| (value.clone(), name.into()));
         for (value, name) in rivals.chain(others) {
-            let is_secret = is_secret_name(&name) || self.is_in_vault_file(&value);
+            let is_secret = is_secret_name(&name) || value.is_from_vault();
             self.conceal(&value, is_secret, &scope);
         }
         self.catch_up();
         let value = scope.variable(name).ok().flatten().unwrap_or_default();
         self.hides_rivals = self.masker.text(&value.to_string()) == MASK;
-    }
-
-    fn is_in_vault_file(&mut self, value: &Value) -> bool {
-        value.origin().is_some_and(|origin| {
-            let known = self.is_vault.entry(origin.path().to_owned());
-            *known.or_insert_with_key(|path| files::read(path).is_ok_and(|it| vault::is_vault(&it)))
-        })
     }
 
     /// Templates are not rendered for this: a lookup in one may run a command or write a file.
@@ -161,11 +149,5 @@ fn is_secret_name(name: &str) -> bool {
 
 /// A switch is no secret, and neither is a template that only names another variable.
 fn can_be_secret(value: &Value) -> bool {
-    let text = value.as_str().filter(|_| value.is_template());
-    let inside = text.and_then(|text| text.strip_prefix("{{")?.strip_suffix("}}"));
-    let is_reference = inside.map(str::trim).is_some_and(|name| {
-        name.starts_with(char::is_alphabetic)
-            && (name.chars()).all(|letter| letter.is_alphanumeric() || "_.".contains(letter))
-    });
-    !is_reference && !matches!(value.kind(), Kind::Null | Kind::Bool(_) | Kind::Omit)
+    !value.is_reference() && !matches!(value.kind(), Kind::Null | Kind::Bool(_) | Kind::Omit)
 }

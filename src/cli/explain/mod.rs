@@ -54,10 +54,7 @@ pub(super) fn main(args: Args) -> ExitCode {
     let secrets = Secrets::default();
     match answer(&args, &secrets) {
         Ok(text) => super::print(&*report::inert(&text)),
-        Err(mut error) => {
-            error.message = report::Masker::new(secrets).text(&error.message).into();
-            super::fail(&error, 1)
-        }
+        Err(error) => super::fail(&report::Masker::new(secrets).error(&error), 1),
     }
 }
 

@@ -124,7 +124,7 @@ impl Given<'_> {
             }
             _ => return Ok(None),
         };
-        let content = text::decode(&content, Path::new(source))?;
+        let content = text::with_lf(text::decode(&content, Path::new(source))?);
         match content.trim() {
             "" => Err(Error::new(format!("there is nothing in {source}"))
                 .remedy(format!("put `{name}` in it"))),
@@ -178,7 +178,7 @@ fn names_a_secret(mapping: &str) -> bool {
 fn from_file(shape: &Shape, bytes: Vec<u8>, path: &str, flag: &str) -> Result<Value, Error> {
     let content = match shape {
         Shape::Content if !bytes.is_empty() => return Ok(Value::from_bytes(bytes)),
-        _ => text::decode(&bytes, Path::new(path))?,
+        _ => text::with_lf(text::decode(&bytes, Path::new(path))?),
     };
     match shape {
         Shape::Text | Shape::Content if content.trim().is_empty() => {
@@ -216,7 +216,12 @@ fn inline(shape: &Shape, word: &str, flag: &str) -> Result<Value, Error> {
 }
 
 fn document(shape: &Shape, text: &str, source: &str) -> Result<Value, Error> {
-    let value = yaml::parse(text, &Source::new(source))?;
+    let parsed = yaml::parse_noting_duplicates(text, &Source::new(source))?;
+    parsed
+        .duplicates
+        .iter()
+        .for_each(crate::report::print_warning);
+    let value = parsed.content;
     match shape {
         // Taken as unset, an empty file of rules would leave the old ones in force without a word.
         _ if value.is_null() => Err(Error::new(format!("there is nothing in {source}"))

@@ -6,7 +6,7 @@ mod vault;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gatewright_data::{Error, Map, Origin, Source, Value, key_value, yaml};
+use gatewright_data::{Error, Map, Origin, Source, Value, key_value};
 
 pub(crate) use self::password::{PasswordOptions, ask_secretly};
 pub(crate) use self::vault::{Purpose, VaultOptions, read_identity};
@@ -53,7 +53,7 @@ impl InventoryOptions {
 pub(crate) fn extra_vars(arguments: &[String], files: &Files) -> Result<Vec<Arc<Map>>, Error> {
     let read = |argument: &str| match argument.strip_prefix('@') {
         Some(path) => files.mapping(&expand_path(path, Path::new(""))),
-        None => inline_vars(argument).map(Arc::new),
+        None => inline_vars(argument, files).map(Arc::new),
     };
     let arguments = arguments.iter().map(|argument| argument.trim_start());
     arguments
@@ -62,7 +62,7 @@ pub(crate) fn extra_vars(arguments: &[String], files: &Files) -> Result<Vec<Arc<
         .collect()
 }
 
-fn inline_vars(argument: &str) -> Result<Map, Error> {
+fn inline_vars(argument: &str, files: &Files) -> Result<Map, Error> {
     let origin = Origin::file("-e");
     // The argument is not quoted in the error: it may be a password.
     let invalid = || {
@@ -76,7 +76,7 @@ fn inline_vars(argument: &str) -> Result<Map, Error> {
             .at(&origin)
     };
     if argument.starts_with(['{', '[']) {
-        let value = yaml::parse(argument, &Source::new("-e"))?;
+        let value = files.parse_yaml(argument, &Source::new("-e"))?;
         return value.as_map().cloned().ok_or_else(invalid);
     }
     let split = key_value::split(&Value::authored(argument).at(origin.clone()), |_| true)?;

@@ -74,33 +74,61 @@ fn obtain(password: &Password, question: &str) -> Result<Option<Secret>, Error> 
     let answer = match &password.file {
         _ if password.ask => ask_secretly(question)?,
         Some(path) if path == Path::new("-") => Zeroizing::new(line_of_stdin(question)?),
-        Some(path) => {
-            let content = content_of(&path.to_string_lossy(), &[])?;
-            Zeroizing::new(text::decode(&content, path)?)
-        }
+        Some(path) => PasswordFile::read(&path.to_string_lossy(), &[])?.text()?,
         None => return Ok(None),
     };
     Ok((!answer.is_empty()).then(|| Secret::new(answer.as_str())))
 }
 
 /// What a password file holds, or what a password script prints.
-pub(super) fn content_of(path: &str, arguments: &[&str]) -> Result<Zeroizing<Vec<u8>>, Error> {
-    let path = expand_path(path, Path::new(""));
-    let password = if files::is_program(&path) {
-        let output = Zeroizing::new(files::output_of(&path, arguments)?);
-        let is_line_end = |byte: &u8| matches!(byte, b'\r' | b'\n');
-        let start = output.iter().take_while(|byte| is_line_end(byte)).count();
-        let end = output.iter().rposition(|byte| !is_line_end(byte));
-        let inner = end.and_then(|end| output.get(start..=end));
-        inner.unwrap_or_default().to_vec()
-    } else {
-        Zeroizing::new(files::read(&path)?).trim_ascii().to_vec()
-    };
-    if password.is_empty() {
-        let message = format!("the password from {} is empty", path.display());
-        return Err(Error::new(message).remedy("put the password on its first line"));
+pub(super) struct PasswordFile {
+    path: PathBuf,
+    pub(super) content: Zeroizing<Vec<u8>>,
+    is_script: bool,
+}
+
+impl PasswordFile {
+    pub(super) fn read(path: &str, arguments: &[&str]) -> Result<Self, Error> {
+        let path = expand_path(path, Path::new(""));
+        let is_script = files::is_program(&path);
+        let content = if is_script {
+            files::output_of(&path, arguments)?
+        } else {
+            files::read(&path)?
+        };
+        let file = Self {
+            path,
+            content: content.into(),
+            is_script,
+        };
+        if file.text().is_ok_and(|text| text.is_empty()) {
+            let message = format!("the password from {} is empty", file.path.display());
+            return Err(Error::new(message).remedy("put the password on its first line"));
+        }
+        Ok(file)
     }
-    Ok(Zeroizing::new(password))
+
+    pub(super) fn text(&self) -> Result<Zeroizing<String>, Error> {
+        let text = Zeroizing::new(text::decode(&self.content, &self.path)?);
+        let is_padding = |letter| u8::try_from(letter).is_ok_and(|byte| self.is_padding(byte));
+        Ok(text.trim_matches(is_padding).to_owned().into())
+    }
+
+    /// The password as Ansible reads it, which need not be text.
+    pub(super) fn bytes(&self) -> &[u8] {
+        let is_kept = |byte: &u8| !self.is_padding(*byte);
+        let first = self.content.iter().position(is_kept);
+        let last = self.content.iter().rposition(is_kept);
+        let inner = first
+            .zip(last)
+            .and_then(|(first, last)| self.content.get(first..=last));
+        inner.unwrap_or_default()
+    }
+
+    /// A script's password may start or end with a space.
+    fn is_padding(&self, byte: u8) -> bool {
+        matches!(byte, b'\r' | b'\n') || !self.is_script && byte.is_ascii_whitespace()
+    }
 }
 
 /// Asks on the terminal with no echo. Without a terminal, the answer is a line of stdin.

@@ -4,7 +4,7 @@ use gatewright_api::Secrets;
 use gatewright_data::Error;
 use zeroize::Zeroizing;
 
-use super::password::{ask_secretly, content_of};
+use super::password::{PasswordFile, ask_secretly};
 use crate::config::Settings;
 use crate::report;
 use crate::vault::{self, DEFAULT_LABEL, Identity, Keyring, split_id};
@@ -77,17 +77,24 @@ pub(crate) fn read_identity(
                 .remedy("choose a plain word, as in `prod@FILE`"),
         );
     }
-    let mut password = match source {
-        "prompt" => typed(label, purpose)?,
-        _ if is_client(source) => content_of(source, &["--vault-id", label])?,
-        _ => content_of(source, &[])?,
+    let identity = |password: &[u8]| {
+        secrets.conceal(&String::from_utf8_lossy(password));
+        Identity::new(label, password)
     };
-    if vault::is_vault(&password) {
-        let plain = Zeroizing::new(Keyring::new(known.to_vec(), false).open(&password)?);
-        password = plain.trim_ascii().to_vec().into();
+    let file = match source {
+        "prompt" => return Ok(identity(&typed(label, purpose)?)),
+        _ if is_client(source) => PasswordFile::read(source, &["--vault-id", label])?,
+        _ => PasswordFile::read(source, &[])?,
+    };
+    if vault::is_vault(&file.content) {
+        let plain = Zeroizing::new(Keyring::new(known.to_vec(), false).open(&file.content)?);
+        return Ok(identity(plain.trim_ascii()));
     }
-    secrets.conceal(&String::from_utf8_lossy(&password));
-    Ok(Identity::new(label, &password))
+    Ok(match file.text() {
+        Ok(text) => identity(text.as_bytes()).saved_as(file.bytes()),
+        // A file of random bytes is a good password.
+        Err(_) => identity(file.bytes()),
+    })
 }
 
 /// A script called `NAME-client` serves several labels, and is told which is wanted.

@@ -8,7 +8,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use gatewright_data::{Error, Origin, text};
+use gatewright_data::{Error, Origin};
 use zeroize::Zeroizing;
 
 use self::passwords::Passwords;
@@ -230,10 +230,9 @@ fn read_input(path: &Path) -> Result<Zeroizing<Vec<u8>>, Error> {
     content.map_err(|error| files::unreadable(Path::new("stdin"), &error))
 }
 
-fn read_vault(path: &Path) -> Result<Vec<u8>, Error> {
-    let text = text::decode(&read_input(path)?, path).ok();
-    let envelope = text.filter(|text| is_vault(text.trim_start().as_bytes()));
-    envelope.map(String::into_bytes).ok_or_else(|| {
+fn read_vault(path: &Path) -> Result<Zeroizing<Vec<u8>>, Error> {
+    let envelope = Some(read_input(path)?).filter(|content| is_vault(content));
+    envelope.ok_or_else(|| {
         Error::new(format!("{} is not encrypted", name_of(path)))
             .remedy("give a whole vault, which starts with $ANSIBLE_VAULT")
     })

@@ -127,8 +127,7 @@ impl<'a> Found<'a> {
             let remedy = "give the text from its BEGIN line to its END line, or name a key file";
             return Err(self.error("is not a private key").remedy(remedy));
         }
-        let key = text.trim_start_matches('\u{feff}').trim();
-        Ok(Key::Text(Secret::new(format!("{key}\n"))))
+        Ok(Key::Text(Secret::new(format!("{}\n", text.trim()))))
     }
 }
 

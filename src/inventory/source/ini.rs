@@ -6,6 +6,7 @@ use gatewright_data::{Error, Map, Origin, Source, Value, shell};
 use indexmap::IndexMap;
 
 use super::{Reader, literal};
+use crate::files::Files;
 use crate::inventory::graph::{GroupId, UNGROUPED};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,15 +24,22 @@ struct Undeclared {
 
 struct IniReader<'a, 'b> {
     reader: &'a mut Reader<'b>,
+    files: &'a Files,
     group: GroupId,
     section: Section,
     undeclared: IndexMap<String, Option<Undeclared>>,
 }
 
 impl Reader<'_> {
-    pub(super) fn read_ini(&mut self, text: &str, source: &Arc<Source>) -> Result<(), Error> {
+    pub(super) fn read_ini(
+        &mut self,
+        text: &str,
+        source: &Arc<Source>,
+        files: &Files,
+    ) -> Result<(), Error> {
         let mut ini = IniReader {
             reader: self,
+            files,
             group: UNGROUPED,
             section: Section::Hosts,
             undeclared: IndexMap::new(),
@@ -55,7 +63,7 @@ impl IniReader<'_, '_> {
             Section::Hosts => self.host(line, origin),
             Section::Vars => {
                 let pair = line.split_once('=').map(|(name, text)| (name, text.trim()));
-                let (name, value) = variable(pair, origin).ok_or_else(|| {
+                let (name, value) = self.variable(pair, origin).ok_or_else(|| {
                     Error::new("a line under `[group:vars]` has no `name=`")
                         .remedy("write it as `name=value`")
                 })?;
@@ -123,7 +131,7 @@ impl IniReader<'_, '_> {
         let mut vars = Vec::new();
         for (index, pair) in pairs.iter().enumerate() {
             // The word is not quoted in the error: it may be the second half of a password.
-            vars.push(variable(pair.split_once('='), origin).ok_or_else(|| {
+            vars.push(self.variable(pair.split_once('='), origin).ok_or_else(|| {
                 Error::new(format!(
                     "word {} of this host line is not `name=value`",
                     index + 2
@@ -133,6 +141,19 @@ impl IniReader<'_, '_> {
         }
         let vars = Arc::new(Map::from_iter(vars));
         self.reader.add_hosts(entry, self.group, vars, Some(origin))
+    }
+
+    fn variable(&self, pair: Option<(&str, &str)>, origin: &Origin) -> Option<(Value, Value)> {
+        let (name, text) = pair?;
+        let name = Some(name.trim()).filter(|name| !name.is_empty())?;
+        let value = literal::parse(text).unwrap_or_else(|| Value::authored(text));
+        if origin.is_encrypted() {
+            self.files.mask_value(&value);
+        }
+        Some((
+            Value::authored(name).at(origin.clone()),
+            value.at(origin.clone()),
+        ))
     }
 
     fn finish(self) -> Result<(), Error> {
@@ -195,14 +216,4 @@ fn check_host(entry: &str) -> Result<(), Error> {
         return Ok(());
     };
     Err(Error::new(cause).remedy(remedy))
-}
-
-fn variable(pair: Option<(&str, &str)>, origin: &Origin) -> Option<(Value, Value)> {
-    let (name, text) = pair?;
-    let name = Some(name.trim()).filter(|name| !name.is_empty())?;
-    let value = literal::parse(text).unwrap_or_else(|| Value::authored(text));
-    Some((
-        Value::authored(name).at(origin.clone()),
-        value.at(origin.clone()),
-    ))
 }

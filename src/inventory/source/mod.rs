@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gatewright_data::regex::{Flags, Regex};
-use gatewright_data::{Error, Map, Origin, Source, Value};
+use gatewright_data::{Error, Map, Origin, Value};
 
 pub(crate) use self::address::split_port;
 use super::graph::{Graph, GroupId, UNGROUPED};
 use crate::config::{InventoryRules, Settings};
-use crate::files::{self, Files};
+use crate::files::{self, Document, Files};
 
 const MAX_EXPANDED: usize = 500_000;
 const PORT: &str = "ansible_port";
@@ -132,19 +132,19 @@ impl Reader<'_> {
             return Err(Error::new("TOML inventories are not supported")
                 .remedy("convert it with `ansible-inventory -i FILE --list --yaml --export`"));
         }
-        let (text, source) = (files.text(path)?, Source::new(path));
+        let Document { text, source } = files.document(path)?;
         let first_word = first_word(&text);
         let is_yaml = opens_yaml(first_word);
         if is_yaml
             || matches!(ending, Some("yml" | "yaml" | "json")) && !first_word.starts_with('[')
         {
-            let document = gatewright_data::yaml::parse(&text, &source)?;
+            let document = files.parse_yaml(&text, &source)?;
             // Lines of host names are one long text to YAML.
             if is_yaml || document.as_str().is_none() {
                 return self.read_yaml(&document);
             }
         }
-        self.read_ini(&text, &source).map_err(|error| {
+        self.read_ini(&text, &source, files).map_err(|error| {
             if text.starts_with("#!") {
                 return error.remedy("if this is a script, make it executable with `chmod +x`");
             }

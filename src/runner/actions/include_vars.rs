@@ -55,8 +55,11 @@ pub(super) fn run(job: &Job, prepared: &Prepared, entry: &Entry) -> Result<TaskO
             paths.iter().map(PathBuf::as_path).collect(),
         ),
     ]);
-    Ok(TaskOutcome::ok(fields)
-        .with_effect(Effect::IncludeVars(prepared.facts_owner.clone(), values)))
+    let mut outcome = TaskOutcome::ok(fields);
+    outcome.is_hidden = paths
+        .iter()
+        .any(|path| files::is_encrypted(path) == Ok(true));
+    Ok(outcome.with_effect(Effect::IncludeVars(prepared.facts_owner.clone(), values)))
 }
 
 pub(crate) fn merged(earlier: Option<&Value>, later: &Value) -> Value {

@@ -1,6 +1,5 @@
 //! The playbook's side of a module's context.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -53,10 +52,7 @@ impl Author for TaskAuthor {
     }
 
     fn decrypted(&self, path: &Path) -> Result<Option<Vec<u8>>, Error> {
-        let mut start = Vec::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
-        read.map_err(|error| files::unreadable(path, &error))?;
-        crate::vault::is_vault(&start)
+        files::is_encrypted(path)?
             .then(|| self.runner.workspace.files.bytes(path))
             .transpose()
     }

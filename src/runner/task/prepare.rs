@@ -188,7 +188,7 @@ impl Job {
     pub(super) fn under_keywords(&self, mut outcome: TaskOutcome, scope: &Scope) -> TaskOutcome {
         let switch = |keyword| keywords::switch(&self.task, scope, keyword);
         let hidden = switch(Keyword::NoLog).unwrap_or(Some(true));
-        outcome.is_hidden = hidden.unwrap_or(self.runner.workspace.settings.no_log);
+        outcome.is_hidden |= hidden.unwrap_or(self.runner.workspace.settings.no_log);
         let ignores = match outcome.verdict {
             Verdict::Failed => switch(Keyword::IgnoreErrors),
             Verdict::Unreachable => switch(Keyword::IgnoreUnreachable),

@@ -146,11 +146,19 @@ fn attribute(holder: &Value, name: &str, written: &str) -> Answer {
     answer(Ok(to_term(holder).attribute(name, written)))
 }
 
+/// An undefined key is a fault that `default` does not catch: it would hide a misspelt name.
 fn item(holder: &Value, key: &Value, written: &str) -> Answer {
-    answer(Ok(to_term(holder).item(&to_term(key), written)))
+    let (holder, key) = (to_term(holder), to_term(key));
+    if holder.checked().is_ok() {
+        key.checked()?;
+    }
+    answer(Ok(holder.item(&key, written)))
 }
 
 fn slice(state: &State, whole: &Value, bounds: &[Value]) -> Answer {
+    if to_term(whole).checked().is_ok() {
+        bounds.iter().try_for_each(|bound| check(bound).map(drop))?;
+    }
     let sliced = |args: &mut Args| {
         let (start, stop) = (args.integer("start")?, args.integer("stop")?);
         to_term(whole).slice([start, stop, args.integer("step")?])

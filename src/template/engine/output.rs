@@ -32,10 +32,10 @@ pub(in crate::template) struct Output {
 }
 
 impl Piece {
-    pub(in crate::template) fn text(&self) -> Cow<'_, str> {
+    pub(in crate::template) fn text(&self) -> Result<Cow<'_, str>> {
         match self {
-            Self::Text(text) => Cow::Borrowed(text),
-            Self::Value(value) if value.is_omit() => "".into(),
+            Self::Text(text) => Ok(Cow::Borrowed(text)),
+            Self::Value(value) if value.is_omit() => Ok("".into()),
             Self::Value(value) => printed(value),
         }
     }
@@ -109,7 +109,7 @@ impl Output {
                 Piece::Value(value) => measure(value)?,
             };
             limits::check_text(text.len() + length)?;
-            text.push_str(&piece.text());
+            text.push_str(&piece.text()?);
         }
         limits::make_text(text.len())?;
         let Ending { newline, count } = &self.ending;

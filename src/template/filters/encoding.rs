@@ -185,5 +185,7 @@ fn unvault(input: Term, args: &mut Args) -> Result<Term> {
     }
     limits::spend(KEY_STEPS)?;
     let keyring = Keyring::new(vec![Identity::new(&label, password.as_bytes())], false);
-    Ok(Value::from_bytes(keyring.open(envelope.as_bytes())?).into())
+    let plain = Value::from_bytes(keyring.open(envelope.as_bytes())?);
+    args.scope.templar.files.mask_value(&plain);
+    Ok(plain.into())
 }

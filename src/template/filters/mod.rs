@@ -20,6 +20,10 @@ mod text;
 mod web;
 mod wrapping;
 
+use std::sync::Arc;
+
+use gatewright_data::Kind;
+
 pub(super) use self::dicts::{entries_as_items, subelements_of};
 pub(super) use self::lists::{flattened, product_of, zipped};
 pub(super) use self::numbers::parse_integer;
@@ -64,6 +68,16 @@ pub(super) fn apply(name: &str, input: Term, args: Args) -> Result<Term> {
     if matches!(input, Term::Failed(_)) && !choice::TAKE_UNDEFINED.contains(&name) {
         return Ok(input);
     }
+    // These choose between their arguments, and give nothing of the input away.
+    let is_choice = choice::FILTERS.iter().any(|(known, _)| *known == name);
+    let text = match input.kind() {
+        Some(Kind::Str(text)) if !is_choice => Some(Arc::clone(text)),
+        _ => None,
+    };
+    let scope = args.scope;
     let result = args.pass_to(|args| filter(input, args));
+    if let (Some(text), Ok(result)) = (&text, &result) {
+        scope.note_derived(text, result);
+    }
     Term::caught(result.map_err(|problem| problem.inside("filter", name)))
 }

@@ -10,7 +10,7 @@ use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::{Problem, Result};
-use crate::template::term::Term;
+use crate::template::term::{self, Term};
 use crate::template::{Scope, limits};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -24,12 +24,12 @@ pub(super) const FILTERS: Table<Filter> = &[
     ("to_nice_yaml", |input, args| {
         to_yaml(&input, args, 4, Flow::Never)
     }),
-    ("from_yaml", |input, _| match input.as_str() {
-        Some(text) => read(yaml::parse(text, &Source::new(""))),
+    ("from_yaml", |input, args| match input.as_str() {
+        Some(text) => read_yaml(yaml::parse_noting_duplicates(text, &Source::new("")), args),
         None => Ok(input),
     }),
-    ("from_yaml_all", |input, _| match input.as_str() {
-        Some(text) => read(yaml::parse_all(text, &Source::new("")).map(Value::from)),
+    ("from_yaml_all", |input, args| match input.as_str() {
+        Some(text) => read_yaml(yaml::parse_all(text, &Source::new("")), args),
         None if input.is_null() => Ok(Vec::new().into()),
         None => Ok(input),
     }),
@@ -90,6 +90,7 @@ impl Json {
                 self.out
                     .push_str(&float.to_string().replace("inf", "Infinity"));
             }
+            Kind::Bytes(_) => self.write(&term::printed(value)?.as_ref().into(), depth)?,
             Kind::Str(_) if !self.is_ascii => drop(write!(self.out, "{}", value.to_json())),
             _ => self.out.push_str(&value.to_python_json()),
         }
@@ -153,7 +154,22 @@ fn from_json(input: Term, _: &mut Args) -> Result<Term> {
     limits::spend(text.len() / 16)?;
     let json: serde_json::Value = serde_json::from_str(&text)
         .map_err(|error| Problem::new(format!("the text is not JSON: {error}")))?;
-    Ok(Value::from(json).into())
+    let value = Value::from(json);
+    if has_rounded_number(&value) {
+        return read(yaml::parse(&text, &Source::new("")));
+    }
+    Ok(value.into())
+}
+
+/// serde makes a float of an integer beyond 64 bits, such as an IPv6 address or a serial number.
+/// The YAML reader is slower, and keeps it whole.
+fn has_rounded_number(value: &Value) -> bool {
+    match value.kind() {
+        Kind::List(items) => items.iter().any(has_rounded_number),
+        Kind::Map(map) => map.values().any(has_rounded_number),
+        Kind::Float(number) => number.abs() >= i64::MAX as f64,
+        _ => false,
+    }
 }
 
 fn to_yaml(input: &Term, args: &mut Args, indent: usize, flow: Flow) -> Result<Term> {
@@ -200,12 +216,25 @@ fn sealed_again(value: &Value, scope: &Scope) -> Value {
     }
 }
 
+fn read_yaml(
+    parsed: std::result::Result<yaml::Parsed<impl Into<Value>>, Error>,
+    args: &Args,
+) -> Result<Term> {
+    for duplicate in parsed.iter().flat_map(|parsed| &parsed.duplicates) {
+        let message = format!("`from_yaml`, {}", at_its_line(duplicate));
+        args.scope.templar.warn(Error::new(message));
+    }
+    read(parsed.map(|parsed| parsed.content.into()))
+}
+
+fn at_its_line(error: &Error) -> String {
+    let line = error.origin.as_ref().map_or(0, |origin| origin.line());
+    format!("at line {line} of the text: {}", error.message)
+}
+
 /// What was parsed is data, and its places are not in any file.
 fn read(parsed: std::result::Result<Value, Error>) -> Result<Term> {
-    let value = parsed.map_err(|error| {
-        let line = error.origin.map_or(0, |origin| origin.line());
-        Problem::new(format!("at line {line} of the text: {}", error.message))
-    })?;
+    let value = parsed.map_err(|error| Problem::new(at_its_line(&error)))?;
     Ok(as_data(&value)?.into())
 }
 

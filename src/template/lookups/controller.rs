@@ -6,7 +6,7 @@ use std::time::Duration;
 use gatewright_data::Value;
 use tokio::io::AsyncReadExt;
 
-use super::{Lookup, block_on};
+use super::{Lookup, block_on, text_or_binary};
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::{Problem, Result};
@@ -34,14 +34,21 @@ fn env(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
 }
 
 fn pipe(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
-    let trimmed = |term: &Term| Ok(output(options.scope, &term.text()?)?.trim_end().into());
+    let trimmed = |term: &Term| {
+        let output = output(options.scope, &term.text()?)?;
+        Ok(output
+            .as_str()
+            .map(str::trim_end)
+            .map(Term::from)
+            .unwrap_or(output))
+    };
     terms.iter().map(trimmed).collect()
 }
 
 fn lines(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let mut all = Vec::new();
     for term in terms {
-        let output = output(options.scope, &term.text()?)?;
+        let output = output(options.scope, &term.text()?)?.text()?;
         all.extend(
             methods::text::lines(&output, false)?
                 .into_iter()
@@ -52,7 +59,7 @@ fn lines(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
 }
 
 /// Runs a shell line in the playbook's folder. An error does not quote it: it may hold a secret.
-fn output(scope: &Scope, line: &str) -> Result<String> {
+fn output(scope: &Scope, line: &str) -> Result<Term> {
     let mut command = tokio::process::Command::new("/bin/sh");
     command
         .args(["-c", line])
@@ -76,10 +83,10 @@ fn output(scope: &Scope, line: &str) -> Result<String> {
     })?;
     let (status, output) =
         finished.map_err(|error| Problem::new(format!("the command did not run: {error}")))?;
-    limits::make_text(output.len())?;
-    match status.success() {
-        true => Ok(String::from_utf8_lossy(&output).into_owned()),
-        false => Err(Problem::new(format!("the command ended with {status}"))
-            .remedy("see what it printed, or pass `errors='ignore'`")),
+    let output = text_or_binary(output, "the command's output".as_ref())?;
+    if !status.success() {
+        return Err(Problem::new(format!("the command ended with {status}"))
+            .remedy("see what it printed, or pass `errors='ignore'`"));
     }
+    Ok(output.into())
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use gatewright_api::TemplateOptions;
 use gatewright_data::{Map, Value};
 
-use super::{Lookup, switch};
+use super::{Lookup, switch, text_or_binary};
 use crate::files;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
@@ -13,7 +13,7 @@ use crate::template::file::{TEXT_OPTIONS, text_option};
 use crate::template::problem::{Problem, Result};
 use crate::template::scope::Caller;
 use crate::template::term::Term;
-use crate::template::{Scope, filters, limits};
+use crate::template::{Scope, filters};
 
 pub(super) const LOOKUPS: Table<Lookup> = &[
     ("file", file),
@@ -31,12 +31,8 @@ pub(super) fn find(scope: &Scope, folder: &str, name: &str) -> Result<PathBuf> {
 }
 
 fn read(scope: &Scope, name: &Term) -> Result<Value> {
-    let content = scope
-        .templar
-        .files
-        .bytes(&find(scope, "files", &name.string()?)?)?;
-    limits::make_text(content.len())?;
-    Ok(Value::from_bytes(content))
+    let path = find(scope, "files", &name.string()?)?;
+    text_or_binary(scope.templar.files.bytes(&path)?, &path)
 }
 
 fn file(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {

@@ -10,9 +10,10 @@ mod tables;
 mod url;
 mod variables;
 
+use std::path::Path;
 use std::time::Duration;
 
-use gatewright_data::{Error, Value, key_value};
+use gatewright_data::{Error, Kind, Value, key_value, text};
 use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 
 pub(super) use self::files::matching_files;
@@ -109,6 +110,15 @@ fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
     limits::spend(100)?;
     let found = options.pass_to(|options| lookup(terms, options));
     found.map_err(|problem| problem.inside("lookup", name))
+}
+
+/// What is not text stays binary data, which can be copied or encoded but not joined with text.
+fn text_or_binary(content: Vec<u8>, name: &Path) -> Result<Value> {
+    limits::make_text(content.len())?;
+    Ok(match text::decode(&content, name) {
+        Ok(text) => text.into(),
+        Err(error) => Value::from(Kind::Bytes(content.into())).at(error.origin),
+    })
 }
 
 /// Whether a lookup only rearranges its terms, or looks for the names of files.

@@ -53,7 +53,7 @@ impl Stored {
             let problem = Problem::new(format!("{} is encrypted", path.display()));
             return Err(problem.remedy("read it with the `file` lookup"));
         }
-        let content = text::decode(&bytes, path)?;
+        let content = text::with_lf(text::decode(&bytes, path)?);
         let content = content.trim_end();
         let (password, rest) = content.rsplit_once(" salt=").unzip();
         let (salt, ident) = rest.and_then(|it| it.rsplit_once(" ident=")).unzip();

@@ -80,7 +80,9 @@ fn csv_file(key: &str, options: &mut Args) -> Result<Vec<Term>> {
         let error = error.remedy("columns count from 0; check `delimiter`");
         error.at(&Origin::new(&Source::new(&path), line, 0))
     };
-    Ok(vec![row.get(column).ok_or_else(missing)?.into()])
+    let cell = Term::from(row.get(column).ok_or_else(missing)?);
+    options.scope.note_derived(&text, &cell);
+    Ok(vec![cell])
 }
 
 type Section = IndexMap<String, Option<String>>;
@@ -128,9 +130,14 @@ fn ini(key: &str, options: &mut Args) -> Result<Vec<Term>> {
             None => return Ok(Vec::from_iter((!default.is_null()).then_some(default))),
         },
     };
-    let finished = |value: &String| match interpolates {
-        true => dialect.interpolate(value, &entries).map(Term::from),
-        false => Ok(value.as_str().into()),
+    let finished = |value: &String| {
+        let value = if interpolates {
+            Term::from(dialect.interpolate(value, &entries)?)
+        } else {
+            value.as_str().into()
+        };
+        options.scope.note_derived(&text, &value);
+        Ok(value)
     };
     wanted.into_iter().flatten().map(finished).collect()
 }

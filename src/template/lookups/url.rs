@@ -34,15 +34,16 @@ pub(super) fn url(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
         // The login and the query may be secret.
         let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
         let body = body.map_err(|cause| Problem::new(format!("cannot fetch {shown}: {cause}")))?;
-        limits::make_text(body.len())?;
-        let text = String::from_utf8_lossy(&body);
-        match splits_lines {
-            true => found.extend(
+        let body = Term::from(super::text_or_binary(body, shown.as_ref())?);
+        if splits_lines {
+            let text = body.text()?;
+            found.extend(
                 methods::text::lines(&text, false)?
                     .into_iter()
                     .map(Term::from),
-            ),
-            false => found.push((&*text).into()),
+            );
+        } else {
+            found.push(body);
         }
     }
     Ok(found)

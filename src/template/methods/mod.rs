@@ -36,7 +36,10 @@ pub(super) fn call(receiver: &Term, name: &str, args: &mut Args) -> Result<Term>
         (Term::Callable(_), _) => Some(collections::from_keys(args)),
         (Term::Span(span), _) => Some(Ok(span.total_seconds().into())),
         (_, Some(Kind::Date(date))) => Some(Moment::parse(date)?.call(name, args)),
-        _ => find(text::METHODS, name).map(|method| method(&receiver.text()?, args)),
+        _ => find(text::METHODS, name).map(|method| {
+            let text = receiver.text()?;
+            method(&text, args).inspect(|result| args.scope.note_derived(&text, result))
+        }),
     };
     result.unwrap_or_else(|| Err(receiver.unfit(&format!("a value with the method `{name}`"))))
 }

@@ -1,16 +1,15 @@
 //! Files on the controller.
 
-use std::fs::{File, Metadata};
-use std::io::Read;
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use super::Test;
+use crate::files;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::Result;
 use crate::template::term::Term;
-use crate::{files, vault};
 
 pub(super) const TESTS: Table<Test> = &[
     ("exists", |it, _| Ok(path(it)?.exists())),
@@ -61,9 +60,5 @@ fn is_mount(subject: &Term, _: &mut Args) -> Result<bool> {
 }
 
 fn is_vaulted(subject: &Term, _: &mut Args) -> Result<bool> {
-    let (path, mut start) = (path(subject)?, Vec::new());
-    File::open(&path)
-        .and_then(|file| file.take(64).read_to_end(&mut start))
-        .map_err(|error| files::unreadable(&path, &error))?;
-    Ok(vault::is_vault(&start))
+    Ok(files::is_encrypted(&path(subject)?)?)
 }

@@ -142,7 +142,7 @@ impl Term {
         let text: Arc<str> = match (self, self.kind()) {
             (_, Some(Kind::Str(text))) => return Ok(Arc::clone(text)),
             (Self::List(_) | Self::Dict(_), _) => self.repr()?.into(),
-            _ => printed(&self.value()?).into(),
+            _ => printed(&self.value()?)?.into(),
         };
         limits::make_text(text.len())?;
         Ok(text)
@@ -284,12 +284,17 @@ fn is_worth_keeping(value: &Value) -> bool {
 }
 
 /// Python's `str()` of a finished value.
-pub(super) fn printed(value: &Value) -> Cow<'_, str> {
-    match value.kind() {
+pub(super) fn printed(value: &Value) -> Result<Cow<'_, str>> {
+    Ok(match value.kind() {
         Kind::Str(text) => Cow::Borrowed(text),
+        Kind::Bytes(bytes) => Cow::Borrowed(str::from_utf8(bytes).map_err(|_| {
+            Problem::new("data that is not UTF-8 cannot be used as text")
+                .remedy("save it as UTF-8; binary data can be a whole `content`, or go through `b64encode`")
+                .at(value.origin())
+        })?),
         Kind::Date(date) => date.replacen('T', " ", 1).into(),
         _ => value.to_string().into(),
-    }
+    })
 }
 
 /// About how long a value is when written out. Shared parts can make that far more than its memory.

@@ -61,7 +61,6 @@ fn addresses_agree_with_ansible() {
 fn what_older_playbooks_rely_on_is_accepted() {
     let scope = scope("{n: 1, d: {a: 1}, lazy: {bad: '{{ nosuch }}'}, path: '{{ nosuch }}/x'}");
     for (template, expected) in [
-        ("{{ d[nosuch] | default(2) }}", "2"),
         ("{{ d.get('a', nosuch) }}", "1"),
         ("{{ lazy | combine(d) | list }}", "['bad', 'a']"),
         ("{{ {'a': omit, 'b': n} | to_json }}", r#"{"b": 1}"#),

@@ -89,8 +89,9 @@ async fn read(host: &dyn Host, what: &str, path: &str) -> Result<Vec<u8>> {
         Failure::new(format!("the {what} file {path} does not exist"))
             .remedy("give its path on the host that the task runs on")
     })?;
-    Ok(content
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(&content)
+    // Only the ASCII between the BEGIN and END lines counts.
+    Ok(gatewright_data::text::decode_lossily(&content)
+        .0
+        .as_bytes()
         .to_vec())
 }

@@ -6,7 +6,7 @@ mod read;
 mod scalar;
 mod write;
 
-pub use read::{parse, parse_all};
+pub use read::{Parsed, parse, parse_all, parse_noting_duplicates};
 pub use write::{Flow, Style, write};
 
 #[cfg(test)]

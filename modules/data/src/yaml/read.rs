@@ -16,12 +16,30 @@ use crate::{Error, Kind, Map, Origin, Source, Value};
 const MAX_VALUES: usize = 5_000_000;
 const TEXT_UNIT: usize = 32;
 
+/// What a text holds, and a warning for each key that a mapping has twice. The last value wins.
+pub struct Parsed<T> {
+    pub content: T,
+    pub duplicates: Vec<Error>,
+}
+
 /// Reads a file of one document. An empty one is null.
 pub fn parse(text: &str, source: &Arc<Source>) -> Result<Value, Error> {
-    let mut documents = parse_all(text, source)?.into_iter();
-    let first = documents.next().unwrap_or_default();
+    Ok(parse_noting_duplicates(text, source)?.content)
+}
+
+/// [`parse`], for what a person wrote and can be warned about.
+pub fn parse_noting_duplicates(text: &str, source: &Arc<Source>) -> Result<Parsed<Value>, Error> {
+    let Parsed {
+        content,
+        duplicates,
+    } = parse_all(text, source)?;
+    let mut documents = content.into_iter();
+    let content = documents.next().unwrap_or_default();
     match documents.find(|document| !document.is_null()) {
-        None => Ok(first),
+        None => Ok(Parsed {
+            content,
+            duplicates,
+        }),
         Some(second) => Err(Error::new("invalid YAML: the file holds a second document")
             .remedy("remove the `---` line above it, or move it to a file of its own")
             .at(second.origin())),
@@ -29,8 +47,7 @@ pub fn parse(text: &str, source: &Arc<Source>) -> Result<Value, Error> {
 }
 
 /// Reads every document of a file.
-pub fn parse_all(text: &str, source: &Arc<Source>) -> Result<Vec<Value>, Error> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+pub fn parse_all(text: &str, source: &Arc<Source>) -> Result<Parsed<Vec<Value>>, Error> {
     if let Some(position) = text.find('\0') {
         let before = text.bytes().take(position);
         let line = before.filter(|byte| *byte == b'\n').count() + 1;
@@ -50,7 +67,10 @@ pub fn parse_all(text: &str, source: &Arc<Source>) -> Result<Vec<Value>, Error> 
         Err(error) if reader.values <= MAX_VALUES => {
             let json: serde_json::Value = serde_json::from_str(text).map_err(|_| error)?;
             let origin = Origin::new(source, 0, 0);
-            Ok(vec![Value::from(json).with_trust(true).at(origin)])
+            Ok(Parsed {
+                content: vec![Value::from(json).with_trust(true).at(origin)],
+                duplicates: reader.duplicates,
+            })
         }
         read => read,
     }
@@ -94,6 +114,7 @@ struct Reader<'a> {
     is_json: bool,
     anchors: HashMap<usize, Node>,
     values: usize,
+    duplicates: Vec<Error>,
 }
 
 impl<'a> Reader<'a> {
@@ -108,6 +129,7 @@ impl<'a> Reader<'a> {
             is_json,
             anchors: HashMap::new(),
             values: 0,
+            duplicates: Vec::new(),
         }
     }
 
@@ -122,11 +144,16 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn documents(&mut self) -> Result<Vec<Value>, Error> {
+    fn documents(&mut self) -> Result<Parsed<Vec<Value>>, Error> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
-                (Event::StreamEnd { .. }, _) => return Ok(documents),
+                (Event::StreamEnd { .. }, _) => {
+                    return Ok(Parsed {
+                        content: documents,
+                        duplicates: std::mem::take(&mut self.duplicates),
+                    });
+                }
                 (event, origin) if event.is_node() => {
                     documents.push(self.node(&event, origin, 0)?.value);
                 }
@@ -217,12 +244,15 @@ impl<'a> Reader<'a> {
 
     fn mapping(&mut self, depth: usize) -> Result<Node, Error> {
         let mut extent = Extent::default();
-        let (mut merged, mut own) = (Map::new(), Vec::new());
+        let (mut merged, mut own) = (Map::new(), Map::new());
         loop {
             let (event, origin) = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
-                merged.extend(own);
-                let value = self.marked_json(&merged).unwrap_or_else(|| merged.into());
+                if !merged.is_empty() {
+                    merged.extend(own);
+                    own = merged;
+                }
+                let value = self.marked_json(&own).unwrap_or_else(|| own.into());
                 return Ok(extent.around(value));
             }
             let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
@@ -232,8 +262,8 @@ impl<'a> Reader<'a> {
             let value = extent.include(self.node(&event, origin, depth)?);
             if is_merge {
                 merge(&mut merged, &value).map_err(|error| error.at(key.origin()))?;
-            } else {
-                own.push((key, value));
+            } else if own.insert(key.clone(), value).is_some() {
+                self.duplicates.push(duplicate(&key));
             }
         }
     }
@@ -301,6 +331,14 @@ fn converted(text: &str, tag: &str) -> Result<Value, Error> {
         Error::new(format!("invalid YAML: the value is not a {tag}"))
             .remedy("correct the value, or remove the tag")
     })
+}
+
+fn duplicate(key: &Value) -> Error {
+    Error::new(format!(
+        "the key `{key}` is given twice, and its first value is lost"
+    ))
+    .remedy("join the two, or remove one; in a list, look for a missing `- `")
+    .at(key.origin())
 }
 
 fn check_key(key: &Value) -> Result<(), Error> {

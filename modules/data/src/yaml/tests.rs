@@ -181,3 +181,18 @@ proptest! {
         prop_assert_eq!(read(&format!("{json:#}")).unwrap().to_json(), json);
     }
 }
+
+#[test]
+fn a_key_given_twice_is_noted_and_one_that_overrides_a_merge_is_not() {
+    let text = "base: &b {port: 1}\nrule:\n  <<: *b\n  port: 22\n  port: 80\n";
+    let parsed = super::parse_noting_duplicates(text, &Source::new("f.yml")).unwrap();
+    assert_eq!(
+        parsed.content.get("rule").unwrap().to_string(),
+        "{'port': 80}"
+    );
+    let warnings: Vec<_> = parsed.duplicates.iter().map(Error::to_string).collect();
+    assert_eq!(
+        warnings,
+        ["f.yml:5:3: the key `port` is given twice, and its first value is lost"]
+    );
+}

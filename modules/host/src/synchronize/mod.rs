@@ -1,5 +1,6 @@
 //! `synchronize`: rsync, over the connections that every other task uses.
 
+mod extra_options;
 mod options;
 mod relay;
 
@@ -36,7 +37,8 @@ impl Module for Synchronize {
         ..About::BUILTIN
     };
 
-    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+    async fn run(mut args: Args, context: &Context) -> Result<Outcome> {
+        args.rsync_opts = extra_options::arguments(&args.rsync_opts)?;
         let (near, far) = ends(context);
         let (near_path, far_path) = match args.mode {
             Direction::Push => (&args.src, &args.dest),

@@ -68,9 +68,9 @@ pub(super) struct Args {
     /// Folders whose equal files are hard-linked instead of copied.
     #[serde(default)]
     pub(super) link_dest: Vec<String>,
-    /// Further arguments for rsync, one in each item.
+    /// Further arguments for rsync, as shell words: quotes are removed, and an item may hold several.
     #[serde(default)]
-    rsync_opts: Vec<String>,
+    pub(super) rsync_opts: Vec<String>,
     /// The command that starts rsync on the host.
     rsync_path: Option<String>,
     /// Give up after this many seconds without traffic; 0 never does.
@@ -142,13 +142,7 @@ impl Args {
         if let Some(program) = self.rsync_path.as_ref().filter(|path| !path.is_empty()) {
             words.push(format!("--rsync-path={program}"));
         }
-        // To rsync an empty word is the current folder, as one more source.
-        words.extend(
-            self.rsync_opts
-                .iter()
-                .filter(|word| !word.is_empty())
-                .cloned(),
-        );
+        words.extend_from_slice(&self.rsync_opts);
         let linked = self.link_dest.iter().map(|folder| base_folder.join(folder));
         words.extend(linked.map(|folder| format!("--link-dest={}", folder.display())));
         words.push(format!("--out-format={CHANGE_MARK}%i %n%L"));

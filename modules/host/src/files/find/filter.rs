@@ -104,7 +104,7 @@ impl<'a> Filter<'a> {
             return Ok(true);
         };
         let text = self.encoding.decode(content)?.0.replace("\r\n", "\n");
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &*gatewright_data::text::decode_lossily(text.as_bytes()).0;
         if self.args.read_whole_file {
             return Ok(regex.search(text)?);
         }

@@ -1,6 +1,7 @@
 //! Plain fetches, for modules that take a URL in place of a file.
 
 use gatewright_api::{Context, Failure, Result};
+use gatewright_data::text;
 
 use super::{Answer, Request, Scratch, Session, Settings};
 
@@ -24,8 +25,7 @@ impl Session<'_> {
 
     pub(in crate::network) async fn text(&self, url: &str) -> Result<String> {
         let body = self.bytes(url).await?;
-        let text = String::from_utf8_lossy(&body);
-        Ok(text.trim_start_matches('\u{feff}').to_owned())
+        Ok(text::decode(&body, "the download".as_ref())?)
     }
 }
 

@@ -60,7 +60,12 @@ async fn read_netrc(context: &Context) -> Result<String> {
     match context.host.read_file(&path).await {
         Err(failure) if failure.is_unreachable() => Err(failure),
         // A file that this user may not read is not theirs to log in with.
-        read => Ok(String::from_utf8_lossy(&read.ok().flatten().unwrap_or_default()).into_owned()),
+        read => {
+            let content = read.ok().flatten().unwrap_or_default();
+            Ok(gatewright_data::text::decode_lossily(&content)
+                .0
+                .into_owned())
+        }
     }
 }
 

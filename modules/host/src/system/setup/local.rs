@@ -7,7 +7,7 @@ use super::readings::Readings;
 pub(super) fn facts(readings: &Readings, folder: &str, warnings: &mut Vec<String>) -> Json {
     let mut local = json!({});
     for (section, text) in readings.reply.sections() {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &*gatewright_data::text::decode_lossily(text.as_bytes()).0;
         let (file, fact) = match section.split_once(' ') {
             Some(("local", file)) => {
                 let fact = serde_json::from_str(text).ok().or_else(|| ini(text));

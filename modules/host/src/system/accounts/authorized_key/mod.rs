@@ -121,7 +121,7 @@ impl Args {
     fn keys<'a>(&'a self, listed: &'a str) -> Result<Vec<Key<'a>>> {
         let [options, comment] =
             [&self.key_options, &self.comment].map(|it| it.as_deref().map(str::trim));
-        let lines = listed.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let lines = listed.lines().map(str::trim);
         let keys = (1..)
             .zip(lines)
             .filter(|(_, it)| !it.is_empty() && !it.starts_with('#'));

@@ -21,10 +21,11 @@ fi
 [ ! -e "$home" ] || section home
 [ -n "$key_file" ] || exit 0
 case $key_file in /*) ;; *) key_file=$home/$key_file ;; esac
-if [ -e "$key_file" ]; then
+# Either half counts: the private one may be on a hardware token.
+if [ -e "$key_file" ] || [ -L "$key_file" ] || [ -e "$key_file.pub" ] || [ -L "$key_file.pub" ]; then
     section public_key
     cat "$key_file.pub" 2>/dev/null
     section fingerprint
-    ssh-keygen -lf "$key_file" 2>/dev/null
+    ssh-keygen -lf "$key_file" 2>/dev/null || ssh-keygen -lf "$key_file.pub" 2>/dev/null
 fi
 exit 0

@@ -44,6 +44,8 @@ impl Args {
                     .arg(self.umask.as_deref().unwrap_or_default());
                 vec![script]
             }
+            // The home that a new account got, or that was moved, may have come with a key.
+            Step::MakeKey if state.key.is_some() && !self.force => Vec::new(),
             Step::MakeKey => vec![self.make_key(have, &ids.join(":"))],
             Step::Remove if state.is_busybox => {
                 named(Words::of(["deluser"]).when(self.remove, "--remove-home"))
