@@ -24,13 +24,22 @@ pub(super) fn select(
         };
         match key.strip_prefix("group/") {
             Some(group) if about.is_some_and(|about| in_group(about, group)) => {
-                groups.push(arguments.clone())
+                groups.push(from_group(arguments, about));
             }
             None if key == written || about.is_some_and(names_it) => own = Some(arguments.clone()),
             _ => {}
         }
     }
     groups.into_iter().chain(own).collect()
+}
+
+fn from_group(arguments: &Value, about: Option<&About>) -> Value {
+    let only = about.and_then(|about| about.group_parameters);
+    let (Some(only), Some(mut taken)) = (only, arguments.as_map().cloned()) else {
+        return arguments.clone();
+    };
+    taken.retain(|name, _| name.as_str().is_some_and(|name| only.contains(&name)));
+    Value::from(taken).at(arguments.origin().cloned())
 }
 
 fn in_group(about: &About, group: &str) -> bool {

@@ -135,9 +135,11 @@ fn a_reset_overcomes_a_stale_reset_file() {
 #[test]
 fn a_lost_answer_is_never_taken_for_an_earlier_bootstrap() {
     let cluster = Cluster::new(&[]);
-    let proxy = Proxy::breaking(&cluster.address, 1, (Fault::Reset, Moment::Reply));
+    let proxy = Proxy::breaking(&cluster.address, 2, (Fault::Reset, Moment::Reply));
     let scratch = cluster.scratch_through(&proxy.address);
-    let ran = scratch.run_line("consul acl-bootstrap").exits(2);
+    let ran = scratch
+        .run_line("consul acl-bootstrap --show-secrets")
+        .exits(2);
     ran.says("was lost").says("reset");
 }
 
@@ -148,4 +150,49 @@ fn disabled_acls_fail_at_once() {
     let ran = scratch.run_line(&format!("{BOOTSTRAP} --wait-timeout 900"));
     ran.exits(2).says("ACL support disabled");
     assert_eq!(files(&scratch), [""; 0]);
+}
+
+#[test]
+fn a_token_that_nothing_would_keep_is_not_asked_for() {
+    let cluster = Cluster::shared();
+    let proxy = Proxy::recording(&cluster.address);
+    let scratch = cluster.scratch_through(&proxy.address);
+    let task = "[{hosts: localhost, gather_facts: false, tasks: [consul_acl_bootstrap: {}]}]";
+    scratch.play(task, "").exits(2).says("`register`");
+    scratch
+        .run_line("run localhost -m consul_acl_bootstrap")
+        .exits(2)
+        .says("`token_file`");
+    scratch
+        .run_line("consul acl-bootstrap --json")
+        .exits(2)
+        .says("--show-secrets");
+    assert_eq!(proxy.calls().len(), 0);
+}
+
+#[test]
+fn an_exchange_that_an_outage_outlasts_is_finished_by_the_next_run_without_a_token_file() {
+    let mut cluster = Cluster::new(&[]);
+    let proxy = Proxy::start(&cluster.address, |_, call, _| {
+        call.is("PUT /v1/acl/token").then_some(Fault::Error500)
+    });
+    let scratch = cluster.scratch_through(&proxy.address);
+    let scratch = scratch.env("GATEWRIGHT_CONSUL_BOOTSTRAP_SECRET", SECRET);
+    let ran = scratch.run_line("consul acl-bootstrap --wait-timeout 5");
+    // A release that takes the secret makes no exchange.
+    assert!(ran.code == 0 || ran.has(".pending"), "{ran}");
+    let scratch = scratch.env("CONSUL_HTTP_ADDR", &cluster.address);
+    scratch.run_line("consul acl-bootstrap").succeeds();
+    cluster.token = SECRET.into();
+    assert_eq!(cluster.management_accessors().len(), 1);
+    let left = fs::read_dir(scratch.home().join(".local/state/gatewright"));
+    let is_pending =
+        |entry: &fs::DirEntry| entry.path().extension().is_some_and(|it| it == "pending");
+    assert!(
+        !left
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|entry| is_pending(&entry))
+    );
 }

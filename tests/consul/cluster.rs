@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
 
@@ -84,6 +85,15 @@ impl Cluster {
     #[track_caller]
     pub(crate) fn list(&self, path: &str) -> Vec<Json> {
         self.get(path).as_array().cloned().unwrap_or_default()
+    }
+
+    /// Waits until this datacenter knows the token.
+    pub(crate) fn await_token(&self) {
+        let start = Instant::now();
+        while self.call("GET", "acl/token/self", "").status() != 200 {
+            assert!(start.elapsed() < Duration::from_secs(120));
+            std::thread::sleep(Duration::from_millis(100));
+        }
     }
 
     /// Every ACL object with its index: equal before and after means that nothing was written.

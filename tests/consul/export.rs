@@ -81,7 +81,13 @@ fn an_export_holds_no_secret_changes_nothing_and_rebuilds_another_cluster() {
     assert_eq!(ran.recap("localhost", "ok"), 15 + 1 + 17 + 1 + 6);
     assert_eq!(source.everything(), before);
 
-    copy.scratch().play(&playbook, "").succeeds();
+    let tokens = copy.list("acl/tokens").len();
+    let unasked = copy.scratch().play(&playbook, "");
+    unasked.succeeds().says("`create` is false");
+    assert_eq!(copy.list("acl/tokens").len(), tokens);
+    copy.scratch()
+        .play(&playbook, "-e create_tokens=true")
+        .succeeds();
     let again = copy.scratch().play(&playbook, "").succeeds();
     assert_eq!(again.recap("localhost", "changed"), 0, "{again}");
     assert_eq!(copy.list("acl/binding-rules").len(), 6);
@@ -100,4 +106,55 @@ fn an_export_holds_no_secret_changes_nothing_and_rebuilds_another_cluster() {
         let expires = |token: &serde_json::Value| token["ExpirationTime"].is_string();
         assert_eq!(expires(&copied), expires(&token));
     }
+}
+
+#[test]
+fn an_export_takes_back_whatever_was_added_to_an_empty_field() {
+    let cluster = Cluster::bootstrapped();
+    kubernetes_method(&cluster, "m");
+    let rule = json!({ "AuthMethod": "m", "BindType": "role", "BindName": "r" });
+    let (linked, web) = (json!([{ "Name": "p" }]), json!([{ "ServiceName": "web" }]));
+    let objects = [
+        (
+            "policy",
+            json!({ "Name": "p" }),
+            json!({ "Rules": "operator = \"write\"", "Datacenters": ["dc1"] }),
+        ),
+        (
+            "role",
+            json!({ "Name": "r" }),
+            json!({ "Policies": linked, "ServiceIdentities": web }),
+        ),
+        (
+            "token",
+            json!({}),
+            json!({ "Roles": [{ "Name": "r" }], "Description": "new" }),
+        ),
+        (
+            "binding-rule",
+            rule,
+            json!({ "Selector": "serviceaccount.name==a" }),
+        ),
+    ];
+    let made =
+        objects.map(|(kind, bare, added)| (kind, cluster.put(&format!("acl/{kind}"), bare), added));
+    let export = || {
+        cluster
+            .scratch()
+            .run_line("consul export")
+            .succeeds()
+            .stdout
+    };
+    let playbook = export();
+    for (kind, mut object, added) in made {
+        let id = text(object.get("ID").unwrap_or(&object["AccessorID"]));
+        object
+            .as_object_mut()
+            .unwrap()
+            .extend(added.as_object().cloned().unwrap());
+        cluster.put(&format!("acl/{kind}/{id}"), object);
+    }
+    let ran = cluster.scratch().play(&playbook, "").succeeds();
+    assert_eq!(ran.recap("localhost", "changed"), 4);
+    assert_eq!(export(), playbook);
 }

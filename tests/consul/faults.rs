@@ -1,13 +1,11 @@
 //! A fault at each request in turn. The run succeeds or names the cause, and a clean run after it
 //! leaves what an undisturbed run leaves.
 
-use std::borrow::Borrow;
 use std::thread;
 
 use serde_json::Value as Json;
 
 use crate::cluster::{Cluster, files, kubernetes_method, text};
-use crate::support::Scratch;
 use crate::support::proxy::{Fault, Moment, Proxy, QUICK_FAULTS};
 
 const RULE: &str = "binding-rule --name NAME --auth-method cluster";
@@ -57,6 +55,10 @@ fn no_fault_duplicates_or_spares_a_token() {
     let count = |name: &str| described(cluster, "acl/tokens", name).len();
     let create = "token --description NAME";
     sweep(cluster, None, create, |name| assert_eq!(count(name), 1));
+    let under_accessor = "token --accessor-id NAME --description NAME";
+    sweep(cluster, None, under_accessor, |name| {
+        assert_eq!(count(name), 1)
+    });
     let remove = "token --description NAME --state absent";
     sweep(cluster, Some(create), remove, |name| {
         assert_eq!(count(name), 0);
@@ -80,7 +82,7 @@ fn no_fault_loses_a_change_to_a_policy_or_a_key() {
     let describe = "policy --name NAME --description NAME";
     sweep(cluster, None, describe, check);
     sweep(cluster, Some("policy --name NAME"), describe, check);
-    sweep(cluster, None, "kv --key NAME --value 1 --cas 0", |name| {
+    sweep(cluster, None, "kv --key NAME --value 1", |name| {
         assert_eq!(cluster.get(&format!("kv/{name}?raw")), 1);
     });
 }
@@ -89,13 +91,13 @@ fn no_fault_loses_a_change_to_a_policy_or_a_key() {
 fn a_token_that_nothing_identifies_is_still_made_once() {
     let cluster = Cluster::bootstrapped();
     let before = cluster.list("acl/tokens").len();
-    let proxy = Proxy::breaking(&cluster.address, 1, (Fault::Reset, Moment::Reply));
+    let proxy = Proxy::breaking(&cluster.address, 2, (Fault::Reset, Moment::Reply));
     let scratch = cluster.scratch_through(&proxy.address);
     scratch
-        .run_line("consul token")
+        .run_line("consul token --service-identities web")
         .succeeds()
         .says("every run");
-    assert!(proxy.calls()[1].is("PUT /v1/acl/token"));
+    assert!(proxy.calls()[2].is("PUT /v1/acl/token"));
     assert_eq!(cluster.list("acl/tokens").len(), before + 1);
 }
 
@@ -140,11 +142,11 @@ fn no_fault_loses_the_bootstrap_token_but_an_old_servers_lost_answer() {
     }
 }
 
-/// Runs a command eight times at once, each in the scratch folder that `place` gives.
-fn race<Place: Borrow<Scratch>>(command: &str, list: &str, place: impl Fn() -> Place + Sync) {
+/// Runs a command eight times at once, each with a TMPDIR of its own.
+fn race(command: &str, list: &str) {
     let run = || {
-        place()
-            .borrow()
+        Cluster::shared()
+            .scratch()
             .run_line(&format!("consul {command} --json"))
     };
     let runs = thread::scope(|scope| [(); 8].map(|()| scope.spawn(run)).map(|job| job.join()));
@@ -159,12 +161,6 @@ fn race<Place: Borrow<Scratch>>(command: &str, list: &str, place: impl Fn() -> P
 }
 
 #[test]
-fn eight_runs_on_one_controller_make_one_token() {
-    let scratch = Cluster::shared().scratch();
-    race("token --description raced", "acl/tokens", || &scratch);
-}
-
-#[test]
 fn eight_controllers_make_one_policy_role_and_rule() {
     let cluster = Cluster::shared();
     kubernetes_method(cluster, "cluster");
@@ -174,8 +170,7 @@ fn eight_controllers_make_one_policy_role_and_rule() {
         ("role --name raced --description raced", "acl/roles"),
         (&rule, "acl/binding-rules"),
     ] {
-        // Each scratch folder has its own TMPDIR, so these share no lock.
-        race(command, list, || cluster.scratch());
+        race(command, list);
     }
 }
 
@@ -183,7 +178,7 @@ fn eight_controllers_make_one_policy_role_and_rule() {
 fn a_token_that_is_sent_again_has_the_same_secret() {
     let cluster = Cluster::shared();
     let proxy = Proxy::start(&cluster.address, |number, call, _| {
-        (call.method() == "PUT" && number < 4).then_some(Fault::Reset)
+        (call.method() == "PUT" && number < 5).then_some(Fault::Reset)
     });
     let scratch = cluster.scratch_through(&proxy.address);
     scratch

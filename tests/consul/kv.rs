@@ -21,7 +21,6 @@ fn flags_count_as_a_change_and_are_kept_when_left_out() {
         ("--value ''", false, 0),
         (&format!("--value '' --flags {most}"), true, most),
         ("--value new", true, most),
-        ("--value newer --cas 1", false, most),
     ] {
         let result = run(&scratch, &format!("kv --key 'a b/ü?%#+' {words}"));
         assert_eq!(result["changed"], changed, "{words}");
@@ -43,16 +42,22 @@ fn a_lock_has_one_holder() {
         run(&scratch, "session --state list")["sessions"][1]["TTL"],
         "3600s"
     );
+    let as_task =
+        |words: String| scratch.run(&["run", "localhost", "-m", "consul_kv", "-a", &words]);
     for (state, session, changed, holder) in [
         ("acquire", &first, true, Some(&first)),
         ("acquire", &first, false, Some(&first)),
-        ("acquire", &second, false, Some(&first)),
-        ("release", &second, false, Some(&first)),
         ("release", &first, true, None),
         ("acquire", &second, true, Some(&second)),
     ] {
         let command = format!("kv --key lock --state {state} --session {session}");
         assert_eq!(run(&scratch, &command)["changed"], changed, "{command}");
+        let outsider = if session == &first { &second } else { &first };
+        for state in ["acquire", "release"].iter().filter(|_| holder.is_some()) {
+            let line = format!("consul kv --key lock --state {state} --session {outsider}");
+            scratch.run_line(&line).exits(2).says("lock");
+            as_task(format!("key=lock state={state} session={outsider}")).succeeds();
+        }
         assert_eq!(cluster.get("kv/lock")[0]["Session"], json!(holder));
         assert_eq!(cluster.get("kv/lock?raw"), 7);
     }
@@ -62,7 +67,10 @@ fn a_lock_has_one_holder() {
     let info = run(&scratch, &format!("session --state info --id {second}"));
     assert_eq!(info["sessions"], json!([]));
     let line = format!("consul kv --key lock --state acquire --session {first}");
-    scratch.run_line(&line).succeeds().says("not acquired");
+    scratch.run_line(&line).exits(2).says("not acquired");
+    as_task(format!("key=lock state=acquire session={first}"))
+        .succeeds()
+        .says("not acquired");
 }
 
 #[test]
@@ -73,4 +81,16 @@ fn keys_that_the_caller_cannot_see_are_not_reported_as_removed() {
     let scratch = cluster.scratch().env("CONSUL_HTTP_TOKEN", outsider);
     let ran = scratch.run_line("consul kv --key app/ --recurse --state absent");
     ran.exits(2).says("Permission denied");
+}
+
+#[test]
+fn of_two_commands_that_create_a_key_only_the_first_succeeds() {
+    let scratch = Cluster::shared().scratch();
+    let line = "consul kv --key claim --value mine --cas 0";
+    scratch.run_line(line).succeeds();
+    scratch.run_line(line).exits(2).says("`cas` does not hold");
+    scratch
+        .run_line("consul kv --key claim --state absent --cas 1")
+        .exits(2)
+        .says("`cas` does not hold");
 }

@@ -146,7 +146,8 @@ fn new_objects_are_on_their_way_together_and_cost_a_fixed_number_of_requests() {
     });
     let scratch = cluster.scratch_through(&proxy.address);
     assert_eq!(play(&scratch, &variables), ["create"; 2 * COUNT]);
-    assert_eq!(proxy.calls().len(), 5 * COUNT);
+    // One question for the primary datacenter, and the lock on the tokens.
+    assert_eq!(proxy.calls().len(), 4 * COUNT + 1 + 2);
     assert_eq!(play(&scratch, &variables), ["ok"; 2 * COUNT]);
-    assert_eq!(proxy.calls().len(), 7 * COUNT);
+    assert_eq!(proxy.calls().len(), 6 * COUNT + 2 + 2);
 }

@@ -5,15 +5,20 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod address;
 mod bootstrap;
 mod cluster;
 mod crashes;
 mod export;
 mod faults;
+mod federation;
 mod kv;
+mod lockout;
 mod loops;
 mod newer_servers;
 mod objects;
 mod planning;
+mod races;
 mod remote;
+mod signals;
 mod tls;

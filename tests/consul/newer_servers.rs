@@ -11,6 +11,7 @@ use crate::cluster::{SECRET, files};
 use crate::support::{Ran, Scratch};
 
 const ID: &str = "7c0e9a10-0000-4000-8000-000000000001";
+const MISSING: &str = "Requested object does not exist: ACL not found";
 
 struct Agent {
     server: MockServer,
@@ -35,6 +36,8 @@ impl Agent {
         let scratch = Scratch::new()
             .env("CONSUL_HTTP_ADDR", server.uri())
             .env("CONSUL_HTTP_TOKEN", SECRET);
+        let primary = at("GET", "acl/replication").respond_with(ok(json!({ "Enabled": false })));
+        primary.mount(&server).await;
         Self { server, scratch }
     }
 
@@ -100,7 +103,7 @@ async fn a_spent_bootstrap_is_known_with_or_without_its_index() {
         agent
             .answer("PUT", "acl/bootstrap", error(403, &words))
             .await;
-        assert!(!agent.changes("acl-bootstrap"));
+        assert!(!agent.changes("acl-bootstrap --show-secrets"));
     }
 }
 
@@ -108,6 +111,7 @@ async fn a_spent_bootstrap_is_known_with_or_without_its_index() {
 async fn a_missing_object_is_a_404() {
     let agent = Agent::start().await;
     agent.answer("GET", "acl/auth-methods", ok(json!([]))).await;
+    agent.answer("GET", "acl/roles", ok(json!([]))).await;
     for (noun, below, command) in [
         ("policy", "acl/policy/name/x", "policy --name x"),
         ("role", "acl/role/name/x", "role --name x"),
@@ -122,19 +126,6 @@ async fn a_missing_object_is_a_404() {
         agent.answer("GET", below, error(404, &words)).await;
         assert!(!agent.changes(&format!("{command} --state absent")));
     }
-}
-
-#[tokio::test]
-async fn a_datacenter_without_auth_methods_still_tells_what_is_missing() {
-    let agent = Agent::start().await;
-    let refusal = error(500, "Token replication is required");
-    agent.answer("GET", "acl/auth-methods", refusal).await;
-    agent.answer("GET", "acl/policies", ok(json!([]))).await;
-    let missing = error(403, "token does not exist: ACL not found");
-    agent
-        .answer("GET", &format!("acl/token/{ID}"), missing)
-        .await;
-    assert!(!agent.changes(&format!("token --accessor-id {ID} --state absent")));
 }
 
 #[tokio::test]
@@ -285,8 +276,8 @@ async fn a_404_without_a_true_index_does_not_cost_a_list_for_each_token() {
     - consul_token: {description: a, state: absent}
     - consul_token: {description: b, state: absent}
 ";
-    let lowest = error(404, "").insert_header("X-Consul-Index", "1");
-    for missing in [error(404, ""), lowest] {
+    let lowest = error(404, MISSING).insert_header("X-Consul-Index", "1");
+    for missing in [error(404, MISSING), lowest] {
         let agent = Agent::start().await;
         let indexed = |body| ok(body).insert_header("X-Consul-Index", "7");
         let list = at("GET", "acl/tokens").respond_with(indexed(json!([])));
@@ -307,7 +298,7 @@ async fn a_refused_write_names_its_true_cause() {
     let ran = agent.run("role --name r --policies p").exits(2);
     ran.says("make its target first");
 
-    let missing = at("GET", "acl/policy/name/p").respond_with(error(404, ""));
+    let missing = at("GET", "acl/policy/name/p").respond_with(error(404, MISSING));
     missing.up_to_n_times(1).mount(&agent.server).await;
     let taken = error(500, r#"A Policy with Name "p" already exists"#);
     agent.answer("PUT", "acl/policy", taken).await;
@@ -346,19 +337,51 @@ async fn a_reply_over_the_limit_is_refused() {
 }
 
 #[tokio::test]
-async fn a_token_that_a_rivals_creation_hides_is_not_handed_out() {
+async fn a_gateways_404_never_means_absent() {
+    for page in ["", "404 page not found", "<p>The page does not exist</p>"] {
+        let agent = Agent::start().await;
+        for list in ["acl/roles", "acl/auth-methods"] {
+            agent
+                .answer("GET", list, ok(json!([{ "ID": ID, "Name": "x" }])))
+                .await;
+        }
+        agent
+            .answer(
+                "GET",
+                "acl/policy/name/found",
+                ok(json!({ "ID": ID, "Name": "found" })),
+            )
+            .await;
+        Mock::given(path_regex(""))
+            .respond_with(error(404, page))
+            .mount(&agent.server)
+            .await;
+        for object in [
+            "policy --name x",
+            "policy --name found",
+            "role --name x",
+            "auth-method --name x",
+            &format!("token --accessor-id {ID}"),
+        ] {
+            agent
+                .run(&format!("{object} --state absent"))
+                .exits(2)
+                .says("404");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_token_that_is_listed_and_cannot_be_removed_is_not_reported_absent() {
     let agent = Agent::start().await;
-    let below = format!("acl/token/{ID}");
-    let missing = at("GET", &below).respond_with(error(404, ""));
-    missing.up_to_n_times(1).mount(&agent.server).await;
-    let token = |secret| ok(json!({ "AccessorID": ID, "SecretID": secret }));
+    let hidden = json!([{ "AccessorID": ID, "Description": "job", "Policies": [{ "Name": "p" }] }]);
+    agent.answer("GET", "acl/tokens", ok(hidden)).await;
+    let others = Mock::given(path_regex("^/v1/acl/token/")).respond_with(error(404, MISSING));
+    others.mount(&agent.server).await;
     agent
-        .answer("PUT", "acl/token", token("ours-and-hidden"))
-        .await;
-    agent.answer("GET", &below, token("the-rivals")).await;
-    let ran = agent.run(&format!("token --accessor-id {ID} --show-secrets"));
-    let ran = ran.succeeds().says("same moment").hides("ours-and-hidden");
-    assert_eq!(ran.json()["token"]["SecretID"], "the-rivals");
+        .run("token --description job --state absent")
+        .exits(2)
+        .says("cannot remove it");
 }
 
 #[tokio::test]

@@ -64,6 +64,12 @@ fn bad_input_is_refused_before_anything_is_written() {
         ("role --name r --policies '{}'", "either `name` or `id`"),
         ("token --accessor-id self --state absent", "must be a UUID"),
         ("token --state absent", "which token"),
+        ("token --local", "which token"),
+        (
+            "token --accessor-id 7c0e9a10-0000-4000-8000-00000000dead",
+            "does not exist",
+        ),
+        ("session", "--state list"),
         ("token --expiration-ttl 3600", "must be a duration"),
         ("auth-method --name missing", "without `type`"),
         ("binding-rule --auth-method m", "name"),
@@ -150,8 +156,8 @@ fn each_token_found_by_description_costs_a_fixed_number_of_requests() {
         assert_eq!(ran.succeeds().recap("localhost", "changed") > 0, changed);
         // The agent's own writes may come between ours, and each then costs a list.
         assert!(proxy.count("GET /v1/acl/tokens") <= if changed { 10 } else { 2 });
-        let for_each = if changed { 3 } else { 1 };
-        assert!(proxy.calls().len() <= for_each * 200 + 20 + 10);
+        let for_each = if changed { 2 } else { 1 };
+        assert!(proxy.calls().len() <= for_each * 200 + 20 + 20 + 10);
     }
     assert_eq!(cluster.list("acl/tokens").len(), 200 + 2);
 }

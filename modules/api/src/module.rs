@@ -67,6 +67,8 @@ pub struct About {
     pub aliases: &'static [&'static str],
     /// The `module_defaults` groups that cover it, such as `openstack.cloud.openstack`.
     pub groups: &'static [&'static str],
+    /// The only parameters that it takes from those groups, if not all.
+    pub group_parameters: Option<&'static [&'static str]>,
     /// One line, without a full stop.
     pub summary: &'static str,
     /// A YAML list of tasks.
@@ -92,6 +94,7 @@ impl About {
         collection: "ansible.builtin",
         aliases: &[],
         groups: &[],
+        group_parameters: None,
         summary: "",
         examples: "",
         command_examples: "",

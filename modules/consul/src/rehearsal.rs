@@ -145,11 +145,6 @@ pub(crate) fn placeholder() -> String {
     Uuid::from_u128(Uuid::new_v4().as_u128() & (u128::MAX >> 32)).to_string()
 }
 
-/// What tells one agent from another: `localhost` is a different one on each host.
-pub(crate) fn agent_key(reader: &Reader, context: &Context) -> String {
-    format!("{} {}", context.host.identity(), reader.origin())
-}
-
 impl Rehearsal {
     /// Hosts reach one cluster through different agents, so plans are filed under its servers.
     async fn plans_behind(
@@ -157,7 +152,7 @@ impl Rehearsal {
         reader: &Reader,
         context: &Context,
     ) -> Result<Arc<Mutex<Planned>>> {
-        let agent = agent_key(reader, context);
+        let agent = reader.key();
         if let Some(known) = locked(&self.by_agent).get(&agent) {
             return Ok(Arc::clone(known));
         }
@@ -170,6 +165,7 @@ impl Rehearsal {
         } else if servers.iter().any(|server| server.starts_with("127.")) {
             servers.push(context.host.identity().to_owned());
         }
+        servers.push(reader.scope().to_owned());
         let plans = Arc::clone(
             locked(&self.by_servers)
                 .entry(servers.join(" "))

@@ -22,7 +22,7 @@ pub(super) struct Trial {
     pub(super) fault: Fault,
     /// An index into the baseline's steps.
     pub(super) step: usize,
-    /// How many run at once, from one folder.
+    /// How many run at once. They share a folder and its token file, but no TMPDIR.
     pub(super) runs: usize,
 }
 
@@ -64,7 +64,13 @@ impl Trial {
         proxy.plan(self.fault, &baseline.steps[..=self.step]);
         let runs = thread::scope(|scope| {
             let site = &site;
-            let start = |command| scope.spawn(move || site.finish(command, ""));
+            let start = |mut command: Command| {
+                scope.spawn(move || {
+                    let temporary = tempfile::tempdir().unwrap();
+                    command.env("TMPDIR", temporary.path());
+                    site.finish(command, "")
+                })
+            };
             let jobs = Vec::from_iter((0..self.runs).map(|_| start(demo(servers, site, site))));
             Vec::from_iter(jobs.into_iter().map(|job| job.join().unwrap()))
         });

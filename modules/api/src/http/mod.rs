@@ -9,6 +9,7 @@ mod retry;
 mod tls;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use reqwest::{ClientBuilder, IntoUrl, Method, Request, RequestBuilder, Response,
 use tokio::sync::OnceCell;
 
 pub use fault::{Fault, FaultKind};
+pub use proxy::ProxyRules;
 use proxy::{Proxy, Relay};
 pub use reply::{Reply, read_body};
 pub use retry::{Backoff, Duplicate, Repeat, retry, write_once};
@@ -31,10 +33,15 @@ pub struct Options {
     pub verify: bool,
     /// A PEM file, or a folder of them, that replaces the host's trusted certificates.
     pub ca_file: Option<String>,
+    /// The name that the server's certificate must have, in place of the URL's host.
+    pub server_name: Option<String>,
+    /// A Unix socket to connect to, in place of the URL's host and port.
+    pub socket: Option<PathBuf>,
     /// A PEM file, which may hold the key too.
     pub client_cert: Option<String>,
     pub client_key: Option<String>,
     pub use_proxy: bool,
+    pub proxy_rules: ProxyRules,
     /// The longest silence: while connecting, or between two reads. To limit a whole
     /// request, use [`RequestBuilder::timeout`] as well.
     pub timeout: Duration,
@@ -45,9 +52,12 @@ impl Default for Options {
         Self {
             verify: true,
             ca_file: None,
+            server_name: None,
+            socket: None,
             client_cert: None,
             client_key: None,
             use_proxy: true,
+            proxy_rules: ProxyRules::Python,
             timeout: Duration::from_secs(60),
         }
     }
@@ -115,6 +125,7 @@ impl Client {
     async fn execute(&self, request: Request) -> Result<Response, Fault> {
         let url = request.url().clone();
         let (client, route) = self.client_for(&url).await?;
+        let request = tls::with_server_name(request, &self.options)?;
         match client.execute(request).await {
             Ok(response) => Ok(response),
             Err(error) if route == Route::Direct || error.is_timeout() => {
@@ -129,12 +140,7 @@ impl Client {
     }
 
     async fn client_for(&self, url: &Url) -> Result<(reqwest::Client, Route)> {
-        let proxy = match self.options.use_proxy {
-            true => Proxy::for_url(url, &*self.host.environment().await?, &self.run.secrets)?,
-            false => None,
-        };
-        let (address, port) = address_of(proxy.as_ref().map_or(url, Proxy::url))?;
-        let route = self.host.route(&address, port).await?;
+        let (route, proxy) = self.route_to(url).await?;
         let key = Key {
             host: self.host.identity().to_owned(),
             origin: url.origin().ascii_serialization(),
@@ -156,6 +162,31 @@ impl Client {
         Ok((connected.client.clone(), route))
     }
 
+    async fn route_to(&self, url: &Url) -> Result<(Route, Option<Proxy>)> {
+        if let Some(socket) = &self.options.socket {
+            if self.host.is_local() {
+                return Ok((Route::Socket(socket.clone()), None));
+            }
+            let message = format!(
+                "cannot reach {}: it is a Unix socket on a remote host",
+                socket.display()
+            );
+            return Err(Failure::new(message).remedy("give the server's `host` and `port`"));
+        }
+        let mut proxy = None;
+        if self.options.use_proxy {
+            let environment = self.host.environment().await?;
+            proxy = Proxy::for_url(
+                url,
+                self.options.proxy_rules,
+                &environment,
+                &self.run.secrets,
+            )?;
+        }
+        let (address, port) = address_of(proxy.as_ref().map_or(url, Proxy::url))?;
+        Ok((self.host.route(&address, port).await?, proxy))
+    }
+
     async fn connect(&self, url: &Url, route: &Route, proxy: Option<Proxy>) -> Result<Connected> {
         let patience = self.options.timeout;
         let mut builder = bare()
@@ -163,6 +194,9 @@ impl Client {
             .read_timeout(patience);
         if url.scheme() == "https" {
             builder = tls::configure(builder, &self.options, &*self.host).await?;
+            if self.options.server_name.is_some() {
+                builder = tls::dialling(builder, address_of(url)?.0, proxy.is_some())?;
+            }
         }
         let mut relay = None;
         builder = match (route, proxy) {
@@ -188,6 +222,8 @@ fn bare() -> ClientBuilder {
         .no_proxy()
         .tls_built_in_root_certs(false)
         .redirect(reqwest::redirect::Policy::none())
+        // HTTP/2 turns a TLS error into text, so that it would pass for a lost answer.
+        .http1_only()
         .http1_title_case_headers()
         // Shorter than servers keep an idle connection, so that a write never meets a closing one.
         .pool_idle_timeout(Duration::from_secs(2))

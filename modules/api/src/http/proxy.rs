@@ -1,6 +1,7 @@
 //! The proxy variables of the task's host.
 
 use std::io;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
@@ -14,6 +15,14 @@ use crate::{Failure, Result, Secrets};
 
 const LONGEST_LINE: u64 = 64 * 1024;
 
+/// Whose reading of the proxy variables to follow: that of the tool which users know for a server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum ProxyRules {
+    Python,
+    /// Loopback is never proxied, `all_proxy` is ignored, and names in capitals come first.
+    Go,
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Proxy {
     url: Url,
@@ -23,17 +32,24 @@ pub(super) struct Proxy {
 impl Proxy {
     pub(super) fn for_url(
         url: &Url,
+        rules: ProxyRules,
         environment: &Environment,
         secrets: &Secrets,
     ) -> Result<Option<Self>> {
         let variable = |name: &str| {
-            let value = environment
-                .get(name)
-                .or_else(|| environment.get(&name.to_uppercase()));
+            let (lower, upper) = (environment.get(name), environment.get(&name.to_uppercase()));
+            let value = match rules {
+                ProxyRules::Python => lower.or(upper),
+                ProxyRules::Go => upper.filter(|value| !value.is_empty()).or(lower),
+            };
             value.map(String::as_str).filter(|value| !value.is_empty())
         };
-        let Some(setting) = variable(&format!("{}_proxy", url.scheme())).or(variable("all_proxy"))
-        else {
+        let for_scheme = variable(&format!("{}_proxy", url.scheme()));
+        let setting = match rules {
+            ProxyRules::Python => for_scheme.or(variable("all_proxy")),
+            ProxyRules::Go => for_scheme.filter(|_| !is_loopback(url)),
+        };
+        let Some(setting) = setting else {
             return Ok(None);
         };
         if let Some(password) = Url::parse(setting).ok().as_ref().and_then(Url::password) {
@@ -69,6 +85,14 @@ impl Proxy {
             .iter()
             .cloned()
             .fold(proxy, reqwest::Proxy::custom_http_auth))
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    match host.parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host.trim_end_matches('.') == "localhost",
     }
 }
 

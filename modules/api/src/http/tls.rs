@@ -1,6 +1,10 @@
 //! Certificates, read from the task's host.
 
-use reqwest::{Certificate, ClientBuilder, Identity};
+use std::sync::Arc;
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::HOST;
+use reqwest::{Certificate, ClientBuilder, Identity, Request};
 
 use super::Options;
 use crate::host::Script;
@@ -30,6 +34,55 @@ pub(super) async fn configure(
             .fold(builder, ClientBuilder::add_root_certificate),
         None => builder.tls_built_in_root_certs(true),
     })
+}
+
+/// reqwest checks a certificate against the URL's host. So the server's name goes there, and the
+/// real host into the `Host` header and into [`dialling`].
+pub(super) fn with_server_name(mut request: Request, options: &Options) -> Result<Request> {
+    let url = request.url().clone();
+    let Some(name) = options
+        .server_name
+        .as_deref()
+        .filter(|_| url.scheme() == "https")
+    else {
+        return Ok(request);
+    };
+    let without_port = name.split(':').next();
+    let is_set = request.url_mut().set_host(without_port).is_ok();
+    // An IP address in the URL would be dialled as it is.
+    if !is_set || request.url().domain().is_none() && *request.url() != url {
+        return Err(
+            Failure::new(format!("the TLS server name '{name}' is not a DNS name"))
+                .remedy("give a DNS name that the server's certificate lists"),
+        );
+    }
+    let host = url.authority().parse().ok();
+    request.headers_mut().extend(host.map(|host| (HOST, host)));
+    Ok(request)
+}
+
+/// Has the client connect to `address`, whatever host a URL names.
+pub(super) fn dialling(
+    builder: ClientBuilder,
+    address: String,
+    has_proxy: bool,
+) -> Result<ClientBuilder> {
+    if has_proxy {
+        return Err(
+            Failure::new("a TLS server name cannot be used through a proxy")
+                .remedy(format!("add {address} to no_proxy")),
+        );
+    }
+    Ok(builder.dns_resolver(Arc::new(FixedAddress(address))))
+}
+
+struct FixedAddress(String);
+
+impl Resolve for FixedAddress {
+    fn resolve(&self, _: Name) -> Resolving {
+        let found = tokio::net::lookup_host((self.0.clone(), 0));
+        Box::pin(async move { Ok(Box::new(found.await?) as Addrs) })
+    }
 }
 
 /// `None` stands for the controller's own store.

@@ -26,7 +26,6 @@ use serde::Deserialize;
 pub(crate) use audit::Audit;
 pub(crate) use tools::{Diff, TakeSnapshot};
 pub(crate) use who_can::WhoCan;
-#[allow(unused_imports)]
 pub(crate) use {policy_text::acl_level, rule::Level};
 
 use crate::client::Access;

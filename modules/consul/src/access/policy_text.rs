@@ -208,7 +208,6 @@ impl Rules {
 }
 
 /// The level that a policy's text gives to `acl`. Text that Consul would refuse gives none.
-#[allow(dead_code)]
 pub(crate) fn acl_level(text: &str) -> Option<Level> {
     let parsed = Rules::parse(text, Dialect::default()).ok()?;
     let mut rules = parsed.rules.iter();

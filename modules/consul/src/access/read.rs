@@ -57,14 +57,14 @@ pub(super) async fn snapshot(access: &Access, context: &Context) -> Result<Snaps
 
 async fn objects(kind: Kind, view: &View) -> Result<Vec<Object>> {
     let reader = &view.reader;
-    let listed = reader.list(&Request::to(kind.list_path())).await?;
+    let listed = reader.list_all(kind).await?;
     // The lists leave out a policy's rules, a legacy token's, and an auth method's configuration.
     let complete = |listed: Object| async move {
         if !matches!(kind, Kind::Policy | Kind::AuthMethod) && listed.get("Legacy") != true {
             return Ok(Some(listed));
         }
         let request = Request::below(kind.path(), listed.text(kind.id_field()))?;
-        reader.found(&reader.get(&request).await?)
+        reader.find(kind, &request).await
     };
     let reads = stream::iter(listed)
         .map(complete)

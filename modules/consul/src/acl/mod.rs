@@ -1,6 +1,7 @@
 //! The ACL objects, when two of them mean the same, and what it takes to get from one to another.
 //! Nothing here does I/O.
 
+mod duplicates;
 mod duration;
 pub(crate) mod grants;
 mod object;
@@ -10,6 +11,7 @@ mod sameness;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use duplicates::{is_duplicate, marked_accessor};
 pub(crate) use duration::parse_duration;
 pub(crate) use object::{
     HIDDEN, Object, is_blank, is_built_in, is_secret_key, is_uuid, require_new_id,

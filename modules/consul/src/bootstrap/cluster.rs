@@ -7,7 +7,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use crate::acl::{HIDDEN, Kind, Object};
-use crate::client::{ATTEMPTS, Agent, Backoff, Cause, Miss, Reader, Reply, Request};
+use crate::client::{Agent, Backoff, Cause, Miss, Reader, Reply, Request};
 
 pub(super) const GLOBAL_MANAGEMENT: &str = "00000000-0000-0000-0000-000000000001";
 /// How many times `api_timeout` the one call gets: giving up early loses an old server's token.
@@ -86,13 +86,14 @@ impl<'a> Cluster<'a> {
         // Only a caller with `acl:write` is shown a secret by its accessor.
         let request = Request::below(Kind::Token.path(), token.text("AccessorID"))?;
         let reply = self.reader.acting_as(secret.clone()).get(&request).await?;
-        if reply.is_not_found() {
-            return Ok(Standing::Unknown);
-        }
-        if reply.status == 403 || self.reader.object(&reply)?.text("SecretID") == HIDDEN {
+        if reply.says("Permission denied") {
             return Ok(Standing::Limited);
         }
-        Ok(Standing::Management(token))
+        Ok(match self.reader.found_of(Kind::Token, &reply)? {
+            None => Standing::Unknown,
+            Some(read) if read.text("SecretID") == HIDDEN => Standing::Limited,
+            Some(_) => Standing::Management(token),
+        })
     }
 
     pub(super) async fn call(&self, candidate: Option<&Secret>) -> Result<Answer> {
@@ -119,9 +120,24 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    /// Makes a twin of `issued` whose secret is `candidate`, unless it exists. The accessor is
-    /// ours, so sending this twice makes one token.
+    /// A secondary datacenter would answer the call with "ACL support disabled".
+    pub(super) async fn require_primary(&self) -> Result<()> {
+        let Some(primary) = self.reader.primary().await? else {
+            return Ok(());
+        };
+        let (origin, primary) = (self.reader.origin(), primary.name);
+        Err(Failure::new(format!(
+            "{origin} is in a secondary datacenter, and ACLs are bootstrapped in the primary, `{primary}`"
+        ))
+        .remedy(format!("run this against an agent of `{primary}`: its token serves here too")))
+    }
+
+    /// Makes a copy of `issued` whose secret is `candidate`, unless it exists. Consul files tokens
+    /// by secret, so sending this twice makes one token.
     pub(super) async fn copy_token(&self, issued: &Object, candidate: &Secret) -> Result<()> {
+        if self.reader.token_with(candidate).await?.is_some() {
+            return Ok(());
+        }
         let issuer = self.reader.acting_as(Secret::new(issued.text("SecretID")));
         let request = Request::to(Kind::Token.path()).json(&json!({
             "AccessorID": Uuid::new_v4().to_string(),
@@ -129,38 +145,23 @@ impl<'a> Cluster<'a> {
             "Description": issued.text("Description"),
             "Policies": [{ "ID": GLOBAL_MANAGEMENT }],
         }));
-        let mut failure = None;
-        for _ in 0..=ATTEMPTS {
-            if self.reader.token_with(candidate).await?.is_some() {
-                return Ok(());
-            }
-            match issuer.writer(self.context)?.put(&request).await {
-                Ok(reply) if reply.is_ok() => return Ok(()),
-                Ok(reply) => failure = Some(reply.refusal()),
-                Err(miss) if miss.cause == Cause::Lost => failure = Some(miss.failure),
-                Err(miss) => return Err(miss.failure),
-            }
-        }
-        failure.map_or(Ok(()), Err)
+        issuer
+            .writer(self.context)?
+            .put(&request)
+            .await?
+            .success()
+            .map(drop)
     }
 
     /// A token cannot remove itself, so `caller` does.
     pub(super) async fn remove_token(&self, token: &Object, caller: &Secret) -> Result<()> {
         let caller = self.reader.acting_as(caller.clone());
         let request = Request::below(Kind::Token.path(), token.text("AccessorID"))?;
-        let mut attempts = 1;
-        loop {
-            let failure = match caller.writer(self.context)?.delete(&request).await {
-                Ok(reply) if reply.is_ok() || reply.status == 404 => return Ok(()),
-                Ok(reply) => reply.refusal(),
-                Err(miss) if miss.cause == Cause::Lost => miss.failure,
-                Err(miss) => return Err(miss.failure),
-            };
-            if attempts == ATTEMPTS {
-                return Err(failure);
-            }
-            attempts += 1;
+        let reply = caller.writer(self.context)?.delete(&request).await?;
+        if reply.says("annot find") {
+            return Ok(());
         }
+        reply.success().map(drop)
     }
 }
 

@@ -4,7 +4,7 @@ use gatewright_api::{Failure, Outcome, Result, Secret, Status};
 use serde_json::json;
 
 use super::cluster::GLOBAL_MANAGEMENT;
-use super::token_file::TokenFile;
+use super::token_file::{SideFiles, TokenFile};
 use super::{Machine, Step, reset};
 use crate::acl::Object;
 use crate::rehearsal::{is_planned_token, placeholder, plan_bootstrap};
@@ -114,11 +114,16 @@ impl Machine<'_> {
         .remedy(WAY_TO_RESET)
     }
 
-    /// The failure returns the server's token, which without a token file is the only copy.
+    /// The failure returns the server's token, which without a side file is the only copy.
     pub(super) fn unfinished(&self, failure: Failure, issued: &Object) -> Failure {
-        let remedy = match &self.file {
-            Some(_) => "run this again with the same `token_file`, which finishes the exchange",
-            None => "the task's `result` has the server's token; a `token_file` would keep it",
+        let pending = self.side_files.as_ref().map(SideFiles::pending_path);
+        let remedy = match pending.filter(|path| path.exists()) {
+            Some(path) => format!(
+                "that secret is in {}: run this again, which finishes the exchange",
+                path.display()
+            ),
+            None => "the task's `result` has the server's token; a `token_file` would keep it"
+                .to_owned(),
         };
         failure
             .during("the cluster is bootstrapped, but the server's own secret is still in use")

@@ -12,12 +12,12 @@ mod token_file;
 
 use std::time::{Duration, Instant};
 
-use gatewright_api::{Context, Outcome, Result, Secret};
+use gatewright_api::{Context, Lock, Outcome, Result, Secret, SignalHold};
 
 use crate::acl::Object;
 use crate::client::Agent;
 use cluster::Cluster;
-use token_file::TokenFile;
+use token_file::{SideFiles, TokenFile};
 
 pub(crate) struct Goal {
     pub(crate) agent: Agent,
@@ -58,6 +58,11 @@ struct Machine<'a> {
     context: &'a Context,
     cluster: Cluster<'a>,
     file: Option<TokenFile>,
+    side_files: Option<SideFiles>,
+    /// Guards the side files of a run that has no token file, and so no lock on its folder.
+    turn: Option<Lock>,
+    /// Held from a call that may be granted until the token is safe.
+    signals: Option<SignalHold>,
     candidate: Option<Secret>,
     started: Instant,
     /// How many calls may have been granted without our hearing of it.
@@ -77,7 +82,7 @@ pub(crate) async fn bootstrap(goal: &Goal, context: &Context) -> Result<Outcome>
             Step::AwaitLeader => machine.await_leader().await,
             Step::Resume => machine.resume().await,
             Step::Verify => machine.verify().await,
-            Step::WriteAhead => machine.write_ahead(),
+            Step::WriteAhead => machine.write_ahead().await,
             Step::Call => machine.call().await,
             Step::Adopt(issued) => machine.adopt(issued).await,
             Step::Retire(issued) => machine.retire(&issued).await,

@@ -6,12 +6,14 @@ use gatewright_api::{Context, Failure, Outcome, Result, Secret, Status};
 use uuid::Uuid;
 
 use super::cluster::{Answer, Cluster, Standing};
-use super::token_file::TokenFile;
+use super::token_file::{SideFiles, TokenFile};
 use super::{Goal, Machine, Step, reset};
 use crate::acl::{Object, require_new_id};
 use crate::client::{ATTEMPTS, Backoff, RIVAL_PATIENCE};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// The least time for which an exchange is tried, however short `wait_timeout` is.
+const EXCHANGE_PATIENCE: Duration = Duration::from_secs(10);
 
 impl<'a> Machine<'a> {
     pub(super) async fn start(goal: &'a Goal, context: &'a Context) -> Result<Self> {
@@ -27,7 +29,15 @@ impl<'a> Machine<'a> {
         if let Some(file) = file.as_ref().filter(|_| will_write && !context.is_check()) {
             file.probe()?;
         }
+        let side_files = match (&file, &goal.secret) {
+            (Some(file), _) => Some(file.side_files()),
+            (None, Some(secret)) => SideFiles::of_secret(secret, context).await?,
+            (None, None) => None,
+        };
         Ok(Self {
+            side_files,
+            turn: None,
+            signals: None,
             goal,
             context,
             cluster,
@@ -43,11 +53,18 @@ impl<'a> Machine<'a> {
 
     pub(super) async fn await_leader(&mut self) -> Result<Step> {
         self.cluster.await_leader(self.goal.patience).await?;
+        if let (None, None, Some(files)) = (&self.file, &self.turn, &self.side_files) {
+            let name = files.pending_path().display().to_string();
+            self.turn = Some(self.context.run.lock(&name).await?);
+        }
         Ok(Step::Resume)
     }
 
     pub(super) async fn resume(&mut self) -> Result<Step> {
-        let pending = self.file.as_ref().map(|file| file.pending(self.context));
+        let pending = self
+            .side_files
+            .as_ref()
+            .map(|file| file.pending(self.context));
         let Some(pending) = pending.transpose()?.flatten() else {
             return Ok(Step::Verify);
         };
@@ -66,7 +83,7 @@ impl<'a> Machine<'a> {
     /// is from another cluster.
     async fn discard_pending(&mut self, pending: &Secret) -> Result<Step> {
         let is_finished = matches!(self.standing().await?, Standing::Management(_));
-        if let Some(file) = &self.file {
+        if let Some(file) = &self.side_files {
             if !is_finished {
                 self.outcome.status = Status::Ok;
                 self.outcome.warnings.push(format!(
@@ -95,7 +112,8 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub(super) fn write_ahead(&mut self) -> Result<Step> {
+    pub(super) async fn write_ahead(&mut self) -> Result<Step> {
+        self.cluster.require_primary().await?;
         if self.context.is_check() {
             return Ok(self.predict());
         }
@@ -111,7 +129,10 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) async fn call(&mut self) -> Result<Step> {
-        match self.cluster.call(self.candidate.as_ref()).await? {
+        let signals = self.context.run.hold_signals().await;
+        let answer = self.cluster.call(self.candidate.as_ref()).await?;
+        self.signals = Some(signals).filter(|_| matches!(answer, Answer::Granted(_)));
+        match answer {
             Answer::Granted(token) => Ok(self.granted(token)),
             Answer::Refused(index) => Ok(Step::AwaitRival(index)),
             Answer::NotYet(failure) if self.started.elapsed() > self.goal.patience => {
@@ -135,38 +156,46 @@ impl<'a> Machine<'a> {
         self.outcome.status = Status::Changed;
         let issued = Secret::new(token.text("SecretID"));
         let is_exchange = self.candidate.as_ref().is_some_and(|ours| *ours != issued);
-        if let Some(file) = &self.file {
-            // Without the side file, the best protection is to finish the exchange at once.
-            if is_exchange && let Err(failure) = file.save_pending(&issued) {
-                self.outcome.warnings.push(failure.to_string());
-            }
-            if self.goal.secret.is_none() && !file.is_rewritten() {
-                self.outcome.warnings.push(format!(
-                    "the secret that was already in {} now belongs to this cluster's management \
-                     token: if it is from another cluster, both have the same",
-                    file.name()
-                ));
-            }
+        // Without the side file, the best protection is to finish the exchange at once.
+        if let Some(files) = self.side_files.as_ref().filter(|_| is_exchange)
+            && let Err(failure) = files.save_pending(&issued)
+        {
+            self.outcome.warnings.push(failure.to_string());
         }
-        match is_exchange {
-            true => Step::Adopt(token),
-            false => Step::Done(Some(token)),
+        if let Some(file) = &self.file
+            && self.goal.secret.is_none()
+            && !file.is_rewritten()
+        {
+            self.outcome.warnings.push(format!(
+                "the secret that was already in {} now belongs to this cluster's management \
+                     token: if it is from another cluster, both have the same",
+                file.name()
+            ));
+        }
+        if is_exchange {
+            Step::Adopt(token)
+        } else {
+            Step::Done(Some(token))
         }
     }
 
     pub(super) async fn adopt(&mut self, issued: Object) -> Result<Step> {
         let candidate = self.usable_secret()?;
-        let copied = self.cluster.copy_token(&issued, &candidate).await;
+        let copied = self
+            .persist(|| self.cluster.copy_token(&issued, &candidate))
+            .await;
         copied.map_err(|failure| self.unfinished(failure, &issued))?;
         Ok(Step::Retire(issued))
     }
 
     pub(super) async fn retire(&mut self, issued: &Object) -> Result<Step> {
         let candidate = self.usable_secret()?;
-        let removed = self.cluster.remove_token(issued, &candidate).await;
+        let removed = self
+            .persist(|| self.cluster.remove_token(issued, &candidate))
+            .await;
         removed.map_err(|failure| self.unfinished(failure, issued))?;
-        if let Some(file) = &self.file {
-            file.remove_pending()?;
+        if let Some(files) = &self.side_files {
+            files.remove_pending()?;
         }
         match self.standing().await? {
             Standing::Management(token) => Ok(Step::Done(Some(token))),
@@ -218,6 +247,23 @@ impl<'a> Machine<'a> {
         self.started = Instant::now();
         reset::write(data_dir, index, self.context).await?;
         Ok(Step::Call)
+    }
+
+    /// Tries a step of the exchange through any fault: this run may hold the only token.
+    async fn persist<Attempt: Future<Output = Result<()>>>(
+        &self,
+        attempt: impl Fn() -> Attempt,
+    ) -> Result<()> {
+        let mut backoff = Backoff::new();
+        loop {
+            match attempt().await {
+                Err(failure) if backoff.elapsed() < self.goal.patience.max(EXCHANGE_PATIENCE) => {
+                    let _shown = self.context.waiting(format!("trying again: {failure}"));
+                    backoff.pause().await;
+                }
+                ended => return ended,
+            }
+        }
     }
 
     async fn standing(&self) -> Result<Standing> {

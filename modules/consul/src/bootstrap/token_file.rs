@@ -10,6 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use gatewright_api::{Context, Failure, Lock, Result, Secret, private_file};
+use uuid::Uuid;
 
 use crate::client::tidy_secret;
 
@@ -73,7 +74,7 @@ impl TokenFile {
     /// Proves that a secret can be saved here, on a full disk too.
     pub(super) fn probe(&self) -> Result<()> {
         let attempt = tempfile::tempfile_in(folder_of(&self.path)).and_then(|mut file| {
-            writeln!(file, "{}", uuid::Uuid::nil())?;
+            writeln!(file, "{}", Uuid::nil())?;
             file.sync_all()
         });
         attempt.map_err(|error| unwritable(&self.path, &error))
@@ -85,7 +86,7 @@ impl TokenFile {
             return Ok(());
         }
         if let Some(old) = &self.held {
-            self.kept = Some(self.keep(old)?);
+            self.kept = Some(self.side_files().keep(old)?);
         }
         write(&self.path, secret)?;
         self.is_rewritten = true;
@@ -105,17 +106,52 @@ impl TokenFile {
         self.kept.take().map_or(Ok(()), |kept| remove(&kept))
     }
 
+    pub(super) fn side_files(&self) -> SideFiles {
+        SideFiles(self.path.clone())
+    }
+}
+
+/// The files beside this path.
+pub(super) struct SideFiles(PathBuf);
+
+impl SideFiles {
+    /// For a run with no token file: in the user's state folder, under a name that the secret gives.
+    pub(super) async fn of_secret(secret: &Secret, context: &Context) -> Result<Option<Self>> {
+        let environment = context.controller.environment().await?;
+        let folder = |name| {
+            environment
+                .get(name)
+                .map(Path::new)
+                .filter(|path| path.is_absolute())
+        };
+        let state = folder("XDG_STATE_HOME").map(Path::to_owned);
+        let state = state.or_else(|| Some(folder("HOME")?.join(".local/state")));
+        let digest = Uuid::new_v5(&Uuid::nil(), secret.expose().as_bytes());
+        Ok(state.map(|state| Self(state.join(format!("gatewright/bootstrap-{digest}")))))
+    }
+
+    pub(super) fn pending_path(&self) -> PathBuf {
+        self.beside("pending")
+    }
+
     pub(super) fn pending(&self, context: &Context) -> Result<Option<Secret>> {
-        let path = self.beside("pending");
+        let path = self.pending_path();
+        if !path.exists() {
+            return Ok(None);
+        }
         secret_in(read(&path)?.as_deref(), &path, context)
     }
 
     pub(super) fn save_pending(&self, secret: &Secret) -> Result<()> {
-        write(&self.beside("pending"), secret)
+        make_folder(&self.0).map_err(|error| unwritable(&self.pending_path(), &error))?;
+        write(&self.pending_path(), secret)
     }
 
     pub(super) fn remove_pending(&self) -> Result<()> {
-        remove(&self.beside("pending"))
+        if !self.pending_path().exists() {
+            return Ok(());
+        }
+        remove(&self.pending_path())
     }
 
     /// Saves a secret under the first name that is free, and says which.
@@ -131,8 +167,15 @@ impl TokenFile {
     }
 
     fn beside(&self, ending: &str) -> PathBuf {
-        self.path.with_added_extension(ending)
+        self.0.with_added_extension(ending)
     }
+}
+
+fn make_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder_of(path))
 }
 
 async fn resolve(given: &str, context: &Context) -> Result<PathBuf> {
@@ -157,11 +200,7 @@ fn folder_of(path: &Path) -> &Path {
 /// The folder, because a rename replaces the file, and a lock file would be left lying.
 async fn lock_folder(path: &Path, context: &Context) -> Result<Lock> {
     let open = || {
-        let mut builder = DirBuilder::new();
-        builder
-            .recursive(true)
-            .mode(0o700)
-            .create(folder_of(path))?;
+        make_folder(path)?;
         let folder = fs::canonicalize(folder_of(path))?;
         Ok((File::open(&folder)?, folder.display().to_string()))
     };

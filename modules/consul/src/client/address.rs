@@ -25,7 +25,8 @@ pub(crate) struct Agent {
     pub(crate) scheme: Option<String>,
     /// Whether to verify the agent's certificate. Default: `CONSUL_HTTP_SSL_VERIFY`, else true.
     pub(crate) validate_certs: Option<bool>,
-    /// A PEM file of trusted CAs, on the task's host. Default: `CONSUL_CACERT`.
+    /// A PEM file of trusted CAs, on the task's host. Default: `CONSUL_CACERT`, else the files in
+    /// `CONSUL_CAPATH`.
     pub(crate) ca_path: Option<String>,
     /// A PEM client certificate, on the task's host. Default: `CONSUL_CLIENT_CERT`.
     pub(crate) client_cert: Option<String>,
@@ -51,15 +52,30 @@ struct Parts<'a> {
     scheme: Option<&'a str>,
     host: Option<&'a str>,
     port: Option<u16>,
+    /// What a reverse proxy wants in front of `/v1`.
+    prefix: &'a str,
+    socket: Option<&'a str>,
 }
 
 impl Agent {
-    pub(super) fn url(&self, environment: &Environment) -> Result<Url> {
-        let parts = match variable(environment, "CONSUL_HTTP_ADDR").map(split_address) {
+    /// The parts of `CONSUL_HTTP_ADDR` that the parameters leave in force.
+    fn parts<'a>(&self, environment: &'a Environment) -> Result<Parts<'a>> {
+        let mut parts = match variable(environment, "CONSUL_HTTP_ADDR").map(split_address) {
             Some(Ok(parts)) => parts,
             Some(Err(failure)) if self.host.is_none() => return Err(failure),
             _ => Parts::default(),
         };
+        parts
+            .socket
+            .take_if(|_| self.host.is_some() || self.port.is_some());
+        if self.host.is_some() && self.host.as_deref() != parts.host {
+            (parts.host, parts.prefix) = (None, "");
+        }
+        Ok(parts)
+    }
+
+    pub(super) fn url(&self, environment: &Environment) -> Result<Url> {
+        let parts = self.parts(environment)?;
         let scheme = match &self.scheme {
             Some(scheme) => scheme.trim(),
             None if switch(environment, "CONSUL_HTTP_SSL")? == Some(true) => "https",
@@ -70,11 +86,16 @@ impl Agent {
             return Err(Failure::new(message).parameter("scheme"));
         }
         let host = self.host.as_deref().or(parts.host).unwrap_or("localhost");
-        origin(
-            scheme,
-            host.trim(),
-            self.port.or(parts.port).unwrap_or(8500),
-        )
+        // To the `consul` command, an address without a port has the scheme's.
+        let default_port = match parts.host {
+            None => 8500,
+            Some(_) if scheme.eq_ignore_ascii_case("https") => 443,
+            Some(_) => 80,
+        };
+        let port = self.port.or(parts.port).unwrap_or(default_port);
+        let mut url = origin(scheme, host.trim(), port)?;
+        url.set_path(parts.prefix);
+        Ok(url)
     }
 
     fn timeout(&self, environment: &Environment) -> Result<Duration> {
@@ -103,7 +124,10 @@ impl Agent {
                 Some(verify) => verify,
                 None => switch(environment, "CONSUL_HTTP_SSL_VERIFY")?.unwrap_or(true),
             },
-            ca_file: path(&self.ca_path, "CONSUL_CACERT"),
+            ca_file: path(&self.ca_path, "CONSUL_CACERT").or_else(|| path(&None, "CONSUL_CAPATH")),
+            server_name: path(&None, "CONSUL_TLS_SERVER_NAME"),
+            socket: self.parts(environment)?.socket.map(Into::into),
+            proxy_rules: http::ProxyRules::Go,
             client_cert: path(&self.client_cert, "CONSUL_CLIENT_CERT"),
             client_key: path(&self.client_key, "CONSUL_CLIENT_KEY"),
             timeout: self.timeout(environment)?,
@@ -157,7 +181,7 @@ async fn token_of_environment(context: &Context) -> Result<Secret> {
     Ok(tidy_secret(&saved).unwrap_or_else(|| Secret::new(plain)))
 }
 
-fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a str> {
+pub(super) fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a str> {
     let value = environment.get(name).map(|value| value.trim());
     value.filter(|value| !value.is_empty())
 }
@@ -182,13 +206,21 @@ fn split_address(address: &str) -> Result<Parts<'_>> {
     };
     let (scheme, rest) = match address.split_once("://") {
         Some((scheme, rest)) if is_web_scheme(scheme) => (Some(scheme), rest),
-        Some(("unix", _)) => return Err(unusable("names a Unix socket, which is not supported")),
-        Some(_) => return Err(unusable("has a scheme other than http and https")),
+        Some(("unix", socket)) => {
+            return Ok(Parts {
+                socket: Some(socket),
+                ..Parts::default()
+            });
+        }
+        Some(_) => return Err(unusable("has a scheme other than http, https and unix")),
         None => (None, address),
     };
-    let rest = rest.trim_end_matches('/');
-    if rest.contains(['/', '@']) {
-        return Err(unusable("has a path or a login, which is not supported"));
+    if rest.contains('@') {
+        return Err(unusable("has a login, which belongs in CONSUL_HTTP_AUTH"));
+    }
+    let (rest, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+    if scheme.is_none() && !prefix.is_empty() {
+        return Err(unusable("has a path, and no scheme"));
     }
     let (host, port) = match rest.rsplit_once(':') {
         Some((host, port)) if !rest.ends_with(']') => {
@@ -201,6 +233,8 @@ fn split_address(address: &str) -> Result<Parts<'_>> {
         scheme,
         host: Some(host).filter(|host| !host.is_empty()),
         port,
+        prefix,
+        socket: None,
     })
 }
 
@@ -232,10 +266,11 @@ mod tests {
     fn each_part_of_the_address_has_its_own_default() {
         for (address, expected) in [
             ("", "http://localhost:8500/"),
-            ("a.test", "http://a.test:8500/"),
+            ("a.test", "http://a.test/"),
+            ("https://a.test/consul", "https://a.test/consul"),
             (" HTTPS://a.test:1/\r", "https://a.test:1/"),
             (":1", "http://localhost:1/"),
-            ("[::1]", "http://[::1]:8500/"),
+            ("[::1]", "http://[::1]/"),
             ("[::1]:1", "http://[::1]:1/"),
         ] {
             let found = url(&Agent::default(), &[("CONSUL_HTTP_ADDR", address)]);
@@ -258,13 +293,7 @@ mod tests {
 
     #[test]
     fn an_address_that_cannot_be_used_never_becomes_the_default() {
-        for address in [
-            "unix:///run/consul",
-            "a:b",
-            "a:1/path",
-            "u:p@a:1",
-            "ftp://a",
-        ] {
+        for address in ["a:b", "a:1/path", "u:p@a:1", "ftp://a"] {
             let found = url(&Agent::default(), &[("CONSUL_HTTP_ADDR", address)]);
             assert!(found.is_err(), "{address}");
         }

@@ -3,10 +3,12 @@
 mod address;
 mod reply;
 mod request;
+mod scope;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gatewright_api::{Context, Failure, Result, Secret, Secrets, http};
+use gatewright_api::{Context, Failure, Result, Run, Secret, http};
 use reqwest::header::HeaderValue;
 use reqwest::{Method, Url};
 
@@ -14,7 +16,7 @@ pub(crate) use address::{Access, Agent, tidy_secret};
 pub(crate) use reply::{Cause, Miss, Reply};
 pub(crate) use request::Request;
 
-use crate::acl::Object;
+use crate::acl::{Kind, Object};
 
 /// Long enough for an election.
 const LEADER_PATIENCE: Duration = Duration::from_secs(30);
@@ -28,10 +30,18 @@ pub(crate) const ATTEMPTS: usize = 3;
 #[derive(Clone)]
 pub(crate) struct Reader {
     http: http::Client,
-    origin: Url,
+    /// The agent's URL, with the query that every request has.
+    base: Url,
+    socket: Option<std::path::PathBuf>,
+    host: Arc<str>,
     token: Option<Secret>,
+    /// `CONSUL_HTTP_AUTH`, for a reverse proxy.
+    login: Option<Secret>,
     time_limit: Duration,
-    secrets: Secrets,
+    /// In a federation, whether this datacenter speaks for the local tokens or the global ones.
+    local_tokens: Option<bool>,
+    wants_local_token: bool,
+    run: Arc<Run>,
 }
 
 pub(crate) struct Writer<'a>(&'a Reader);
@@ -39,7 +49,8 @@ pub(crate) struct Writer<'a>(&'a Reader);
 impl Reader {
     pub(crate) async fn open(access: &Access, context: &Context) -> Result<Self> {
         let reader = Self::anonymous(&access.agent, context).await?;
-        Ok(reader.acting_as(access.token(context).await?))
+        let reader = reader.acting_as(access.token(context).await?);
+        reader.scoped(context).await
     }
 
     pub(crate) async fn anonymous(agent: &Agent, context: &Context) -> Result<Self> {
@@ -51,12 +62,21 @@ impl Reader {
         let environment = context.host.environment().await?;
         let mut options = agent.options(&environment)?;
         options.timeout *= times;
+        let login = address::variable(&environment, "CONSUL_HTTP_AUTH");
+        if let Some((_, password)) = login.and_then(|login| login.split_once(':')) {
+            context.run.secrets.conceal(password);
+        }
         Ok(Self {
-            origin: agent.url(&environment)?,
+            base: agent.url(&environment)?,
+            host: context.host.identity().into(),
+            login: login.map(Secret::new),
             http: http::Client::new(context, &options).await?,
             token: None,
             time_limit: options.timeout,
-            secrets: context.run.secrets.clone(),
+            socket: options.socket,
+            local_tokens: None,
+            wants_local_token: false,
+            run: Arc::clone(&context.run),
         })
     }
 
@@ -72,7 +92,20 @@ impl Reader {
     }
 
     pub(crate) fn origin(&self) -> String {
-        self.origin.origin().ascii_serialization()
+        match &self.socket {
+            Some(socket) => format!("unix://{}", socket.display()),
+            None => self.base.origin().ascii_serialization(),
+        }
+    }
+
+    /// What tells one agent and scope from another: `localhost` is a different one on each host.
+    pub(crate) fn key(&self) -> String {
+        format!("{} {} {}", self.host, self.origin(), self.base)
+    }
+
+    /// The namespace and partition, as a query.
+    pub(crate) fn scope(&self) -> &str {
+        self.base.query().unwrap_or_default()
     }
 
     pub(crate) fn writer(&self, context: &Context) -> Result<Writer<'_>> {
@@ -101,7 +134,18 @@ impl Reader {
     /// agent's cache, which would lock the secret out for a while once it exists.
     pub(crate) async fn token_with(&self, secret: &Secret) -> Result<Option<Object>> {
         let holder = self.acting_as(secret.clone());
-        self.found(&holder.get(&Request::to("acl/token/self")).await?)
+        self.found_of(
+            Kind::Token,
+            &holder.get(&Request::to("acl/token/self")).await?,
+        )
+    }
+
+    /// [`Reader::token_with`], from the datacenter that holds the token.
+    pub(crate) async fn token_anywhere(&self, secret: &Secret) -> Result<Option<Object>> {
+        let holder = self.acting_as(secret.clone());
+        holder
+            .find(Kind::Token, &Request::to("acl/token/self"))
+            .await
     }
 
     /// The ACL object in a reply, with its secrets masked from now on.
@@ -116,6 +160,15 @@ impl Reader {
         }
     }
 
+    /// [`Reader::found`], if this datacenter holds the object.
+    pub(crate) fn found_of(&self, kind: Kind, reply: &Reply) -> Result<Option<Object>> {
+        // No release gives a bare 404 for these.
+        if matches!(kind, Kind::Policy | Kind::Token) && reply.is_bare_404() {
+            return Err(reply.refusal());
+        }
+        Ok(self.found(reply)?.filter(|object| self.holds(object)))
+    }
+
     pub(crate) async fn list(&self, request: &Request) -> Result<Vec<Object>> {
         let objects: Option<Vec<Object>> = self.get(request).await?.json()?;
         Ok(objects.unwrap_or_default())
@@ -123,7 +176,7 @@ impl Reader {
 
     fn conceal(&self, object: &Object) {
         for secret in object.secrets() {
-            self.secrets.conceal(secret);
+            self.run.secrets.conceal(secret);
         }
     }
 
@@ -162,11 +215,15 @@ impl Reader {
     async fn send_once(&self, method: Method, request: &Request) -> Result<Reply, Miss> {
         let mut draft = self
             .http
-            .request(method, request.url(&self.origin))
+            .request(method, request.url(&self.base))
             .timeout(self.time_limit)
             .body(request.body.clone());
         if let Some(token) = &self.token {
             draft = draft.header("X-Consul-Token", token_header(token)?);
+        }
+        if let Some(login) = self.login.as_ref().map(Secret::expose) {
+            let (user, password) = login.split_once(':').unwrap_or((login, ""));
+            draft = draft.basic_auth(user, Some(password));
         }
         let response = self.http.send(draft).await?;
         let index = response.headers().get("X-Consul-Index");
@@ -193,6 +250,10 @@ impl Writer<'_> {
 
     pub(crate) async fn put_once(&self, request: &Request) -> Result<Reply, Miss> {
         self.0.send_once(Method::PUT, request).await
+    }
+
+    pub(crate) async fn delete_freely(&self, request: &Request) -> Result<Reply> {
+        Ok(self.0.send(Method::DELETE, request, ATTEMPTS).await?)
     }
 
     pub(crate) async fn delete(&self, request: &Request) -> Result<Reply, Miss> {

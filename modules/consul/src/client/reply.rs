@@ -30,6 +30,15 @@ const INTERRUPTED: [&str; 7] = [
     "raft is already shutdown",
 ];
 
+/// Consul's words in a 404.
+const MISSING: [&str; 5] = [
+    "ACL not found",
+    "does not exist",
+    "annot find",
+    "is unknown",
+    "artition not found",
+];
+
 #[derive(Debug, Clone)]
 pub(crate) struct Reply {
     pub(super) origin: String,
@@ -72,9 +81,16 @@ impl Reply {
         self.status == 404 || self.status == 403 && self.says("ACL not found")
     }
 
-    /// Whether Consul says that there is no such key. The 404 page of some other server does not.
-    pub(crate) fn is_missing_key(&self) -> bool {
-        self.status == 404 && (self.index.is_some() || self.body.is_empty())
+    /// Consul's answer for some missing objects, and some gateways' for a missing route.
+    pub(crate) fn is_bare_404(&self) -> bool {
+        self.status == 404 && self.index.is_none() && self.body.is_empty()
+    }
+
+    /// Whether this is the 404 page of a server in front of Consul.
+    fn is_foreign_404(&self) -> bool {
+        let is_markup = self.words().starts_with(['<', '{']);
+        let is_consuls = !is_markup && MISSING.iter().any(|sign| self.says(sign));
+        self.status == 404 && self.index.is_none() && !self.body.is_empty() && !is_consuls
     }
 
     pub(crate) fn words(&self) -> String {
@@ -131,6 +147,13 @@ impl Reply {
             500 if self.says("Failed to parse ACL rules") => {
                 "correct `rules`: the line and column count from the start of that text"
             }
+            400 if self.says("Enterprise feature") => {
+                "unset CONSUL_NAMESPACE and CONSUL_PARTITION, or give the address of the cluster \
+                 that has them"
+            }
+            404 if self.is_foreign_404() || self.is_bare_404() => {
+                "this may not be Consul's own answer: check the address, and any gateway before it"
+            }
             300..400 => "redirects are not followed: give the agent's own address",
             _ => return None,
         })
@@ -144,6 +167,10 @@ impl Reply {
             500.. if says_any(&NOT_READY) => Cause::NotReady,
             500 if says_any(&INTERRUPTED) => Cause::Lost,
             502..=504 => Cause::Lost,
+            404 if self.is_foreign_404() => {
+                let (cause, failure) = (Cause::Lost, self.refusal());
+                return Err(Miss { cause, failure });
+            }
             _ => return Ok(self),
         };
         let remedy = "check that the cluster has a leader and a quorum of servers, then run again";

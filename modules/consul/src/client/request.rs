@@ -64,9 +64,14 @@ impl Request {
         self.body(body.to_string())
     }
 
-    pub(super) fn url(&self, origin: &Url) -> Url {
-        let mut url = origin.clone();
-        url.set_path(&self.path);
+    /// `base` may have a path and a query of its own.
+    pub(super) fn url(&self, base: &Url) -> Url {
+        let mut url = base.clone();
+        url.set_path(&format!(
+            "{}{}",
+            base.path().trim_end_matches('/'),
+            self.path
+        ));
         if !self.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&self.query);
         }

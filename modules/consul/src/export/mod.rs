@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::acl::{Kind, Object, is_built_in};
 use crate::client::{Access, Agent, Reader, Request};
+use crate::objects::LOCK_POLICY;
 use task::Task;
 
 /// Whatever is linked comes before what links it.
@@ -23,6 +24,7 @@ const ORDER: [Kind; 5] = [
 const HEADING: &str = "\
 # Consul's ACL objects, from `gatewright consul export`. There is no secret here:
 # give the token in CONSUL_HTTP_TOKEN or CONSUL_HTTP_TOKEN_FILE.
+# A token that has been revoked is not made again, unless you give `-e create_tokens=true`.
 - name: Consul ACLs
   hosts: localhost
   gather_facts: false
@@ -87,14 +89,20 @@ impl Module for Export {
 
 async fn read_all(kind: Kind, reader: &Reader, warnings: &mut Vec<String>) -> Result<Vec<Object>> {
     let mut objects = Vec::new();
-    for listed in reader.list(&Request::to(kind.list_path())).await? {
+    for listed in reader.list_all(kind).await? {
         let id = listed.text(kind.id_field());
         match kind {
-            Kind::Policy if is_built_in(id) => {}
+            Kind::Policy if is_built_in(id) || listed.text("Name") == LOCK_POLICY => {}
             // Their lists leave out the rules and the configuration.
             Kind::Policy | Kind::AuthMethod => {
-                let reply = reader.get(&Request::below(kind.path(), id)?).await?;
-                objects.extend(reader.found(&reply)?);
+                let reply = reader
+                    .home(kind)
+                    .await?
+                    .get(&Request::below(kind.path(), id)?)
+                    .await?;
+                if !reply.is_not_found() || reply.is_bare_404() {
+                    objects.push(reader.object(&reply)?);
+                }
             }
             Kind::Token if listed.is_from_login() => {}
             Kind::Token if listed.get("Legacy") == true => warnings.push(format!(

@@ -1,8 +1,9 @@
 //! One object as the task that would make it.
 
+use gatewright_api::Fields;
 use gatewright_data::yaml::export::one_line;
 use jiff::Timestamp;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::yaml;
 use crate::acl::{Kind, Object, PARAMETERS, is_blank};
@@ -38,6 +39,9 @@ impl Task {
             }
             *entry = given.into();
         }
+        for (parameter, empty) in empty_values(kind) {
+            arguments.0.entry(parameter).or_insert(empty);
+        }
         match kind {
             Kind::Token => arguments = arguments.with("expiration_ttl", lifetime(object)),
             Kind::BindingRule => name_rule(&mut arguments, object, siblings),
@@ -72,8 +76,32 @@ impl Task {
         }
         text += &format!("    - name: {}\n", one_line(&self.title));
         text += &format!("      community.general.consul_{module}:\n");
-        text + &yaml::mapping(&self.arguments.0, 8)
+        text += &yaml::mapping(&self.arguments.0, 8);
+        if self.kind == Kind::Token {
+            text += "        create: \"{{ create_tokens | default(false) }}\"\n";
+        }
+        text
     }
+}
+
+/// A parameter that is left out keeps its value, so what is empty must be stated too.
+fn empty_values(kind: Kind) -> Fields {
+    let empty = match kind {
+        Kind::Policy => json!({ "description": "", "rules": "", "valid_datacenters": [] }),
+        Kind::Role => json!({
+            "description": "", "policies": [],
+            "service_identities": [], "node_identities": [], "templated_policies": [],
+        }),
+        Kind::Token => json!({
+            "description": "", "policies": [], "roles": [],
+            "service_identities": [], "node_identities": [], "templated_policies": [],
+        }),
+        Kind::AuthMethod => json!({
+            "description": "", "display_name": "", "max_token_ttl": "", "token_locality": "local",
+        }),
+        Kind::BindingRule => json!({ "description": "", "selector": "", "bind_vars": {} }),
+    };
+    empty.as_object().cloned().unwrap_or_default()
 }
 
 fn renamed(source: &Json, names: &[(&str, &str)]) -> Object {

@@ -5,7 +5,7 @@ mod entry;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use gatewright_api::{Applied, Context, Diff, Outcome, Resource, Result};
+use gatewright_api::{Applied, Context, Diff, Failure, Outcome, Resource, Result};
 use serde_json::Value as Json;
 
 pub(crate) use entry::Entry;
@@ -37,6 +37,8 @@ pub(crate) struct WantedKey {
     /// The server answered `false`, which is final: its reason may be a lock delay, and no read
     /// shows those.
     pub(crate) is_declined: AtomicBool,
+    /// A script has only the exit code to tell it that a lock or a `cas` was lost.
+    pub(crate) is_command: bool,
 }
 
 #[derive(Clone, Default)]
@@ -59,12 +61,16 @@ impl WantedKey {
     async fn read(&self) -> Result<Stored> {
         let reader = &self.view.reader;
         let request = self.request()?.flag("recurse", self.recurse);
-        let reply = reader.get(&request).await?;
+        let mut reply = reader.get(&request).await?;
+        // Consul's own 404 has an index. This may be a gateway's, or one that lost its headers.
+        if reply.is_bare_404() {
+            reply = reader.get(&request).await?;
+        }
         let mut stored = Stored {
             index: reply.index,
             ..Stored::default()
         };
-        if !reply.is_missing_key() {
+        if reply.status != 404 {
             for object in reply.json::<Vec<_>>()? {
                 let entry = Entry::decode(object)?;
                 stored.entries.insert(entry.key.clone(), entry);
@@ -72,7 +78,7 @@ impl WantedKey {
         } else if self.recurse && self.action == Action::Remove {
             // A list hides what the caller may not read, where a single key is refused.
             let single = reader.get(&self.request()?).await?;
-            if !single.is_missing_key() {
+            if single.status != 404 {
                 single.success()?;
             }
         }
@@ -109,6 +115,27 @@ impl WantedKey {
         }
         entry.flags = self.flags.unwrap_or(entry.flags);
         Some(entry)
+    }
+
+    fn require_success(&self, existing: Option<&Entry>, is_allowed: bool) -> Result<()> {
+        let is_refused = !is_allowed || self.entry_after(existing).is_none();
+        let (cause, remedy) = match self.action {
+            Action::Acquire(_) if is_refused => (
+                "the lock was not acquired: another session has or just had it",
+                "try again later",
+            ),
+            Action::Release(_) if is_refused => (
+                "this session does not hold the lock",
+                "check that the session has not ended",
+            ),
+            Action::Remove if existing.is_none() => return Ok(()),
+            Action::Set | Action::Remove if is_refused => (
+                "`cas` does not hold, so nothing was written",
+                "read the key again for its `ModifyIndex`",
+            ),
+            _ => return Ok(()),
+        };
+        Err(Failure::new(cause).remedy(remedy))
     }
 
     fn is_reached(&self, write: &Write, now: &Stored) -> bool {
@@ -177,6 +204,9 @@ impl Resource for WantedKey {
                 .map(Write::Put),
         };
         let is_allowed = cas_holds && !self.is_declined.load(Ordering::Relaxed);
+        if self.is_command {
+            self.require_success(existing, is_allowed)?;
+        }
         Ok(Vec::from_iter(write.filter(|_| is_allowed)))
     }
 

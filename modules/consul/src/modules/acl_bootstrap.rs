@@ -32,6 +32,9 @@ pub(crate) struct Args {
     reset: bool,
     /// The leader's data directory, on the task's host, for `reset`.
     data_dir: Option<String>,
+    /// Not used, as the bootstrap needs none. It is accepted for the sake of `module_defaults`.
+    #[serde(rename = "token")]
+    _token: Option<Secret>,
     #[serde(flatten)]
     agent: Agent,
 }
@@ -61,7 +64,9 @@ impl Module for AclBootstrap {
             "The management token, with its `SecretID`, whenever it is known.",
         )],
         check_mode: CheckMode::Partial,
-        ..super::UNGROUPED
+        // The group's token is often this task's own result.
+        group_parameters: Some(super::CONNECTION.split_at(1).1),
+        ..super::GROUPED
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
@@ -90,6 +95,16 @@ impl Module for AclBootstrap {
                 "not predicted: without `token_file` or `bootstrap_secret`, only the call itself \
                  tells whether the cluster is bootstrapped",
             ));
+        }
+        if !is_keeping && !context.author.keeps_result() {
+            let remedy = if context.is_command() {
+                "give --token-file FILE, or --show-secrets to have it printed"
+            } else {
+                "give `token_file`, or `register` the result"
+            };
+            let message =
+                "Consul hands its first token out only once, and nothing here would keep it";
+            return Err(Failure::new(message).remedy(remedy));
         }
         let goal = Goal {
             agent: args.agent,

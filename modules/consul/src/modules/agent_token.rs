@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use crate::acl::{Object, Presence};
 use crate::client::{Access, Backoff, Reader, Request, tidy_secret};
-use crate::rehearsal::{View, agent_key, is_planned_token};
+use crate::rehearsal::{View, is_planned_token};
 
 /// How long a new token may take to reach the follower that the agent asks.
 const PROPAGATION_PATIENCE: Duration = Duration::from_secs(2);
@@ -127,7 +127,7 @@ impl WantedSlot {
         };
         if self.view.is_blind
             || is_planned_token(secret, context)
-            || self.view.reader.token_with(secret).await?.is_some()
+            || self.view.reader.token_anywhere(secret).await?.is_some()
         {
             return Ok(());
         }
@@ -175,7 +175,7 @@ impl Resource for WantedSlot {
 
     async fn observe(&self, context: &Context) -> Result<Held> {
         let reader = &self.view.reader;
-        let key = (agent_key(reader, context), self.slot.name());
+        let key = (reader.key(), self.slot.name());
         if let Some(planned) = self.view.planned().slots.get(&key) {
             return Ok(Held::Known(planned.clone()));
         }
@@ -205,10 +205,10 @@ impl Resource for WantedSlot {
         let body = json!({ "Token": self.secret.as_ref().map_or("", Secret::expose) });
         let request = |name| Request::below("agent/token", name).map(|path| path.json(&body));
         let mut reply = writer.put_freely(&request(self.slot.name())?).await?;
-        if let Some(name) = self.slot.old_name().filter(|_| reply.status == 404) {
+        if let Some(name) = self.slot.old_name().filter(|_| reply.says("is unknown")) {
             reply = writer.put_freely(&request(name)?).await?;
         }
-        if reply.status == 404 {
+        if reply.says("is unknown") {
             let remedy = "this agent is too old to have such a token: upgrade it";
             return Err(reply.refusal().remedy(remedy).parameter("type"));
         }
@@ -220,8 +220,8 @@ impl Resource for WantedSlot {
         Held::Known(self.secret.clone())
     }
 
-    fn remember(&self, _: &Held, _: &Held, context: &Context) {
-        let key = (agent_key(&self.view.reader, context), self.slot.name());
+    fn remember(&self, _: &Held, _: &Held, _: &Context) {
+        let key = (self.view.reader.key(), self.slot.name());
         self.view.planned().slots.insert(key, self.secret.clone());
     }
 

@@ -67,7 +67,8 @@ gatewright consul kv --key app/ --recurse",
             ),
             ("key", "The key, except on a read."),
         ],
-        ..super::UNGROUPED
+        group_parameters: Some(&super::CONNECTION),
+        ..super::GROUPED
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
@@ -104,6 +105,7 @@ gatewright consul kv --key app/ --recurse",
             retrieve: args.retrieve,
             datacenter: args.datacenter.unwrap_or_default(),
             is_declined: false.into(),
+            is_command: context.is_command(),
             view: View::open(&args.access, context).await?,
         };
         let outcome = reconcile(&wanted, context).await;

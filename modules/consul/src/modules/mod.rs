@@ -25,6 +25,20 @@ const GROUPED: About = About {
     ..UNGROUPED
 };
 
+/// In Ansible the group leaves out the bootstrap and `consul_kv`. Here they take from it the way to
+/// the agent, or else `CONSUL_HTTP_ADDR` could lead them to another cluster than the other tasks.
+const CONNECTION: [&str; 9] = [
+    "token",
+    "host",
+    "port",
+    "scheme",
+    "validate_certs",
+    "ca_path",
+    "client_cert",
+    "client_key",
+    "api_timeout",
+];
+
 const OPERATION: (&str, &str) = ("operation", "When changed: `create`, `update` or `remove`.");
 
 fn duration(parameter: &str, text: Option<String>) -> Result<Option<String>> {

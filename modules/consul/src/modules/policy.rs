@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use gatewright_api::{About, Context, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -59,7 +61,7 @@ gatewright consul policy --name ops --state absent --check --diff"#,
 }
 
 impl Declared for Args {
-    async fn managed(self, _: &Directories, context: &Context) -> Result<Managed> {
+    async fn managed(self, _: &Arc<Directories>, context: &Context) -> Result<Managed> {
         let wanted = Wanted {
             kind: Kind::Policy,
             presence: self.state,

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use gatewright_api::{About, Context, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -59,7 +61,7 @@ impl Module for Role {
 }
 
 impl Declared for Args {
-    async fn managed(self, _: &Directories, context: &Context) -> Result<Managed> {
+    async fn managed(self, _: &Arc<Directories>, context: &Context) -> Result<Managed> {
         let fields = Object::default().with("Description", self.description);
         let wanted = Wanted {
             kind: Kind::Role,

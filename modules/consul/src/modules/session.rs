@@ -88,6 +88,17 @@ gatewright consul session --state list",
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        let is_bare = args.name.is_none() && args.ttl.is_none() && args.checks.is_none();
+        if context.is_command()
+            && matches!(args.state, State::Present)
+            && (is_bare || args.id.is_some())
+        {
+            return Err(
+                Failure::new("this would make a new session, which may not be meant").remedy(
+                    "to make one, give --name or --ttl and no --id; to look, give --state list",
+                ),
+            );
+        }
         let view = View::open(&args.access, context).await?;
         let outcome = match args.state {
             State::Present => create(&args, &view, context).await?,

@@ -1,12 +1,14 @@
+use std::sync::Arc;
+
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::acl::grants::{Grants, Link, links};
-use crate::acl::{Kind, Object, Presence, Wanted, is_uuid, require_new_id};
+use crate::acl::{Kind, Object, Presence, Wanted, is_uuid, marked_accessor, require_new_id};
 use crate::client::{Access, tidy_secret};
-use crate::objects::{Declared, Directories, Locator, Managed, manage, manage_all};
+use crate::objects::{Declared, Directories, IfMissing, Locator, Managed, manage, manage_all};
 use crate::rehearsal::View;
 
 pub(crate) struct Token;
@@ -18,7 +20,7 @@ pub(crate) struct Token;
 pub(crate) struct Args {
     /// The token's public ID, a UUID.
     accessor_id: Option<String>,
-    /// The token's secret, a UUID. It cannot change. Default: Consul makes one.
+    /// The token's secret, a UUID. It cannot change. Default: a random one.
     secret_id: Option<Secret>,
     /// Who or what holds the token.
     description: Option<String>,
@@ -33,6 +35,9 @@ pub(crate) struct Args {
     local: Option<bool>,
     /// How long a new token lives, such as `1h`. An existing one keeps its expiry.
     expiration_ttl: Option<String>,
+    /// Whether to make the token if it does not exist. If not, the task is skipped with a warning.
+    #[schemars(extend("default" = true))]
+    create: bool,
     #[serde(flatten)]
     access: Access,
 }
@@ -72,7 +77,7 @@ impl Module for Token {
 }
 
 impl Declared for Args {
-    async fn managed(self, directories: &Directories, context: &Context) -> Result<Managed> {
+    async fn managed(self, directories: &Arc<Directories>, context: &Context) -> Result<Managed> {
         let accessor = self.accessor_id.map(|id| id.trim().to_owned());
         let accessor = accessor.filter(|id| !id.is_empty());
         if let Some(accessor) = accessor.as_deref().filter(|id| !is_uuid(id)) {
@@ -80,13 +85,17 @@ impl Declared for Args {
         }
         let secret = self.secret_id.as_ref().and_then(tidy_secret);
         let lifetime = super::duration("expiration_ttl", self.expiration_ttl)?;
-        let new_accessor = accessor.clone();
-        let new_accessor = new_accessor.unwrap_or_else(|| Uuid::new_v4().to_string());
+        let description = self.description.clone().filter(|text| !text.is_empty());
+        let new_accessor = match (&accessor, &secret, &description) {
+            (Some(accessor), ..) => accessor.clone(),
+            (None, None, Some(description)) => marked_accessor(description),
+            _ => Uuid::new_v4().to_string(),
+        };
         // An accessor of our own finds the token again when the answer to its creation is lost.
         let fields = Object::default()
             .with("AccessorID", Some(new_accessor.as_str()))
             .with("SecretID", secret.as_ref().map(Secret::expose))
-            .with("Description", self.description.clone())
+            .with("Description", self.description)
             .with("Roles", links("roles", self.roles)?)
             .with("Local", self.local)
             .with("ExpirationTTL", lifetime);
@@ -95,19 +104,31 @@ impl Declared for Args {
             presence: self.state,
             fields: self.grants.add_to(fields)?,
         };
-        let view = View::open(&self.access, context).await?;
-        let directory = directories.of(&view.reader, context);
-        let description = self.description.filter(|text| !text.is_empty());
+        // Typed with nothing for the token to be or do, a command was meant to look.
+        let only_looks = context.is_command() && description.is_none() && !wanted.gives_rights();
         let locator = match (accessor, secret, description) {
             (Some(accessor), ..) => Locator::Id(accessor),
             (None, Some(secret), _) => Locator::Secret(secret),
-            (None, None, Some(description)) => Locator::Description(description, directory.clone()),
+            (None, None, Some(description)) => Locator::Description(description),
             (None, None, None) if self.state == Presence::Absent => {
                 return Err(Failure::new("nothing says which token to remove")
                     .remedy("give its `accessor_id`, `secret_id` or `description`"));
             }
+            (None, None, None) if only_looks => {
+                return Err(Failure::new("nothing says which token is meant").remedy(
+                    "give its --description or --accessor-id; `gatewright consul export` shows them all",
+                ));
+            }
             (None, None, None) => Locator::Nameless(new_accessor),
         };
-        Ok(Managed::new(view, wanted, locator).listed_in(directory))
+        let mut view = View::open(&self.access, context).await?;
+        view.reader = view.reader.wanting_local_token(self.local == Some(true));
+        let mut managed = Managed::new(view, wanted, locator).listed_in(directories);
+        if !self.create && self.state == Presence::Present {
+            managed.if_missing = IfMissing::Skip;
+        } else if only_looks {
+            managed.if_missing = IfMissing::Fail;
+        }
+        Ok(managed)
     }
 }

@@ -11,10 +11,9 @@ use futures_util::future::join_all;
 use gatewright_api::{Context, Outcome, Result};
 use tokio::sync::Semaphore;
 
-use super::{Declared, Directories, Found, Managed};
+use super::{Declared, Directories, Managed};
 use crate::acl::{Change, Kind};
 use crate::locked;
-use crate::rehearsal::agent_key;
 
 /// How many items are on their way to one agent, which allows a client 200 connections.
 const WINDOW: u8 = 32;
@@ -27,7 +26,7 @@ pub(crate) async fn manage_all(
     items: Vec<impl Declared>,
     context: &Context,
 ) -> Vec<Result<Outcome>> {
-    let directories = Directories::for_loop();
+    let directories = Arc::new(Directories::for_loop());
     let mut results = Vec::with_capacity(items.len());
     let mut items = items.into_iter();
     // In check mode, an item may build on what the one before it planned.
@@ -53,7 +52,7 @@ pub(crate) async fn manage_all(
 async fn run_leading(window: &mut Vec<Result<Managed>>, context: &Context) -> Vec<Result<Outcome>> {
     let caller = |item: &Managed| {
         let reader = &item.view.reader;
-        (agent_key(reader, context), reader.token().cloned())
+        (reader.key(), reader.token().cloned())
     };
     let first = window.iter().flatten().next().map(caller);
     let is_alike = |item: &&Result<Managed>| item.iter().all(|item| Some(caller(item)) == first);
@@ -97,18 +96,17 @@ impl Managed {
             change,
             Some(Ok(Some(Change::Update { .. } | Change::Remove { .. })))
         );
-        !alters && self.names(found).into_iter().all(|name| taken.insert(name))
+        !alters && self.names().into_iter().all(|name| taken.insert(name))
     }
 
     /// All that another item could find this one's object by.
-    fn names(&self, found: Option<&Found>) -> HashSet<String> {
+    fn names(&self) -> HashSet<String> {
         let fields: &[_] = match self.wanted.kind {
             Kind::Token => &["AccessorID", "SecretID", "Description"],
             _ => &["Name"],
         };
         let given = fields.iter().map(|field| self.wanted.fields.text(field));
-        let derived = found.and_then(|found| found.free_accessor.as_deref());
-        let names = given.chain(derived).filter(|name| !name.is_empty());
+        let names = given.filter(|name| !name.is_empty());
         names.map(str::to_lowercase).collect()
     }
 }

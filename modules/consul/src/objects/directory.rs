@@ -7,35 +7,32 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use gatewright_api::{Context, Failure, Result, Secret};
-use uuid::Uuid;
+use gatewright_api::{Result, Secret};
+use tokio::sync::{RwLock, RwLockReadGuard};
 
-use super::locator::by_id;
 use crate::acl::{Kind, Object};
 use crate::client::{Reader, Request};
 use crate::locked;
-use crate::rehearsal::{View, agent_key};
 
-/// Part of the format: with another namespace, old and new releases would race to different tokens.
-const NAMESPACE: Uuid = uuid::uuid!("6b0d3f7e-52c4-4c1b-9a57-1f6e0c8d2b94");
 /// The accessor of a token that always exists.
 const ANONYMOUS: &str = "00000000-0000-0000-0000-000000000002";
-/// How many tokens may have been made under one description and then renamed.
-const MOST_RENAMED: usize = 1000;
 
-#[derive(Clone)]
+/// The tokens of one datacenter, as one caller sees them.
+#[derive(Default)]
 pub(crate) struct Directory {
-    listing: Arc<Mutex<Option<Listing>>>,
-    /// Held while a list is fetched, so that those who need it meanwhile share it.
-    fetching: Arc<tokio::sync::Mutex<()>>,
+    listing: Mutex<Option<Listing>>,
+    /// Shared by the writes that are on their way, and exclusive while a list is fetched.
+    turn: RwLock<()>,
     lasts_one_loop: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Directories {
-    by_caller: Mutex<HashMap<(String, Option<Secret>), Directory>>,
+    by_caller: Mutex<HashMap<Caller, Arc<Directory>>>,
     last_one_loop: bool,
 }
+
+type Caller = (String, Option<Secret>);
 
 #[derive(Default)]
 struct Listing {
@@ -55,52 +52,86 @@ impl Directories {
         }
     }
 
-    pub(crate) fn of(&self, reader: &Reader, context: &Context) -> Directory {
-        let caller = (agent_key(reader, context), reader.token().cloned());
+    pub(super) fn of(&self, home: &Reader) -> Arc<Directory> {
         let new = || Directory {
-            listing: Arc::default(),
-            fetching: Arc::default(),
             lasts_one_loop: self.last_one_loop,
+            ..Directory::default()
         };
         let mut by_caller = locked(&self.by_caller);
-        by_caller.entry(caller).or_insert_with(new).clone()
+        let entry = by_caller.entry((home.key(), home.token().cloned()));
+        Arc::clone(entry.or_insert_with(|| Arc::new(new())))
     }
 }
 
 impl Directory {
-    /// The tokens with this description, and the accessor that a new one gets. That is derived from
-    /// the description, so that racing runs make one token between them.
+    /// The tokens that may have this description, and whether one is listed but cannot be read.
     pub(super) async fn search(
         &self,
         description: &str,
-        is_local: bool,
-        view: &View,
-    ) -> Result<(Vec<Object>, String)> {
-        let is_match =
-            |token: &Object| token.text("Description") == description && !token.is_from_login();
-        let first = derived_accessor(description, is_local, 0);
-        let real = match view.is_blind {
-            true => Vec::new(),
-            false => self.read(description, &first, &view.reader).await?,
+        home: &Reader,
+    ) -> Result<(Vec<Object>, bool)> {
+        let request = |accessor: &str| Request::below(Kind::Token.path(), accessor);
+        // Any read of a token also gives the index of them all.
+        let first = self
+            .known(description, 0)
+            .and_then(|mut known| known.pop_first());
+        let (mut tokens, mut index) = (Vec::new(), None);
+        if let Some(accessor) = &first {
+            let reply = home.get(&request(accessor)?).await?;
+            tokens.extend(home.found_of(Kind::Token, &reply)?);
+            // For a missing token, newer servers leave the index out or give their lowest.
+            index = reply.index.filter(|index| *index > 1);
+        }
+        let index = match index {
+            _ if self.lasts_one_loop => 0,
+            Some(index) => index,
+            None => home
+                .get(&request(ANONYMOUS)?)
+                .await?
+                .index
+                .unwrap_or(u64::MAX),
         };
-        let real_or_planned = view.planned().over(Kind::Token, description, real);
-        let is_taken = |token: &Object| token.text("AccessorID") == first;
-        let first_is_taken = real_or_planned.iter().any(is_taken);
-        let mut tokens: Vec<_> = real_or_planned.into_iter().filter(is_match).collect();
-        if !tokens.is_empty() || !first_is_taken {
-            return Ok((tokens, first));
+        let listed = self.accessors(description, index, home).await?;
+        for accessor in listed
+            .iter()
+            .filter(|&listed| Some(listed) != first.as_ref())
+        {
+            tokens.extend(home.found_of(Kind::Token, &home.get(&request(accessor)?).await?)?);
         }
-        for attempt in 1..MOST_RENAMED {
-            let accessor = derived_accessor(description, is_local, attempt);
-            match by_id(Kind::Token, &accessor, view).await? {
-                Some(token) if is_match(&token) => tokens.push(token),
-                Some(_) => continue,
-                None => {}
-            }
-            return Ok((tokens, accessor));
+        let has_unreadable = tokens.len() < listed.len();
+        Ok((tokens, has_unreadable))
+    }
+
+    /// The accessors under a description, from a list that is complete up to `index`.
+    pub(super) async fn accessors(
+        &self,
+        description: &str,
+        index: u64,
+        home: &Reader,
+    ) -> Result<BTreeSet<String>> {
+        if let Some(known) = self.known(description, index) {
+            return Ok(known);
         }
-        let message = format!("{MOST_RENAMED} tokens once had this description");
-        Err(Failure::new(message).remedy("give an `accessor_id`"))
+        // The writes that we have not heard of may be our own, or another task may be listing.
+        let _turn = self.turn.write().await;
+        if let Some(known) = self.known(description, index) {
+            return Ok(known);
+        }
+        let reply = home.get(&Request::to(Kind::Token.list_path())).await?;
+        let mut listing = Listing {
+            index: reply.index.unwrap_or_default(),
+            ..Listing::default()
+        };
+        let tokens: Option<Vec<Object>> = reply.json()?;
+        for token in tokens.iter().flatten().filter(|token| home.holds(token)) {
+            listing.add(token);
+        }
+        Ok(locked(&self.listing).insert(listing).described(description))
+    }
+
+    /// To be held from before a write until it is noted.
+    pub(super) async fn writing(&self) -> RwLockReadGuard<'_, ()> {
+        self.turn.read().await
     }
 
     /// Takes note of a token that this run wrote.
@@ -114,53 +145,15 @@ impl Directory {
         }
     }
 
-    async fn read(&self, description: &str, derived: &str, reader: &Reader) -> Result<Vec<Object>> {
-        let request = |accessor| Request::below(Kind::Token.path(), accessor);
-        let reply = reader.get(&request(derived)?).await?;
-        let mut tokens = Vec::from_iter(reader.found(&reply)?);
-        let index = match reply.index {
-            // For a missing token, newer servers leave the index out or give their lowest.
-            None | Some(..=1) if !self.lasts_one_loop => {
-                reader.get(&request(ANONYMOUS)?).await?.index
-            }
-            index => index,
-        };
-        let listed = {
-            let _turn = self.fetching.lock().await;
-            match self.known(description, index) {
-                Some(listed) => listed,
-                None => self.list(description, reader).await?,
-            }
-        };
-        for accessor in &listed {
-            // The derived one is read again if a rival made it between the two calls above.
-            if !tokens
-                .iter()
-                .any(|read| read.text("AccessorID") == accessor)
-            {
-                tokens.extend(reader.found(&reader.get(&request(accessor)?).await?)?);
-            }
-        }
-        Ok(tokens)
+    /// For a write whose effect is not known.
+    pub(super) fn forget(&self) {
+        *locked(&self.listing) = None;
     }
 
-    fn known(&self, description: &str, index: Option<u64>) -> Option<BTreeSet<String>> {
+    fn known(&self, description: &str, index: u64) -> Option<BTreeSet<String>> {
         let listing = locked(&self.listing);
-        let is_current = |listing: &&Listing| self.lasts_one_loop || index == Some(listing.index);
-        Some(listing.as_ref().filter(is_current)?.described(description))
-    }
-
-    async fn list(&self, description: &str, reader: &Reader) -> Result<BTreeSet<String>> {
-        let reply = reader.get(&Request::to(Kind::Token.list_path())).await?;
-        let mut listing = Listing {
-            index: reply.index.unwrap_or_default(),
-            ..Listing::default()
-        };
-        let tokens: Option<Vec<Object>> = reply.json()?;
-        for token in tokens.iter().flatten() {
-            listing.add(token);
-        }
-        Ok(locked(&self.listing).insert(listing).described(description))
+        let current = listing.as_ref().filter(|listing| listing.index >= index);
+        Some(current?.described(description))
     }
 }
 
@@ -175,22 +168,5 @@ impl Listing {
 
     fn described(&self, description: &str) -> BTreeSet<String> {
         self.accessors.get(description).cloned().unwrap_or_default()
-    }
-}
-
-/// A local token gets another accessor than a global one, which replication may bring along later.
-fn derived_accessor(description: &str, is_local: bool, attempt: usize) -> String {
-    let reach = if is_local { "local" } else { "global" };
-    let name = format!("{reach} {attempt} {description}");
-    Uuid::new_v5(&NAMESPACE, name.as_bytes()).to_string()
-}
-
-#[cfg(test)]
-mod tests {
-    /// The value is from Python's `uuid.uuid5`.
-    #[test]
-    fn a_description_gives_the_same_accessor_in_every_release() {
-        let accessor = super::derived_accessor("backup", false, 0);
-        assert_eq!(accessor, "3fbeef29-7bed-5938-9408-c05b3e38c525");
     }
 }

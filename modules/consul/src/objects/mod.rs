@@ -4,11 +4,12 @@ mod batch;
 mod claims;
 mod directory;
 mod locator;
+mod lockout;
 mod race;
+mod token_lock;
 mod write;
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use gatewright_api::{
     Applied, Context, Diff, Failure, Outcome, Resource, Result, Secret, reconcile,
@@ -16,9 +17,10 @@ use gatewright_api::{
 use serde_json::{Value as Json, json};
 
 pub(crate) use batch::manage_all;
-pub(crate) use directory::{Directories, Directory};
+pub(crate) use directory::Directories;
 use locator::Found;
 pub(crate) use locator::Locator;
+pub(crate) use token_lock::LOCK_POLICY;
 
 use crate::acl::{Change, Kind, Object, Presence, Wanted, grants, is_uuid, render};
 use crate::client::{Access, Reply, Request};
@@ -32,9 +34,17 @@ const NAMELESS: &str = "a token with no `accessor_id`, `secret_id` or `descripti
 pub(crate) trait Declared: Send {
     fn managed(
         self,
-        directories: &Directories,
+        directories: &Arc<Directories>,
         context: &Context,
     ) -> impl Future<Output = Result<Managed>> + Send;
+}
+
+/// What to do when an object that is to be present does not exist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfMissing {
+    Create,
+    Skip,
+    Fail,
 }
 
 pub(crate) struct Managed {
@@ -43,10 +53,8 @@ pub(crate) struct Managed {
     locator: Locator,
     /// The secrets of tokens whose rights another task of this run has set.
     spoken_for: Vec<Json>,
-    /// Whether Consul took our token and a rival's under one accessor.
-    is_doubled: AtomicBool,
-    /// The list that must hear of a token that is written.
-    directory: Option<Directory>,
+    directories: Arc<Directories>,
+    pub(crate) if_missing: IfMissing,
     /// What a batch has read already. It serves as the first observation.
     read_ahead: Mutex<Option<Result<Found>>>,
 }
@@ -71,8 +79,8 @@ impl Managed {
             wanted,
             locator,
             spoken_for: Vec::new(),
-            is_doubled: AtomicBool::new(false),
-            directory: None,
+            directories: Arc::default(),
+            if_missing: IfMissing::Create,
             read_ahead: Mutex::default(),
         }
     }
@@ -90,9 +98,9 @@ impl Managed {
         Ok(Self::new(view, wanted, Locator::Name(name)))
     }
 
-    pub(crate) fn listed_in(self, directory: Directory) -> Self {
+    pub(crate) fn listed_in(self, directories: &Arc<Directories>) -> Self {
         Self {
-            directory: Some(directory),
+            directories: Arc::clone(directories),
             ..self
         }
     }
@@ -112,8 +120,14 @@ impl Managed {
         };
         let mut outcome = reconcile(&*self, context).await?;
         outcome.warnings.extend(dangling);
-        if self.is_doubled.load(Ordering::Relaxed) {
-            outcome = outcome.warn(race::DOUBLED);
+        if self.if_missing == IfMissing::Skip && outcome.fields.get("token") == Some(&Json::Null) {
+            let label = self.locator.label(&self.wanted);
+            let reason = format!("{label} does not exist, and `create` is false");
+            return Ok(self.view.qualify(
+                Outcome::skipped(&reason)
+                    .with("token", Json::Null)
+                    .warn(reason),
+            ));
         }
         if matches!(self.locator, Locator::Nameless(_)) {
             outcome = outcome.warn(NAMELESS);
@@ -122,14 +136,17 @@ impl Managed {
     }
 
     async fn read(&self, context: &Context) -> Result<Found> {
-        let found = self.locator.find(&self.wanted, &self.view).await?;
+        let found = self
+            .locator
+            .find(&self.wanted, &self.directories, &self.view)
+            .await?;
         let was_listed = matches!(
             self.locator,
             Locator::Description(..) | Locator::RuleName { .. } | Locator::RuleId { .. }
         );
         let is_certain = found.object.is_some() || was_listed || self.view.is_blind;
         if !is_certain && !self.will_try_to_create(context) {
-            self.probe_caller().await?.success()?;
+            self.confirm_absence().await?;
         }
         Ok(found)
     }
@@ -161,23 +178,44 @@ impl Managed {
         Ok(warnings)
     }
 
-    /// "Not found" is also the answer to an unknown caller. A list tells which it was, and this
-    /// is the shortest.
-    async fn probe_caller(&self) -> Result<Reply> {
-        let methods = Request::to(Kind::AuthMethod.list_path());
-        let reply = self.view.reader.get(&methods).await?;
-        if reply.status != 500 {
-            return Ok(reply);
+    /// "Not found" is also the answer to an unknown caller, and for a role or an auth method it is
+    /// a bare 404, as a gateway may give too. A list tells which it was.
+    async fn confirm_absence(&self) -> Result<()> {
+        let (kind, reader) = (self.wanted.kind, &self.view.reader);
+        let is_at_stake = kind == Kind::AuthMethod
+            || kind == Kind::Role && self.wanted.presence == Presence::Absent;
+        if !is_at_stake {
+            return self.probe_caller().await?.success().map(drop);
         }
-        // A secondary datacenter has no auth methods unless it replicates tokens.
-        let policies = Request::to(Kind::Policy.list_path());
-        self.view.reader.get(&policies).await
+        let name = self.wanted.fields.text("Name");
+        let mut listed = reader.list_all(kind).await?;
+        listed.retain(|object| object.text("Name").eq_ignore_ascii_case(name));
+        if self.view.planned().over(kind, name, listed).is_empty() {
+            return Ok(());
+        }
+        Err(
+            Failure::new("it is listed, but a moment earlier the answer to reading it was 404")
+                .remedy("check any gateway before Consul, and run again"),
+        )
+    }
+
+    /// The shortest list.
+    async fn probe_caller(&self) -> Result<Reply> {
+        let home = self
+            .view
+            .reader
+            .home_of(self.wanted.kind, &self.wanted.fields)
+            .await?;
+        home.get(&Request::to(Kind::AuthMethod.list_path())).await
     }
 
     /// Whether a write follows that fails by itself, in the same words, if the caller is unknown.
     fn will_try_to_create(&self, context: &Context) -> bool {
         let is_unconditional = matches!(self.wanted.kind, Kind::Policy | Kind::Role | Kind::Token);
-        is_unconditional && self.wanted.presence == Presence::Present && !context.is_check()
+        is_unconditional
+            && self.if_missing == IfMissing::Create
+            && self.wanted.presence == Presence::Present
+            && !context.is_check()
     }
 }
 
@@ -187,10 +225,17 @@ impl Resource for Managed {
 
     async fn observe(&self, context: &Context) -> Result<Found> {
         let read_ahead = locked(&self.read_ahead).take();
-        match read_ahead {
-            Some(found) => found,
-            None => self.read(context).await,
+        let found = match read_ahead {
+            Some(found) => found?,
+            None => self.read(context).await?,
+        };
+        if let Some(before) = &found.object
+            && let Some(change) = self.wanted.plan(Some(before))?
+        {
+            let after = change.pretend(Some(before));
+            lockout::refuse(self.wanted.kind, before, after.as_ref(), &self.view).await?;
         }
+        Ok(found)
     }
 
     fn plan(&self, found: &Found) -> Result<Vec<Change>> {
@@ -199,9 +244,19 @@ impl Resource for Managed {
         }
         let mut change = self.wanted.plan(found.object.as_ref())?;
         if let Some(Change::Create(body)) = &mut change {
-            self.locator.mark(body, found);
+            match self.if_missing {
+                IfMissing::Create => self.locator.mark(body),
+                IfMissing::Skip => return Ok(Vec::new()),
+                IfMissing::Fail => {
+                    return Err(Failure::new("it does not exist")
+                        .remedy("to make it, give its --description or its rights"));
+                }
+            }
         }
-        Ok(Vec::from_iter(change))
+        let removals = found.duplicates.iter().map(|token| Change::Remove {
+            id: token.text("AccessorID").to_owned(),
+        });
+        Ok(removals.chain(change).collect())
     }
 
     async fn apply(
@@ -210,16 +265,15 @@ impl Resource for Managed {
         found: Found,
         context: &Context,
     ) -> Result<Applied<Found>> {
-        let applied = self.write(change, &found, context).await?;
-        if let (Some(directory), Applied::Done(written)) = (&self.directory, &applied)
-            && let Some(token) = &written.object
-        {
-            directory.note(token);
-        }
-        Ok(applied)
+        self.write(change, &found, context).await
     }
 
-    fn pretend(&self, change: &Change, found: Found) -> Found {
+    fn pretend(&self, change: &Change, mut found: Found) -> Found {
+        // They are removed first, and in order.
+        if !found.duplicates.is_empty() {
+            found.duplicates.remove(0);
+            return found;
+        }
         let mut object = change.pretend(found.object.as_ref());
         let unknown = match self.wanted.kind {
             Kind::Token => "SecretID",
@@ -233,6 +287,9 @@ impl Resource for Managed {
 
     fn remember(&self, before: &Found, planned: &Found, context: &Context) {
         let kind = self.wanted.kind;
+        for token in &before.duplicates {
+            self.view.planned().remove(kind, token.text("AccessorID"));
+        }
         match (&before.object, &planned.object) {
             (before, Some(object)) => {
                 self.view.planned().put(kind, object);
@@ -250,11 +307,16 @@ impl Resource for Managed {
     }
 
     fn describe(&self, before: &Found, changes: &[Change], after: &Found) -> Outcome {
+        let duplicates = &before.duplicates;
         let (before, after) = (before.object.as_ref(), after.object.as_ref());
         let label = self.locator.label(&self.wanted);
         let key = self.wanted.kind.noun().replace(' ', "_");
-        let outcome = Outcome::ok().with(&key, after.cloned());
-        let Some(change) = changes.last() else {
+        let mut outcome = Outcome::ok().with(&key, after.cloned());
+        outcome.warnings.extend(duplicates.iter().map(|token| {
+            let accessor = token.text("AccessorID");
+            format!("{label}: its duplicate {accessor}, which an interrupted run made and never handed out, is removed")
+        }));
+        let Some(change) = changes.last().filter(|_| changes.len() > duplicates.len()) else {
             let state = after.map_or("absent", |_| "up to date");
             return outcome.summary(summary(&label, state, after));
         };

@@ -1,76 +1,93 @@
-//! Two creations that Consul does not keep apart by itself.
+//! Creations that Consul does not keep apart by itself.
 //!
-//! It takes the same binding rule twice. And it checks that an accessor is free before the write
-//! enters its log, but files tokens by secret: two creations in the same moment leave two tokens
-//! with one accessor, of which only the later can ever be read or removed.
+//! It takes any number of tokens under one description, and of rules that are alike. So a run looks
+//! again after it has made one, and withdraws its own if another is older.
 
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
 
-use gatewright_api::{Context, Lock, Result};
+use gatewright_api::{Context, Result};
 use uuid::Uuid;
 
 use super::locator::{by_id, rules_of};
+use super::token_lock::TokenLock;
 use super::{Locator, Managed};
 use crate::acl::{Change, Kind, Object};
-use crate::client::Request;
-
-pub(super) const DOUBLED: &str = "another controller made this token in the same moment, and \
-                                  Consul kept both under one accessor; the other's is returned, \
-                                  and the secret of ours, which cannot be removed, is discarded";
+use crate::client::{Reader, Request};
 
 impl Managed {
-    /// Makes the creation of a token safe: with a secret of our own, a request that is sent twice
-    /// writes one token, and with the lock, this controller's runs take turns.
+    /// Makes the creation of a token safe. With a secret of our own, a request that is sent twice
+    /// writes one token. Under an accessor that the task gives, runs take turns.
     pub(super) async fn guard_token_creation(
         &self,
         change: &mut Change,
         context: &Context,
-    ) -> Result<Option<Lock>> {
+    ) -> Result<Option<Arc<TokenLock>>> {
         let (Kind::Token, Change::Create(token)) = (self.wanted.kind, change) else {
             return Ok(None);
         };
-        if !token.has("SecretID") {
-            let secret = Uuid::new_v4().to_string();
-            context.run.secrets.conceal(&secret);
-            token.set("SecretID", secret);
+        if token.has("SecretID") {
+            return Ok(None);
         }
-        // By its first digits, as each name leaves a lock file behind.
-        let digits = token.text("AccessorID").get(..2).unwrap_or_default();
-        let name = format!("Consul's tokens that start with {}", digits.to_lowercase());
-        context.run.lock(&name).await.map(Some)
+        let secret = Uuid::new_v4().to_string();
+        context.run.secrets.conceal(&secret);
+        token.set("SecretID", secret);
+        let Locator::Id(accessor) = &self.locator else {
+            return Ok(None);
+        };
+        TokenLock::acquire(accessor, &self.view.reader, context)
+            .await
+            .map(Some)
     }
 
     /// Whether what we have just made stands, or another controller's does.
-    pub(super) async fn won_race(&self, ours: &Object, context: &Context) -> Result<bool> {
-        match (self.wanted.kind, &self.locator) {
-            (Kind::Token, _) => {
-                let filed = by_id(Kind::Token, ours.text("AccessorID"), &self.view).await?;
-                let is_doubled =
-                    filed.is_some_and(|filed| filed.get("SecretID") != ours.get("SecretID"));
-                self.is_doubled.fetch_or(is_doubled, Ordering::Relaxed);
-                Ok(!is_doubled)
-            }
-            (_, Locator::RuleName { method, .. } | Locator::RuleId { method, .. }) => {
-                self.keep_rule_if_first(method, ours, context).await
-            }
-            _ => Ok(true),
-        }
-    }
-
-    async fn keep_rule_if_first(
+    pub(super) async fn won_race(
         &self,
-        method: &str,
         ours: &Object,
+        home: &Reader,
         context: &Context,
     ) -> Result<bool> {
-        let rules = rules_of(method, &self.view).await?;
-        let twins = self.locator.matching_rules(&self.wanted, rules);
-        let is_older = |rule: &Object| rule.number("CreateIndex") < ours.number("CreateIndex");
-        if !twins.iter().any(is_older) {
+        let rivals = match &self.locator {
+            Locator::Id(accessor) if self.wanted.fields.has("SecretID") => {
+                let filed = by_id(Kind::Token, accessor, &self.view).await?;
+                return Ok(filed.is_none_or(|filed| filed.get("SecretID") == ours.get("SecretID")));
+            }
+            Locator::Description(description) => self.namesakes(description, ours, home).await?,
+            Locator::RuleName { method, .. } | Locator::RuleId { method, .. } => {
+                let rules = rules_of(method, &self.view).await?;
+                self.locator.matching_rules(&self.wanted, rules)
+            }
+            _ => return Ok(true),
+        };
+        let is_older = |rival: &Object| rival.number("CreateIndex") < ours.number("CreateIndex");
+        if !rivals.iter().any(is_older) {
             return Ok(true);
         }
-        let request = Request::below(Kind::BindingRule.path(), ours.text("ID"))?;
-        let writer = self.view.reader.writer(context)?;
-        writer.delete(&request).await?.success().map(|_| false)
+        let kind = self.wanted.kind;
+        let request = Request::below(kind.path(), ours.text(kind.id_field()))?;
+        let reply = home.writer(context)?.delete_freely(&request).await?;
+        if !reply.says("annot find") {
+            reply.success()?;
+        }
+        Ok(false)
+    }
+
+    /// The other tokens that had this description when ours was made.
+    async fn namesakes(
+        &self,
+        description: &str,
+        ours: &Object,
+        home: &Reader,
+    ) -> Result<Vec<Object>> {
+        let directory = self.directories.of(home);
+        let mut accessors = directory
+            .accessors(description, ours.number("CreateIndex"), home)
+            .await?;
+        accessors.remove(ours.text("AccessorID"));
+        let mut tokens = Vec::new();
+        for accessor in accessors {
+            tokens.extend(by_id(Kind::Token, &accessor, &self.view).await?);
+        }
+        tokens.retain(|token| token.text("Description") == description);
+        Ok(tokens)
     }
 }

@@ -5,7 +5,7 @@ use gatewright_api::{Applied, Context, Failure, Outcome, Resource, Result};
 use super::Managed;
 use super::locator::Found;
 use crate::acl::{Change, Kind, Object};
-use crate::client::{ATTEMPTS, Cause, Miss, Reply, Request};
+use crate::client::{ATTEMPTS, Cause, Miss, Reader, Reply, Request};
 
 /// Why a write may not have done its work.
 enum Doubt {
@@ -24,18 +24,39 @@ impl Managed {
         context: &Context,
     ) -> Result<Applied<Found>> {
         let mut change = change.clone();
-        let _turn = self.guard_token_creation(&mut change, context).await?;
+        let lock = self.guard_token_creation(&mut change, context).await?;
+        let applied = self.write_once(&change, before, context).await;
+        let Some(lock) = lock else {
+            return applied;
+        };
+        let released = lock.release(context).await;
+        let applied = applied?;
+        let done = Outcome::changed_if(matches!(applied, Applied::Done(_)));
+        released
+            .map(|()| applied)
+            .map_err(|failure| failure.after(done))
+    }
+
+    async fn write_once(
+        &self,
+        change: &Change,
+        before: &Found,
+        context: &Context,
+    ) -> Result<Applied<Found>> {
+        let subject = before.object.as_ref().unwrap_or(&self.wanted.fields);
+        let home = self.view.reader.home_of(self.wanted.kind, subject).await?;
         // A rule has no key that would stop a first request, if that is still on its way.
         let is_repeatable =
             self.wanted.kind != Kind::BindingRule || !matches!(change, Change::Create(_));
         let mut attempts = 1;
         loop {
-            let doubt = match self.send(&change, context).await? {
-                Ok(object) => return self.accept(&change, object, context).await,
+            let doubt = match self.send_and_note(change, &home, context).await? {
+                Ok(None) => return Ok(Applied::Done(self.pretend(change, before.clone()))),
+                Ok(Some(object)) => return self.accept(change, object, &home, context).await,
                 Err(doubt) => doubt,
             };
             let (Doubt::Conflict(failure) | Doubt::Error(failure) | Doubt::Lost(failure)) = &doubt;
-            let now = match (self.observe(context).await, &doubt) {
+            let now = match (self.read(context).await, &doubt) {
                 (Ok(now), _) => now,
                 // A conflict is no fault by itself, so what stopped the read is the cause.
                 (Err(cause), Doubt::Conflict(_)) => return Err(cause),
@@ -56,12 +77,34 @@ impl Managed {
         }
     }
 
+    /// Keeps the list of tokens up to date.
+    async fn send_and_note(
+        &self,
+        change: &Change,
+        home: &Reader,
+        context: &Context,
+    ) -> Result<Result<Option<Object>, Doubt>> {
+        if self.wanted.kind != Kind::Token {
+            return self.send(change, home, context).await;
+        }
+        let directory = self.directories.of(home);
+        let _writing = directory.writing().await;
+        let sent = self.send(change, home, context).await?;
+        match &sent {
+            Ok(Some(token)) => directory.note(token),
+            Ok(None) => {}
+            Err(_) => directory.forget(),
+        }
+        Ok(sent)
+    }
+
     async fn send(
         &self,
         change: &Change,
+        home: &Reader,
         context: &Context,
     ) -> Result<Result<Option<Object>, Doubt>> {
-        let writer = self.view.reader.writer(context)?;
+        let writer = home.writer(context)?;
         let path = self.wanted.kind.path();
         let sent = match change {
             Change::Create(body) => {
@@ -78,7 +121,8 @@ impl Managed {
         Ok(match sent {
             Ok(reply) if is_removal && reply.is_ok() => Ok(None),
             // Newer servers give this 404 also to a caller who was revoked a moment ago.
-            Ok(reply) if is_removal && reply.status == 404 => match self.probe_caller().await? {
+            Ok(reply) if is_removal && reply.says("annot find") => match self.probe_caller().await?
+            {
                 denial if denial.status == 403 => return Err(denial.refusal()),
                 _ => Ok(None),
             },
@@ -100,18 +144,19 @@ impl Managed {
     async fn accept(
         &self,
         change: &Change,
-        object: Option<Object>,
+        object: Object,
+        home: &Reader,
         context: &Context,
     ) -> Result<Applied<Found>> {
-        if let (Change::Create(_), Some(ours)) = (change, &object) {
-            let won = self.won_race(ours, context).await;
+        if let Change::Create(_) = change {
+            let won = self.won_race(&object, home, context).await;
             if !won.map_err(|failure| failure.after(Outcome::changed()))? {
                 return Ok(Applied::Overtaken);
             }
         }
         Ok(Applied::Done(Found {
-            object,
-            free_accessor: None,
+            object: Some(object),
+            duplicates: Vec::new(),
         }))
     }
 }

@@ -44,6 +44,7 @@ impl Exchange {
             use_proxy: true,
             // Each request carries its own, shorter limit.
             timeout: Settings::LONGEST_TIMEOUT,
+            ..http::Options::default()
         };
         Ok(Self {
             client: http::Client::new(context, &options).await?,

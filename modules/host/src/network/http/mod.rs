@@ -239,6 +239,7 @@ impl<'a> Session<'a> {
             client_key: self.settings.client_key.clone(),
             use_proxy: self.settings.use_proxy,
             timeout: self.timeout,
+            ..Options::default()
         };
         let client = Client::new(self.context, &options).await?;
         let mut headers = request.headers.clone();
