@@ -55,7 +55,7 @@ async fn with_mirror(is_tampered: bool) -> (Scratch, MockServer) {
         .write("bin/.keep", "");
     run(&scratch, &["zip", "release.zip", "consul"]).succeeds();
     let sum = run(&scratch, &["sha256sum", "release.zip"]).stdout;
-    let line = |processor| sum.replace("release", &format!("consul_1.20.1_linux_{processor}"));
+    let line = |processor| sum.replace("release", &format!("consul_1.7.3_linux_{processor}"));
     let mut archive = std::fs::read(scratch.path("release.zip")).unwrap();
     archive.extend(is_tampered.then_some(0));
     let mirror = MockServer::start().await;
@@ -64,7 +64,7 @@ async fn with_mirror(is_tampered: bool) -> (Scratch, MockServer) {
         ("SHA256SUMS", sums.into_bytes()),
         (r"linux_\w+\.zip", archive),
     ] {
-        Mock::given(path_regex(format!("^/consul/1.20.1/consul_1.20.1_{name}$")))
+        Mock::given(path_regex(format!("^/consul/1.7.3/consul_1.7.3_{name}$")))
             .respond_with(ResponseTemplate::new(200).set_body_bytes(body))
             .mount(&mirror)
             .await;
