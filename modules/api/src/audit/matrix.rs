@@ -11,6 +11,8 @@ pub struct Matrix {
     /// For each row, its pairs of a column and a cell, as indexes.
     rows: IndexMap<String, Vec<[usize; 2]>>,
     columns: IndexSet<String>,
+    /// Pairs of a column and the wider one that covers it.
+    wider_columns: Vec<[usize; 2]>,
     cells: IndexSet<(String, Tone, Vec<usize>)>,
     rules: IndexSet<String>,
 }
@@ -42,6 +44,7 @@ impl Matrix {
             column_noun,
             rows: IndexMap::new(),
             columns: IndexSet::new(),
+            wider_columns: Vec::new(),
             cells: IndexSet::new(),
             rules: IndexSet::new(),
         }
@@ -58,6 +61,15 @@ impl Matrix {
         row.push([column, cell]);
     }
 
+    /// Has a row with no cell in `column` show its cell of `wider` there, as with a key and a prefix
+    /// of it. Both columns must have a cell already.
+    pub fn fall_back(&mut self, column: &str, wider: &str) {
+        if let [Some(column), Some(wider)] = [column, wider].map(|it| self.columns.get_index_of(it))
+        {
+            self.wider_columns.push([column, wider]);
+        }
+    }
+
     /// What `page.js` reads.
     pub(super) fn to_json(&self) -> String {
         let data = (
@@ -65,6 +77,7 @@ impl Matrix {
             Vec::from_iter(&self.columns),
             Vec::from_iter(&self.cells),
             Vec::from_iter(&self.rules),
+            &self.wider_columns,
         );
         serde_json::to_string(&data).unwrap_or_default()
     }

@@ -4,6 +4,7 @@
 mod diff;
 
 use std::collections::BTreeMap;
+use std::io::IsTerminal;
 
 use gatewright_data::{Error, Origin, Source};
 use serde::Deserialize;
@@ -12,7 +13,7 @@ use serde_json::{Value as Json, json};
 
 pub use diff::{AccessChange, Compared, DiffOptions, Effect, ObjectChange, changed_objects};
 
-use crate::{Context, Failure, Outcome, Result, controller_file};
+use crate::{Context, Failure, Outcome, Result, Waiting, controller_file};
 
 const FORMAT: &str = "gatewright-snapshot";
 const VERSION: u64 = 1;
@@ -149,6 +150,12 @@ impl Snapshot {
         }
         outcome.summary(self.text)
     }
+}
+
+/// Shows on a terminal what is being read, until the guard is dropped. A log needs no such lines.
+pub fn reading(collection: &str, context: &Context) -> Option<Waiting> {
+    let show = || context.waiting(format!("reading the {}", collection.replace('_', " ")));
+    std::io::stderr().is_terminal().then(show)
 }
 
 /// One object on each line, so that version control and error messages can point at it.

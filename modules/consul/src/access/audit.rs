@@ -1,6 +1,6 @@
 //! `consul_audit`: what is wrong with a cluster's ACLs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gatewright_api::audit::{self, Cell, Matrix, Options, Tone};
 use gatewright_api::snapshot::Snapshot;
@@ -14,6 +14,7 @@ use super::records::Surroundings;
 use super::rights::Rights;
 use super::rule::{Level, Resource};
 use super::{QUESTION, Source, checks};
+use crate::acl::is_built_in;
 
 /// Finds tokens with full power, writes that need no token, rule text that Consul ignores, and
 /// objects that nothing uses. It needs `acl = "read"`, and `node` read to check the agents. In a
@@ -98,10 +99,18 @@ pub(super) fn examine(snapshot: &Snapshot) -> Result<(audit::Audit<'_>, Option<C
 
 /// Each token's merged rules in the agent's datacenter. A cell also shows the rules that lost.
 fn matrix(cluster: Option<&Cluster>) -> Matrix {
-    let mut matrix = Matrix::new("Each token's rules", "token", "rule");
+    let mut matrix = Matrix::new("Who can do what", "token", "resource");
     let Some(cluster) = cluster else {
         return matrix;
     };
+    // Each service's rule implies one for its intentions, which doubles the columns.
+    let mut policies = cluster
+        .policies
+        .iter()
+        .filter(|it| !is_built_in(it.id.as_deref().unwrap_or_default()));
+    let with_intentions =
+        policies.any(|it| it.text.rules.iter().any(|rule| rule.intentions.is_some()));
+    let mut scopes = BTreeSet::new();
     for token in &cluster.tokens {
         let mut written: BTreeMap<_, Vec<String>> = BTreeMap::new();
         let rules = token.written_rules();
@@ -113,10 +122,11 @@ fn matrix(cluster: Option<&Cluster>) -> Matrix {
         }
         for (scope, rule) in Rights::of(token, &cluster.datacenter, |_| true).merged {
             let level = rule.setting.level;
+            if scope.resource == Resource::Intention && !with_intentions {
+                continue;
+            }
             let is_sensitive = scope.resource == Resource::Acl || token.accessor_id == ANONYMOUS;
             let tone = match level {
-                // Every service's rule implies this much.
-                Level::Read if scope.resource == Resource::Intention => continue,
                 Level::Write if is_sensitive => Tone::Alert,
                 Level::Deny => Tone::Denied,
                 _ => Tone::Plain,
@@ -124,8 +134,14 @@ fn matrix(cluster: Option<&Cluster>) -> Matrix {
             let rules = written
                 .remove(&scope)
                 .unwrap_or_else(|| vec![rule.to_string()]);
+            scopes.insert(scope);
             let label = level.word().to_owned();
             matrix.add(&token.name, &scope.to_string(), Cell { label, tone, rules });
+        }
+    }
+    for scope in &scopes {
+        if let Some(wider) = scope.and_wider().skip(1).find(|it| scopes.contains(it)) {
+            matrix.fall_back(&scope.to_string(), &wider.to_string());
         }
     }
     matrix

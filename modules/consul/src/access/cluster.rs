@@ -258,7 +258,7 @@ impl<'a> Index<'a> {
         self.link(&record.grants, None, &mut token);
         // Consul skips a link whose role or policy has been deleted.
         let roles = record.roles.iter().flatten();
-        for role in roles.filter_map(|link| self.roles.get(&*link.id)) {
+        for role in roles.filter_map(|link| target(link, &self.roles, |it| &it.name)) {
             self.link(&role.grants, Some(&role.name), &mut token);
         }
         if let Some(rules) = record.rules.as_deref().filter(|it| !it.is_empty()) {
@@ -276,8 +276,8 @@ impl<'a> Index<'a> {
 
     fn link(&self, grants: &Grants, role: Option<&str>, token: &mut Token) {
         let linked = grants.policies.iter().flatten();
-        let stored = linked.filter_map(|link| self.policies.get(&*link.id));
-        let mut policies: Vec<_> = stored.map(|policy| Arc::clone(policy)).collect();
+        let stored = linked.filter_map(|link| target(link, &self.policies, |it| &it.name));
+        let mut policies: Vec<_> = stored.map(Arc::clone).collect();
         policies.extend(
             grants
                 .service_identities
@@ -301,6 +301,18 @@ impl<'a> Index<'a> {
             policy,
         }));
     }
+}
+
+fn target<'a, T>(
+    link: &records::Link,
+    by_id: &HashMap<&str, &'a T>,
+    name: impl Fn(&T) -> &String,
+) -> Option<&'a T> {
+    if link.id.is_empty() {
+        let mut all = by_id.values().copied();
+        return all.find(|it| name(it).eq_ignore_ascii_case(&link.name));
+    }
+    by_id.get(&*link.id).copied()
 }
 
 /// Stored policies by ID, and then the others.

@@ -81,8 +81,11 @@ pub(super) struct Grants {
 
 #[derive(Deserialize)]
 pub(super) struct Link {
-    #[serde(rename = "ID")]
+    #[serde(rename = "ID", default)]
     pub(super) id: String,
+    /// Counts only in a planned link that has no ID yet.
+    #[serde(rename = "Name", default)]
+    pub(super) name: String,
 }
 
 #[derive(Deserialize)]

@@ -79,6 +79,10 @@ gatewright consul who-can --access write --resource acl --snapshot acls.json --j
         ..QUESTION
     };
 
+    fn check(args: &Self) -> Result<Vec<Failure>> {
+        args.question().map(|_| Vec::new())
+    }
+
     async fn run(args: Self, context: &Context) -> Result<Outcome> {
         let question = args.question()?;
         let cluster = Cluster::of(&args.source.snapshot(context).await?)?;
