@@ -69,10 +69,13 @@ impl Subcommand {
 
     fn whole(&self, name: &'static str) -> Command {
         // A flattened group's doc comment would otherwise become the command's description.
-        let command = (self.define)(Command::new(name))
+        let mut command = (self.define)(Command::new(name))
             .about(self.summary)
             .long_about(None)
             .max_term_width(HELP_WIDTH);
+        if self.program.is_some() {
+            command = with_version(command);
+        }
         if self.examples.is_empty() {
             return command;
         }
@@ -150,8 +153,7 @@ pub(super) fn run(words: Vec<OsString>) -> ExitCode {
         if let Some(name) = command.program
             && program.is_some_and(|program| program == name)
         {
-            let version = format!("[core 2.19.0] (gatewright {VERSION})");
-            return command.run(with_version(command.whole(name), version), words);
+            return command.run(command.whole(name), words);
         }
     }
     let named = |name: &OsString| commands.iter().find(|command| name == command.name);
@@ -173,13 +175,13 @@ fn as_lenient_as_ansible(command: Command) -> Command {
 }
 
 /// Packer and Vagrant read the version of Ansible whose language the command speaks.
-fn with_version(command: Command, version: String) -> Command {
+fn with_version(command: Command) -> Command {
     let flag = clap::Arg::new("version")
         .long("version")
         .action(clap::ArgAction::Version)
         .help("Print the version");
     command
-        .version(version)
+        .version(format!("[core 2.19.0] (gatewright {VERSION})"))
         .disable_version_flag(true)
         .arg(flag)
 }

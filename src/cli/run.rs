@@ -110,7 +110,8 @@ impl Args {
             Value::authored(self.args.as_str()).at(Origin::file("-a"))
         };
         let mut task = Map::from_iter([(self.module.as_str(), arguments)]);
-        task.extend([("async", self.background), ("poll", self.poll)]);
+        task.extend(self.background.map(|limit| ("async", limit)));
+        task.extend(self.poll.map(|interval| ("poll", interval)));
         let play = Map::from_iter([
             ("name", Value::from("Ansible Ad-Hoc")),
             ("hosts", self.pattern.as_str().into()),

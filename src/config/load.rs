@@ -66,6 +66,9 @@ impl Settings {
         let strategy = from.choice(&["STRATEGY", "strategy"], &strategies)?;
         override_with(&mut self.strategy, strategy.map(str::to_owned));
         self.task_timeout = seconds(from, &["TASK_TIMEOUT", "task_timeout"])?;
+        let behaviours = [("replace", false), ("merge", true)];
+        let merges = from.choice(&["HASH_BEHAVIOUR", "hash_behaviour"], &behaviours)?;
+        override_with(&mut self.merges_hashes, merges);
         let rules = [
             ("auto", RunOnce::Auto),
             ("first-eligible", RunOnce::FirstEligible),

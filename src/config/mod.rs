@@ -36,6 +36,8 @@ pub(crate) struct Settings {
     pub(crate) run_once: RunOnce,
     pub(crate) force_handlers: bool,
     pub(crate) any_errors_fatal: bool,
+    /// `hash_behaviour = merge`.
+    pub(crate) merges_hashes: bool,
     pub(crate) error_on_missing_handler: bool,
     pub(crate) private_role_vars: bool,
     pub(crate) tags_run: Vec<String>,
@@ -195,6 +197,7 @@ impl Default for Settings {
             run_once: RunOnce::Auto,
             force_handlers: false,
             any_errors_fatal: false,
+            merges_hashes: false,
             error_on_missing_handler: true,
             private_role_vars: false,
             tags_run: Vec::new(),

@@ -7,7 +7,6 @@ use super::sources::{Found, Sources};
 
 /// Each setting's names, and the values under which Ansible does what gatewright does.
 const FIXED: &[(&[&str], &[&str])] = &[
-    (&["HASH_BEHAVIOUR", "hash_behaviour"], &["replace"]),
     (
         &["ERROR_ON_UNDEFINED_VARS", "error_on_undefined_vars"],
         &["true"],

@@ -147,9 +147,9 @@ impl Export<'_> {
     fn host_vars(&self, host: HostId) -> Result<Map, Error> {
         let mut vars = Map::new();
         for layer in self.inventory.try_layers(host)? {
-            vars.overlay(layer);
+            vars.combine(layer, self.inventory.graph.merges_hashes);
         }
-        vars.overlay(&self.extra);
+        vars.combine(&self.extra, self.inventory.graph.merges_hashes);
         Ok(vars)
     }
 
@@ -158,7 +158,7 @@ impl Export<'_> {
         let mut vars = group.vars.as_deref().cloned().unwrap_or_default();
         for folder in self.inventory.folders() {
             for layer in folder.groups.of(&group.name)? {
-                vars.overlay(layer);
+                vars.combine(layer, self.inventory.graph.merges_hashes);
             }
         }
         if group.priority != 1 {

@@ -53,6 +53,8 @@ pub(super) struct Group {
 
 #[derive(Clone, Default)]
 pub(super) struct Graph {
+    /// `hash_behaviour = merge`.
+    pub(super) merges_hashes: bool,
     hosts: Vec<Host>,
     host_ids: HashMap<Arc<str>, HostId>,
     listed: Vec<HostId>,
@@ -238,7 +240,7 @@ impl Graph {
 
     /// Lays variables over a host's own. Hosts that are given the same map share it.
     pub(super) fn set_host_vars(&mut self, host: HostId, vars: &Arc<Map>) {
-        overlay(&mut self.hosts[host.0].vars, vars);
+        overlay(&mut self.hosts[host.0].vars, vars, self.merges_hashes);
     }
 
     pub(super) fn set_group_vars(&mut self, group: GroupId, mut vars: Map) -> Result<(), Error> {
@@ -250,7 +252,7 @@ impl Graph {
                     .at(priority.origin())
             })?;
         }
-        overlay(&mut group.vars, &Arc::new(vars));
+        overlay(&mut group.vars, &Arc::new(vars), self.merges_hashes);
         Ok(())
     }
 
@@ -308,10 +310,10 @@ impl Graph {
     }
 }
 
-fn overlay(held: &mut Option<Arc<Map>>, vars: &Arc<Map>) {
+fn overlay(held: &mut Option<Arc<Map>>, vars: &Arc<Map>, merges: bool) {
     match held {
         _ if vars.is_empty() => {}
-        Some(held) => Arc::make_mut(held).overlay(vars),
+        Some(held) => Arc::make_mut(held).combine(vars, merges),
         None => *held = Some(Arc::clone(vars)),
     }
 }

@@ -60,6 +60,7 @@ impl Inventory {
     }
 
     fn load_into(mut graph: Graph, settings: &Settings, files: &Files) -> Result<Self, Error> {
+        graph.merges_hashes = settings.merges_hashes;
         let mut warnings = Vec::new();
         let mut beside_sources = Vec::new();
         for folder in source::read_all(&mut graph, settings, files, &mut warnings)? {

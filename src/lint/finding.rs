@@ -82,7 +82,7 @@ pub(super) enum Odds {
 pub(super) struct Reach {
     pub(super) odds: Odds,
     /// Those that are not known to hold, the outermost first, up to one that is known not to.
-    conditions: Vec<Arc<str>>,
+    pub(super) conditions: Vec<Arc<str>>,
     /// A failure here goes to a `rescue` that lets the host go on.
     is_rescued: bool,
     /// The task has `ignore_errors`.

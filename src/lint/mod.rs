@@ -4,10 +4,11 @@
 //! decide it, and what depends on facts, results or lookups is left open.
 
 mod candidates;
-mod cloud;
 mod finding;
 mod guests;
 mod includes;
+mod lost_token;
+mod module_check;
 mod parameters;
 mod plugins;
 mod route;
@@ -44,7 +45,7 @@ struct Linter<'w> {
     /// The files that the present play has read in case a template names them.
     guessed: HashSet<String>,
     includes_read: usize,
-    loose_tokens: Vec<cloud::LooseToken>,
+    loose_tokens: Vec<lost_token::LooseToken>,
 }
 
 /// Every finding, in the order of the report.
@@ -79,6 +80,12 @@ pub(crate) fn check(workspace: &Workspace, playbooks: &[PathBuf]) -> Vec<Finding
         }
     }
     linter.findings.into_sorted()
+}
+
+/// Whether `text` has the name of a variable in it.
+fn has_word(text: &str, name: &str) -> bool {
+    let mut words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    words.any(|word| word == name)
 }
 
 impl Linter<'_> {

@@ -5,13 +5,14 @@ use gatewright_data::{Error, Map};
 use super::finding::{Kind, Odds, Reach};
 use super::view::{View, is_known};
 use super::visit::{Call, Visit};
-use super::{Linter, parameters, templates};
+use super::{Linter, has_word, module_check, parameters, templates};
 use crate::files;
 use crate::playbook::{Action, Control, Task, one_or_many, python_module_refusal};
 
 impl Linter<'_> {
     pub(super) fn check_action(&mut self, visit: &Visit<'_>, call: &Call) {
         let (task, reach) = (visit.task, &visit.reach);
+        let arguments = self.unguarded_arguments(visit, call);
         let mut add = |kind, error: Error| self.findings.add(kind, error.at(&task.origin), reach);
         if let Some(error) = &task.arguments.fault {
             add(Kind::Parameter, error.clone());
@@ -32,7 +33,16 @@ impl Linter<'_> {
             Action::Control(control, _) if control.is_open() => {}
             Action::Module(entry) | Action::Control(_, entry) => {
                 let (name, spec) = (entry.about.name, entry.spec());
-                for fault in parameters::faults(name, spec, &call.arguments, call.is_complete) {
+                let faults = parameters::faults(name, spec, &arguments, call.is_complete);
+                // The runner's own actions read some of their arguments in their own way.
+                if faults.is_empty() && call.is_complete && call.action.control().is_none() {
+                    for (kind, error) in module_check::findings(entry, &arguments) {
+                        if kind == Kind::Parameter || reach.odds > Odds::Never {
+                            add(kind, error);
+                        }
+                    }
+                }
+                for fault in faults {
                     add(Kind::Parameter, fault);
                 }
                 if !call.is_complete {
@@ -43,6 +53,24 @@ impl Linter<'_> {
             Action::Templated(name) => self.findings.unchecked("the module", name.origin(), reach),
             Action::Meta(_) => {}
         }
+    }
+
+    /// The call's arguments, with those left unknown that read a variable which one of the task's
+    /// conditions tests: `when: path is not none` keeps a null `path` from the module.
+    fn unguarded_arguments(&mut self, visit: &Visit<'_>, call: &Call) -> Map {
+        let mut arguments = call.arguments.clone();
+        let conditions = visit.open_conditions();
+        if conditions.is_empty() {
+            return arguments;
+        }
+        let unreached = visit.reach.then(Odds::Never, "the argument is rendered");
+        for (key, written) in visit.task.arguments.written() {
+            let read = self.check_value(&written, &visit.view, &unreached);
+            if read.iter().any(|name| has_word(&conditions, name)) {
+                arguments.insert(key, written);
+            }
+        }
+        arguments
     }
 
     /// Checks the templates of the task's keywords.

@@ -113,6 +113,15 @@ impl Visit<'_> {
         tested.take(count).fold(start, next)
     }
 
+    /// The text of the conditions on the way here that are not known to hold.
+    pub(super) fn open_conditions(&self) -> String {
+        let own = self.task.keywords.when.iter().zip(&self.verdicts);
+        let own = own.filter(|(_, holds)| **holds != Ok(true));
+        let mut texts: Vec<_> = own.map(|(condition, _)| condition.to_string()).collect();
+        texts.extend(self.guest.reach.conditions.iter().map(ToString::to_string));
+        texts.join(" ")
+    }
+
     /// Whether a keyword such as `run_once` is on.
     pub(super) fn switch(&self, keyword: Keyword) -> Guess<bool> {
         let written = self.task.keywords.values(keyword).next();

@@ -104,7 +104,7 @@ impl Linter<'_> {
             self.check_action(visit, &call);
             self.check_keywords(visit);
             let variables = self.check_arguments(visit, &call);
-            self.check_cloud(visit, &call, &variables);
+            self.check_tokens(visit, &call, &variables);
             if matches!(call.action, Action::Module(_) | Action::Library(_)) {
                 self.check_route(visit);
             }

@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use gatewright_api::{About, CheckMode, Entry};
+use gatewright_api::{About, CheckMode, Entry, Property};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -85,6 +85,7 @@ trait Declared: JsonSchema + serde::de::DeserializeOwned {
     const SUMMARY: &str;
     const EXAMPLES: &str;
     const FREE_FORM: Option<&str> = None;
+    const PROPERTIES: &[Property] = &[];
 }
 
 fn declare<Args: Declared>(name: &'static str) -> Entry {
@@ -93,6 +94,7 @@ fn declare<Args: Declared>(name: &'static str) -> Entry {
         summary: Args::SUMMARY,
         examples: Args::EXAMPLES,
         free_form: Args::FREE_FORM,
+        properties: Args::PROPERTIES,
         check_mode: CheckMode::Reads,
         ..About::BUILTIN
     })
@@ -113,6 +115,7 @@ struct AddHost {
 impl Declared for AddHost {
     const SUMMARY: &str = "Add a host to the inventory in memory";
     const EXAMPLES: &str = "- add_host: {name: vm1, groups: fresh}\n";
+    const PROPERTIES: &[Property] = &[Property::RunsOnce];
 }
 
 /// Fails unless every condition holds.
@@ -354,6 +357,8 @@ struct ValidateArgumentSpec {
     argument_spec: serde_json::Map<String, Json>,
     /// Values to check in place of the variables of the same name.
     provided_arguments: Option<serde_json::Map<String, Json>>,
+    /// What is being checked. It is returned as it is.
+    validate_args_context: Option<serde_json::Map<String, Json>>,
 }
 
 impl Declared for ValidateArgumentSpec {

@@ -1,6 +1,7 @@
 //! The forms in which a task's arguments can be written.
 
-use gatewright_data::{Error, Kind, Map, Value, key_value};
+use gatewright_api::{Entry, Failure};
+use gatewright_data::{Error, Kind, Map, Origin, Value, key_value};
 
 use super::catalog::Action;
 
@@ -119,4 +120,23 @@ pub(super) fn split_action(written: &Value) -> Result<(Value, Vec<Value>), Error
     let nested = rest.as_mut().and_then(|map| map.remove("args"));
     let forms = [rest.map(Value::from), nested, Some(part(words))];
     Ok((part(name), forms.into_iter().flatten().collect()))
+}
+
+/// The argument that a module's failure blames, and where it is written.
+pub(crate) fn blamed_argument<'a>(
+    failure: &Failure,
+    entry: &Entry,
+    arguments: &'a Map,
+) -> Option<(&'a Value, Option<&'a Origin>)> {
+    let wanted = failure.blamed_parameter()?;
+    // `name[3]` blames one entry of a list.
+    let (wanted, index) = wanted.split_once('[').unwrap_or((wanted, ""));
+    let mut names = entry.spec().parameter(wanted)?.names();
+    let (key, value) = names.find_map(|name| arguments.entry(name))?;
+    let index = index.trim_end_matches(']').parse::<usize>().ok();
+    let item = index.and_then(|index| value.as_list()?.get(index));
+    Some((
+        item.unwrap_or(value),
+        item.and_then(Value::origin).or(key.origin()),
+    ))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use gatewright_api::Entry;
+use gatewright_api::{Entry, Property};
 use gatewright_data::{Error, Value};
 
 use super::actions::{Control, Meta, controls};
@@ -28,6 +28,10 @@ impl Action {
             Self::Module(entry) | Self::Control(_, entry) => Some(entry),
             _ => None,
         }
+    }
+
+    pub(crate) fn has(&self, property: Property) -> bool {
+        self.entry().is_some_and(|entry| entry.about.has(property))
     }
 
     pub(crate) fn control(&self) -> Option<Control> {
@@ -93,12 +97,10 @@ impl Catalog {
     }
 
     pub(super) fn entry(&self, name: &str) -> Option<&'static Entry> {
-        let gathers = name.rsplit('.').next() == Some("gather_facts");
-        let name = if gathers { "setup" } else { name };
         self.entries().find(|entry| answers_to(entry, name))
     }
 
-    fn entries(&self) -> impl Iterator<Item = &'static Entry> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &'static Entry> {
         super::actions().iter().chain(self.modules)
     }
 

@@ -309,12 +309,19 @@ impl Loader {
             .map(|about| format!(" - {about}"))
             .unwrap_or_default();
         let options = spec.get("options").filter(|options| !options.is_null());
+        let context = Map::from_iter([
+            ("type", Value::from("role")),
+            ("name", role.name.as_str().into()),
+            ("argument_spec_name", entry_point.as_str().into()),
+            ("path", role.path.as_path().into()),
+        ]);
         let arguments = Map::from_iter([
             (
                 "argument_spec",
                 options.cloned().unwrap_or_else(|| Map::new().into()),
             ),
             ("provided_arguments", request.parameters.clone().into()),
+            ("validate_args_context", context.into()),
         ]);
         let task = Map::from_iter([
             (

@@ -115,9 +115,16 @@ impl Loader {
         chosen: Option<&Value>,
     ) -> Result<Option<PathBuf>, LoadError> {
         let name = chosen.map_or_else(|| "main".to_owned(), Value::to_string);
+        let folder = role.join(kind);
+        if !super::absolute(&folder.join(&name)).starts_with(super::absolute(&folder)) {
+            let error = Error::new(format!("`{name}` leads out of {}", folder.display())).remedy(
+                format!("give `{kind}_from` the name of a file in that folder"),
+            );
+            return Err(error.at(chosen.and_then(Value::origin)).into());
+        }
         let mut candidates = ENDINGS
             .iter()
-            .map(|ending| role.join(kind).join(format!("{name}{ending}")));
+            .map(|ending| folder.join(format!("{name}{ending}")));
         let holds_variables = kind == "vars" || kind == "defaults";
         match (
             candidates.find(|path| path.is_file() || holds_variables && path.is_dir()),

@@ -27,6 +27,7 @@ const OF_A_RESULT: [&str; 8] = [
     "retries",
     "until",
 ];
+const QUOTED_LETTERS: usize = 30;
 const BLOCK_PARTS: [&str; 4] = ["always", "block", "name", "rescue"];
 
 #[derive(Clone)]
@@ -290,7 +291,17 @@ impl Loader {
         site: &Site,
         found: &mut Found,
     ) -> Result<Vec<Step>, LoadError> {
-        self.steps(&self.yaml(file)?, &site.enter(file)?, found)
+        let document = self.yaml(file)?;
+        // A sentence is a note left in place of tasks. One word alone could be a password.
+        if let Some(text) = document.as_str().filter(|text| text.contains(' ')) {
+            let start: String = text.chars().take(QUOTED_LETTERS).collect();
+            let error = Error::new(format!(
+                "the file holds no tasks, but the text `{start}...`"
+            ));
+            let error = error.remedy("write a list of tasks, each starting with `- `");
+            return Err(error.at(document.origin()).into());
+        }
+        self.steps(&document, &site.enter(file)?, found)
     }
 
     pub(super) fn handlers(

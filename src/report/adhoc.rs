@@ -1,5 +1,6 @@
 //! The two layouts of `ansible`: a block for each host, or with `-o` a line.
 
+use gatewright_api::Property;
 use serde_json::Value as Json;
 
 use super::dump;
@@ -63,10 +64,7 @@ pub(super) fn show(result: &TaskResult, on_one_line: bool, page: &mut Page) {
 
 /// A command's exit code, where its output is shown in place of the result.
 fn exit_code(result: &TaskResult, fields: &Json) -> Option<i64> {
-    let is_command = matches!(
-        dump::short_action(&result.task),
-        "command" | "shell" | "raw"
-    );
+    let is_command = result.task.properties.contains(&Property::RunsCommand);
     let is_job = fields.get("ansible_job_id").is_some();
     let has_run = result.verdict != Verdict::Unreachable;
     (is_command && has_run && !is_job).then(|| fields["rc"].as_i64().unwrap_or(-1))

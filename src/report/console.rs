@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use gatewright_api::Property;
 use gatewright_data::Value;
 
 use super::page::Page;
@@ -153,7 +154,7 @@ fn status(result: &TaskResult, is_item: bool, page: &Page) -> String {
 }
 
 fn shows_fields(result: &TaskResult, verbosity: u8) -> bool {
-    let gathers_facts = matches!(dump::short_action(&result.task), "setup" | "gather_facts");
+    let gathers_facts = result.task.properties.contains(&Property::GathersFacts);
     match result.verdict {
         Verdict::Failed | Verdict::Unreachable => true,
         Verdict::Skipped => verbosity > 0,

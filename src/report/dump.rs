@@ -8,14 +8,14 @@ use serde_json::ser::{Formatter, PrettyFormatter};
 use serde_json::{Serializer, Value as Json};
 
 use super::Masker;
-use crate::runner::events::{Shown, TaskInfo, TaskResult, Verdict};
+use crate::runner::events::{Shown, TaskResult, Verdict};
 
 /// From this verbosity on, results are indented and have their `invocation`.
 pub(super) const FULL: u8 = 3;
 
 /// The fields that a report shows, masked unless a `debug` task asked for them.
 pub(super) fn shown_fields(result: &TaskResult, verbosity: u8, masker: &Masker) -> Json {
-    let is_debug = short_action(&result.task) == "debug" || result.shown == Shown::Debug;
+    let is_debug = result.task.is_debug || result.shown == Shown::Debug;
     let has_failed = matches!(result.verdict, Verdict::Failed | Verdict::Unreachable);
     let only_message = is_debug && result.fields.contains("msg");
     let is_shown = |key: &Value| match key.as_str().unwrap_or_default() {
@@ -34,11 +34,6 @@ pub(super) fn shown_fields(result: &TaskResult, verbosity: u8, masker: &Masker) 
     } else {
         masker.entries(fields)
     }
-}
-
-/// A task's action without its collection.
-pub(super) fn short_action(task: &TaskInfo) -> &str {
-    task.action.rsplit('.').next().unwrap_or_default()
 }
 
 pub(super) fn indented(json: &Json) -> String {

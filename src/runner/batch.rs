@@ -37,13 +37,15 @@ pub(super) struct State {
     finished_roles: HashSet<(Arc<str>, HostId)>,
     /// Roles that `include_role` made public, for the hosts that ran it.
     pub(super) exposed: HashMap<HostId, Vec<Arc<RoleUse>>>,
+    /// The roles that `include_role` has brought in, for any host.
+    pub(super) included_roles: Vec<Arc<RoleUse>>,
     pub(super) notifications: Notifications,
     /// `throttle` under the free strategy, by the task's place.
     pub(super) throttles: HashMap<Option<gatewright_data::Origin>, Arc<Semaphore>>,
     pub(super) ends_play: bool,
     /// A fault has stopped the play for every host.
     pub(super) is_stopped: bool,
-    /// `None` once the live hosts have changed.
+    /// `None` once the live hosts or the roles have changed.
     pub(super) vars: Option<Arc<PlayVars>>,
 }
 
@@ -265,6 +267,7 @@ impl<'a> Batch<'a> {
             !ledger.is_out(**host) && !state.gone.contains(*host) && !state.failed.contains(*host)
         };
         let mut vars = self.plan.vars.clone();
+        vars.set_role_names(&state.included_roles);
         vars.set_hosts(PlayHosts {
             all: self.plan.members.iter().map(name).collect(),
             live: self.plan.members.iter().filter(is_live).map(name).collect(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::Diff;
+use gatewright_api::{Diff, Property};
 use gatewright_data::{Error, Map, Origin, Value};
 
 pub(crate) use super::stats::Stats;
@@ -68,7 +68,10 @@ pub(crate) struct TaskInfo {
     pub(crate) id: u64,
     /// The heading, rendered: `role : name`.
     pub(crate) name: String,
+    /// As it is written.
     pub(crate) action: String,
+    pub(crate) properties: &'static [Property],
+    pub(crate) is_debug: bool,
     pub(crate) origin: Option<Origin>,
     pub(crate) is_handler: bool,
 }

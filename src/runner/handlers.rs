@@ -152,7 +152,7 @@ impl Batch<'_> {
                 .listen
                 .iter()
                 .filter_map(spelt)
-                .any(|own| own == wanted);
+                .any(|own| answers_to(task, &own, &wanted));
             // Of two listeners with one name, only the higher in rank runs.
             if listens && (name.is_none() || !listeners.contains(&name)) {
                 listeners.push(name.clone());

@@ -113,6 +113,12 @@ impl Batch<'_> {
     fn take_in(&self, found: &Found, hosts: &[HostId]) {
         let mut state = self.state();
         state.notifications.add(&found.handlers);
+        for role in &found.roles {
+            if !state.included_roles.iter().any(|it| it.name == role.name) {
+                state.included_roles.push(Arc::clone(role));
+                state.vars = None;
+            }
+        }
         for role in found.roles.iter().filter(|role| role.is_public) {
             for host in hosts {
                 let exposed = state.exposed.entry(*host).or_default();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
+use gatewright_api::Property;
 use gatewright_data::Error;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
@@ -33,6 +34,8 @@ impl Batch<'_> {
             id: self.runner.next_task_id(),
             name: leader.heading(),
             action: task.written.clone(),
+            properties: task.action.entry().map_or(&[], |it| it.about.properties),
+            is_debug: task.action.control() == Some(Control::Debug),
             origin: task.origin.clone(),
             is_handler: around.is_handler,
         });
@@ -57,7 +60,7 @@ impl Batch<'_> {
             self.run_freely(&mut round, first, once, throttle).await?;
         } else if once {
             self.run_once(&mut round, hosts).await?;
-        } else if is_for_first_host(task) {
+        } else if task.action.has(Property::RunsOnce) {
             round.is_fatal = true;
             self.run_on_each(&mut round, &[first], None).await?;
         } else {
@@ -161,15 +164,6 @@ impl Batch<'_> {
         let conclusion = spawn(self.job(&task, host), &round.info).await?;
         self.settle(round, conclusion, None)
     }
-}
-
-/// Ansible runs these for the first host alone.
-fn is_for_first_host(task: &Task) -> bool {
-    task.action.control() == Some(Control::AddHost)
-        || task
-            .action
-            .entry()
-            .is_some_and(|entry| entry.about.name == "pause")
 }
 
 /// Stops its job when it is dropped, as on an interrupt.

@@ -75,7 +75,11 @@ fn sum(earlier: &Value, later: &Value) -> Value {
         (Kind::Float(first), Kind::Float(second)) => (first + second).into(),
         (Kind::Str(first), Kind::Str(second)) => format!("{first}{second}").into(),
         (Kind::List(first), Kind::List(second)) => first.iter().chain(&**second).cloned().collect(),
-        (Kind::Map(_), Kind::Map(_)) => super::actions::merged(Some(earlier), later),
+        (Kind::Map(first), Kind::Map(second)) => {
+            let mut merged = Map::clone(first);
+            merged.merge(second);
+            merged.into()
+        }
         _ => earlier.clone(),
     }
 }

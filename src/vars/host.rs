@@ -189,6 +189,12 @@ impl HostVars {
             .is_some_and(|(host, play)| play.members.contains(&host))
     }
 
+    /// Whether the task is the one with which its play gathers facts.
+    pub(crate) fn is_gathering(&self) -> bool {
+        let both = self.task.as_ref().zip(self.play.as_ref());
+        both.is_some_and(|(task, play)| Arc::ptr_eq(task, &play.play.gathering))
+    }
+
     pub(crate) fn fact(&self, name: &str) -> Option<Value> {
         self.learnt.namespace.as_ref()?.get(name).cloned()
     }
@@ -300,6 +306,20 @@ impl HostVars {
         found
     }
 
+    /// A variable's mappings merged, from the winner down to the first definition that is none.
+    fn merged(&self, name: &str) -> Value {
+        let definitions = self.definitions(name);
+        let mappings: Vec<_> = definitions
+            .iter()
+            .map_while(|(_, it)| it.as_map())
+            .collect();
+        let mut merged = Map::new();
+        for mapping in mappings.into_iter().rev() {
+            merged.merge(mapping);
+        }
+        merged.into()
+    }
+
     fn name(&self) -> Option<&Arc<str>> {
         match &self.subject {
             Subject::Listed(host) => Some(self.inventory.name(*host)),
@@ -397,7 +417,12 @@ impl Variables for HostVars {
             Some(value) => ControlFlow::Break((level, value.clone())),
             None => ControlFlow::Continue(()),
         });
-        let layered = layered.break_value();
+        let layered = match layered.break_value() {
+            Some((level, value)) if self.store.merges_hashes() && value.as_map().is_some() => {
+                Some((level, self.merged(name).at(value.origin().cloned())))
+            }
+            winner => winner,
+        };
         if let (Some(observer), Some(host)) = (&self.observer, self.host_id())
             && layered
                 .as_ref()

@@ -30,26 +30,7 @@ pub(crate) struct PlayHosts {
 
 impl PlayVars {
     pub(crate) fn new(play: &Arc<Play>) -> Self {
-        let names = |wanted: fn(&RoleUse) -> bool| {
-            let roles = play.roles.iter().filter(move |role| wanted(role));
-            roles.map(|role| role.name.as_str())
-        };
-        let distinct = |wanted| {
-            IndexSet::<&str>::from_iter(names(wanted))
-                .into_iter()
-                .collect()
-        };
-        let listed: Value = names(|role| !role.is_dependency).collect();
-        let special = Map::from_iter([
-            ("playbook_dir", Value::from(play.site.playbook_folder())),
-            ("ansible_play_role_names", listed.clone()),
-            (
-                "ansible_dependent_role_names",
-                distinct(|role| role.is_dependency),
-            ),
-            ("ansible_role_names", distinct(|_| true)),
-            ("role_names", listed),
-        ]);
+        let special = Map::from_iter([("playbook_dir", play.site.playbook_folder())]);
         let mut vars = Self {
             play: Arc::clone(play),
             role_defaults: Vec::new(),
@@ -60,7 +41,28 @@ impl PlayVars {
             members: Arc::default(),
         };
         vars.expose(&play.roles);
+        vars.set_role_names(&[]);
         vars
+    }
+
+    /// Names the play's own roles, and those that it has `included` so far.
+    pub(crate) fn set_role_names(&mut self, included: &[Arc<RoleUse>]) {
+        let names = |wanted: fn(&RoleUse) -> bool| {
+            let roles = self.play.roles.iter().chain(included);
+            let roles = roles.filter(move |role| wanted(role));
+            roles.map(|role| role.name.as_str())
+        };
+        let distinct = |wanted| Value::from_iter(IndexSet::<&str>::from_iter(names(wanted)));
+        let listed: Value = names(|role| !role.is_dependency).collect();
+        self.special.extend([
+            ("ansible_play_role_names", listed.clone()),
+            (
+                "ansible_dependent_role_names",
+                distinct(|role| role.is_dependency),
+            ),
+            ("ansible_role_names", distinct(|_| true)),
+            ("role_names", listed),
+        ]);
     }
 
     /// Shows the defaults and variables of the public ones among `roles` to every task.

@@ -137,6 +137,10 @@ impl Store {
         self.extra.iter().any(|layer| layer.contains(name))
     }
 
+    pub(super) fn merges_hashes(&self) -> bool {
+        self.settings.merges_hashes
+    }
+
     pub(super) fn injects_facts(&self) -> bool {
         self.settings.inject_facts_as_vars
     }

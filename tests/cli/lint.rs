@@ -333,6 +333,12 @@ fn a_rule_for_the_world_on_all_ports_is_a_hazard() {
                 hazard,
             ),
             (&rule("ethertype: IPv6, remote_ip_prefix: '::/0'"), hazard),
+            (&rule("protocol: TCP"), hazard),
+            (&rule("protocol: '06', port_range_min: '-1'"), hazard),
+            (
+                &rule("protocol: tcp, description: '{{ ansible_x }}'"),
+                hazard,
+            ),
             (listed, hazard),
             (looped, hazard),
             (
@@ -344,6 +350,41 @@ fn a_rule_for_the_world_on_all_ports_is_a_hazard() {
             (&rule("protocol: icmp"), &[]),
             (&rule("direction: egress"), &[]),
             (&rule("state: absent"), &[]),
+        ],
+    );
+}
+
+#[test]
+fn a_module_checks_its_own_arguments_as_far_as_they_are_known() {
+    let rule = |fields| {
+        format!("{{security_group_rule: {{security_group: '{{{{ ansible_x }}}}', {fields}}}}}")
+    };
+    let listed = "{security_group: {name: web, security_group_rules: \
+                  [{remote_group: '{{ ansible_x }}'}, {protocol: tpc}]}}";
+    let bad: &[_] = &["will_run parameter"];
+    check(
+        "",
+        "-i hosts",
+        &[
+            (&rule("protocol: tpc"), bad),
+            (&rule("remote_ip_prefix: 10.0.0.300/8"), bad),
+            (
+                &rule("protocol: tcp, port_range_min: 90, port_range_max: 80"),
+                bad,
+            ),
+            (listed, bad),
+            (
+                &rule("protocol: tcp, port_range_min: 90, port_range_max: '{{ ansible_y }}'"),
+                &[],
+            ),
+            (
+                &rule("protocol: '{{ ansible_y }}', port_range_min: 1, port_range_max: 2"),
+                &[],
+            ),
+            (
+                &rule("remote_group: '{{ ansible_y }}', remote_ip_prefix: 10.0.0.0/8"),
+                &[],
+            ),
         ],
     );
 }

@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod architecture;
 mod inventory;
 mod masking;
 mod packaging;

@@ -57,7 +57,7 @@ fn the_file_is_not_trusted_where_anyone_may_write() {
 #[test]
 fn a_setting_that_we_lack_or_cannot_read_is_refused_by_name() {
     let refusals = [
-        "[defaults]\nhash_behaviour = merge",
+        "[defaults]\nerror_on_undefined_vars = false",
         "[defaults]\nfact_caching = redis",
         "[defaults]\nstrategy = debug",
         "[defaults]\nforks = 0",

@@ -22,7 +22,7 @@ mod zone;
 pub use context::{Author, Context, Mode, TemplateOptions, Waiting};
 pub use failure::Failure;
 pub use host::Host;
-pub use module::{About, Called, CheckMode, Entry, Module, Shorthand, Suite};
+pub use module::{About, Called, CheckMode, Entry, Module, Property, Shorthand, Suite};
 pub use outcome::{Diff, Fields, Outcome, Status};
 pub use reconcile::{Applied, Resource, reconcile};
 pub use run::{Lock, Run};

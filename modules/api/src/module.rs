@@ -85,6 +85,13 @@ pub struct About {
     pub shorthands: &'static [Shorthand],
     /// The parameter that names a template file, which the module renders.
     pub template_parameter: Option<&'static str>,
+    pub properties: &'static [Property],
+    /// For a module that returns a secret which the server gives out only once: the parameters
+    /// that keep it. `lint` warns if none is set and no later task stores the result.
+    pub secret_kept_by: &'static [&'static str],
+    /// How the names of its environment variables start, such as `OS_`. The credentials among
+    /// them are masked as soon as a host's facts show them.
+    pub environment_prefix: Option<&'static str>,
 }
 
 impl About {
@@ -104,11 +111,35 @@ impl About {
         batches: false,
         shorthands: &[],
         template_parameter: None,
+        properties: &[],
+        secret_kept_by: &[],
+        environment_prefix: None,
     };
 
     pub fn full_name(&self) -> String {
         format!("{}.{}", self.collection, self.name)
     }
+
+    pub fn has(&self, property: Property) -> bool {
+        self.properties.contains(&property)
+    }
+}
+
+/// What the runner and the reports must know of a module, so that they need not know its name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Property {
+    /// It runs for the first host of a batch alone.
+    RunsOnce,
+    /// When it is delegated, it also needs [`Context::play_host`].
+    UsesPlayHost,
+    /// It gathers the facts that `environment` may read, and that are too many to print.
+    GathersFacts,
+    /// `gatewright run` shows its output and exit code in place of its result.
+    RunsCommand,
+    /// It takes a `jid`, and tells how that background job is doing.
+    ReportsOnJobs,
+    /// The `diff` of its registered result is a list, not one mapping.
+    ListsDiffs,
 }
 
 /// What a module does in check mode.

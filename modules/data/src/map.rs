@@ -85,6 +85,29 @@ impl Map {
                 .map(|(key, value)| (key.clone(), value.clone())),
         );
     }
+
+    /// Lays `other` over this map, and merges the mappings that both have under one key.
+    pub fn merge(&mut self, other: &Self) {
+        for (key, value) in other {
+            match (self.lookup(key).and_then(Value::as_map), value.as_map()) {
+                (Some(ours), Some(theirs)) => {
+                    let mut merged = ours.clone();
+                    merged.merge(theirs);
+                    self.insert(key.clone(), merged)
+                }
+                _ => self.insert(key.clone(), value.clone()),
+            };
+        }
+    }
+
+    /// [`Map::merge`] or [`Map::overlay`], as Ansible's `hash_behaviour` chooses.
+    pub fn combine(&mut self, other: &Self, merges: bool) {
+        if merges {
+            self.merge(other);
+        } else {
+            self.overlay(other);
+        }
+    }
 }
 
 impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {

@@ -9,7 +9,7 @@ const WIDTH: usize = 96;
 pub(super) fn list() -> String {
     let mut sections = Vec::new();
     for (collection, modules) in words::collections() {
-        let line = |it: &&Entry| format!("  {:<26}{}\n", it.about.name, it.about.summary);
+        let line = |it: &&Entry| format!("  {:<25} {}\n", it.about.name, it.about.summary);
         sections.push(format!(
             "{collection}\n{}",
             modules.iter().map(line).collect::<String>()

@@ -10,8 +10,9 @@ use crate::runner::task::{Prepared, TaskOutcome};
 use crate::template::{Fault, Scope};
 
 /// The keys of an option that are checked, or that only document it.
-const KNOWN_KEYS: [&str; 11] = [
+const KNOWN_KEYS: [&str; 12] = [
     "aliases",
+    "apply_defaults",
     "choices",
     "context",
     "default",
@@ -48,6 +49,7 @@ pub(super) fn run(
             .and_then(Value::as_map)
             .unwrap_or(&Map::new()),
     );
+    apply_defaults(&options, &mut given);
     let mut faults = Vec::new();
     if let Err(failure) = spec.coerce("the role", &given, secrets) {
         faults.extend(failure.to_string().split("; ").map(str::to_owned));
@@ -55,7 +57,30 @@ pub(super) fn run(
     option_rules::check(&options, &given, "", &mut faults);
     let mut outcome = verdict(&faults);
     note_unchecked(&options, &mut outcome.warnings);
+    let context = arguments.get("validate_args_context").cloned();
+    let context = context.unwrap_or_else(|| Map::new().into());
+    outcome.fields.insert("validate_args_context", context);
+    if !faults.is_empty() {
+        outcome
+            .fields
+            .insert("argument_spec_data", options.with_trust(false));
+    }
     Ok(outcome)
+}
+
+/// Under `apply_defaults`, a mapping that is left out is checked as an empty one.
+fn apply_defaults(options: &Value, given: &mut Map) {
+    for (name, option) in options.as_map().into_iter().flatten() {
+        let applies = option.get("apply_defaults").and_then(Value::to_switch) == Some(true);
+        let inner = match option_rules::find(name, option, given) {
+            Some(value) if !value.is_null() => given.lookup(name).and_then(Value::as_map).cloned(),
+            _ => applies.then(Map::new),
+        };
+        if let Some((mut inner, options)) = inner.zip(option.get("options")) {
+            apply_defaults(options, &mut inner);
+            given.insert(name.clone(), inner);
+        }
+    }
 }
 
 fn verdict(faults: &[String]) -> TaskOutcome {
@@ -73,7 +98,7 @@ fn verdict(faults: &[String]) -> TaskOutcome {
     outcome
 }
 
-/// Names what the options ask for and this check passes over, such as `apply_defaults`.
+/// Names what the options ask for and this check passes over, such as a misspelt key.
 fn note_unchecked(options: &Value, warnings: &mut Vec<String>) {
     for (name, option) in options.as_map().into_iter().flatten() {
         let keys = option.as_map().into_iter().flat_map(Map::names);

@@ -27,7 +27,10 @@ pub(super) fn run(job: &Job, prepared: &Prepared, entry: &Entry) -> Result<TaskO
                 .remedy("give one of them"));
         }
     }
-    let merges = args.hash_behaviour.as_deref() == Some("merge");
+    let merges = match args.hash_behaviour.as_deref() {
+        Some(behaviour) => behaviour == "merge",
+        None => job.runner.workspace.settings.merges_hashes,
+    };
     let mut values = Map::new();
     for path in &paths {
         let content = job
@@ -36,17 +39,16 @@ pub(super) fn run(job: &Job, prepared: &Prepared, entry: &Entry) -> Result<TaskO
             .loader
             .variables_file(path)
             .map_err(|failure| failure.error)?;
-        values.overlay(&content);
+        values.combine(&content, job.runner.workspace.settings.merges_hashes);
     }
     if let Some(name) = args.name {
         values = Map::from_iter([(variable_name(name.into())?, values)]);
     }
     if merges {
-        let earlier = |name: &Value| prepared.vars.get(name.as_str()?);
-        values = values
-            .iter()
-            .map(|(name, value)| (name.clone(), merged(earlier(name).as_ref(), value)))
-            .collect();
+        let earlier = |name: &Value| Some((name.clone(), prepared.vars.get(name.as_str()?)?));
+        let mut merged: Map = values.keys().filter_map(earlier).collect();
+        merged.merge(&values);
+        values = merged;
     }
     let fields = Map::from_iter([
         ("ansible_facts", Value::from(values.clone())),
@@ -62,17 +64,16 @@ pub(super) fn run(job: &Job, prepared: &Prepared, entry: &Entry) -> Result<TaskO
     Ok(outcome.with_effect(Effect::IncludeVars(prepared.facts_owner.clone(), values)))
 }
 
-pub(crate) fn merged(earlier: Option<&Value>, later: &Value) -> Value {
-    let (Some(earlier), Some(later)) = (earlier.and_then(Value::as_map), later.as_map()) else {
-        return later.clone();
-    };
-    let mut all = earlier.clone();
-    all.extend(
-        later
-            .iter()
-            .map(|(key, value)| (key.clone(), merged(earlier.lookup(key), value))),
-    );
-    all.into()
+/// A failure, with the keys that Ansible's has.
+pub(super) fn failure(error: Error) -> TaskOutcome {
+    let fields = [
+        ("message", Value::from(error.message.as_str())),
+        ("ansible_facts", Map::new().into()),
+        ("ansible_included_var_files", Vec::new().into()),
+    ];
+    let mut outcome = TaskOutcome::failed(error);
+    outcome.fields.extend(fields);
+    outcome
 }
 
 /// A folder's files in name order, then those of its folders.

@@ -5,11 +5,10 @@ mod checks;
 mod include_vars;
 mod option_rules;
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use gatewright_data::{Error, Map, Value};
 
-pub(super) use self::include_vars::merged;
 use super::events::Shown;
 use super::includes::IncludeRequest;
 use super::task::{Effect, Job, Prepared, TaskOutcome};
@@ -37,7 +36,7 @@ pub(super) fn run(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Fault> 
             Ok(include(prepared))
         }
         Control::IncludeVars => {
-            Ok(include_vars::run(job, prepared, entry).unwrap_or_else(TaskOutcome::failed))
+            Ok(include_vars::run(job, prepared, entry).unwrap_or_else(include_vars::failure))
         }
         Control::SetFact => Ok(set_fact(prepared)?),
         Control::SetStats => Ok(super::stats::set_stats(&prepared.arguments)?),
@@ -105,7 +104,11 @@ fn add_host(job: &Job, arguments: &Map) -> Result<TaskOutcome, Error> {
     let (name, port) = split_port(&address)?;
     let name = name.to_owned();
     vars.extend(port.map(|port| ("ansible_ssh_port", port)));
-    let inventory = job.runner.workspace.store.inventory();
+    let mut added = job
+        .added_hosts
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
+    let inventory = added.get_or_insert_with(|| job.runner.workspace.store.inventory());
     let is_known = inventory
         .find(&name)
         .filter(|host| !inventory.is_implicit(*host))
@@ -123,6 +126,9 @@ fn add_host(job: &Job, arguments: &Map) -> Result<TaskOutcome, Error> {
             };
             groups.iter().all(has_group) && vars.iter().all(|(key, value)| held(key) == Some(value))
         });
+    if job.task.looping.is_some() {
+        Arc::make_mut(inventory).add_host(&name, &groups, vars.clone())?;
+    }
     let described = Map::from_iter([
         ("host_name", Value::from(name.as_str())),
         ("groups", groups.iter().map(String::as_str).collect()),

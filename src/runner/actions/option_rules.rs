@@ -29,7 +29,7 @@ pub(super) fn check(options: &Value, given: &Map, prefix: &str, faults: &mut Vec
 }
 
 /// An option's value, under its name or an alias.
-fn find<'a>(name: &Value, option: &Value, given: &'a Map) -> Option<&'a Value> {
+pub(super) fn find<'a>(name: &Value, option: &Value, given: &'a Map) -> Option<&'a Value> {
     let aliases = option.get("aliases").map(one_or_many).unwrap_or_default();
     aliases
         .iter()

@@ -4,15 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::{Called, Context, Entry};
+use gatewright_api::{Called, Context, Entry, Property};
 use gatewright_data::{Error, Map, Value};
 
 use super::author::TaskAuthor;
 use super::keywords::{own_number, seconds};
 use super::prepare::Placement;
+use super::result::diff_field;
 use super::{Effect, Job, Prepared, TaskOutcome, library};
 use crate::connection::is_connection_variable;
-use crate::playbook::Action;
+use crate::playbook::{Action, blamed_argument};
 use crate::runner::actions;
 use crate::runner::events::Event;
 
@@ -80,9 +81,13 @@ impl Job {
         context: &Context,
     ) -> Result<Called, Box<TaskOutcome>> {
         let verbosity = self.runner.workspace.settings.verbosity;
+        let scope = match &prepared.delegate {
+            Some(delegate) => self.scope(&delegate.vars),
+            None => prepared.scope.clone(),
+        };
         let call = async {
             Called {
-                result: library::run(path, &prepared.arguments, verbosity, context).await,
+                result: library::run(path, &prepared.arguments, verbosity, &scope, context).await,
                 module_args: None,
             }
         };
@@ -131,15 +136,10 @@ impl Job {
         poll: Duration,
         context: &Context,
     ) -> gatewright_api::Result<gatewright_api::Outcome> {
-        let status = self
-            .runner
-            .workspace
-            .loader
-            .catalog
-            .resolve(&"ansible.builtin.async_status".into());
-        let status = status
-            .entry()
-            .ok_or_else(|| Error::new("the async_status module is missing"))?;
+        let mut entries = self.runner.workspace.loader.catalog.entries();
+        let status = entries
+            .find(|entry| entry.about.has(Property::ReportsOnJobs))
+            .ok_or_else(|| Error::new("no module reports on background jobs"))?;
         let mut arguments = Map::from_iter([("jid", job)]);
         let _waiting = context.waiting("waiting for the background job");
         let mut pause = FIRST_POLL;
@@ -211,22 +211,17 @@ impl Job {
     }
 
     fn digest(&self, called: Called, prepared: &Prepared) -> TaskOutcome {
-        let blamed = called.result.as_ref().err().and_then(|failure| {
-            let wanted = failure.blamed_parameter()?;
-            // `name[3]` blames one entry of a list.
-            let (wanted, index) = wanted.split_once('[').unwrap_or((wanted, ""));
-            let parameter = prepared.action.entry()?.spec().parameter(wanted)?;
-            let mut names = parameter.names();
-            let (key, value) = names.find_map(|name| prepared.arguments.entry(name))?;
-            let index = index.trim_end_matches(']').parse::<usize>().ok();
-            let entry = index.and_then(|index| value.as_list()?.get(index)?.origin());
-            entry.or(key.origin()).cloned()
-        });
+        let failure = called.result.as_ref().err();
+        let blamed = failure
+            .zip(prepared.action.entry())
+            .and_then(|(failure, entry)| {
+                blamed_argument(failure, entry, &prepared.arguments).map(|(_, origin)| origin)?
+            });
         let mut outcome = called.result.map_or_else(
             |failure| self.outcome_of(failure, prepared),
             TaskOutcome::from,
         );
-        outcome.error = outcome.error.map(|error| error.at(&blamed));
+        outcome.error = outcome.error.map(|error| error.at(blamed));
         outcome.invocation = called.module_args.map(Value::from);
         if !prepared
             .placement
@@ -235,22 +230,48 @@ impl Job {
         {
             outcome.diffs.clear();
         }
+        if self.task.register.is_some() && !outcome.fields.contains("diff") {
+            let diff = diff_field(&outcome.diffs, prepared.action.has(Property::ListsDiffs));
+            outcome.fields.extend(diff.map(|diff| ("diff", diff)));
+        }
         if let Some(mut facts) = outcome
             .fields
             .get("ansible_facts")
             .and_then(Value::as_map)
             .cloned()
         {
+            self.conceal_credentials(&facts);
             // A host must not be able to redirect its own connection.
             facts.retain(|name, _| !name.as_str().is_some_and(is_connection_variable));
             outcome
                 .effects
                 .push(Effect::Facts(prepared.facts_owner.clone(), facts));
         }
-        if self.task.written.ends_with("gather_facts") && self.task.register.is_none() {
+        if self.vars.is_gathering() {
             outcome.fields.remove("ansible_facts");
         }
         outcome
+    }
+
+    /// Masks the modules' credentials in a host's environment, though no task has used them yet.
+    fn conceal_credentials(&self, facts: &Map) {
+        let Some(environment) = facts.get("ansible_env").and_then(Value::as_map) else {
+            return;
+        };
+        let entries = self.runner.workspace.loader.catalog.entries();
+        let mut prefixes: Vec<_> = entries
+            .filter_map(|it| it.about.environment_prefix)
+            .collect();
+        prefixes.push("GATEWRIGHT_");
+        for (name, value) in environment {
+            let name = name.as_str().unwrap_or_default();
+            let last_word = name.trim_end_matches("_ID").rsplit('_').next();
+            if matches!(last_word, Some("PASSWORD" | "SECRET" | "TOKEN"))
+                && prefixes.iter().any(|prefix| name.starts_with(prefix))
+            {
+                self.runner.run.secrets.conceal(&value.to_string());
+            }
+        }
     }
 }
 

@@ -114,17 +114,21 @@ impl Job {
         outcome: &mut TaskOutcome,
         prepared: &Prepared,
     ) -> Result<(), Fault> {
-        let holds = |conditions, outcome: &TaskOutcome| {
-            first_false(conditions, &self.scope_after(outcome, prepared))
-                .map(|failing| failing.is_none())
+        let holds = |conditions, field: &str, outcome: &mut TaskOutcome| {
+            let failing = first_false(conditions, &self.scope_after(outcome, prepared));
+            if let Err(fault) = &failing {
+                outcome.fields.insert(field, fault.error.message.as_str());
+            }
+            failing.map(|failing| failing.is_none())
         };
         if !self.task.changed_when.is_empty() {
-            outcome.set_changed(holds(&self.task.changed_when, outcome)?);
+            let is_changed = holds(&self.task.changed_when, "changed_when_result", outcome)?;
+            outcome.set_changed(is_changed);
         }
         let Some(first) = self.task.failed_when.first() else {
             return Ok(());
         };
-        let has_failed = holds(&self.task.failed_when, outcome)?;
+        let has_failed = holds(&self.task.failed_when, "failed_when_result", outcome)?;
         outcome.fields.insert("failed_when_result", has_failed);
         if has_failed {
             outcome.fail(Error::new("the `failed_when` condition holds").at(first.origin()));

@@ -4,15 +4,18 @@ use std::path::Path;
 
 use gatewright_api::host::{Output, Script};
 use gatewright_api::{Context, Diff, Failure, Fields, Outcome, Result, Status};
-use gatewright_data::{Map, Value, shell};
+use gatewright_data::{Error, Map, Value, shell};
 use serde_json::Value as Json;
 
 use crate::playbook::python_module_refusal;
+use crate::template::Scope;
 
+/// `scope` has the variables of the host that the module runs on.
 pub(super) async fn run(
     path: &Path,
     arguments: &Map,
     verbosity: u8,
+    scope: &Scope,
     context: &Context,
 ) -> Result<Outcome> {
     let program = crate::files::read(path)?;
@@ -32,12 +35,32 @@ pub(super) async fn run(
         as_pairs(&arguments)?
     };
     let input = [line.as_bytes(), b"\n", &program].concat();
-    answer(
-        &context
-            .host
-            .command(Script::new(include_str!("library.sh")).input(input))
-            .await?,
-    )
+    let script = Script::new(include_str!("library.sh")).args(interpreter(&program, scope)?);
+    answer(&context.host.command(script.input(input)).await?)
+}
+
+/// The command that takes the place of `#!/usr/bin/NAME`: the host's `ansible_NAME_interpreter`.
+/// It is empty if the program is to run as it is.
+fn interpreter(program: &[u8], scope: &Scope) -> Result<Vec<String>, Error> {
+    let first_line = program.split(|byte| *byte == b'\n').next();
+    let shebang = first_line.and_then(|line| line.strip_prefix(b"#!"));
+    let shebang = String::from_utf8_lossy(shebang.unwrap_or_default());
+    let mut words = shebang.split_whitespace();
+    let Some(name) = words.next().and_then(|path| path.rsplit('/').next()) else {
+        return Ok(Vec::new());
+    };
+    let is_python = name.starts_with("python");
+    let kind = if is_python { "python" } else { name };
+    let chosen = scope.variable(&format!("ansible_{kind}_interpreter"))?;
+    let chosen = chosen.filter(Value::is_truthy).map(|it| it.to_string());
+    let mut command = match chosen.filter(|it| !it.starts_with("auto")) {
+        Some(chosen) => shell::split(&chosen)?,
+        // Ansible would discover a Python 3, and few hosts still have /usr/bin/python.
+        None if name == "python" => vec!["python3".to_owned()],
+        None => return Ok(Vec::new()),
+    };
+    command.extend(words.map(str::to_owned));
+    Ok(command)
 }
 
 /// The oldest kind of module reads `key=value` words.

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Runs a module from library/. Its input is one line of arguments, then the program.
+# The arguments of this script, if any, are the interpreter.
 folder=
 clean() {
     trap '' HUP INT TERM PIPE
@@ -11,4 +12,4 @@ folder=$(trap '' HUP INT TERM; mktemp -d "${TMPDIR:-/tmp}/gatewright.XXXXXX") ||
 IFS= read -r arguments
 printf '%s\n' "$arguments" >"$folder/args"
 cat >"$folder/module" && chmod 700 "$folder/module" || exit
-"$folder/module" "$folder/args" </dev/null
+"$@" "$folder/module" "$folder/args" </dev/null

@@ -12,7 +12,7 @@ mod prepare;
 mod result;
 mod target;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use gatewright_data::{Error, Value};
@@ -26,7 +26,7 @@ pub(crate) use self::target::{Destination, connection_keywords};
 use super::Runner;
 use super::events::{Event, Shown, TaskInfo, Verdict};
 use super::run_once::{Exclusion, Trace, exclusion};
-use crate::inventory::HostId;
+use crate::inventory::{HostId, Inventory};
 use crate::playbook::{Keyword, Task};
 use crate::template::{Fault, Scope};
 use crate::vars::{HostVars, PlayVars};
@@ -43,6 +43,8 @@ pub(super) struct Job {
     work: Option<Work>,
     /// `None` until a `run_once` task has been skipped, or has passed over a host.
     trace: Option<Arc<Trace>>,
+    /// The inventory with what the earlier items of an `add_host` loop are about to add.
+    pub(super) added_hosts: Mutex<Option<Arc<Inventory>>>,
     started: Instant,
 }
 
@@ -84,6 +86,7 @@ impl Job {
             vars: vars.in_task(task),
             fault: passed_over.err(),
             work: None,
+            added_hosts: Mutex::default(),
             started: Instant::now(),
         }
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::Mode;
 use gatewright_api::host::Environment;
+use gatewright_api::{Mode, Property};
 use gatewright_data::{Error, Map, Value};
 
 use super::target::Delegate;
@@ -158,7 +158,7 @@ impl Job {
             None => self.endpoint(&self.name, vars, scope)?,
         };
         // A host that is its own delegate is both ends, where otherwise the controller is one.
-        let uses_both = (action.entry()).is_some_and(|entry| entry.about.name == "synchronize")
+        let uses_both = action.has(Property::UsesPlayHost)
             && keywords::value(task, scope, Keyword::DelegateTo)?.is_some();
         let mode = match (
             keywords::switch(task, scope, Keyword::CheckMode)?,

@@ -15,6 +15,8 @@ use crate::vars::Owner;
 
 const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
+/// A line of a list takes about 100 bytes, however short it is.
+const MOST_LINES: usize = 1_000_000;
 /// What `exception` holds in Ansible unless tracebacks are asked for.
 pub(super) const NO_TRACEBACK: &str = "(traceback unavailable)";
 
@@ -254,9 +256,35 @@ impl From<Failure> for TaskOutcome {
 
 /// Python's `splitlines`, for which a lone carriage return or a form feed ends a line too.
 fn lines(text: &str) -> Value {
+    if text.matches(is_line_break).nth(MOST_LINES).is_some() {
+        // Only a task that reads the lines fails, and `default` cannot pass them off as none.
+        let cause = format!("the output passes the limit of {MOST_LINES} lines for a list");
+        return Value::authored(format!("{{{{ undef() | mandatory('{cause}') }}}}"));
+    }
     text.replace("\r\n", "\n")
         .split_terminator(is_line_break)
         .collect()
+}
+
+/// The `diff` of a registered result.
+pub(super) fn diff_field(diffs: &[Diff], is_list: bool) -> Option<Value> {
+    let mut described = diffs.iter().map(|diff| match diff {
+        Diff::Text {
+            subject,
+            before,
+            after,
+        } => Map::from_iter([
+            ("before", before.as_str()),
+            ("after", after),
+            ("before_header", subject),
+            ("after_header", subject),
+        ]),
+        Diff::Lines { lines, .. } => Map::from_iter([("prepared", lines.join("\n"))]),
+    });
+    if is_list && !diffs.is_empty() {
+        return Some(described.collect());
+    }
+    described.next().map(Value::from)
 }
 
 /// A host's, or one item's, finished task.

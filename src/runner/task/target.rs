@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use gatewright_api::Failure;
 use gatewright_api::host::Environment;
-use gatewright_data::{Error, Value};
+use gatewright_api::{Failure, Property};
+use gatewright_data::{Error, Map, Value};
 
 use super::{Job, Prepared, TaskOutcome, keywords};
 use crate::config::Settings;
@@ -158,6 +158,7 @@ impl Job {
         } else {
             name
         };
+        let delegate_name = delegate.map(|delegate| Arc::clone(&delegate.name));
         let delegate = delegate.map(|delegate| Arc::new(delegate.vars.clone()));
         let fallback = move |wanted: &str| -> Option<Value> {
             let wanted = wanted.strip_prefix("ansible_")?;
@@ -180,6 +181,11 @@ impl Job {
                     .or(written(Keyword::PlayConnection))
                     .or(Some(settings.transport.as_str().into())),
                 "python_interpreter" if is_implicit => Some("python3".into()),
+                "delegated_vars" => {
+                    let (delegate_name, vars) = delegate_name.as_ref().zip(delegate.as_ref())?;
+                    return Some(delegated_vars(delegate_name, &name, vars));
+                }
+                "pipelining" => Some(false.into()),
                 "shell_executable" => Some("/bin/sh".into()),
                 "timeout" => Some((settings.timeout.as_secs() as usize).into()),
                 _ => return None,
@@ -259,8 +265,8 @@ impl Job {
         for written in &self.task.keywords.environment {
             let rendered = match scope.render(written) {
                 // A play's `environment` often reads the facts that this task is to gather.
-                Err(fault) if fault.undefined && self.task.written.ends_with("gather_facts") => {
-                    continue;
+                Err(fault) if fault.undefined && self.task.action.has(Property::GathersFacts) => {
+                    defined_entries(written, scope)
                 }
                 rendered => rendered?,
             };
@@ -291,4 +297,22 @@ impl Job {
             .await;
         Ok(())
     }
+}
+
+/// The entries of a mapping that can be rendered.
+fn defined_entries(written: &Value, scope: &Scope) -> Value {
+    let render = |(name, value): (&Value, &Value)| {
+        let rendered = scope.render(value).ok().filter(|it| !it.is_omit())?;
+        Some((name.clone(), rendered))
+    };
+    let entries = written.as_map().into_iter().flatten();
+    entries.filter_map(render).collect::<Map>().into()
+}
+
+/// `ansible_delegated_vars`: the delegate's variables under its name.
+fn delegated_vars(name: &str, address: &str, vars: &HostVars) -> Value {
+    let mut all = Map::from_iter([("ansible_host", address)]);
+    let names = vars.names().into_iter();
+    all.extend(names.filter_map(|name| Some((Arc::clone(&name), vars.get(&name)?))));
+    Map::from_iter([(name, all)]).into()
 }

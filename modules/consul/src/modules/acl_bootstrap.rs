@@ -58,6 +58,7 @@ impl Module for AclBootstrap {
   run_once: true
   register: acl
 ",
+        secret_kept_by: &["token_file", "bootstrap_secret"],
         command_examples: "gatewright consul acl-bootstrap --token-file root.token",
         returns: &[(
             "result",

@@ -16,6 +16,7 @@ use crate::acl::parse_duration;
 
 pub(crate) const UNGROUPED: About = About {
     collection: "community.general",
+    environment_prefix: Some("CONSUL_"),
     ..About::BUILTIN
 };
 

@@ -1,4 +1,4 @@
-use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Module, Outcome, Property, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -46,6 +46,7 @@ impl Module for AsyncStatus {
             ("erased", "The file that `cleanup` removed."),
         ],
         check_mode: CheckMode::Predicts,
+        properties: &[Property::ReportsOnJobs],
         ..About::BUILTIN
     };
 

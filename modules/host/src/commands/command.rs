@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Property, Result};
 use gatewright_data::shell;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -47,6 +47,7 @@ impl Module for Command {
         returns: RETURNS,
         check_mode: CheckMode::Partial,
         free_form: Some("cmd"),
+        properties: &[Property::RunsCommand],
         ..About::BUILTIN
     };
     const STARTS: bool = true;

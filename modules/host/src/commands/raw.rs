@@ -1,5 +1,5 @@
 use gatewright_api::host::Script;
-use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Module, Outcome, Property, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -34,6 +34,7 @@ impl Module for Raw {
         ],
         check_mode: CheckMode::Skips,
         free_form: Some("cmd"),
+        properties: &[Property::RunsCommand],
         ..About::BUILTIN
     };
 

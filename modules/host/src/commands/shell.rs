@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Module, Outcome, Property, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -43,6 +43,7 @@ impl Module for Shell {
         returns: RETURNS,
         check_mode: CheckMode::Partial,
         free_form: Some("cmd"),
+        properties: &[Property::RunsCommand],
         ..About::BUILTIN
     };
     const STARTS: bool = true;

@@ -1,6 +1,6 @@
 //! `blockinfile`: lines of a text file between two markers.
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Property, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -73,6 +73,7 @@ impl Module for BlockInFile {
             ("msg", "What was done."),
             ("backup_file", "The backup's path, if one was made."),
         ],
+        properties: &[Property::ListsDiffs],
         ..About::BUILTIN
     };
 

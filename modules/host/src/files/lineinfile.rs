@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Property, Result};
 use gatewright_data::regex::Flags;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -76,6 +76,7 @@ impl Module for LineInFile {
             ),
             ("backup", "The backup's path, or empty text."),
         ],
+        properties: &[Property::ListsDiffs],
         ..About::BUILTIN
     };
 

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, TemplateOptions};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Property, Result, TemplateOptions};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -75,6 +75,7 @@ impl Module for Template {
 "#,
         returns: RETURNS,
         template_parameter: Some("src"),
+        properties: &[Property::ListsDiffs],
         ..About::BUILTIN
     };
 

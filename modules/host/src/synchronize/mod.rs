@@ -8,7 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gatewright_api::host::{Output, Script};
-use gatewright_api::{About, Context, Diff, Entry, Failure, Host, Module, Outcome, Result};
+use gatewright_api::{
+    About, Context, Diff, Entry, Failure, Host, Module, Outcome, Property, Result,
+};
 use gatewright_data::shell;
 
 use self::options::{Args, CHANGE_MARK, Direction};
@@ -34,6 +36,7 @@ impl Module for Synchronize {
             ("msg", "What it printed: a line for each change."),
             ("stdout_lines", "The same, as a list."),
         ],
+        properties: &[Property::UsesPlayHost],
         ..About::BUILTIN
     };
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Module, Outcome, Property, Result};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -43,6 +43,7 @@ impl Module for Pause {
             ("echo", "The value of `echo`."),
         ],
         check_mode: CheckMode::Reads,
+        properties: &[Property::RunsOnce],
         ..About::BUILTIN
     };
 

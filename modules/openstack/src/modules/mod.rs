@@ -23,6 +23,7 @@ use crate::model::{RuleRequest, open_to_the_world};
 pub(crate) const OPENSTACK: About = About {
     collection: "openstack.cloud",
     groups: &["openstack.cloud.openstack"],
+    environment_prefix: Some("OS_"),
     ..About::BUILTIN
 };
 

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use gatewright_api::spec::Content;
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, reconcile};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Property, Result, reconcile};
 use md5::{Digest, Md5};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -101,6 +101,7 @@ impl Module for Copy {
     mode: "0600"
 "#,
         returns: RETURNS,
+        properties: &[Property::ListsDiffs],
         ..About::BUILTIN
     };
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use gatewright_api::Diff;
+use serde_json::{Value as Json, json};
 
 use super::{Stat, shown};
 
@@ -40,20 +41,37 @@ pub(crate) fn attribute_diff(before: Option<&Stat>, after: Option<&Stat>) -> Opt
     })
 }
 
+/// The `diff` that `file` returns: the path, and the attributes that differ.
+pub(crate) fn attribute_changes(path: &str, before: Option<&Stat>, after: Option<&Stat>) -> Json {
+    let (before, after) = (attributes(before), attributes(after));
+    let side = |own: &[Attribute], other: &[Attribute]| {
+        let differing = own.iter().filter(|attribute| !other.contains(attribute));
+        Json::from_iter(differing.cloned().chain([("path", path.to_owned())]))
+    };
+    json!({ "before": side(&before, &after), "after": side(&after, &before) })
+}
+
 fn attribute_lines(file: Option<&Stat>) -> String {
+    let line = |(name, value): Attribute| format!("{name}: {value}\n");
+    attributes(file).into_iter().map(line).collect()
+}
+
+type Attribute = (&'static str, String);
+
+fn attributes(file: Option<&Stat>) -> Vec<Attribute> {
     let Some(file) = file else {
-        return "state: absent\n".to_owned();
+        return vec![("state", "absent".to_owned())];
     };
     let named = |name: &Option<String>, id: u32| {
         (name.clone()).or_else(|| (!file.is_planned).then(|| id.to_string()))
     };
-    let lines = [
+    let all = [
         ("state", Some(file.state().to_owned())),
         ("mode", Some(file.mode_text())),
         ("owner", named(&file.owner, file.uid)),
         ("group", named(&file.group, file.gid)),
         ("secontext", file.label.clone()),
     ];
-    let line = |(name, value): (&str, Option<String>)| Some(format!("{name}: {}\n", value?));
-    lines.into_iter().filter_map(line).collect()
+    let known = |(name, value): (_, Option<String>)| Some((name, value?));
+    all.into_iter().filter_map(known).collect()
 }

@@ -15,7 +15,7 @@ mod survey;
 
 pub(crate) use attributes::{Attributes, Wanted};
 pub(crate) use change::{Operation, Payload, unreadable};
-pub(crate) use diff::attribute_diff;
+pub(crate) use diff::{attribute_changes, attribute_diff};
 pub(crate) use edit::{Edit, TEXT_LIMIT, TextFile};
 pub(crate) use install::{Install, Source, digest_on_controller};
 pub(crate) use mode::Mode;

@@ -7,7 +7,8 @@ use gatewright_api::{Applied, Context, Diff, Failure, Outcome, Resource, Result}
 use super::times::Times;
 use super::{Args, State, recurse};
 use crate::files::disk::{
-    Attributes, FileState, Kind, Operation, Read, Seen, Stat, Step, attribute_diff, observe, shown,
+    Attributes, FileState, Kind, Operation, Read, Seen, Stat, Step, attribute_changes,
+    attribute_diff, observe, shown,
 };
 
 pub(super) struct Node {
@@ -130,7 +131,8 @@ impl Resource for Node {
             (outcome.diffs).extend(attribute_diff(old.stat.as_ref(), new.stat.as_ref()));
             outcome.diffs.extend(self.link_diff(before));
         }
-        outcome
+        let changes = attribute_changes(&shown(&new.path), old.stat.as_ref(), new.stat.as_ref());
+        outcome.with("diff", changes)
     }
 }
 

@@ -9,7 +9,9 @@ mod readings;
 mod subset;
 mod virtualization;
 
-use gatewright_api::{About, CheckMode, Context, Failure, Fields, Module, Outcome, Result};
+use gatewright_api::{
+    About, CheckMode, Context, Failure, Fields, Module, Outcome, Property, Result,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -43,6 +45,7 @@ impl Module for Setup {
 
     const ABOUT: About = About {
         name: "setup",
+        aliases: &["gather_facts"],
         summary: "Gather facts about a host",
         examples: "\
 - name: Learn the addresses, and nothing else
@@ -54,6 +57,7 @@ impl Module for Setup {
             "The facts, each with the prefix `ansible_`.",
         )],
         check_mode: CheckMode::Reads,
+        properties: &[Property::GathersFacts],
         ..About::BUILTIN
     };
 
@@ -66,7 +70,7 @@ impl Module for Setup {
         let mut facts = Fields::new();
         for group in groups {
             let found = match group {
-                "env" => environment(context).await?,
+                "env" => json!({ "env": *context.host.environment().await? }),
                 "local" => local::facts(&readings, &fact_path, &mut outcome.warnings),
                 _ => derive(group, &readings),
             };
@@ -85,22 +89,6 @@ impl Module for Setup {
         facts.sort_keys();
         Ok(outcome.with("ansible_facts", facts))
     }
-}
-
-/// The credentials of the cloud modules are masked from here on, though no task has used them yet.
-async fn environment(context: &Context) -> Result<Json> {
-    let variables = context.host.environment().await?;
-    for (name, value) in variables.iter() {
-        let first_word = name.split('_').next().unwrap_or_default();
-        let name = name.strip_suffix("_ID").unwrap_or(name);
-        let last_word = name.rsplit('_').next().unwrap_or_default();
-        if matches!(first_word, "OS" | "CONSUL" | "GATEWRIGHT")
-            && matches!(last_word, "PASSWORD" | "SECRET" | "TOKEN")
-        {
-            context.run.secrets.conceal(value);
-        }
-    }
-    Ok(json!({ "env": *variables }))
 }
 
 /// `pkg_mgr` or `service_mgr`: the gathered fact, or else what the host says now.

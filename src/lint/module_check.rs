@@ -1,0 +1,98 @@
+//! Has a module check its own arguments, also where some of them are not known yet.
+
+use gatewright_api::spec::{Shape, Spec};
+use gatewright_api::{Entry, Failure};
+use gatewright_data::{Error, Map, Value};
+
+use super::finding::Kind;
+use super::view::is_known;
+use crate::playbook::blamed_argument;
+
+/// What stands for an argument that is not known.
+#[derive(Clone, Copy, PartialEq)]
+enum Substitute {
+    /// Nothing, as for `omit`, unless the parameter is required.
+    Omitted,
+    Placeholder,
+}
+
+/// The fault, or the hazards, that the module finds both with and without the unknown arguments.
+pub(super) fn findings(entry: &Entry, arguments: &Map) -> Vec<(Kind, Error)> {
+    let check = |substitute| entry.validate(&filled(entry.spec(), arguments, substitute));
+    let placed = |failure: &Failure| {
+        let blamed = blamed_argument(failure, entry, arguments);
+        failure
+            .error()
+            .clone()
+            .at(blamed.and_then(|(_, origin)| origin))
+    };
+    let blames_template = |failure: &Failure| {
+        blamed_argument(failure, entry, arguments).is_some_and(|(value, _)| is_unknown(value))
+    };
+    match (check(Substitute::Omitted), check(Substitute::Placeholder)) {
+        (Err(fault), Err(same)) if fault == same && !blames_template(&fault) => {
+            vec![(Kind::Parameter, placed(&fault))]
+        }
+        (Ok(hazards), Ok(others)) => {
+            let in_both = hazards.iter().filter(|hazard| others.contains(hazard));
+            in_both.map(|it| (Kind::OpenRule, placed(it))).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Whether a value is not known as a whole, as against a collection with such a value in it.
+fn is_unknown(value: &Value) -> bool {
+    !is_known(value) && value.as_list().is_none() && value.as_map().is_none()
+}
+
+fn filled(spec: &Spec, arguments: &Map, substitute: Substitute) -> Map {
+    let fill = |(key, value): (&Value, &Value)| {
+        let parameter = spec.parameter(key.as_str()?)?;
+        let is_omitted = is_unknown(value) && substitute == Substitute::Omitted;
+        if is_omitted && !parameter.required {
+            return None;
+        }
+        Some((
+            key.clone(),
+            filled_value(&parameter.shape, value, substitute),
+        ))
+    };
+    arguments.iter().filter_map(fill).collect()
+}
+
+fn filled_value(shape: &Shape, value: &Value, substitute: Substitute) -> Value {
+    match (shape, value.as_list(), value.as_map()) {
+        _ if is_known(value) => value.clone(),
+        (Shape::List(inner), Some(items), _) => {
+            let fill = |item| filled_value(inner, item, substitute);
+            items.iter().map(fill).collect()
+        }
+        (Shape::Mapping(inner), _, Some(entries)) => {
+            let fill = |(key, item)| (Value::clone(key), filled_value(inner, item, substitute));
+            entries.iter().map(fill).collect::<Map>().into()
+        }
+        (Shape::Nested(spec), _, Some(arguments)) => filled(spec, arguments, substitute).into(),
+        _ => placeholder(shape, substitute),
+    }
+}
+
+/// A value of this shape. The two kinds differ, so that a fault of either is not one of both.
+fn placeholder(shape: &Shape, substitute: Substitute) -> Value {
+    let is_second = substitute == Substitute::Placeholder;
+    match shape {
+        Shape::Switch => is_second.into(),
+        Shape::Integer { .. } | Shape::Number => Value::from(1 + usize::from(is_second)),
+        Shape::Choice(choices) if is_second => choices.last().map(String::as_str).into(),
+        Shape::Choice(choices) => choices.first().map(String::as_str).into(),
+        Shape::List(inner) => Value::from_iter([placeholder(inner, substitute)]),
+        Shape::Mapping(_) => Map::new().into(),
+        Shape::Nested(spec) => {
+            let required = spec.parameters.iter().filter(|it| it.required);
+            let fields = required.map(|it| (it.name.as_str(), placeholder(&it.shape, substitute)));
+            fields.collect::<Map>().into()
+        }
+        _ if is_second => "second".into(),
+        _ => "first".into(),
+    }
+}
