@@ -1,5 +1,6 @@
 //! OpenStack security groups, and all that they live in.
 
+mod access;
 mod client;
 mod config;
 mod directory;
@@ -20,10 +21,16 @@ pub fn suite() -> Suite {
         Entry::of::<modules::SecurityGroupRuleInfo>(),
     ];
     modules.extend(tenant::modules());
+    modules.extend([Entry::of::<access::Reach>(), Entry::of::<access::Audit>()]);
     Suite {
         name: "openstack",
         summary: "Manage OpenStack security groups, and the projects and networks that they live in",
         modules,
-        tools: vec![Entry::of::<tools::Export>(), Entry::of::<tools::Graph>()],
+        tools: vec![
+            Entry::of::<tools::Export>(),
+            Entry::of::<tools::Graph>(),
+            Entry::of::<access::TakeSnapshot>(),
+            Entry::of::<access::Diff>(),
+        ],
     }
 }

@@ -52,6 +52,10 @@ impl Lookup {
         self.token().require_any_project()
     }
 
+    pub(crate) fn server(&self, service: Service) -> Option<String> {
+        self.cloud.server(service)
+    }
+
     pub(crate) fn has_service(&self, service: Service) -> bool {
         self.cloud.server(service).is_some()
     }

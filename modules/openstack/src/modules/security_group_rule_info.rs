@@ -66,16 +66,17 @@ impl Module for SecurityGroupRuleInfo {
         name: "security_group_rule_info",
         summary: "List the rules of security groups",
         examples: "\
-- name: Find what is open to the world
+- name: List the rules that are written with one prefix
   openstack.cloud.security_group_rule_info:
     cloud: alpha
     direction: ingress
-    remote_ip_prefix: 0.0.0.0/0
-  register: open
+    remote_ip_prefix: 10.0.0.0/8
+  register: listed
 ",
-        command_examples: "\
+        command_examples:
+            "\
 gatewright openstack security-group-rule-info --cloud alpha --security-group web
-gatewright openstack security-group-rule-info --cloud admin --port 22 --remote-ip-prefix 0.0.0.0/0",
+gatewright openstack security-group-rule-info --cloud admin --port 22 --remote-ip-prefix 10.0.0.0/8",
         returns: &[("security_group_rules", "The rules.")],
         check_mode: CheckMode::Reads,
         shorthands: &[PORT],

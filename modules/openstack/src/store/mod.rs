@@ -41,6 +41,7 @@ static DRIVERS: &[&dyn Driver] = &[
     &ports::Ports,
     &router_interfaces::RouterInterfaces,
     &address_groups::AddressGroups,
+    &crate::access::FirewallGroups,
     &quotas::Quotas(&quota::NETWORK_QUOTA),
     &quotas::Quotas(&quota::COMPUTE_QUOTA),
     &quotas::Quotas(&quota::VOLUME_QUOTA),

@@ -50,10 +50,12 @@ fn arrow(arrow: &Arrow) -> String {
 
 /// Labels are read as HTML and Markdown, so all but plain characters go by number.
 fn escaped(text: &str) -> String {
-    let escaped = |character: char| match character.is_alphanumeric() || " -./:".contains(character)
-    {
-        true => character.to_string(),
-        false => format!("#{};", u32::from(character)),
+    let escaped = |character: char| {
+        if character.is_alphanumeric() || " -./:,".contains(character) {
+            character.to_string()
+        } else {
+            format!("#{};", u32::from(character))
+        }
     };
     text.chars().map(escaped).collect()
 }

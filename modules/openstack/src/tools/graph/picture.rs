@@ -1,10 +1,12 @@
 //! The nodes and arrows to draw, in no particular language.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::model::{Direction, Group, Names, Remote, printable};
+use crate::access::{self, Cloud, Group};
+use crate::model::{Direction, Names, Remote, printable};
 
 pub(super) const BLUE: &str = "#1f63c6";
 pub(super) const RED: &str = "#c62828";
@@ -52,36 +54,49 @@ pub(super) struct Cluster<'a> {
 }
 
 impl Picture {
-    pub(super) fn new(groups: &[Group], names: &Names, with_egress: bool) -> Self {
+    pub(super) fn new(cloud: &Cloud, groups: &[&Arc<Group>], with_egress: bool) -> Self {
         let mut picture = Self {
             nodes: IndexMap::new(),
             arrows: Vec::new(),
         };
         let mut traffic: BTreeMap<_, IndexSet<String>> = BTreeMap::new();
         for group in groups {
-            let here = picture.node(Remote::Group(group.id.clone()), names);
-            for stored in names.sorted(group.rules.iter()) {
-                let rule = &stored.rule;
+            let here = picture.node(Remote::Group(group.label.id.clone()), &cloud.names);
+            let world_rules = access::world_rules(group);
+            for rule in group.rules.iter().map(|it| &it.rule) {
                 let is_egress = rule.direction == Direction::Egress;
                 if is_egress && !with_egress {
                     continue;
                 }
-                let there = picture.node(rule.remote.clone(), names);
+                let there = picture.node(rule.remote.clone(), &cloud.names);
                 let (from, to) = if is_egress {
                     (here, there)
                 } else {
                     (there, here)
                 };
-                let lines = traffic.entry((from, to, is_egress)).or_default();
-                lines.insert(rule.traffic());
+                let key = (from, to, is_egress, world_rules.contains(rule));
+                traffic.entry(key).or_default().insert(rule.traffic());
             }
         }
-        for ((from, to, is_egress), traffic) in traffic {
+        let drawn: HashSet<_> = groups.iter().map(|it| it.label.id.as_str()).collect();
+        for (from, to, admitted) in access::by_address(cloud) {
+            if drawn.contains(to) {
+                let mut node = |id: &str| picture.node(Remote::Group(id.to_owned()), &cloud.names);
+                let lines = traffic.entry((node(from), node(to), false, false));
+                lines.or_default().insert(format!("{admitted} by address"));
+            }
+        }
+        for ((from, to, is_egress, is_open), traffic) in traffic {
+            let reach = if is_open {
+                Reach::World
+            } else {
+                picture.reach(from, to)
+            };
             picture.arrows.push(Arrow {
-                reach: picture.reach(from, to),
                 from,
                 to,
                 traffic,
+                reach,
                 is_egress,
             });
         }
@@ -120,17 +135,12 @@ impl Picture {
     }
 
     fn reach(&self, from: usize, to: usize) -> Reach {
-        let node = |number| self.nodes.get_index(number).map(|(_, node)| node);
-        match node(from).zip(node(to)) {
-            Some((from, _)) if from.shape == Shape::World => Reach::World,
-            // A group with no project is one that we may not see, and so another project's.
-            Some((from, to)) if [from.shape, to.shape] == [Shape::Group; 2] => {
-                match from.project == to.project {
-                    true => Reach::Ordinary,
-                    false => Reach::CrossProject,
-                }
-            }
-            _ => Reach::Ordinary,
+        let (from, to) = (&self.nodes[from], &self.nodes[to]);
+        // A group with no project is one that we may not see, and so another project's.
+        if [from.shape, to.shape] == [Shape::Group; 2] && from.project != to.project {
+            Reach::CrossProject
+        } else {
+            Reach::Ordinary
         }
     }
 }
