@@ -13,6 +13,7 @@ mod export;
 mod faults;
 mod federation;
 mod kv;
+mod laws;
 mod lockout;
 mod loops;
 mod newer_servers;

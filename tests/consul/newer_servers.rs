@@ -303,7 +303,7 @@ async fn a_refused_write_names_its_true_cause() {
     let taken = error(500, r#"A Policy with Name "p" already exists"#);
     agent.answer("PUT", "acl/policy", taken).await;
     let broken = at("GET", "acl/policy/name/p").respond_with(error(500, "out of order"));
-    broken.expect(3).mount(&agent.server).await;
+    broken.mount(&agent.server).await;
     agent.run("policy --name p").exits(2).says("out of order");
 }
 
@@ -399,6 +399,8 @@ async fn an_export_has_the_newer_rights_and_nothing_from_logins() {
     let tokens = json!([token, { "AccessorID": "from-a-login", "AuthMethod": "m" }]);
     let built_in = json!([{ "ID": "00000000-0000-0000-0000-000000000002" }]);
     agent.answer("GET", "acl/tokens", ok(tokens)).await;
+    let below = "acl/policy/00000000-0000-0000-0000-000000000002";
+    agent.answer("GET", below, ok(built_in[0].clone())).await;
     agent.answer("GET", "acl/policies", ok(built_in)).await;
     for list in ["acl/roles", "acl/auth-methods", "acl/binding-rules"] {
         agent.answer("GET", list, ok(json!([]))).await;

@@ -1,21 +1,24 @@
 //! Consul ACLs.
 //!
-//! `client` speaks to an agent, `acl` decides with no I/O, and `objects` joins the two into the
-//! reconciler that the five object modules share. `rehearsal` holds what a check run has planned.
+//! `kinds` declares what can be changed, and `store` reads and writes it. `objects` and `kv` plan
+//! the changes, on the pure rules of `acl`. `bootstrap` is a state machine of its own.
 
 mod access;
 mod acl;
 mod bootstrap;
-mod client;
 mod export;
+mod kinds;
 mod kv;
 mod modules;
 mod objects;
-mod rehearsal;
+mod store;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use gatewright_api::{Entry, Suite};
+
+pub use kinds::ALL as KINDS;
+use store::client;
 
 pub fn suite() -> Suite {
     Suite {

@@ -4,33 +4,34 @@ use std::collections::{BTreeMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use gatewright_api::snapshot::{Collections, Snapshot};
+use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::{Context, MASK, Result, Secret};
 use serde_json::{Value as Json, json};
 
 use super::SYSTEM;
-use crate::acl::{Kind, Object};
-use crate::client::{Access, Reader, Request};
-use crate::rehearsal::View;
+use crate::client::{Access, Client, Request};
+use crate::kinds::{AUTH_METHOD, BINDING_RULE, POLICY, ROLE, TOKEN};
+use crate::store::Connection;
 
-pub(super) const COLLECTIONS: [(Kind, &str); 5] = [
-    (Kind::Token, "tokens"),
-    (Kind::Policy, "policies"),
-    (Kind::Role, "roles"),
-    (Kind::AuthMethod, "auth_methods"),
-    (Kind::BindingRule, "binding_rules"),
+pub(super) static COLLECTIONS: [(&Kind, &str); 5] = [
+    (&TOKEN, "tokens"),
+    (&POLICY, "policies"),
+    (&ROLE, "roles"),
+    (&AUTH_METHOD, "auth_methods"),
+    (&BINDING_RULE, "binding_rules"),
 ];
 pub(super) const NOT_BOOTSTRAPPED: &str = "the ACL system has not been bootstrapped";
 const REQUESTS_AT_ONCE: usize = 8;
 
 pub(super) async fn snapshot(access: &Access, context: &Context) -> Result<Snapshot> {
-    let view = View::open(access, context).await?;
-    let reader = view.reader.clone();
+    let connection = Connection::open(access, context).await?;
+    let client = connection.client.clone();
     let (mut collections, mut unreadable) = (Collections::new(), BTreeMap::new());
     for (kind, name) in COLLECTIONS {
         let _shown = context.waiting(format!("reading Consul's {}", name.replace('_', " ")));
-        let objects = match objects(kind, &view).await {
+        let objects = match objects(kind, &connection).await {
             Ok(objects) => objects,
-            Err(failure) if !is_unclaimed(&reader).await => return Err(failure),
+            Err(failure) if !is_unclaimed(&client).await => return Err(failure),
             Err(_) => {
                 unreadable.insert(name.to_owned(), NOT_BOOTSTRAPPED.to_owned());
                 Vec::new()
@@ -38,50 +39,33 @@ pub(super) async fn snapshot(access: &Access, context: &Context) -> Result<Snaps
         };
         collections.insert(name.into(), objects.into_iter().map(Json::from).collect());
     }
-    let templates = templates(&collections, &reader).await?;
-    let nodes = nodes(&reader).await?;
+    let templates = templates(&collections, &client).await?;
+    let nodes = nodes(&client).await?;
     if nodes.is_empty() {
         unreadable.insert("nodes".into(), "the token may read no node".into());
     }
     collections.insert("templated_policies".into(), templates);
     collections.insert("nodes".into(), nodes);
-    collections.insert("agent".into(), vec![agent(&reader).await?]);
-    remove_secrets(&mut collections, reader.token());
+    collections.insert("agent".into(), vec![agent(&client).await?]);
+    remove_secrets(&mut collections, client.token());
     Ok(Snapshot::new(
         SYSTEM,
-        reader.origin(),
+        client.origin(),
         &collections,
         unreadable,
     ))
 }
 
-async fn objects(kind: Kind, view: &View) -> Result<Vec<Object>> {
-    let reader = &view.reader;
-    let listed = reader.list_all(kind).await?;
-    // The lists leave out a policy's rules, a legacy token's, and an auth method's configuration.
-    let complete = |listed: Object| async move {
-        if !matches!(kind, Kind::Policy | Kind::AuthMethod) && listed.get("Legacy") != true {
-            return Ok(Some(listed));
-        }
-        let request = Request::below(kind.path(), listed.text(kind.id_field()))?;
-        reader.find(kind, &request).await
-    };
-    let reads = stream::iter(listed)
-        .map(complete)
-        .buffered(REQUESTS_AT_ONCE);
-    let found: Vec<_> = reads.try_collect().await?;
-    let planned = view.planned();
-    let mut objects = planned.all(kind);
-    objects.extend(planned.over(kind, "", found.into_iter().flatten().collect()));
-    objects.sort_by(|a, b| a.text(kind.id_field()).cmp(b.text(kind.id_field())));
-    objects.dedup_by(|a, b| a.text(kind.id_field()) == b.text(kind.id_field()));
+async fn objects(kind: &'static Kind, connection: &Connection) -> Result<Vec<Object>> {
+    let mut objects = connection.reading.reader.find(kind, &Query::all()).await?;
+    objects.sort_by(|a, b| kind.id_of(a).cmp(kind.id_of(b)));
     Ok(objects)
 }
 
 /// Whether the anonymous token is the only one that was ever written. Trying the bootstrap would
 /// tell too, but would use it up.
-async fn is_unclaimed(reader: &Reader) -> bool {
-    let anonymous = reader.acting_as(Secret::new("anonymous"));
+async fn is_unclaimed(client: &Client) -> bool {
+    let anonymous = client.acting_as(Secret::new("anonymous"));
     let Ok(reply) = anonymous.get_once(&Request::to("acl/token/self")).await else {
         return false;
     };
@@ -90,7 +74,7 @@ async fn is_unclaimed(reader: &Reader) -> bool {
 }
 
 /// The rules of each template in use. They differ between versions, so the server is asked.
-async fn templates(collections: &Collections, reader: &Reader) -> Result<Vec<Json>> {
+async fn templates(collections: &Collections, client: &Client) -> Result<Vec<Json>> {
     let holders = collections.values().flatten();
     let links = holders.filter_map(|holder| holder["TemplatedPolicies"].as_array());
     let mut distinct = BTreeMap::new();
@@ -105,7 +89,7 @@ async fn templates(collections: &Collections, reader: &Reader) -> Result<Vec<Jso
         let request = Request::below("acl/templated-policy/preview", name)?;
         let request = request.json(&variables.unwrap_or_default().into());
         // Without its rules, the answers for its holders are unknown.
-        let policy = reader.preview(&request).await?.json::<Object>().ok();
+        let policy = client.preview(&request).await?.json::<Object>().ok();
         Result::<_>::Ok(policy.map(|policy| {
             template["Rules"] = policy.text("Rules").into();
             template
@@ -117,10 +101,10 @@ async fn templates(collections: &Collections, reader: &Reader) -> Result<Vec<Jso
 }
 
 /// The catalog's entry for each live agent. The list is filtered by the token, never refused.
-async fn nodes(reader: &Reader) -> Result<Vec<Json>> {
+async fn nodes(client: &Client) -> Result<Vec<Json>> {
     const ALIVE: u64 = 1;
-    let members = reader.list(&Request::to("agent/members")).await?;
-    let catalog = reader.list(&Request::to("catalog/nodes")).await?;
+    let members = client.list(&Request::to("agent/members")).await?;
+    let catalog = client.list(&Request::to("catalog/nodes")).await?;
     let catalog: BTreeMap<_, _> = catalog.iter().map(|it| (it.text("Node"), it)).collect();
     let alive = members.iter().filter(|it| it.number("Status") == ALIVE);
     let mut names: Vec<_> = alive.map(|member| member.text("Name")).collect();
@@ -132,12 +116,12 @@ async fn nodes(reader: &Reader) -> Result<Vec<Json>> {
     Ok(names.into_iter().map(entry).collect())
 }
 
-async fn agent(reader: &Reader) -> Result<Json> {
-    let reply = reader.get(&Request::to("agent/self")).await?;
+async fn agent(client: &Client) -> Result<Json> {
+    let reply = client.get(&Request::to("agent/self")).await?;
     if reply.status == 403 {
         // The list is sorted by distance, so the agent's own comes first.
-        let datacenters = reader.get(&Request::to("catalog/datacenters")).await?;
-        let caller = reader.get(&Request::to("acl/token/self")).await?;
+        let datacenters = client.get(&Request::to("catalog/datacenters")).await?;
+        let caller = client.get(&Request::to("acl/token/self")).await?;
         return Ok(json!({
             "Datacenter": datacenters.json::<Json>()?[0],
             "RefusedToken": caller.json::<Json>().unwrap_or_default()["AccessorID"],

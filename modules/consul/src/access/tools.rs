@@ -58,8 +58,12 @@ gatewright consul diff --since monday.json --snapshot friday.json",
         let after = args.source.snapshot(context).await?;
         let kinds = read::COLLECTIONS.map(|(kind, collection)| Compared {
             collection,
-            noun: kind.noun(),
-            id: kind.id_field(),
+            noun: match kind.name {
+                "auth_method" => "auth method",
+                "binding_rule" => "binding rule",
+                word => word,
+            },
+            id: kind.id,
             ignored: &["Hash", "CreateIndex", "ModifyIndex", "CreateTime"],
         });
         let objects = changed_objects(&before, &after, &kinds, name)?;

@@ -5,9 +5,8 @@
 //! accessor mark it for a later run to remove. The rest are random: Consul would take two creations
 //! under one accessor, and the earlier token could then never be revoked.
 
+use gatewright_api::store::Object;
 use uuid::Uuid;
-
-use super::Object;
 
 /// Part of the format: every release must know the marks of the others.
 const NAMESPACE: Uuid = uuid::uuid!("6b0d3f7e-52c4-4c1b-9a57-1f6e0c8d2b94");

@@ -1,13 +1,14 @@
 //! The parameters that give a role or a token its rights, and their form on the wire.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use gatewright_api::store::{Kind, Object};
 use gatewright_api::{Failure, Fields, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Kind, Object};
+use super::same;
 
 /// The fields that carry rights.
 pub(crate) const FIELDS: [&str; 5] = [
@@ -17,9 +18,6 @@ pub(crate) const FIELDS: [&str; 5] = [
     "NodeIdentities",
     "TemplatedPolicies",
 ];
-
-/// The fields that point at other objects.
-pub(crate) const LINKS: [(&str, Kind); 2] = [("Policies", Kind::Policy), ("Roles", Kind::Role)];
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Link {
@@ -69,45 +67,58 @@ pub(crate) struct Grants {
 }
 
 impl Grants {
-    pub(crate) fn add_to(self, object: Object) -> Result<Object> {
-        let services = self.service_identities.map(without_narrower);
-        let service = |service: ServiceIdentity| {
-            let datacenters = service.datacenters.filter(|listed| !listed.is_empty());
-            Object::default()
-                .with("ServiceName", Some(service.service_name))
-                .with("Datacenters", datacenters)
-        };
-        let node = |node: NodeIdentity| json!({ "NodeName": node.node_name, "Datacenter": node.datacenter });
-        let template = |policy: TemplatedPolicy| {
-            let variables = policy.template_variables.filter(|given| !given.is_empty());
-            Object::default()
-                .with("TemplateName", Some(policy.template_name))
-                .with("TemplateVariables", variables)
+    pub(crate) fn add_to(&self, object: Object) -> Result<Object> {
+        let node =
+            |it: &NodeIdentity| json!({ "NodeName": it.node_name, "Datacenter": it.datacenter });
+        let template = |policy: &TemplatedPolicy| {
+            let variables = policy.template_variables.clone();
+            Object::from(json!({ "TemplateName": policy.template_name }))
+                .with("TemplateVariables", variables.filter(|it| !it.is_empty()))
         };
         Ok(object
-            .with("Policies", links("policies", self.policies)?)
-            .with("ServiceIdentities", each(services, service))
-            .with("NodeIdentities", each(self.node_identities, node))
-            .with("TemplatedPolicies", each(self.templated_policies, template)))
+            .with("Policies", links("policies", self.policies.as_deref())?)
+            .with(
+                "ServiceIdentities",
+                self.service_identities.as_deref().map(merged),
+            )
+            .with(
+                "NodeIdentities",
+                each(self.node_identities.as_deref(), node),
+            )
+            .with(
+                "TemplatedPolicies",
+                each(self.templated_policies.as_deref(), template),
+            ))
     }
 }
 
-/// An identity that holds everywhere absorbs those of its service that name datacenters.
-fn without_narrower(mut identities: Vec<ServiceIdentity>) -> Vec<ServiceIdentity> {
-    let is_wide = |identity: &ServiceIdentity| identity.datacenters.iter().all(Vec::is_empty);
-    let wide = identities.iter().filter(|identity| is_wide(identity));
-    let wide: HashSet<_> = wide.map(|identity| identity.service_name.clone()).collect();
-    identities.retain(|identity| is_wide(identity) || !wide.contains(&identity.service_name));
-    identities
+/// One identity for each service, as the server keeps them. One that holds everywhere absorbs
+/// those that name datacenters.
+fn merged(identities: &[ServiceIdentity]) -> Json {
+    let mut services: BTreeMap<&str, Option<BTreeSet<&str>>> = BTreeMap::new();
+    for identity in identities {
+        let known = services
+            .entry(&identity.service_name)
+            .or_insert(Some(BTreeSet::new()));
+        match (known, identity.datacenters.as_deref()) {
+            (Some(known), Some(more @ [_, ..])) => known.extend(more.iter().map(String::as_str)),
+            (known, _) => *known = None,
+        }
+    }
+    let entries = services.into_iter().map(|(name, datacenters)| {
+        Object::from(json!({ "ServiceName": name }))
+            .with("Datacenters", datacenters.map(Json::from_iter))
+    });
+    entries.collect()
 }
 
-fn each<T, U: Into<Json>>(items: Option<Vec<T>>, convert: impl Fn(T) -> U) -> Option<Json> {
-    items.map(|items| items.into_iter().map(convert).collect())
+fn each<T, U: Into<Json>>(items: Option<&[T]>, convert: impl Fn(&T) -> U) -> Option<Json> {
+    items.map(|items| items.iter().map(convert).collect())
 }
 
-pub(crate) fn links(parameter: &str, links: Option<Vec<Link>>) -> Result<Option<Json>> {
-    let given = |text: Option<String>| text.filter(|text| !text.is_empty());
-    let link = |link: Link| match (given(link.name), given(link.id)) {
+pub(crate) fn links(parameter: &str, links: Option<&[Link]>) -> Result<Option<Json>> {
+    let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+    let link = |link: &Link| match (given(&link.name), given(&link.id)) {
         (Some(name), None) => Ok(json!({ "Name": name })),
         (None, Some(id)) => Ok(json!({ "ID": id })),
         _ => Err(Failure::new(format!(
@@ -116,6 +127,30 @@ pub(crate) fn links(parameter: &str, links: Option<Vec<Link>>) -> Result<Option<
         .parameter(parameter)),
     };
     links
-        .map(|links| links.into_iter().map(link).collect())
+        .map(|links| links.iter().map(link).collect())
         .transpose()
+}
+
+/// Whether a task's fields say anything of rights, if only that there are none.
+pub(crate) fn gives_rights(fields: &Object) -> bool {
+    FIELDS.iter().any(|field| fields.has(field))
+}
+
+pub(crate) fn has_rights(object: &Object) -> bool {
+    FIELDS.iter().any(|field| !object.list(field).is_empty())
+}
+
+/// The noun and name of each link of a planned object that lacks its target's ID or name.
+pub(crate) fn dangling(kind: &Kind, object: &Object) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for (field, target) in kind
+        .fields
+        .iter()
+        .filter_map(|it| Some((it.name, it.target()?)))
+    {
+        let links = object.list(field).iter();
+        let dangling = links.filter(|link| link["ID"].is_null() || link["Name"].is_null());
+        found.extend(dangling.map(|link| (target.noun(), same::entry(link))));
+    }
+    found
 }

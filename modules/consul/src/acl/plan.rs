@@ -1,165 +1,75 @@
-//! From the object that exists and the fields that a task gives, the one write that is needed.
+//! What Consul adds to the general rule for changing an object.
 
+use gatewright_api::store::{Change, Object, Wanted, is_blank};
 use gatewright_api::{Failure, Result};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use serde_json::Value as Json;
 
-use super::object::{is_blank, require_new_id};
-use super::sameness::{carry_over, is_same};
-use super::{Kind, Object, grants};
+use super::{require_new_id, same};
+use crate::kinds::OPTIONS;
 
-/// Set by the server, and never sent back.
-const SERVERS_OWN: [&str; 5] = [
-    "CreateIndex",
-    "ModifyIndex",
-    "CreateTime",
-    "Hash",
-    "SecretID",
-];
+const SERVERS_OWN: [&str; 4] = ["CreateIndex", "ModifyIndex", "CreateTime", "Hash"];
 
-/// Fields that only a new object takes, and that are not compared afterwards.
-const AT_CREATION: [&str; 2] = ["AccessorID", "ExpirationTTL"];
-
-/// Fields that cannot change, with their parameters.
-const FIXED: [(&str, &str); 4] = [
-    ("SecretID", "secret_id"),
-    ("Local", "local"),
-    ("Type", "type"),
-    ("AuthMethod", "auth_method"),
-];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Presence {
-    Present,
-    Absent,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Wanted {
-    pub(crate) kind: Kind,
-    pub(crate) presence: Presence,
-    /// Only those that the task gives. The others are left as they are.
-    pub(crate) fields: Object,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Change {
-    Create(Object),
-    Update { id: String, body: Object },
-    Remove { id: String },
-}
-
-impl Wanted {
-    pub(crate) fn plan(&self, existing: Option<&Object>) -> Result<Option<Change>> {
-        let id = |object: &Object| object.text(self.kind.id_field()).to_owned();
-        Ok(match (self.presence, existing) {
-            (Presence::Absent, None) => None,
-            (Presence::Absent, Some(object)) => Some(Change::Remove { id: id(object) }),
-            (Presence::Present, None) => Some(Change::Create(self.creation()?)),
-            (Presence::Present, Some(object)) => self.update(object)?.map(|body| Change::Update {
-                id: id(object),
-                body,
-            }),
-        })
-    }
-
-    pub(crate) fn gives_rights(&self) -> bool {
-        grants::FIELDS.iter().any(|field| self.fields.has(field))
-    }
-
-    pub(crate) fn changes_rights_of(&self, existing: &Object) -> bool {
-        self.differences(existing)
-            .any(|field| grants::FIELDS.contains(&field))
-    }
-
-    fn differences(&self, existing: &Object) -> impl Iterator<Item = &str> {
-        let fields = self.fields.0.keys().map(String::as_str);
-        fields
-            .filter(|field| !AT_CREATION.contains(field))
-            .filter(|field| !is_same(field, existing.get(field), self.fields.get(field)))
-    }
-
-    fn creation(&self) -> Result<Object> {
-        let required: &[_] = match self.kind {
-            Kind::AuthMethod => &[("Type", "type"), ("Config", "config")],
-            Kind::BindingRule => &[("BindType", "bind_type"), ("BindName", "bind_name")],
-            Kind::Policy | Kind::Role | Kind::Token => &[],
-        };
-        for (field, parameter) in required {
-            if is_blank(self.fields.get(field)) {
-                let message =
-                    format!("it does not exist, and cannot be made without `{parameter}`");
-                return Err(Failure::new(message).remedy(format!("add `{parameter}`")));
+/// The one change that is needed, if any.
+pub(crate) fn change(wanted: &Wanted, existing: Option<&Object>) -> Result<Option<Change>> {
+    let mut change = wanted.change(existing)?;
+    match (existing, change.as_mut().and_then(|it| it.after.as_mut())) {
+        (None, Some(new)) => require_valid(new)?,
+        (Some(before), Some(after)) => {
+            keep_templates(before, after);
+            // Only a templated policy may have variables, so the old ones must not be sent back.
+            if after.get("BindType") != before.get("BindType") && !wanted.fields.has("BindVars") {
+                after.0.shift_remove("BindVars");
             }
         }
-        for (field, parameter) in [("AccessorID", "accessor_id"), ("SecretID", "secret_id")] {
-            if self.fields.has(field) {
-                require_new_id(parameter, self.fields.text(field))?;
-            }
-        }
-        let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_/".contains(letter);
-        if !self.fields.text("Name").chars().all(is_allowed) {
-            return Err(Failure::new("Consul takes no such name")
-                .remedy("use letters, digits, `-` and `_`")
-                .parameter("name"));
-        }
-        Ok(without_blanks(self.fields.clone()))
+        (_, None) => {}
     }
-
-    fn update(&self, existing: &Object) -> Result<Option<Object>> {
-        let mut body = existing.clone();
-        for field in self.differences(existing) {
-            if let Some((_, parameter)) = FIXED.iter().find(|(fixed, _)| *fixed == field) {
-                let noun = self.kind.noun();
-                let message = format!("it exists with another `{parameter}`, which cannot change");
-                return Err(Failure::new(message)
-                    .remedy(format!(
-                        "remove the {noun} first, or leave `{parameter}` out"
-                    ))
-                    .parameter(parameter));
-            }
-            let value = carry_over(field, existing.get(field), self.fields.get(field));
-            body.set(field, value);
-        }
-        if body == *existing {
-            return Ok(None);
-        }
-        // Only a templated policy may have variables, so the old ones must not be sent back.
-        if body.text("BindType") != existing.text("BindType") && !self.fields.has("BindVars") {
-            body.0.shift_remove("BindVars");
-        }
-        body.0
-            .retain(|field, _| !SERVERS_OWN.contains(&field.as_str()));
-        Ok(Some(without_blanks(body)))
-    }
+    Ok(change)
 }
 
-/// A PUT erases what it leaves out, and a server refuses a field it does not know even when empty.
-fn without_blanks(mut object: Object) -> Object {
-    object.0.retain(|_, value| !is_blank(value));
-    object
+/// What a PUT sends. It erases what it leaves out, and a server refuses a field that it does not
+/// know even when that is empty.
+pub(crate) fn body(object: &Object) -> Object {
+    let mut body = object.clone();
+    body.0.retain(|field, value| {
+        !is_blank(value) && field != OPTIONS && !SERVERS_OWN.contains(&field.as_str())
+    });
+    body
 }
 
-impl Change {
-    /// The result's `operation`.
-    pub(crate) fn operation(&self) -> &'static str {
-        match self {
-            Self::Create(_) => "create",
-            Self::Update { .. } => "update",
-            Self::Remove { .. } => "remove",
+fn require_valid(new: &Object) -> Result<()> {
+    for (field, parameter) in [("AccessorID", "accessor_id"), ("SecretID", "secret_id")] {
+        if new.has(field) {
+            require_new_id(parameter, new.text(field))?;
         }
     }
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_/".contains(letter);
+    if new.text("Name").chars().all(is_allowed) {
+        return Ok(());
+    }
+    Err(Failure::new("Consul takes no such name")
+        .remedy("use letters, digits, `-` and `_`")
+        .parameter("name"))
+}
 
-    /// The object after this change, but for what only the server can add.
-    pub(crate) fn pretend(&self, existing: Option<&Object>) -> Option<Object> {
-        match self {
-            Self::Create(body) => Some(body.clone()),
-            Self::Update { body, .. } => {
-                let secret = existing.and_then(|object| object.0.get("SecretID"));
-                Some(body.clone().with("SecretID", secret.cloned()))
-            }
-            Self::Remove { .. } => None,
-        }
+/// Keeps the server's own entry for each templated policy that stays: it has fields there, such as
+/// `Datacenters`, that narrow the rights and that no parameter can give.
+fn keep_templates(before: &Object, after: &mut Object) {
+    const FIELD: &str = "TemplatedPolicies";
+    if after.get(FIELD) == before.get(FIELD) {
+        return;
     }
+    let (held, wanted) = (
+        same::in_words(before.get(FIELD)),
+        same::in_words(after.get(FIELD)),
+    );
+    let staying = before
+        .list(FIELD)
+        .iter()
+        .filter(|it| wanted.contains(&same::entry(it)));
+    let new = after
+        .list(FIELD)
+        .iter()
+        .filter(|it| !held.contains(&same::entry(it)));
+    let entries: Json = staying.chain(new).cloned().collect();
+    after.set(FIELD, entries);
 }

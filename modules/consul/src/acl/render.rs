@@ -2,37 +2,48 @@
 //! by name, lists in order, and no secret.
 
 use gatewright_api::MASK;
+use gatewright_api::store::{Field, Kind, Object, is_blank, is_planned_id};
 use serde_json::Value as Json;
 
-use super::object::{is_blank, is_secret_key, text};
-use super::sameness::{folded, members};
-use super::{Object, PARAMETERS, parse_duration};
+use super::same::{folded, in_words, text};
+use super::{is_secret_key, parse_duration};
 
 /// The two sides of a diff. A missing object is empty text.
-pub(crate) fn sides(before: Option<&Object>, after: Option<&Object>) -> (String, String) {
-    let old = before.map(|object| render(object, None));
-    let new = after.map(|object| render(object, before));
+pub(crate) fn sides(
+    kind: &Kind,
+    before: Option<&Object>,
+    after: Option<&Object>,
+) -> (String, String) {
+    let old = before.map(|object| render(kind, object, None));
+    let new = after.map(|object| render(kind, object, before));
     (old.unwrap_or_default(), new.unwrap_or_default())
 }
 
-fn render(object: &Object, earlier: Option<&Object>) -> String {
+/// The fields that diffs and exports show.
+pub(crate) fn shown(kind: &Kind) -> impl Iterator<Item = &'static Field> {
+    let fields = kind.fields.iter();
+    fields.filter(|field| !["SecretID", "ExpirationTTL"].contains(&field.name))
+}
+
+fn render(kind: &Kind, object: &Object, earlier: Option<&Object>) -> String {
     let mut out = String::new();
-    for (field, label) in PARAMETERS {
-        match object.get(field) {
-            value if is_blank(value) || value == false => {}
+    for &Field {
+        name,
+        parameter: label,
+        ..
+    } in shown(kind)
+    {
+        match object.get(name) {
+            value if is_blank(value) || value == false || is_planned_id(text(value)) => {}
             value @ Json::Array(_) => {
                 out += &format!("{label}:\n");
-                out.extend(
-                    members(field, value)
-                        .iter()
-                        .map(|item| format!("  {item}\n")),
-                );
+                out.extend(in_words(value).iter().map(|item| format!("  {item}\n")));
             }
             value @ Json::Object(_) => {
                 out += &format!("{label}:\n");
-                out += &mapping(value, earlier.map(|earlier| earlier.get(field)), "  ");
+                out += &mapping(value, earlier.map(|earlier| earlier.get(name)), "  ");
             }
-            value => match parse_duration(text(value)).filter(|_| field == "MaxTokenTTL") {
+            value => match parse_duration(text(value)).filter(|_| name == "MaxTokenTTL") {
                 Some(time) => out += &format!("{label}: {}s\n", time.as_secs_f64()),
                 None => out += &scalar(label, value, ""),
             },

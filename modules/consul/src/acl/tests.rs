@@ -1,28 +1,30 @@
 use std::time::Duration;
 
+use gatewright_api::Result;
+use gatewright_api::store::{Change, Kind, Object, Presence, Wanted};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::kinds::{AUTH_METHOD, POLICY, ROLE, TOKEN};
 
-fn object(json: Json) -> Object {
-    serde_json::from_value(json).unwrap()
+fn planned(kind: &'static Kind, have: Option<&Object>, fields: Object) -> Result<Option<Change>> {
+    let presence = Presence::Present;
+    change(
+        &Wanted {
+            kind,
+            presence,
+            fields,
+        },
+        have,
+    )
 }
 
-fn wanted(kind: Kind, fields: Json) -> Wanted {
-    Wanted {
-        kind,
-        presence: Presence::Present,
-        fields: object(fields),
-    }
-}
-
-fn update(have: Json, want: Json) -> Option<Json> {
-    match wanted(Kind::Role, want).plan(Some(&object(have))).unwrap() {
-        Some(Change::Update { body, .. }) => Some(body.into()),
-        _ => None,
-    }
+/// What an update sends.
+fn update(kind: &'static Kind, have: Json, want: Json) -> Option<Json> {
+    let change = planned(kind, Some(&have.into()), want.into()).unwrap()?;
+    Some(body(&change.after?).into())
 }
 
 #[test]
@@ -39,7 +41,7 @@ fn other_spellings_of_the_same_need_no_write() {
         (
             "ServiceIdentities",
             json!([web(&["a", "b"])]),
-            json!([web(&["b"]), web(&["a"])]),
+            json!([web(&["b", "a"])]),
         ),
         (
             "TemplatedPolicies",
@@ -52,7 +54,9 @@ fn other_spellings_of_the_same_need_no_write() {
         ("Config", json!({ "CACert": "x" }), json!({ "CaCert": "x" })),
         ("ExpirationTTL", json!(null), json!("1h")),
     ] {
-        let planned = update(json!({ field: have }), json!({ field: want }));
+        let mut kinds = [&TOKEN, &POLICY, &AUTH_METHOD].into_iter();
+        let kind = kinds.find(|kind| kind.field(field).is_some()).unwrap();
+        let planned = update(kind, json!({ field: have }), json!({ field: want }));
         assert_eq!(planned, None, "{field}");
     }
 }
@@ -64,7 +68,7 @@ fn an_update_keeps_unknown_fields_and_drops_the_servers_own() {
         "Hash": "x", "ModifyIndex": 4,
     });
     assert_eq!(
-        update(have, json!({ "Description": "new", "Policies": [] })),
+        update(&ROLE, have, json!({ "Description": "new", "Policies": [] })),
         Some(json!({ "ID": "1", "Namespace": "team", "Description": "new" }))
     );
 }
@@ -74,19 +78,19 @@ fn a_templated_policy_that_stays_keeps_its_datacenters() {
     let narrow = json!({ "TemplateName": "a", "Datacenters": ["dc1"] });
     let want = json!({ "TemplatedPolicies": [{ "TemplateName": "a" }, { "TemplateName": "b" }] });
     assert_eq!(
-        update(json!({ "TemplatedPolicies": [narrow] }), want),
+        update(&ROLE, json!({ "TemplatedPolicies": [narrow] }), want),
         Some(json!({ "TemplatedPolicies": [narrow, { "TemplateName": "b" }] }))
     );
 }
 
 #[test]
 fn what_cannot_change_is_refused_by_its_parameter() {
-    let token = object(json!({ "SecretID": "old", "Local": false }));
+    let token = Object::from(json!({ "SecretID": "old", "Local": false }));
     for (fields, parameter) in [
         (json!({ "SecretID": "new" }), "secret_id"),
         (json!({ "Local": true }), "local"),
     ] {
-        let failure = wanted(Kind::Token, fields).plan(Some(&token)).unwrap_err();
+        let failure = planned(&TOKEN, Some(&token), fields.into()).unwrap_err();
         assert_eq!(failure.blamed_parameter(), Some(parameter));
     }
 }
@@ -105,8 +109,8 @@ fn durations_read_as_in_go() {
 
 #[test]
 fn a_diff_says_that_a_secret_changes_without_showing_it() {
-    let method = |jwt| object(json!({ "Config": { "ServiceAccountJWT": jwt } }));
-    let (before, after) = render::sides(Some(&method("old")), Some(&method("next")));
+    let method = |jwt| Object::from(json!({ "Config": { "ServiceAccountJWT": jwt } }));
+    let (before, after) = render::sides(&AUTH_METHOD, Some(&method("old")), Some(&method("next")));
     assert_eq!(before, "config:\n  serviceaccountjwt: ********\n");
     assert_eq!(after, "config:\n  serviceaccountjwt: ******** (new)\n");
 }
@@ -131,17 +135,16 @@ proptest! {
 
     #[test]
     fn a_second_run_plans_nothing(have in prop::option::of(any_role()), want in any_role()) {
-        let wanted = wanted(Kind::Role, want.into());
-        if let Some(change) = wanted.plan(have.as_ref()).unwrap() {
-            let after = change.pretend(have.as_ref());
-            prop_assert_eq!(wanted.plan(after.as_ref()).unwrap(), None);
+        if let Some(change) = planned(&ROLE, have.as_ref(), want.clone()).unwrap() {
+            let after = change.after.as_ref().map(body);
+            prop_assert_eq!(planned(&ROLE, after.as_ref(), want).unwrap(), None);
         }
     }
 
     #[test]
     fn a_field_that_is_left_out_stays(have in any_role(), want in any_role()) {
-        let wanted = wanted(Kind::Role, want.clone().into());
-        if let Some(Change::Update { body, .. }) = wanted.plan(Some(&have)).unwrap() {
+        if let Some(change) = planned(&ROLE, Some(&have), want.clone()).unwrap() {
+            let body = body(&change.after.unwrap());
             for field in grants::FIELDS.into_iter().filter(|field| !want.has(field)) {
                 prop_assert_eq!(body.list(field), have.list(field));
             }

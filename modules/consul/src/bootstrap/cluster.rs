@@ -2,27 +2,28 @@
 
 use std::time::Duration;
 
+use gatewright_api::http::{Backoff, FaultKind};
+use gatewright_api::store::{Change, Object};
 use gatewright_api::{Context, Failure, Result, Secret};
-use serde_json::json;
-use uuid::Uuid;
 
-use crate::acl::{HIDDEN, Kind, Object};
-use crate::client::{Agent, Backoff, Cause, Miss, Reader, Reply, Request};
+use crate::acl::HIDDEN;
+use crate::client::{Agent, Client, Request};
+use crate::kinds::{BOOTSTRAP, TOKEN};
+use crate::store::Connection;
 
-pub(super) const GLOBAL_MANAGEMENT: &str = "00000000-0000-0000-0000-000000000001";
 /// How many times `api_timeout` the one call gets: giving up early loses an old server's token.
 const CALL_PATIENCE: u32 = 10;
 /// What one probe may take when the time to wait is already used up.
 const SHORTEST_PROBE: Duration = Duration::from_secs(2);
 
 pub(super) struct Cluster<'a> {
-    reader: Reader,
+    client: Client,
     agent: &'a Agent,
     context: &'a Context,
 }
 
 /// What a secret is to the cluster.
-pub(super) enum Standing {
+pub(super) enum Rights {
     Unknown,
     /// A token without `acl:write`.
     Limited,
@@ -43,7 +44,7 @@ pub(super) enum Answer {
 impl<'a> Cluster<'a> {
     pub(super) async fn open(agent: &'a Agent, context: &'a Context) -> Result<Self> {
         Ok(Self {
-            reader: Reader::anonymous(agent, context).await?,
+            client: Client::anonymous(agent, context).await?,
             agent,
             context,
         })
@@ -51,20 +52,20 @@ impl<'a> Cluster<'a> {
 
     /// `status/leader` would not do: it names a leader before ACL calls work, and a dead one too.
     pub(super) async fn await_leader(&self, patience: Duration) -> Result<()> {
-        let origin = self.reader.origin();
+        let origin = self.client.origin();
         let probe = Request::to("acl/token/self");
-        let mut backoff = Backoff::new();
+        let mut backoff = Backoff::default();
         let mut waiting = None;
         let mut last = Failure::new(format!("{origin} did not answer"));
         loop {
             let left = patience.saturating_sub(backoff.elapsed());
-            let answer = self.reader.get_once(&probe);
+            let answer = self.client.get_once(&probe);
             match tokio::time::timeout(left.max(SHORTEST_PROBE), answer).await {
-                Ok(Ok(reply)) if matches!(reply.status, 200 | 403 | 404) => return Ok(()),
-                Ok(Ok(reply)) if reply.status < 500 => return Err(reply.refusal()),
+                Ok(Ok(reply)) if matches!(reply.status.as_u16(), 200 | 403 | 404) => return Ok(()),
+                Ok(Ok(reply)) if !reply.status.is_server_error() => return Err(reply.refusal()),
                 Ok(Ok(reply)) => last = reply.refusal(),
-                Ok(Err(miss)) if miss.cause == Cause::Final => return Err(miss.failure),
-                Ok(Err(miss)) => last = miss.failure,
+                Ok(Err(fault)) if fault.kind == FaultKind::Final => return Err(fault.failure),
+                Ok(Err(fault)) => last = fault.failure,
                 Err(_) => {}
             }
             if backoff.elapsed() >= patience {
@@ -79,94 +80,69 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    pub(super) async fn standing(&self, secret: &Secret) -> Result<Standing> {
-        let Some(token) = self.reader.token_with(secret).await? else {
-            return Ok(Standing::Unknown);
+    pub(super) async fn rights(&self, secret: &Secret) -> Result<Rights> {
+        let Some(token) = self.client.token_with(secret).await? else {
+            return Ok(Rights::Unknown);
         };
         // Only a caller with `acl:write` is shown a secret by its accessor.
-        let request = Request::below(Kind::Token.path(), token.text("AccessorID"))?;
-        let reply = self.reader.acting_as(secret.clone()).get(&request).await?;
+        let request = Request::below(TOKEN.path, token.text("AccessorID"))?;
+        let reply = self.client.acting_as(secret.clone()).get(&request).await?;
         if reply.says("Permission denied") {
-            return Ok(Standing::Limited);
+            return Ok(Rights::Limited);
         }
-        Ok(match self.reader.found_of(Kind::Token, &reply)? {
-            None => Standing::Unknown,
-            Some(read) if read.text("SecretID") == HIDDEN => Standing::Limited,
-            Some(_) => Standing::Management(token),
+        Ok(match self.client.found_of(&TOKEN, &reply)? {
+            None => Rights::Unknown,
+            Some(read) if read.text("SecretID") == HIDDEN => Rights::Limited,
+            Some(_) => Rights::Management(token),
         })
     }
 
     pub(super) async fn call(&self, candidate: Option<&Secret>) -> Result<Answer> {
-        let patient = Reader::patient(self.agent, CALL_PATIENCE, self.context).await?;
-        let body = Object::default().with("BootstrapSecret", candidate.map(Secret::expose));
-        let request = Request::to("acl/bootstrap").json(&body.into());
-        let reply = match patient.writer(self.context)?.put_once(&request).await {
-            Ok(reply) => reply,
-            Err(Miss { cause, failure }) => {
-                return match cause {
-                    Cause::NoConnection | Cause::NotReady => Ok(Answer::NotYet(failure)),
-                    Cause::Lost | Cause::Final => Ok(Answer::Lost(failure)),
-                };
-            }
+        let patient = Client::patient(self.agent, CALL_PATIENCE, self.context).await?;
+        let wanted = Object::default().with("SecretID", candidate.map(Secret::expose));
+        let reconciler = Connection::through(patient).await?.reconciler;
+        let fault = match reconciler
+            .write_one(Change::create(&BOOTSTRAP, wanted))
+            .await
+        {
+            Ok(made) => return Ok(Answer::Granted(made.after.unwrap_or_default())),
+            Err(fault) => fault,
         };
-        if reply.says("no longer allowed") || reply.says("Invalid bootstrap reset index") {
-            return Ok(Answer::Refused(reset_index(&reply)));
-        }
-        match patient.object(&reply) {
-            Ok(token) if !token.text("SecretID").is_empty() => Ok(Answer::Granted(token)),
-            Ok(_) => Ok(Answer::Lost(Failure::new("the reply holds no token"))),
-            Err(failure) if reply.is_ok() || reply.status >= 500 => Ok(Answer::Lost(failure)),
-            Err(failure) => Err(failure),
+        match fault.kind {
+            FaultKind::Conflict => Ok(Answer::Refused(reset_index(&fault.failure))),
+            FaultKind::NotSent | FaultKind::Busy => Ok(Answer::NotYet(fault.failure)),
+            _ if fault.may_have_acted() => Ok(Answer::Lost(fault.failure)),
+            _ => Err(fault.failure),
         }
     }
 
     /// A secondary datacenter would answer the call with "ACL support disabled".
     pub(super) async fn require_primary(&self) -> Result<()> {
-        let Some(primary) = self.reader.primary().await? else {
+        let Some(primary) = self.client.primary().await? else {
             return Ok(());
         };
-        let (origin, primary) = (self.reader.origin(), primary.name);
+        let (origin, primary) = (self.client.origin(), primary.name);
         Err(Failure::new(format!(
             "{origin} is in a secondary datacenter, and ACLs are bootstrapped in the primary, `{primary}`"
         ))
         .remedy(format!("run this against an agent of `{primary}`: its token serves here too")))
     }
 
-    /// Makes a copy of `issued` whose secret is `candidate`, unless it exists. Consul files tokens
-    /// by secret, so sending this twice makes one token.
-    pub(super) async fn copy_token(&self, issued: &Object, candidate: &Secret) -> Result<()> {
-        if self.reader.token_with(candidate).await?.is_some() {
-            return Ok(());
-        }
-        let issuer = self.reader.acting_as(Secret::new(issued.text("SecretID")));
-        let request = Request::to(Kind::Token.path()).json(&json!({
-            "AccessorID": Uuid::new_v4().to_string(),
-            "SecretID": candidate.expose(),
-            "Description": issued.text("Description"),
-            "Policies": [{ "ID": GLOBAL_MANAGEMENT }],
-        }));
-        issuer
-            .writer(self.context)?
-            .put(&request)
+    /// Replaces the token that an old server issued with one whose secret is `candidate`.
+    pub(super) async fn exchange(&self, issued: &Object, candidate: &Secret) -> Result<Object> {
+        let wanted = issued.clone().with("SecretID", Some(candidate.expose()));
+        let reconciler = Connection::through(self.client.clone()).await?.reconciler;
+        let change = Change::update(&BOOTSTRAP, issued.clone(), wanted);
+        Ok(reconciler
+            .write_one(change)
             .await?
-            .success()
-            .map(drop)
-    }
-
-    /// A token cannot remove itself, so `caller` does.
-    pub(super) async fn remove_token(&self, token: &Object, caller: &Secret) -> Result<()> {
-        let caller = self.reader.acting_as(caller.clone());
-        let request = Request::below(Kind::Token.path(), token.text("AccessorID"))?;
-        let reply = caller.writer(self.context)?.delete(&request).await?;
-        if reply.says("annot find") {
-            return Ok(());
-        }
-        reply.success().map(drop)
+            .after
+            .unwrap_or_default())
     }
 }
 
-fn reset_index(refusal: &Reply) -> Option<u64> {
-    let words = refusal.words();
+fn reset_index(refusal: &Failure) -> Option<u64> {
+    let words = refusal.to_string();
     let (_, rest) = words.rsplit_once("reset index: ")?;
     let digits = rest.split(|next: char| !next.is_ascii_digit()).next()?;
     digits.parse().ok()

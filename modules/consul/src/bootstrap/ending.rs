@@ -1,13 +1,14 @@
 //! The ways a bootstrap ends, and what it says then.
 
+use gatewright_api::store::Object;
 use gatewright_api::{Failure, Outcome, Result, Secret, Status};
-use serde_json::json;
+use uuid::Uuid;
 
-use super::cluster::GLOBAL_MANAGEMENT;
+use super::cluster::Answer;
 use super::token_file::{SideFiles, TokenFile};
 use super::{Machine, Step, reset};
-use crate::acl::Object;
-use crate::rehearsal::{is_planned_token, placeholder, plan_bootstrap};
+use crate::kinds::BOOTSTRAP;
+use crate::store::check_run::{is_planned_token, plan_bootstrap};
 
 const WAY_TO_RESET: &str = "if the secret is lost, run this on the leader with `reset: true`, \
                             its `data_dir` and a `token_file`: nothing is removed";
@@ -52,10 +53,13 @@ impl Machine<'_> {
     }
 
     /// The token that a real run would return, so that later tasks can be planned with it.
-    pub(super) fn predict(&mut self) -> Step {
+    pub(super) async fn predict(&mut self) -> Result<Step> {
         let file = self.file.as_ref().map(TokenFile::path);
         let (secret, is_first) = plan_bootstrap(self.candidate.clone(), file, self.context);
-        if is_first {
+        let mut token =
+            Object::from((BOOTSTRAP.defaults)()).with("SecretID", Some(secret.expose()));
+        if is_first && let Answer::Granted(planned) = self.cluster.call(Some(&secret)).await? {
+            token = planned;
             self.outcome.status = Status::Changed;
             self.outcome.warnings.push(
                 "not predicted: whether the cluster's one bootstrap is still unused, \
@@ -63,13 +67,12 @@ impl Machine<'_> {
                     .to_owned(),
             );
         }
-        let policies = json!([{ "ID": GLOBAL_MANAGEMENT, "Name": "global-management" }]);
-        let token = Object::default()
-            .with("AccessorID", Some(placeholder()))
-            .with("SecretID", Some(secret.expose()))
-            .with("Description", Some("Bootstrap Token (Global Management)"))
-            .with("Policies", Some(policies));
-        Step::Done(Some(token))
+        // A later task of a check run does not know the planned accessor.
+        token
+            .0
+            .entry(BOOTSTRAP.id)
+            .or_insert(Uuid::nil().to_string().into());
+        Ok(Step::Done(Some(token)))
     }
 
     async fn remove_reset_file(&mut self) {

@@ -12,9 +12,9 @@ mod token_file;
 
 use std::time::{Duration, Instant};
 
+use gatewright_api::store::Object;
 use gatewright_api::{Context, Lock, Outcome, Result, Secret, SignalHold};
 
-use crate::acl::Object;
 use crate::client::Agent;
 use cluster::Cluster;
 use token_file::{SideFiles, TokenFile};
@@ -41,11 +41,9 @@ enum Step {
     WriteAhead,
     /// Make the one-time call.
     Call,
-    /// An old server chose this token's secret. Use it to make one that has the candidate.
-    Adopt(Object),
-    /// Remove the server's token, then the side file.
-    Retire(Object),
-    /// The call was refused, with this reset index. Give a rival run time to adopt the candidate.
+    /// An old server chose this token's secret. Replace it with one that has the candidate.
+    Exchange(Object),
+    /// The call was refused, with this reset index. Give a rival run time to finish its exchange.
     AwaitRival(Option<u64>),
     /// Have the leader allow one more call.
     Reset(Option<u64>),
@@ -84,8 +82,7 @@ pub(crate) async fn bootstrap(goal: &Goal, context: &Context) -> Result<Outcome>
             Step::Verify => machine.verify().await,
             Step::WriteAhead => machine.write_ahead().await,
             Step::Call => machine.call().await,
-            Step::Adopt(issued) => machine.adopt(issued).await,
-            Step::Retire(issued) => machine.retire(&issued).await,
+            Step::Exchange(issued) => machine.exchange(&issued).await,
             Step::AwaitRival(index) => machine.await_rival(index).await,
             Step::Reset(index) => machine.reset(index).await,
             Step::Done(token) => return machine.succeed(token).await,

@@ -2,15 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use gatewright_api::http::Backoff;
+use gatewright_api::store::Object;
 use gatewright_api::{Context, Failure, Outcome, Result, Secret, Status};
 use uuid::Uuid;
 
-use super::cluster::{Answer, Cluster, Standing};
+use super::cluster::{Answer, Cluster, Rights};
 use super::token_file::{SideFiles, TokenFile};
 use super::{Goal, Machine, Step, reset};
-use crate::acl::{Object, require_new_id};
-use crate::client::{ATTEMPTS, Backoff, RIVAL_PATIENCE};
+use crate::acl::require_new_id;
+use crate::client::RIVAL_PATIENCE;
 
+/// How often the one-time call is made when its answer is lost or is of no use.
+const ATTEMPTS: usize = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// The least time for which an exchange is tried, however short `wait_timeout` is.
 const EXCHANGE_PATIENCE: Duration = Duration::from_secs(10);
@@ -68,12 +72,12 @@ impl<'a> Machine<'a> {
         let Some(pending) = pending.transpose()?.flatten() else {
             return Ok(Step::Verify);
         };
-        let standing = self.cluster.standing(&pending).await?;
+        let rights = self.cluster.rights(&pending).await?;
         self.outcome.status = Status::Changed;
-        match standing {
+        match rights {
             _ if self.context.is_check() => Ok(Step::Verify),
-            Standing::Management(issued) if self.candidate.as_ref() != Some(&pending) => {
-                Ok(Step::Adopt(issued))
+            Rights::Management(issued) if self.candidate.as_ref() != Some(&pending) => {
+                Ok(Step::Exchange(issued))
             }
             _ => self.discard_pending(&pending).await,
         }
@@ -82,7 +86,7 @@ impl<'a> Machine<'a> {
     /// If the candidate works, only the side file's removal was left to do. If not, the side file
     /// is from another cluster.
     async fn discard_pending(&mut self, pending: &Secret) -> Result<Step> {
-        let is_finished = matches!(self.standing().await?, Standing::Management(_));
+        let is_finished = matches!(self.rights().await?, Rights::Management(_));
         if let Some(file) = &self.side_files {
             if !is_finished {
                 self.outcome.status = Status::Ok;
@@ -98,24 +102,24 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) async fn verify(&mut self) -> Result<Step> {
-        match self.standing().await? {
-            Standing::Management(token) => Ok(Step::Done(Some(token))),
-            Standing::Unknown if self.is_usable() || self.may_replace() => Ok(Step::WriteAhead),
-            Standing::Limited if self.may_replace() => {
+        match self.rights().await? {
+            Rights::Management(token) => Ok(Step::Done(Some(token))),
+            Rights::Unknown if self.is_usable() || self.may_replace() => Ok(Step::WriteAhead),
+            Rights::Limited if self.may_replace() => {
                 if !self.context.is_check() {
                     self.choose_secret()?;
                 }
                 Ok(Step::WriteAhead)
             }
-            Standing::Unknown => Err(self.bad_secret("is no token here, and not a UUID")),
-            Standing::Limited => Err(self.bad_secret("is a token without `acl:write`")),
+            Rights::Unknown => Err(self.bad_secret("is no token here, and not a UUID")),
+            Rights::Limited => Err(self.bad_secret("is a token without `acl:write`")),
         }
     }
 
     pub(super) async fn write_ahead(&mut self) -> Result<Step> {
         self.cluster.require_primary().await?;
         if self.context.is_check() {
-            return Ok(self.predict());
+            return self.predict().await;
         }
         let Some(file) = &self.file else {
             return Ok(Step::Call);
@@ -173,34 +177,33 @@ impl<'a> Machine<'a> {
             ));
         }
         if is_exchange {
-            Step::Adopt(token)
+            Step::Exchange(token)
         } else {
             Step::Done(Some(token))
         }
     }
 
-    pub(super) async fn adopt(&mut self, issued: Object) -> Result<Step> {
+    /// Tried through any fault: this run may hold the only token.
+    pub(super) async fn exchange(&mut self, issued: &Object) -> Result<Step> {
         let candidate = self.usable_secret()?;
-        let copied = self
-            .persist(|| self.cluster.copy_token(&issued, &candidate))
-            .await;
-        copied.map_err(|failure| self.unfinished(failure, &issued))?;
-        Ok(Step::Retire(issued))
-    }
-
-    pub(super) async fn retire(&mut self, issued: &Object) -> Result<Step> {
-        let candidate = self.usable_secret()?;
-        let removed = self
-            .persist(|| self.cluster.remove_token(issued, &candidate))
-            .await;
-        removed.map_err(|failure| self.unfinished(failure, issued))?;
+        let patience = self.goal.patience.max(EXCHANGE_PATIENCE);
+        let mut backoff = Backoff::default();
+        let token = loop {
+            match self.cluster.exchange(issued, &candidate).await {
+                Ok(token) => break token,
+                Err(failure) if backoff.elapsed() > patience => {
+                    return Err(self.unfinished(failure, issued));
+                }
+                Err(failure) => {
+                    let _shown = self.context.waiting(format!("trying again: {failure}"));
+                    backoff.pause().await;
+                }
+            }
+        };
         if let Some(files) = &self.side_files {
             files.remove_pending()?;
         }
-        match self.standing().await? {
-            Standing::Management(token) => Ok(Step::Done(Some(token))),
-            _ => Err(self.bad_secret("lost its rights as soon as it was made")),
-        }
+        Ok(Step::Done(Some(token)))
     }
 
     pub(super) async fn await_rival(&mut self, index: Option<u64>) -> Result<Step> {
@@ -212,9 +215,9 @@ impl<'a> Machine<'a> {
             );
             return Ok(Step::Done(None));
         }
-        let mut backoff = Backoff::new();
+        let mut backoff = Backoff::default();
         while self.candidate.is_some() && backoff.elapsed() < RIVAL_PATIENCE {
-            if let Standing::Management(token) = self.standing().await? {
+            if let Rights::Management(token) = self.rights().await? {
                 return Ok(Step::Done(Some(token)));
             }
             backoff.pause().await;
@@ -249,27 +252,10 @@ impl<'a> Machine<'a> {
         Ok(Step::Call)
     }
 
-    /// Tries a step of the exchange through any fault: this run may hold the only token.
-    async fn persist<Attempt: Future<Output = Result<()>>>(
-        &self,
-        attempt: impl Fn() -> Attempt,
-    ) -> Result<()> {
-        let mut backoff = Backoff::new();
-        loop {
-            match attempt().await {
-                Err(failure) if backoff.elapsed() < self.goal.patience.max(EXCHANGE_PATIENCE) => {
-                    let _shown = self.context.waiting(format!("trying again: {failure}"));
-                    backoff.pause().await;
-                }
-                ended => return ended,
-            }
-        }
-    }
-
-    async fn standing(&self) -> Result<Standing> {
+    async fn rights(&self) -> Result<Rights> {
         match &self.candidate {
-            Some(candidate) => self.cluster.standing(candidate).await,
-            None => Ok(Standing::Unknown),
+            Some(candidate) => self.cluster.rights(candidate).await,
+            None => Ok(Rights::Unknown),
         }
     }
 

@@ -1,25 +1,21 @@
 //! `gatewright consul export`: the cluster's ACL objects as a playbook.
 
 mod task;
-mod yaml;
 
+use gatewright_api::store::{Kind, Object, Query, Reader};
 use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use gatewright_data::yaml::export::block_mapping;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::acl::{Kind, Object, is_built_in};
-use crate::client::{Access, Agent, Reader, Request};
-use crate::objects::LOCK_POLICY;
+use crate::acl::{is_built_in, is_from_login};
+use crate::client::{Access, Agent};
+use crate::kinds::{AUTH_METHOD, BINDING_RULE, POLICY, ROLE, TOKEN};
+use crate::store::{Connection, LOCK_POLICY};
 use task::Task;
 
 /// Whatever is linked comes before what links it.
-const ORDER: [Kind; 5] = [
-    Kind::Policy,
-    Kind::Role,
-    Kind::Token,
-    Kind::AuthMethod,
-    Kind::BindingRule,
-];
+static ORDER: [&Kind; 5] = [&POLICY, &ROLE, &TOKEN, &AUTH_METHOD, &BINDING_RULE];
 
 const HEADING: &str = "\
 # Consul's ACL objects, from `gatewright consul export`. There is no secret here:
@@ -54,7 +50,10 @@ impl Module for Export {
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let reader = Reader::open(&args.access, context).await?;
+        let reader = Connection::open(&args.access, context)
+            .await?
+            .reading
+            .reader;
         let mut outcome = Outcome::ok();
         let mut tasks = Vec::new();
         for kind in ORDER {
@@ -87,28 +86,19 @@ impl Module for Export {
     }
 }
 
-async fn read_all(kind: Kind, reader: &Reader, warnings: &mut Vec<String>) -> Result<Vec<Object>> {
-    let mut objects = Vec::new();
-    for listed in reader.list_all(kind).await? {
-        let id = listed.text(kind.id_field());
-        match kind {
-            Kind::Policy if is_built_in(id) || listed.text("Name") == LOCK_POLICY => {}
-            // Their lists leave out the rules and the configuration.
-            Kind::Policy | Kind::AuthMethod => {
-                let reply = reader
-                    .home(kind)
-                    .await?
-                    .get(&Request::below(kind.path(), id)?)
-                    .await?;
-                if !reply.is_not_found() || reply.is_bare_404() {
-                    objects.push(reader.object(&reply)?);
-                }
-            }
-            Kind::Token if listed.is_from_login() => {}
-            Kind::Token if listed.get("Legacy") == true => warnings.push(format!(
-                "token {id} is left out: it is a legacy token, whose rules no parameter can give"
-            )),
-            Kind::Token | Kind::Role | Kind::BindingRule => objects.push(listed),
+async fn read_all(
+    kind: &'static Kind,
+    reader: &Reader,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Object>> {
+    let mut objects = reader.find(kind, &Query::all()).await?;
+    if *kind == POLICY {
+        objects.retain(|it| !is_built_in(kind.id_of(it)) && it.text("Name") != LOCK_POLICY);
+    } else if *kind == TOKEN {
+        objects.retain(|token| !is_from_login(token));
+        for token in objects.extract_if(.., |it| it.get("Legacy") == true) {
+            let accessor = kind.id_of(&token);
+            warnings.push(format!("token {accessor} is left out: it is a legacy token, whose rules no parameter can give"));
         }
     }
     let order = ["AuthMethod", "Name", "Description", "AccessorID", "ID"];
@@ -130,7 +120,7 @@ fn module_defaults(agent: &Agent) -> String {
     if given.0.is_empty() {
         return String::new();
     }
-    let defaults = yaml::mapping(&given.0, 6);
+    let defaults = block_mapping(&given.0, 6);
     format!("  module_defaults:\n    group/community.general.consul:\n{defaults}")
 }
 

@@ -1,12 +1,12 @@
 //! One object as the task that would make it.
 
-use gatewright_api::Fields;
-use gatewright_data::yaml::export::one_line;
+use gatewright_api::store::{Field, Kind, Object, is_blank};
+use gatewright_data::yaml::export::{block_mapping, one_line};
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::yaml;
-use crate::acl::{Kind, Object, PARAMETERS, is_blank};
+use crate::acl::{grants, render, secrets_of};
+use crate::kinds::{AUTH_METHOD, BINDING_RULE, TOKEN};
 
 /// The fields of the entries in a list of rights, with their parameters.
 const ENTRY_PARAMETERS: [(&str, &str); 7] = [
@@ -20,7 +20,7 @@ const ENTRY_PARAMETERS: [(&str, &str); 7] = [
 ];
 
 pub(super) struct Task {
-    kind: Kind,
+    kind: &'static Kind,
     title: String,
     arguments: Object,
     /// What the task would not bring about on another cluster.
@@ -29,30 +29,28 @@ pub(super) struct Task {
 
 impl Task {
     /// `siblings` are the objects of the same kind.
-    pub(super) fn of(kind: Kind, object: &Object, siblings: &[Object]) -> Self {
-        let mut arguments = renamed(&object.clone().into(), &PARAMETERS);
+    pub(super) fn of(kind: &'static Kind, object: &Object, siblings: &[Object]) -> Self {
+        let argument = |it: &Field| (it.parameter.to_owned(), stated(it, object.get(it.name)));
+        let mut arguments = Object(render::shown(kind).map(argument).collect());
         let lists = arguments.0.values_mut().filter_map(Json::as_array_mut);
         for entry in lists.flatten().filter(|entry| entry.is_object()) {
-            let mut given = renamed(entry, &ENTRY_PARAMETERS);
+            let mut given = entry_arguments(entry);
             if given.has("template_name") {
                 given.0.shift_remove("datacenters");
             }
             *entry = given.into();
         }
-        for (parameter, empty) in empty_values(kind) {
-            arguments.0.entry(parameter).or_insert(empty);
-        }
-        match kind {
-            Kind::Token => arguments = arguments.with("expiration_ttl", lifetime(object)),
-            Kind::BindingRule => name_rule(&mut arguments, object, siblings),
-            _ => {}
+        if *kind == TOKEN {
+            arguments = arguments.with("expiration_ttl", lifetime(object));
+        } else if *kind == BINDING_RULE {
+            name_rule(&mut arguments, object, siblings);
         }
         let names = ["name", "description", "accessor_id", "id"].map(|key| arguments.text(key));
         let name = names.into_iter().find(|name| !name.is_empty());
         let title = format!("{} {}", kind.noun(), name.unwrap_or_default());
         let title = title.replace(char::is_control, " ");
         let is_narrowed = |policy: &Json| policy["Datacenters"].get(0).is_some();
-        let gap = if kind == Kind::AuthMethod && !object.secrets().is_empty() {
+        let gap = if *kind == AUTH_METHOD && !secrets_of(object).is_empty() {
             arguments.0.shift_remove("config");
             Some("`config` holds a secret, and is left out")
         } else if object.list("TemplatedPolicies").iter().any(is_narrowed) {
@@ -69,48 +67,42 @@ impl Task {
     }
 
     pub(super) fn render(&self) -> String {
-        let module = self.kind.noun().replace(' ', "_");
+        let module = self.kind.name;
         let mut text = String::new();
         if let Some(gap) = &self.gap {
             text += &format!("    # {}\n", one_line(gap).trim_matches('"'));
         }
         text += &format!("    - name: {}\n", one_line(&self.title));
         text += &format!("      community.general.consul_{module}:\n");
-        text += &yaml::mapping(&self.arguments.0, 8);
-        if self.kind == Kind::Token {
+        text += &block_mapping(&self.arguments.0, 8);
+        if *self.kind == TOKEN {
             text += "        create: \"{{ create_tokens | default(false) }}\"\n";
         }
         text
     }
 }
 
-/// A parameter that is left out keeps its value, so what is empty must be stated too.
-fn empty_values(kind: Kind) -> Fields {
-    let empty = match kind {
-        Kind::Policy => json!({ "description": "", "rules": "", "valid_datacenters": [] }),
-        Kind::Role => json!({
-            "description": "", "policies": [],
-            "service_identities": [], "node_identities": [], "templated_policies": [],
-        }),
-        Kind::Token => json!({
-            "description": "", "policies": [], "roles": [],
-            "service_identities": [], "node_identities": [], "templated_policies": [],
-        }),
-        Kind::AuthMethod => json!({
-            "description": "", "display_name": "", "max_token_ttl": "", "token_locality": "local",
-        }),
-        Kind::BindingRule => json!({ "description": "", "selector": "", "bind_vars": {} }),
-    };
-    empty.as_object().cloned().unwrap_or_default()
+/// A parameter that is left out keeps its value, so what is empty is stated too.
+fn stated(field: &Field, value: &Json) -> Json {
+    match field.name {
+        _ if !is_blank(value) => value.clone(),
+        name if name == "Datacenters" || grants::FIELDS.contains(&name) => json!([]),
+        "Config" | "BindVars" => json!({}),
+        "TokenLocality" => json!("local"),
+        "Local" => json!(false),
+        _ => json!(""),
+    }
 }
 
-fn renamed(source: &Json, names: &[(&str, &str)]) -> Object {
-    let given = names.iter().filter_map(|(field, parameter)| {
-        let value = source.get(field)?;
-        let is_default = is_blank(value) || value == false;
-        (!is_default).then(|| ((*parameter).to_owned(), value.clone()))
-    });
-    Object(given.collect())
+fn entry_arguments(entry: &Json) -> Object {
+    let given = ENTRY_PARAMETERS
+        .iter()
+        .filter(|(field, _)| !is_blank(&entry[field]));
+    Object(
+        given
+            .map(|(field, parameter)| ((*parameter).to_owned(), entry[field].clone()))
+            .collect(),
+    )
 }
 
 /// So that a token which is made again expires again.

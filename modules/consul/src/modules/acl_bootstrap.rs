@@ -70,11 +70,24 @@ impl Module for AclBootstrap {
         ..super::GROUPED
     };
 
-    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+    fn check(args: &Args) -> Result<Vec<Failure>> {
         let secret = args.bootstrap_secret.as_ref().and_then(tidy_secret);
         if let Some(secret) = &secret {
             require_new_id("bootstrap_secret", secret.expose())?;
         }
+        let is_keeping = secret.is_some() || args.token_file.is_some();
+        if args.reset && (args.data_dir.as_ref().is_none_or(String::is_empty) || !is_keeping) {
+            return Err(Failure::new(
+                "`reset` needs `data_dir`, and `token_file` or `bootstrap_secret`",
+            )
+            .remedy("add them: without a secret to check, every run would reset again")
+            .parameter("reset"));
+        }
+        Ok(Vec::new())
+    }
+
+    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        let secret = args.bootstrap_secret.as_ref().and_then(tidy_secret);
         let is_keeping = secret.is_some() || args.token_file.is_some();
         if !is_keeping && (args.bootstrap_secret.is_some() || is_variable_empty(context).await?) {
             return Err(Failure::new(
@@ -82,14 +95,6 @@ impl Module for AclBootstrap {
             )
             .remedy("give a UUID or a `token_file`; to get a random secret, leave it out")
             .parameter("bootstrap_secret"));
-        }
-        let data_dir = args.data_dir.filter(|path| args.reset && !path.is_empty());
-        if args.reset && (data_dir.is_none() || !is_keeping) {
-            return Err(Failure::new(
-                "`reset` needs `data_dir`, and `token_file` or `bootstrap_secret`",
-            )
-            .remedy("add them: without a secret to check, every run would reset again")
-            .parameter("reset"));
         }
         if context.is_check() && !is_keeping {
             return Ok(Outcome::skipped(
@@ -112,7 +117,7 @@ impl Module for AclBootstrap {
             secret,
             token_file: args.token_file,
             patience: Duration::from_secs(args.wait_timeout.into()),
-            reset_in: data_dir,
+            reset_in: args.data_dir.filter(|_| args.reset),
         };
         bootstrap(&goal, context).await
     }

@@ -1,11 +1,13 @@
-use gatewright_api::{About, Context, Fields, Module, Outcome, Result};
+use gatewright_api::store::{Object, Presence, Wanted};
+use gatewright_api::{About, Context, Failure, Fields, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::acl::{Kind, Object, Presence, Wanted};
+use crate::acl::secrets_of;
 use crate::client::Access;
-use crate::objects::Managed;
+use crate::kinds::AUTH_METHOD;
+use crate::objects::{Declared, Task, check, manage};
 
 const ACRONYMS: [&str; 7] = ["id", "ttl", "jwks", "jwt", "oidc", "iam", "sts"];
 
@@ -78,31 +80,50 @@ impl Module for AuthMethod {
         ..super::GROUPED
     };
 
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        check(args)
+    }
+
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let config = args.config.map(|config| {
-            let entries = config.into_iter();
-            Fields::from_iter(entries.map(|(key, value)| (camel_case(&key), value)))
-        });
-        let fields = Object::default().with("Config", config);
-        for secret in fields.secrets() {
+        for secret in secrets_of(&args.task()?.wanted.fields) {
             context.run.secrets.conceal(secret);
         }
-        let lifetime = super::duration("max_token_ttl", args.max_token_ttl)?;
+        manage(args, context).await
+    }
+}
+
+impl Declared for Args {
+    fn access(&self) -> &Access {
+        &self.access
+    }
+
+    fn task(&self) -> Result<Task> {
+        let config = self.config.as_ref().map(|config| {
+            Fields::from_iter(
+                config
+                    .iter()
+                    .map(|(key, value)| (camel_case(key), value.clone())),
+            )
+        });
+        let fields = Object::default()
+            .with("Config", config)
+            .with("Type", self.r#type.as_ref().map(|it| json!(it)))
+            .with("Description", self.description.clone())
+            .with("DisplayName", self.display_name.clone())
+            .with(
+                "MaxTokenTTL",
+                super::duration("max_token_ttl", self.max_token_ttl.clone())?,
+            )
+            .with(
+                "TokenLocality",
+                self.token_locality.as_ref().map(|it| json!(it)),
+            );
         let wanted = Wanted {
-            kind: Kind::AuthMethod,
-            presence: args.state,
-            fields: fields
-                .with("Type", args.r#type.map(|choice| json!(choice)))
-                .with("Description", args.description)
-                .with("DisplayName", args.display_name)
-                .with("MaxTokenTTL", lifetime)
-                .with(
-                    "TokenLocality",
-                    args.token_locality.map(|choice| json!(choice)),
-                ),
+            kind: &AUTH_METHOD,
+            presence: self.state,
+            fields,
         };
-        let managed = Managed::named(args.name, wanted, &args.access, context).await?;
-        managed.run(context).await
+        Task::named(&self.name, wanted)
     }
 }
 

@@ -1,12 +1,12 @@
+use gatewright_api::store::{Object, Presence, Wanted};
 use gatewright_api::{About, Context, Failure, Fields, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::acl::{Kind, Object, Presence, Wanted};
 use crate::client::Access;
-use crate::objects::{Locator, Managed, require_text};
-use crate::rehearsal::View;
+use crate::kinds::BINDING_RULE;
+use crate::objects::{Declared, Locator, Task, check, manage, require_text};
 
 pub(crate) struct BindingRule;
 
@@ -75,27 +75,29 @@ impl Module for BindingRule {
         ..super::GROUPED
     };
 
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        check(args)
+    }
+
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let method = args.auth_method;
-        require_text("auth_method", &method)?;
-        let fields = Object::default()
-            .with("AuthMethod", Some(method.as_str()))
-            .with("Selector", args.selector)
-            .with("BindType", args.bind_type.map(|choice| json!(choice)))
-            .with("BindName", args.bind_name)
-            .with("BindVars", args.bind_vars);
-        // Consul would take the same rule twice, so the hosts and runs of one controller queue.
-        let _turn = match context.is_check() {
-            true => None,
-            false => Some(context.run.lock("Consul's binding rules").await?),
-        };
-        let (description, locator) = match (args.name, args.id) {
+        manage(args, context).await
+    }
+}
+
+impl Declared for Args {
+    fn access(&self) -> &Access {
+        &self.access
+    }
+
+    fn task(&self) -> Result<Task> {
+        require_text("auth_method", &self.auth_method)?;
+        let (description, locator) = match (&self.name, &self.id) {
             (Some(name), None) => {
-                require_text("name", &name)?;
-                let description = args.description.map(|text| format!("{name}: {text}"));
-                (description, Locator::RuleName { method, name })
+                require_text("name", name)?;
+                let description = self.description.as_ref().map(|it| format!("{name}: {it}"));
+                (description, Locator::RuleName(name.clone()))
             }
-            (None, Some(id)) => (args.description, Locator::RuleId { method, id }),
+            (None, Some(id)) => (self.description.clone(), Locator::RuleId(id.clone())),
             (None, None) => {
                 return Err(Failure::new("missing required arguments: name").remedy("add `name`"));
             }
@@ -103,12 +105,21 @@ impl Module for BindingRule {
                 return Err(Failure::new("give `name` or `id`, and not both").parameter("id"));
             }
         };
+        let fields = Object::from(json!({ "AuthMethod": self.auth_method }))
+            .with("Description", description)
+            .with("Selector", self.selector.clone())
+            .with("BindType", self.bind_type.as_ref().map(|it| json!(it)))
+            .with("BindName", self.bind_name.clone())
+            .with("BindVars", self.bind_vars.clone());
         let wanted = Wanted {
-            kind: Kind::BindingRule,
-            presence: args.state,
-            fields: fields.with("Description", description),
+            kind: &BINDING_RULE,
+            presence: self.state,
+            fields,
         };
-        let view = View::open(&args.access, context).await?;
-        Managed::new(view, wanted, locator).run(context).await
+        Ok(Task {
+            wanted,
+            locator,
+            creates: true,
+        })
     }
 }

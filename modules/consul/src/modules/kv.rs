@@ -1,10 +1,11 @@
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, reconcile};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::client::Access;
-use crate::kv::{Action, WantedKey};
-use crate::rehearsal::View;
+use crate::client::{Access, Request};
+use crate::kinds::KEY;
+use crate::kv::{Action, KeyPlanner, WantedKey};
+use crate::store::Connection;
 
 pub(crate) struct Kv;
 
@@ -71,52 +72,65 @@ gatewright consul kv --key app/ --recurse",
         ..super::GROUPED
     };
 
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        wanted(args).map(|_| Vec::new())
+    }
+
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let session = args.session.filter(|id| !id.is_empty()).ok_or_else(|| {
-            Failure::new("`acquire` and `release` need `session`")
-                .remedy("give the `session_id` that consul_session returned")
-        });
-        let action = match args.state {
-            State::Present if args.value.is_none() => Action::Read,
-            State::Present => Action::Set,
-            State::Absent => Action::Remove,
-            State::Acquire => Action::Acquire(session?),
-            State::Release => Action::Release(session?),
-        };
-        let recurse = args.recurse && matches!(action, Action::Read | Action::Remove);
-        if args.key.is_empty() && !(recurse && action == Action::Read) {
-            return Err(Failure::new("`key` is empty")
-                .remedy("only a read with `recurse` may cover the whole store")
-                .parameter("key"));
-        }
-        let cas = number("cas", args.cas)?;
-        let is_lock = matches!(action, Action::Acquire(_) | Action::Release(_));
-        if cas.is_some() && (is_lock || recurse && action == Action::Remove) {
-            let message = "Consul cannot combine `cas` with a lock, or with `recurse`";
-            return Err(Failure::new(message).parameter("cas"));
-        }
-        let wanted = WantedKey {
-            action,
-            key: args.key,
-            value: args.value,
-            flags: number("flags", args.flags)?,
-            cas,
-            recurse,
-            retrieve: args.retrieve,
-            datacenter: args.datacenter.unwrap_or_default(),
-            is_declined: false.into(),
+        let connection = Connection::open(&args.access, context).await?;
+        let planner = KeyPlanner {
+            wanted: &wanted(&args)?,
+            reading: &connection.reading,
             is_command: context.is_command(),
-            view: View::open(&args.access, context).await?,
         };
-        let outcome = reconcile(&wanted, context).await;
-        let label = format!("key `{}`", wanted.key);
-        let outcome = outcome.map_err(|failure| failure.during(label))?;
-        Ok(wanted.view.qualify(outcome))
+        let outcome = connection.reconciler.converge(&planner).await;
+        outcome.map_err(|failure| failure.during(format!("key `{}`", args.key)))
     }
 }
 
-fn number(parameter: &str, text: Option<String>) -> Result<Option<u64>> {
-    let parse = |text: String| {
+fn wanted(args: &Args) -> Result<WantedKey> {
+    Request::below(KEY.path, &args.key).map_err(|failure| failure.parameter("key"))?;
+    let session = args
+        .session
+        .clone()
+        .filter(|id| !id.is_empty())
+        .ok_or_else(|| {
+            Failure::new("`acquire` and `release` need `session`")
+                .remedy("give the `session_id` that consul_session returned")
+        });
+    let action = match args.state {
+        State::Present if args.value.is_none() => Action::Read,
+        State::Present => Action::Set,
+        State::Absent => Action::Remove,
+        State::Acquire => Action::Acquire(session?),
+        State::Release => Action::Release(session?),
+    };
+    let recurse = args.recurse && matches!(action, Action::Read | Action::Remove);
+    if args.key.is_empty() && !(recurse && action == Action::Read) {
+        return Err(Failure::new("`key` is empty")
+            .remedy("only a read with `recurse` may cover the whole store")
+            .parameter("key"));
+    }
+    let cas = number("cas", args.cas.as_deref())?;
+    let is_lock = matches!(action, Action::Acquire(_) | Action::Release(_));
+    if cas.is_some() && (is_lock || recurse && action == Action::Remove) {
+        let message = "Consul cannot combine `cas` with a lock, or with `recurse`";
+        return Err(Failure::new(message).parameter("cas"));
+    }
+    Ok(WantedKey {
+        action,
+        key: args.key.clone(),
+        value: args.value.clone(),
+        flags: number("flags", args.flags.as_deref())?,
+        cas,
+        recurse,
+        retrieve: args.retrieve,
+        datacenter: args.datacenter.clone().unwrap_or_default(),
+    })
+}
+
+fn number(parameter: &str, text: Option<&str>) -> Result<Option<u64>> {
+    let parse = |text: &str| {
         text.trim().parse().map_err(|_| {
             let message =
                 format!("`{parameter}` must be a whole number of 0 or more, not '{text}'");

@@ -1,12 +1,11 @@
-use std::sync::Arc;
-
-use gatewright_api::{About, Context, Module, Outcome, Result};
+use gatewright_api::store::{Object, Presence, Wanted};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::acl::{Kind, Object, Presence, Wanted};
 use crate::client::Access;
-use crate::objects::{Declared, Directories, Managed, manage, manage_all};
+use crate::kinds::POLICY;
+use crate::objects::{Declared, Task, check, manage, manage_all};
 
 pub(crate) struct Policy;
 
@@ -51,6 +50,10 @@ gatewright consul policy --name ops --state absent --check --diff"#,
         ..super::GROUPED
     };
 
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        check(args)
+    }
+
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         manage(args, context).await
     }
@@ -61,15 +64,19 @@ gatewright consul policy --name ops --state absent --check --diff"#,
 }
 
 impl Declared for Args {
-    async fn managed(self, _: &Arc<Directories>, context: &Context) -> Result<Managed> {
+    fn access(&self) -> &Access {
+        &self.access
+    }
+
+    fn task(&self) -> Result<Task> {
         let wanted = Wanted {
-            kind: Kind::Policy,
+            kind: &POLICY,
             presence: self.state,
             fields: Object::default()
-                .with("Description", self.description)
-                .with("Rules", self.rules)
-                .with("Datacenters", self.valid_datacenters),
+                .with("Description", self.description.clone())
+                .with("Rules", self.rules.clone())
+                .with("Datacenters", self.valid_datacenters.clone()),
         };
-        Managed::named(self.name, wanted, &self.access, context).await
+        Task::named(&self.name, wanted)
     }
 }

@@ -1,13 +1,12 @@
-use std::sync::Arc;
-
-use gatewright_api::{About, Context, Module, Outcome, Result};
+use gatewright_api::store::{Object, Presence, Wanted};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::acl::grants::Grants;
-use crate::acl::{Kind, Object, Presence, Wanted};
 use crate::client::Access;
-use crate::objects::{Declared, Directories, Managed, manage, manage_all};
+use crate::kinds::ROLE;
+use crate::objects::{Declared, Task, check, manage, manage_all};
 
 pub(crate) struct Role;
 
@@ -51,6 +50,10 @@ impl Module for Role {
         ..super::GROUPED
     };
 
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        check(args)
+    }
+
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         manage(args, context).await
     }
@@ -61,13 +64,18 @@ impl Module for Role {
 }
 
 impl Declared for Args {
-    async fn managed(self, _: &Arc<Directories>, context: &Context) -> Result<Managed> {
-        let fields = Object::default().with("Description", self.description);
+    fn access(&self) -> &Access {
+        &self.access
+    }
+
+    fn task(&self) -> Result<Task> {
         let wanted = Wanted {
-            kind: Kind::Role,
+            kind: &ROLE,
             presence: self.state,
-            fields: self.grants.add_to(fields)?,
+            fields: self
+                .grants
+                .add_to(Object::default().with("Description", self.description.clone()))?,
         };
-        Managed::named(self.name, wanted, &self.access, context).await
+        Task::named(&self.name, wanted)
     }
 }

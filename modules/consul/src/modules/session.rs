@@ -1,11 +1,14 @@
+use gatewright_api::store::{Change, Object, Query};
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::acl::Object;
-use crate::client::{Access, Cause, Request};
-use crate::rehearsal::{View, placeholder};
+use crate::client::Access;
+use crate::kinds::SESSION;
+use crate::store::Connection;
+
+const NANOSECONDS: u64 = 1_000_000_000;
 
 pub(crate) struct Session;
 
@@ -87,6 +90,20 @@ gatewright consul session --state list",
         ..super::GROUPED
     };
 
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        let (parameter, value) = match args.state {
+            State::Absent | State::Info => ("id", &args.id),
+            State::Node => ("node", &args.node),
+            State::Present | State::List => return Ok(Vec::new()),
+        };
+        if value.as_ref().is_none_or(String::is_empty) {
+            return Err(
+                Failure::new(format!("this `state` needs `{parameter}`")).parameter("state")
+            );
+        }
+        Ok(Vec::new())
+    }
+
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let is_bare = args.name.is_none() && args.ttl.is_none() && args.checks.is_none();
         if context.is_command()
@@ -99,60 +116,56 @@ gatewright consul session --state list",
                 ),
             );
         }
-        let view = View::open(&args.access, context).await?;
+        let connection = Connection::open(&args.access, context).await?;
+        let all = Query::all().with("Datacenter", args.datacenter.clone().unwrap_or_default());
         let outcome = match args.state {
-            State::Present => create(&args, &view, context).await?,
-            State::Absent => destroy(&args, &view, context).await?,
-            State::List => list(Request::to("session/list"), &args, &view).await?,
-            State::Info => {
-                let id = required("id", &args.id)?;
-                let found = list(Request::below("session/info", id)?, &args, &view).await?;
-                found.with("session_id", id)
-            }
-            State::Node => {
-                let node = required("node", &args.node)?;
-                let found = list(Request::below("session/node", node)?, &args, &view).await?;
-                found.with("node", node)
-            }
+            State::Present => create(&args, &connection).await?,
+            State::Absent => destroy(&args, &connection).await?,
+            State::List => list(all, &connection).await?,
+            State::Info => list(all.with_some("ID", args.id.clone()), &connection)
+                .await?
+                .with("session_id", args.id),
+            State::Node => list(all.with_some("Node", args.node.clone()), &connection)
+                .await?
+                .with("node", args.node),
         };
-        Ok(view.qualify(outcome))
+        Ok(connection.reading.qualify(outcome))
     }
 }
 
-fn required<'a>(parameter: &str, value: &'a Option<String>) -> Result<&'a str> {
-    let value = value.as_deref().filter(|text| !text.is_empty());
-    value
-        .ok_or_else(|| Failure::new(format!("this `state` needs `{parameter}`")).parameter("state"))
-}
-
-async fn list(request: Request, args: &Args, view: &View) -> Result<Outcome> {
-    let request = request.query("dc", args.datacenter.as_ref());
-    let sessions = match view.is_blind {
-        true => Vec::new(),
-        false => view.reader.list(&request).await?,
-    };
+async fn list(query: Query, connection: &Connection) -> Result<Outcome> {
+    let sessions = connection.reading.reader.find(&SESSION, &query).await?;
     let line = |session: &Object| {
         ["ID", "Node", "Name"]
             .map(|key| session.text(key))
             .join("  ")
     };
-    let summary = match sessions.is_empty() {
-        true => "no sessions".to_owned(),
-        false => Vec::from_iter(sessions.iter().map(line)).join("\n"),
+    let summary = if sessions.is_empty() {
+        "no sessions".to_owned()
+    } else {
+        Vec::from_iter(sessions.iter().map(line)).join("\n")
     };
     Ok(Outcome::changed()
         .with("sessions", sessions)
         .summary(summary))
 }
 
-async fn create(args: &Args, view: &View, context: &Context) -> Result<Outcome> {
-    let id = match context.is_check() {
-        true => placeholder(),
-        false => send_creation(args, view, context).await?,
-    };
-    let outcome = Outcome::changed().summary(format!("session {id}: create"));
+async fn create(args: &Args, connection: &Connection) -> Result<Outcome> {
+    let session = Object::default()
+        .with("Datacenter", args.datacenter.clone())
+        .with("Name", args.name.clone())
+        .with("Node", args.node.clone())
+        .with("Checks", args.checks.clone())
+        .with("LockDelay", Some(u64::from(args.delay) * NANOSECONDS))
+        .with("Behavior", Some(json!(args.behavior)))
+        .with("TTL", args.ttl.map(|seconds| format!("{seconds}s")));
+    let made = connection
+        .reconciler
+        .write_one(Change::create(&SESSION, session))
+        .await?;
+    let outcome = Outcome::changed().summary(format!("session {}: create", made.id()));
     Ok(outcome.with_all(json!({
-        "session_id": id,
+        "session_id": made.id(),
         "name": args.name,
         "behavior": args.behavior,
         "ttl": args.ttl,
@@ -162,35 +175,14 @@ async fn create(args: &Args, view: &View, context: &Context) -> Result<Outcome> 
     })))
 }
 
-/// Never sent twice: the server chooses the ID, so nothing tells our session from another's.
-async fn send_creation(args: &Args, view: &View, context: &Context) -> Result<String> {
-    let body = Object::default()
-        .with("Name", args.name.clone())
-        .with("Node", args.node.clone())
-        .with("Checks", args.checks.clone())
-        .with("LockDelay", Some(format!("{}s", args.delay)))
-        .with("Behavior", Some(json!(args.behavior)))
-        .with("TTL", args.ttl.map(|seconds| format!("{seconds}s")));
-    let request = Request::to("session/create").query("dc", args.datacenter.as_ref());
-    let writer = view.reader.writer(context)?;
-    match writer.put(&request.json(&body.into())).await {
-        Ok(reply) => Ok(reply.json::<Object>()?.text("ID").to_owned()),
-        Err(miss) if miss.cause == Cause::Lost => Err(miss
-            .failure
-            .during("it is not known whether the session was made")
-            .remedy("`state: list` shows it if it was; it holds no lock")),
-        Err(miss) => Err(miss.failure),
-    }
-}
-
 /// Sent without a look first, as a session that the caller may not read is listed as missing.
-async fn destroy(args: &Args, view: &View, context: &Context) -> Result<Outcome> {
-    let id = required("id", &args.id)?;
-    if !context.is_check() {
-        let request = Request::below("session/destroy", id)?.query("dc", args.datacenter.as_ref());
-        let writer = view.reader.writer(context)?;
-        writer.put_freely(&request).await?.success()?;
-    }
-    let outcome = Outcome::changed().with("session_id", id);
-    Ok(outcome.summary(format!("session {id}: remove")))
+async fn destroy(args: &Args, connection: &Connection) -> Result<Outcome> {
+    let session =
+        Object::from(json!({ "ID": args.id })).with("Datacenter", args.datacenter.clone());
+    let made = connection
+        .reconciler
+        .write_one(Change::delete(&SESSION, session))
+        .await?;
+    let outcome = Outcome::changed().with("session_id", made.id());
+    Ok(outcome.summary(format!("session {}: remove", made.id())))
 }

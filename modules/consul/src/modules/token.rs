@@ -1,15 +1,13 @@
-use std::sync::Arc;
-
+use gatewright_api::store::{Object, Presence, Wanted};
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use uuid::Uuid;
 
 use crate::acl::grants::{Grants, Link, links};
-use crate::acl::{Kind, Object, Presence, Wanted, is_uuid, marked_accessor, require_new_id};
+use crate::acl::{is_uuid, require_new_id};
 use crate::client::{Access, tidy_secret};
-use crate::objects::{Declared, Directories, IfMissing, Locator, Managed, manage, manage_all};
-use crate::rehearsal::View;
+use crate::kinds::TOKEN;
+use crate::objects::{Declared, Locator, Task, check, manage, manage_all};
 
 pub(crate) struct Token;
 
@@ -67,6 +65,10 @@ impl Module for Token {
         ..super::GROUPED
     };
 
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        check(args)
+    }
+
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         manage(args, context).await
     }
@@ -77,58 +79,48 @@ impl Module for Token {
 }
 
 impl Declared for Args {
-    async fn managed(self, directories: &Arc<Directories>, context: &Context) -> Result<Managed> {
-        let accessor = self.accessor_id.map(|id| id.trim().to_owned());
-        let accessor = accessor.filter(|id| !id.is_empty());
-        if let Some(accessor) = accessor.as_deref().filter(|id| !is_uuid(id)) {
+    fn access(&self) -> &Access {
+        &self.access
+    }
+
+    fn task(&self) -> Result<Task> {
+        let accessor = self
+            .accessor_id
+            .as_deref()
+            .map(str::trim)
+            .filter(|id| !id.is_empty());
+        if let Some(accessor) = accessor.filter(|id| !is_uuid(id)) {
             require_new_id("accessor_id", accessor)?;
         }
         let secret = self.secret_id.as_ref().and_then(tidy_secret);
-        let lifetime = super::duration("expiration_ttl", self.expiration_ttl)?;
-        let description = self.description.clone().filter(|text| !text.is_empty());
-        let new_accessor = match (&accessor, &secret, &description) {
-            (Some(accessor), ..) => accessor.clone(),
-            (None, None, Some(description)) => marked_accessor(description),
-            _ => Uuid::new_v4().to_string(),
-        };
-        // An accessor of our own finds the token again when the answer to its creation is lost.
+        let lifetime = super::duration("expiration_ttl", self.expiration_ttl.clone())?;
         let fields = Object::default()
-            .with("AccessorID", Some(new_accessor.as_str()))
+            .with("AccessorID", accessor)
             .with("SecretID", secret.as_ref().map(Secret::expose))
-            .with("Description", self.description)
-            .with("Roles", links("roles", self.roles)?)
+            .with("Description", self.description.clone())
+            .with("Roles", links("roles", self.roles.as_deref())?)
             .with("Local", self.local)
             .with("ExpirationTTL", lifetime);
-        let wanted = Wanted {
-            kind: Kind::Token,
-            presence: self.state,
-            fields: self.grants.add_to(fields)?,
-        };
-        // Typed with nothing for the token to be or do, a command was meant to look.
-        let only_looks = context.is_command() && description.is_none() && !wanted.gives_rights();
+        let description = self.description.clone().filter(|text| !text.is_empty());
         let locator = match (accessor, secret, description) {
-            (Some(accessor), ..) => Locator::Id(accessor),
+            (Some(accessor), ..) => Locator::Accessor(accessor.to_owned()),
             (None, Some(secret), _) => Locator::Secret(secret),
             (None, None, Some(description)) => Locator::Description(description),
             (None, None, None) if self.state == Presence::Absent => {
                 return Err(Failure::new("nothing says which token to remove")
                     .remedy("give its `accessor_id`, `secret_id` or `description`"));
             }
-            (None, None, None) if only_looks => {
-                return Err(Failure::new("nothing says which token is meant").remedy(
-                    "give its --description or --accessor-id; `gatewright consul export` shows them all",
-                ));
-            }
-            (None, None, None) => Locator::Nameless(new_accessor),
+            (None, None, None) => Locator::Nameless,
         };
-        let mut view = View::open(&self.access, context).await?;
-        view.reader = view.reader.wanting_local_token(self.local == Some(true));
-        let mut managed = Managed::new(view, wanted, locator).listed_in(directories);
-        if !self.create && self.state == Presence::Present {
-            managed.if_missing = IfMissing::Skip;
-        } else if only_looks {
-            managed.if_missing = IfMissing::Fail;
-        }
-        Ok(managed)
+        let wanted = Wanted {
+            kind: &TOKEN,
+            presence: self.state,
+            fields: self.grants.add_to(fields)?,
+        };
+        Ok(Task {
+            wanted,
+            locator,
+            creates: self.create,
+        })
     }
 }

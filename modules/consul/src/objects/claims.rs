@@ -1,47 +1,66 @@
 //! Two hosts that ask for different rights under one description would share one token, and one
 //! would silently get the other's rights. So they take turns, and the second is refused.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use gatewright_api::{Context, Failure, Mode, Outcome, Result};
-use serde_json::Value as Json;
+use gatewright_api::store::{Object, Presence};
+use gatewright_api::{Context, Failure, Mode, Result, Secret};
+use tokio::sync::OwnedMutexGuard;
 
-use super::Managed;
-use crate::acl::{HIDDEN, Object, Presence};
+use super::{Locator, Task};
+use crate::acl::{HIDDEN, grants};
 use crate::locked;
 
-/// For each description, the secrets of the tokens whose rights this run has set through it.
-/// Secrets, because two clusters give one description the same accessor.
 #[derive(Default)]
-struct Claims(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Vec<Json>>>>>);
+pub(super) struct Claims {
+    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    /// The tokens whose rights this run has set through a description. Secrets, because two
+    /// clusters may have the same accessor.
+    secrets: Mutex<HashSet<Secret>>,
+}
 
-impl Managed {
-    pub(super) async fn converge_and_claim(&mut self, context: &Context) -> Result<Outcome> {
-        let claims = context.run.shared::<Claims>();
-        let description = self.wanted.fields.text("Description").to_owned();
-        let claimed = Arc::clone(locked(&claims.0).entry(description).or_default());
-        let mut claimed = claimed.lock().await;
-        if self.wanted.presence == Presence::Present && !claimed.is_empty() {
-            self.spoken_for = claimed.clone();
-            // The other host may have written while we waited for our turn.
-            *locked(&self.read_ahead) = None;
+impl Claims {
+    /// In check mode every kind takes turns, as no server keeps two hosts' creations apart.
+    pub(super) async fn take_turns<'a>(
+        tasks: impl IntoIterator<Item = &'a Task>,
+        context: &Context,
+    ) -> Vec<OwnedMutexGuard<()>> {
+        // In one order, so that two loops cannot wait for each other.
+        let mut names = BTreeSet::new();
+        for task in tasks {
+            if is_by_description(task) || context.is_check() {
+                names.insert(task.label().to_lowercase());
+            }
         }
-        let outcome = self.converge(context).await?;
-        let token = outcome.fields.get("token");
-        if let Some(secret) = token.and_then(|token| token.get("SecretID"))
-            && self.wanted.gives_rights()
-            && context.mode != Mode::CheckTask
-            && secret != HIDDEN
-            && !claimed.contains(secret)
-        {
-            claimed.push(secret.clone());
+        let claims = context.run.shared::<Self>();
+        let mut turns = Vec::new();
+        for name in names {
+            let turn = Arc::clone(locked(&claims.turns).entry(name).or_default());
+            turns.push(turn.lock_owned().await);
         }
-        Ok(outcome)
+        turns
     }
 
-    pub(super) fn respect_claims(&self, token: &Object) -> Result<()> {
-        if self.spoken_for.contains(token.get("SecretID")) && self.wanted.changes_rights_of(token) {
+    pub(super) fn make(task: &Task, token: &Object, context: &Context) {
+        let secret = token.text("SecretID");
+        if is_by_description(task)
+            && grants::gives_rights(&task.wanted.fields)
+            && context.mode != Mode::CheckTask
+            && secret != HIDDEN
+        {
+            locked(&context.run.shared::<Self>().secrets).insert(Secret::new(secret));
+        }
+    }
+
+    pub(super) fn respect(task: &Task, token: &Object, context: &Context) -> Result<()> {
+        let mut differences = task.wanted.differences(token);
+        if is_by_description(task)
+            && task.wanted.presence == Presence::Present
+            && differences.any(|(field, _)| grants::FIELDS.contains(&field.as_str()))
+            && locked(&context.run.shared::<Self>().secrets)
+                .contains(&Secret::new(token.text("SecretID")))
+        {
             return Err(Failure::new(
                 "this run has already given other rights to the token with this description",
             )
@@ -50,4 +69,8 @@ impl Managed {
         }
         Ok(())
     }
+}
+
+fn is_by_description(task: &Task) -> bool {
+    matches!(task.locator, Locator::Description(_))
 }

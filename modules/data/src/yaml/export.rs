@@ -1,5 +1,7 @@
 //! A server's text, written so that a playbook reads it back as the same text.
 
+use serde_json::Value as Json;
+
 /// Words that YAML 1.1 reads as something other than text.
 const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
 
@@ -37,6 +39,51 @@ pub fn tag(text: &str) -> &'static str {
 pub fn is_printable(next: char) -> bool {
     let special = ['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'];
     !next.is_control() && !special.contains(&next)
+}
+
+/// A mapping in block style, in which text of several lines stays readable.
+pub fn block_mapping(fields: &serde_json::Map<String, Json>, indent: usize) -> String {
+    let pad = " ".repeat(indent);
+    let entry = |(key, item): (&String, &Json)| {
+        format!("{pad}{}:{}", one_line(key), value(item, indent + 2))
+    };
+    fields.iter().map(entry).collect()
+}
+
+/// All that follows a key's colon or a list's dash.
+fn value(item: &Json, indent: usize) -> String {
+    match item {
+        Json::Object(fields) if !fields.is_empty() => {
+            format!("\n{}", block_mapping(fields, indent))
+        }
+        Json::Array(items) if !items.is_empty() => {
+            let pad = " ".repeat(indent);
+            let entry = |item| format!("{pad}- {}", value(item, indent + 2).trim_start());
+            format!("\n{}", items.iter().map(entry).collect::<String>())
+        }
+        Json::String(text) if fits_block(text) => {
+            let mark = if text.ends_with('\n') { "|" } else { "|-" };
+            let line = |line: &str| match line {
+                "" => "\n".to_owned(),
+                _ => format!("{}{line}\n", " ".repeat(indent)),
+            };
+            let lines: String = text.lines().map(line).collect();
+            format!(" {}{mark}\n{lines}", tag(text))
+        }
+        Json::String(text) => format!(" {}\n", one_line(text)),
+        other => format!(" {other}\n"),
+    }
+}
+
+fn fits_block(text: &str) -> bool {
+    let is_clean = |line: &str| {
+        !line.ends_with(char::is_whitespace)
+            && line.chars().all(|next| next == '\t' || is_printable(next))
+    };
+    text.contains('\n')
+        && !text.starts_with(char::is_whitespace)
+        && !text.ends_with("\n\n")
+        && text.split('\n').all(is_clean)
 }
 
 #[cfg(test)]

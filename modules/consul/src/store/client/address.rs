@@ -9,12 +9,12 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::rehearsal::planned_token_file;
+use crate::store::check_run::planned_token_file;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_TIMEOUT: f64 = 86400.0;
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 pub(crate) struct Agent {
     /// The agent's address, as the task's host sees it. Default: from `CONSUL_HTTP_ADDR`, else
     /// `localhost`.
@@ -37,7 +37,7 @@ pub(crate) struct Agent {
     pub(crate) api_timeout: Option<f64>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(PartialEq, Deserialize, JsonSchema)]
 pub(crate) struct Access {
     #[serde(flatten)]
     pub(crate) agent: Agent,
@@ -155,9 +155,9 @@ impl Access {
     }
 }
 
-/// A secret without the white space and byte order mark that files and pipes add; `None` if empty.
+/// A secret without the white space that files and pipes add; `None` if empty.
 pub(crate) fn tidy_secret(secret: &Secret) -> Option<Secret> {
-    let text = secret.expose().trim_start_matches('\u{feff}').trim();
+    let text = secret.expose().trim();
     (!text.is_empty()).then(|| Secret::new(text))
 }
 

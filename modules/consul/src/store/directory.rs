@@ -7,19 +7,19 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use gatewright_api::{Result, Secret};
+use gatewright_api::Secret;
+use gatewright_api::http::Fault;
+use gatewright_api::store::Object;
 use tokio::sync::{RwLock, RwLockReadGuard};
 
-use crate::acl::{Kind, Object};
-use crate::client::{Reader, Request};
+use super::client::{Client, Request};
+use crate::acl::{ANONYMOUS, is_from_login};
+use crate::kinds::{TOKEN, list_path};
 use crate::locked;
-
-/// The accessor of a token that always exists.
-const ANONYMOUS: &str = "00000000-0000-0000-0000-000000000002";
 
 /// The tokens of one datacenter, as one caller sees them.
 #[derive(Default)]
-pub(crate) struct Directory {
+pub(super) struct Directory {
     listing: Mutex<Option<Listing>>,
     /// Shared by the writes that are on their way, and exclusive while a list is fetched.
     turn: RwLock<()>,
@@ -27,7 +27,7 @@ pub(crate) struct Directory {
 }
 
 #[derive(Default)]
-pub(crate) struct Directories {
+pub(super) struct Directories {
     by_caller: Mutex<HashMap<Caller, Arc<Directory>>>,
     last_one_loop: bool,
 }
@@ -44,7 +44,6 @@ struct Listing {
 }
 
 impl Directories {
-    /// For the items of one loop, which share one list however busy the cluster is.
     pub(super) fn for_loop() -> Self {
         Self {
             last_one_loop: true,
@@ -52,7 +51,7 @@ impl Directories {
         }
     }
 
-    pub(super) fn of(&self, home: &Reader) -> Arc<Directory> {
+    pub(super) fn of(&self, home: &Client) -> Arc<Directory> {
         let new = || Directory {
             lasts_one_loop: self.last_one_loop,
             ..Directory::default()
@@ -68,9 +67,9 @@ impl Directory {
     pub(super) async fn search(
         &self,
         description: &str,
-        home: &Reader,
-    ) -> Result<(Vec<Object>, bool)> {
-        let request = |accessor: &str| Request::below(Kind::Token.path(), accessor);
+        home: &Client,
+    ) -> Result<(Vec<Object>, bool), Fault> {
+        let request = |accessor: &str| Request::below(TOKEN.path, accessor);
         // Any read of a token also gives the index of them all.
         let first = self
             .known(description, 0)
@@ -78,7 +77,7 @@ impl Directory {
         let (mut tokens, mut index) = (Vec::new(), None);
         if let Some(accessor) = &first {
             let reply = home.get(&request(accessor)?).await?;
-            tokens.extend(home.found_of(Kind::Token, &reply)?);
+            tokens.extend(home.found_of(&TOKEN, &reply)?);
             // For a missing token, newer servers leave the index out or give their lowest.
             index = reply.index.filter(|index| *index > 1);
         }
@@ -96,7 +95,7 @@ impl Directory {
             .iter()
             .filter(|&listed| Some(listed) != first.as_ref())
         {
-            tokens.extend(home.found_of(Kind::Token, &home.get(&request(accessor)?).await?)?);
+            tokens.extend(home.found_of(&TOKEN, &home.get(&request(accessor)?).await?)?);
         }
         let has_unreadable = tokens.len() < listed.len();
         Ok((tokens, has_unreadable))
@@ -107,8 +106,8 @@ impl Directory {
         &self,
         description: &str,
         index: u64,
-        home: &Reader,
-    ) -> Result<BTreeSet<String>> {
+        home: &Client,
+    ) -> Result<BTreeSet<String>, Fault> {
         if let Some(known) = self.known(description, index) {
             return Ok(known);
         }
@@ -117,7 +116,7 @@ impl Directory {
         if let Some(known) = self.known(description, index) {
             return Ok(known);
         }
-        let reply = home.get(&Request::to(Kind::Token.list_path())).await?;
+        let reply = home.get(&Request::to(&list_path(&TOKEN))).await?;
         let mut listing = Listing {
             index: reply.index.unwrap_or_default(),
             ..Listing::default()
@@ -145,11 +144,6 @@ impl Directory {
         }
     }
 
-    /// For a write whose effect is not known.
-    pub(super) fn forget(&self) {
-        *locked(&self.listing) = None;
-    }
-
     fn known(&self, description: &str, index: u64) -> Option<BTreeSet<String>> {
         let listing = locked(&self.listing);
         let current = listing.as_ref().filter(|listing| listing.index >= index);
@@ -159,7 +153,7 @@ impl Directory {
 
 impl Listing {
     fn add(&mut self, token: &Object) {
-        if !token.is_from_login() {
+        if !is_from_login(token) {
             let accessors = self.accessors.entry(token.text("Description").to_owned());
             let accessor = token.text("AccessorID").to_owned();
             accessors.or_default().insert(accessor);

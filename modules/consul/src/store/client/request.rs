@@ -18,7 +18,7 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    pub(crate) fn to(path: &'static str) -> Self {
+    pub(crate) fn to(path: &str) -> Self {
         Self {
             path: format!("/v1/{path}"),
             query: Vec::new(),
@@ -27,7 +27,7 @@ impl Request {
     }
 
     /// A path that ends in a name or a key, which may be any text that a URL can carry.
-    pub(crate) fn below(path: &'static str, name: &str) -> Result<Self> {
+    pub(crate) fn below(path: &str, name: &str) -> Result<Self> {
         // Clients and servers tidy such paths, and would reach another object.
         let is_relative = name.split('/').any(|part| part == "." || part == "..");
         if is_relative || name.starts_with('/') || name.contains("//") {
@@ -47,6 +47,11 @@ impl Request {
         self.query
             .extend(value.map(|value| (name, value.to_string())));
         self
+    }
+
+    /// An empty name stands for the agent's own.
+    pub(crate) fn datacenter(self, name: &str) -> Self {
+        self.query("dc", Some(name).filter(|name| !name.is_empty()))
     }
 
     pub(crate) fn flag(self, name: &'static str, is_set: bool) -> Self {

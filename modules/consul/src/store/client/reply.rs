@@ -2,7 +2,8 @@
 //! so they are told apart by substrings.
 
 use gatewright_api::Failure;
-use gatewright_api::http::{Fault, FaultKind};
+use gatewright_api::http::{self, Fault, FaultKind};
+use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 
 /// How much of an error's text is quoted.
@@ -30,6 +31,21 @@ const INTERRUPTED: [&str; 7] = [
     "raft is already shutdown",
 ];
 
+/// Consul refuses most bad input with a 500. Some releases start these words with a capital.
+const BAD_INPUT: [&str; 11] = [
+    "nvalid ",
+    "ailed to parse",
+    "o such ACL",
+    "annot ",
+    "not permitted",
+    "must ",
+    "is required",
+    "is missing",
+    "Missing ",
+    "disabled",
+    "nable to delete",
+];
+
 /// Consul's words in a 404.
 const MISSING: [&str; 5] = [
     "ACL not found",
@@ -42,29 +58,10 @@ const MISSING: [&str; 5] = [
 #[derive(Debug, Clone)]
 pub(crate) struct Reply {
     pub(super) origin: String,
-    pub(crate) status: u16,
+    pub(crate) status: StatusCode,
     /// `X-Consul-Index`.
     pub(crate) index: Option<u64>,
     pub(super) body: Vec<u8>,
-}
-
-/// Why a request got no answer to act on.
-#[derive(Debug, Clone)]
-pub(crate) struct Miss {
-    pub(crate) cause: Cause,
-    pub(crate) failure: Failure,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Cause {
-    /// Nothing listens. Nothing was applied.
-    NoConnection,
-    /// The cluster cannot serve yet. Nothing was applied.
-    NotReady,
-    /// The server may have acted.
-    Lost,
-    /// Trying again cannot help.
-    Final,
 }
 
 impl Reply {
@@ -74,6 +71,21 @@ impl Reply {
 
     pub(crate) fn says(&self, words: &str) -> bool {
         !self.is_ok() && String::from_utf8_lossy(&self.body).contains(words)
+    }
+
+    fn says_any(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| self.says(sign))
+    }
+
+    /// Whether a rival's change would explain this refusal.
+    pub(crate) fn may_be_conflict(&self) -> bool {
+        self.status == 404
+            || self.says_any(&[
+                "already exists",
+                "already in use",
+                "is immutable",
+                "annot find",
+            ])
     }
 
     /// Whether the object is missing, or else the caller: older servers have one answer for both.
@@ -89,7 +101,7 @@ impl Reply {
     /// Whether this is the 404 page of a server in front of Consul.
     fn is_foreign_404(&self) -> bool {
         let is_markup = self.words().starts_with(['<', '{']);
-        let is_consuls = !is_markup && MISSING.iter().any(|sign| self.says(sign));
+        let is_consuls = !is_markup && self.says_any(&MISSING);
         self.status == 404 && self.index.is_none() && !self.body.is_empty() && !is_consuls
     }
 
@@ -99,17 +111,19 @@ impl Reply {
         words.chars().take(QUOTED_CHARACTERS).collect()
     }
 
-    pub(crate) fn success(self) -> Result<Self, Failure> {
-        match self.is_ok() {
-            true => Ok(self),
-            false => Err(self.refusal()),
-        }
+    pub(crate) fn success(self) -> Result<Self, Fault> {
+        self.require_success().map(|()| self)
     }
 
-    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        if !self.is_ok() {
-            return Err(self.refusal());
+    fn require_success(&self) -> Result<(), Fault> {
+        if self.is_ok() {
+            return Ok(());
         }
+        Err(Fault::new(FaultKind::Refused(self.status), self.refusal()))
+    }
+
+    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+        self.require_success()?;
         // serde's message would quote the reply, which may hold a secret.
         serde_json::from_slice(&self.body).map_err(|_| {
             Failure::new(format!(
@@ -117,11 +131,12 @@ impl Reply {
                 self.origin
             ))
             .remedy("check that `host` and `port` are those of an agent's HTTP API")
+            .into()
         })
     }
 
     pub(crate) fn refusal(&self) -> Failure {
-        let (origin, status, words) = (&self.origin, self.status, self.words());
+        let (origin, status, words) = (&self.origin, self.status.as_u16(), self.words());
         let message = format!("Consul at {origin} answered {status} {words}");
         let failure = Failure::new(message.trim_end());
         match self.remedy() {
@@ -131,7 +146,7 @@ impl Reply {
     }
 
     fn remedy(&self) -> Option<&'static str> {
-        Some(match self.status {
+        Some(match self.status.as_u16() {
             401 => "enable ACLs in the agents' configuration (`acl.enabled`)",
             403 if self.says("ACL not found") => {
                 "the cluster does not know the token: check `token` or CONSUL_HTTP_TOKEN"
@@ -160,43 +175,36 @@ impl Reply {
     }
 
     /// Sets apart the replies that say nothing about the request itself.
-    pub(super) fn or_miss(self) -> Result<Self, Miss> {
-        let says_any = |signs: &[&str]| signs.iter().any(|sign| self.says(sign));
-        let cause = match self.status {
-            429 => Cause::NotReady,
-            500.. if says_any(&NOT_READY) => Cause::NotReady,
-            500 if says_any(&INTERRUPTED) => Cause::Lost,
-            502..=504 => Cause::Lost,
-            404 if self.is_foreign_404() => {
-                let (cause, failure) = (Cause::Lost, self.refusal());
-                return Err(Miss { cause, failure });
+    pub(super) fn classified(raw: http::Reply, origin: String) -> Result<Self, Fault> {
+        let index = raw.headers.get("X-Consul-Index");
+        let (retry_after, index) = (
+            raw.retry_after(),
+            index.and_then(|it| it.to_str().ok()?.parse().ok()),
+        );
+        let reply = Self {
+            origin,
+            status: raw.status,
+            index,
+            body: raw.body,
+        };
+        let kind = match reply.status.as_u16() {
+            429 => FaultKind::Busy,
+            500.. if reply.says_any(&NOT_READY) => FaultKind::Busy,
+            500 if reply.says_any(&INTERRUPTED) => FaultKind::InFlight,
+            500 if reply.says_any(&BAD_INPUT) || reply.may_be_conflict() => return Ok(reply),
+            500 => return Err(Fault::new(FaultKind::Unconfirmed, reply.refusal())),
+            404 if reply.is_foreign_404() => {
+                return Err(Fault::new(FaultKind::Unconfirmed, reply.refusal()));
             }
-            _ => return Ok(self),
+            502..=504 => FaultKind::InFlight,
+            _ => return Ok(reply),
         };
         let remedy = "check that the cluster has a leader and a quorum of servers, then run again";
-        Err(Miss {
-            cause,
-            failure: self.refusal().remedy(remedy),
+        let failure = reply.refusal().remedy(remedy);
+        Err(Fault {
+            kind,
+            failure,
+            retry_after,
         })
-    }
-}
-
-impl From<Fault> for Miss {
-    fn from(fault: Fault) -> Self {
-        let cause = match fault.kind {
-            FaultKind::NotSent => Cause::NoConnection,
-            _ if fault.may_have_acted() => Cause::Lost,
-            _ => Cause::Final,
-        };
-        Self {
-            cause,
-            failure: fault.failure,
-        }
-    }
-}
-
-impl From<Miss> for Failure {
-    fn from(miss: Miss) -> Self {
-        miss.failure
     }
 }

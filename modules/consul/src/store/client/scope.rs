@@ -5,13 +5,16 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
+use gatewright_api::http::Fault;
+use gatewright_api::store::{Kind, Object};
 use gatewright_api::{Context, Failure, Result};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 
 use super::address::variable;
-use super::{Reader, Request};
-use crate::acl::{Kind, Object};
+use super::{Client, Request};
+use crate::kinds::{POLICY, ROLE, TOKEN, list_path};
 use crate::locked;
 
 #[derive(Clone)]
@@ -21,17 +24,30 @@ pub(crate) struct Primary {
     replicates_tokens: bool,
 }
 
-/// What each agent was asked once in this run.
+/// What this run knows of each agent.
 #[derive(Default)]
 struct Agents(Mutex<HashMap<String, Arc<Known>>>);
 
 #[derive(Default)]
-struct Known {
+pub(super) struct Known {
     primary: OnceCell<Option<Primary>>,
     has_partition: OnceCell<()>,
+    servers: OnceCell<String>,
+    /// When a request was last given up, and why.
+    pub(super) outage: Mutex<Option<(Instant, Fault)>>,
+    pub(super) connections: Connections,
 }
 
-impl Reader {
+/// An agent allows a client 200 connections, and all the hosts of a run may loop through one.
+pub(super) struct Connections(pub(super) Semaphore);
+
+impl Default for Connections {
+    fn default() -> Self {
+        Self(Semaphore::new(64))
+    }
+}
+
+impl Client {
     /// Applies `CONSUL_NAMESPACE` and `CONSUL_PARTITION`.
     pub(super) async fn scoped(mut self, context: &Context) -> Result<Self> {
         let environment = context.host.environment().await?;
@@ -64,11 +80,34 @@ impl Reader {
         .remedy("unset it, or give the address of the cluster that has it"))
     }
 
+    /// Names the cluster by its servers, whichever agent leads to it.
+    pub(crate) async fn servers(&self) -> Result<String, Fault> {
+        let ask = || async {
+            let reply = self
+                .acting_as(None)
+                .get(&Request::to("status/peers"))
+                .await?;
+            let mut servers: Vec<String> = reply.json().unwrap_or_default();
+            servers.sort();
+            if servers.is_empty() {
+                servers.push(self.key());
+            } else if servers.iter().any(|server| server.starts_with("127.")) {
+                servers.push(self.context.host.identity().to_owned());
+            }
+            Ok(servers.join(" "))
+        };
+        self.known().servers.get_or_try_init(ask).await.cloned()
+    }
+
     /// The primary datacenter, if that is not the agent's own.
-    pub(crate) async fn primary(&self) -> Result<Option<Primary>> {
+    pub(crate) async fn primary(&self) -> Result<Option<Primary>, Fault> {
         let ask = || async {
             let reply = self.get(&Request::to("acl/replication")).await?;
-            let status = self.found(&reply)?.unwrap_or_default();
+            let status = if reply.is_bare_404() {
+                Object::default()
+            } else {
+                reply.json()?
+            };
             let primary = Primary {
                 name: status.text("SourceDatacenter").to_owned(),
                 replicates_tokens: status.text("ReplicationType") == "tokens",
@@ -78,10 +117,10 @@ impl Reader {
         self.known().primary.get_or_try_init(ask).await.cloned()
     }
 
-    /// A reader for the datacenter that holds the objects of this kind, local tokens aside.
-    pub(crate) async fn home(&self, kind: Kind) -> Result<Self> {
+    /// A client for the datacenter that holds the objects of this kind, local tokens aside.
+    pub(crate) async fn home(&self, kind: &Kind) -> Result<Self, Fault> {
         let mut home = self.clone();
-        if matches!(kind, Kind::Policy | Kind::Role | Kind::Token)
+        if [&POLICY, &ROLE, &TOKEN].contains(&kind)
             && let Some(primary) = self.primary().await?
         {
             home.base.query_pairs_mut().append_pair("dc", &primary.name);
@@ -90,10 +129,10 @@ impl Reader {
         Ok(home)
     }
 
-    /// A reader for each datacenter that holds objects of this kind.
-    pub(crate) async fn homes(&self, kind: Kind) -> Result<Vec<Self>> {
+    /// A client for each datacenter that holds objects of this kind.
+    pub(crate) async fn homes(&self, kind: &Kind) -> Result<Vec<Self>, Fault> {
         let home = self.home(kind).await?;
-        if kind != Kind::Token || home.local_tokens != Some(false) {
+        if *kind != TOKEN || home.local_tokens != Some(false) {
             return Ok(vec![home]);
         }
         let own = Self {
@@ -106,10 +145,10 @@ impl Reader {
         Ok(vec![home, own])
     }
 
-    /// The one of [`Reader::homes`] that holds this object.
-    pub(crate) async fn home_of(&self, kind: Kind, object: &Object) -> Result<Self> {
+    /// The one of [`Client::homes`] that holds a local token, or else any other object.
+    pub(crate) async fn home_of(&self, kind: &Kind, is_local: bool) -> Result<Self, Fault> {
         let mut homes = self.homes(kind).await?.into_iter();
-        let home = homes.find(|home| home.holds(object));
+        let home = homes.find(|home| home.local_tokens.is_none_or(|local| local == is_local));
         Ok(home.unwrap_or_else(|| self.clone()))
     }
 
@@ -128,7 +167,11 @@ impl Reader {
     }
 
     /// The object that a request names, from the datacenter that holds it.
-    pub(crate) async fn find(&self, kind: Kind, request: &Request) -> Result<Option<Object>> {
+    pub(crate) async fn find(
+        &self,
+        kind: &Kind,
+        request: &Request,
+    ) -> Result<Option<Object>, Fault> {
         for home in self.homes(kind).await? {
             let found = home.found_of(kind, &home.get(request).await?)?;
             if found.is_some() {
@@ -139,17 +182,17 @@ impl Reader {
     }
 
     /// Every object of a kind, as Consul lists them.
-    pub(crate) async fn list_all(&self, kind: Kind) -> Result<Vec<Object>> {
+    pub(crate) async fn list_all(&self, kind: &Kind) -> Result<Vec<Object>, Fault> {
         let mut all = Vec::new();
         for home in self.homes(kind).await? {
-            let listed = home.list(&Request::to(kind.list_path())).await?;
+            let listed = home.list(&Request::to(&list_path(kind))).await?;
             all.extend(listed.into_iter().filter(|object| home.holds(object)));
         }
         Ok(all)
     }
 
-    fn known(&self) -> Arc<Known> {
-        let agents = self.run.shared::<Agents>();
+    pub(super) fn known(&self) -> Arc<Known> {
+        let agents = self.context.run.shared::<Agents>();
         Arc::clone(locked(&agents.0).entry(self.key()).or_default())
     }
 }

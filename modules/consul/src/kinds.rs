@@ -1,0 +1,226 @@
+//! All that gatewright can change in Consul.
+
+use gatewright_api::store::{Field, Kind};
+use serde_json::json;
+
+use crate::acl::same;
+
+pub static ALL: [&Kind; 9] = [
+    &POLICY,
+    &ROLE,
+    &TOKEN,
+    &AUTH_METHOD,
+    &BINDING_RULE,
+    &KEY,
+    &SESSION,
+    &AGENT_TOKEN,
+    &BOOTSTRAP,
+];
+
+/// A field of a change that says how to make it. It is no part of the object.
+pub(crate) const OPTIONS: &str = "_options";
+
+const BASE: Kind = Kind {
+    service: "consul",
+    id: "ID",
+    key: &["Name"],
+    ..Kind::NAMED
+};
+
+const NAME: Field = Field::new("Name").parameter("name").ignoring_case();
+const DESCRIPTION: Field = Field::new("Description").parameter("description");
+/// Empty for the agent's own.
+const DATACENTER: Field = Field::new("Datacenter").parameter("datacenter").fixed();
+const SERVICE_IDENTITIES: Field = Field::new("ServiceIdentities")
+    .parameter("service_identities")
+    .compared_by(same::entries);
+const NODE_IDENTITIES: Field = Field::new("NodeIdentities")
+    .parameter("node_identities")
+    .compared_by(same::entries);
+const TEMPLATED_POLICIES: Field = Field::new("TemplatedPolicies")
+    .parameter("templated_policies")
+    .compared_by(same::entries);
+
+const fn links(name: &'static str, parameter: &'static str, target: &'static Kind) -> Field {
+    Field::new(name)
+        .parameter(parameter)
+        .refers_to(target)
+        .compared_by(same::links)
+}
+
+pub(crate) static POLICY: Kind = Kind {
+    name: "policy",
+    path: "acl/policy",
+    fields: &[
+        NAME,
+        DESCRIPTION,
+        Field::new("Datacenters")
+            .parameter("valid_datacenters")
+            .compared_by(same::entries),
+        Field::new("Rules").parameter("rules"),
+    ],
+    ..BASE
+};
+
+pub(crate) static ROLE: Kind = Kind {
+    name: "role",
+    path: "acl/role",
+    fields: &[
+        NAME,
+        DESCRIPTION,
+        links("Policies", "policies", &POLICY),
+        SERVICE_IDENTITIES,
+        NODE_IDENTITIES,
+        TEMPLATED_POLICIES,
+    ],
+    ..BASE
+};
+
+pub(crate) static TOKEN: Kind = Kind {
+    name: "token",
+    path: "acl/token",
+    id: "AccessorID",
+    key: &["Description"],
+    fields: &[
+        Field::new("AccessorID")
+            .parameter("accessor_id")
+            .ignoring_case()
+            .fixed(),
+        Field::new("SecretID")
+            .parameter("secret_id")
+            .fixed()
+            .secret(),
+        DESCRIPTION,
+        links("Policies", "policies", &POLICY),
+        links("Roles", "roles", &ROLE),
+        SERVICE_IDENTITIES,
+        NODE_IDENTITIES,
+        TEMPLATED_POLICIES,
+        Field::new("Local")
+            .parameter("local")
+            .fixed()
+            .compared_by(same::switch),
+        Field::new("ExpirationTTL")
+            .parameter("expiration_ttl")
+            .at_creation(),
+    ],
+    defaults: || json!({ "Local": false }),
+    ..BASE
+};
+
+pub(crate) static AUTH_METHOD: Kind = Kind {
+    name: "auth_method",
+    path: "acl/auth-method",
+    id: "Name",
+    fields: &[
+        NAME.fixed(),
+        Field::new("Type").parameter("type").fixed().required(),
+        Field::new("DisplayName").parameter("display_name"),
+        DESCRIPTION,
+        Field::new("MaxTokenTTL")
+            .parameter("max_token_ttl")
+            .compared_by(same::duration),
+        Field::new("TokenLocality")
+            .parameter("token_locality")
+            .compared_by(same::locality),
+        Field::new("Config")
+            .parameter("config")
+            .required()
+            .secret()
+            .compared_by(same::mapping),
+    ],
+    ..BASE
+};
+
+pub(crate) static BINDING_RULE: Kind = Kind {
+    name: "binding_rule",
+    path: "acl/binding-rule",
+    key: &["AuthMethod", "Description"],
+    fields: &[
+        Field::new("AuthMethod")
+            .parameter("auth_method")
+            .ignoring_case()
+            .belongs_to(&AUTH_METHOD),
+        DESCRIPTION,
+        Field::new("Selector").parameter("selector"),
+        Field::new("BindType").parameter("bind_type").required(),
+        Field::new("BindName").parameter("bind_name").required(),
+        Field::new("BindVars")
+            .parameter("bind_vars")
+            .compared_by(same::mapping),
+    ],
+    ..BASE
+};
+
+/// An entry of the key-value store. Its ID is `DATACENTER:KEY`.
+pub(crate) static KEY: Kind = Kind {
+    name: "key",
+    path: "kv",
+    key: &["Datacenter", "Key"],
+    fields: &[
+        DATACENTER,
+        Field::new("Key").parameter("key").fixed(),
+        Field::new("Value").parameter("value"),
+        // Only for a value that is not UTF-8, of which `Value` shows what it can.
+        Field::new("Base64").parameter("base64"),
+        Field::new("Flags").parameter("flags"),
+        Field::new("Session").parameter("session"),
+    ],
+    defaults: || json!({ "Flags": 0, "Value": null }),
+    ..BASE
+};
+
+pub(crate) static SESSION: Kind = Kind {
+    name: "session",
+    path: "session",
+    fields: &[
+        DATACENTER,
+        Field::new("Name").parameter("name").fixed(),
+        Field::new("Node").parameter("node").ignoring_case().fixed(),
+        Field::new("Checks").parameter("checks").at_creation(),
+        Field::new("LockDelay").parameter("delay").fixed(),
+        Field::new("Behavior").parameter("behavior").fixed(),
+        Field::new("TTL").parameter("ttl").fixed(),
+    ],
+    ..BASE
+};
+
+/// The token in one slot of one agent. Where it cannot be read, `Unknown` says why.
+pub(crate) static AGENT_TOKEN: Kind = Kind {
+    name: "agent_token",
+    path: "agent/token",
+    id: "Slot",
+    key: &["Slot"],
+    fields: &[
+        Field::new("Slot").parameter("type").fixed(),
+        Field::new("Token").parameter("secret").secret(),
+    ],
+    ..BASE
+};
+
+/// The first management token. Its creation is the one-time call. An update exchanges the secret
+/// that an old server chose for the one that was asked for.
+pub(crate) static BOOTSTRAP: Kind = Kind {
+    name: "bootstrap",
+    path: "acl/bootstrap",
+    id: "AccessorID",
+    key: &[],
+    fields: &[Field::new("SecretID")
+        .parameter("bootstrap_secret")
+        .secret()],
+    defaults: || {
+        json!({
+            "Description": "Bootstrap Token (Global Management)",
+            "Policies": [{ "ID": crate::acl::GLOBAL_MANAGEMENT, "Name": "global-management" }],
+        })
+    },
+    ..BASE
+};
+
+/// Where the ACL objects of a kind are listed.
+pub(crate) fn list_path(kind: &Kind) -> String {
+    match kind.path.strip_suffix('y') {
+        Some(stem) => format!("{stem}ies"),
+        None => format!("{}s", kind.path),
+    }
+}

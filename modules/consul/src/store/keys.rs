@@ -1,0 +1,150 @@
+//! The key-value store.
+
+use std::sync::atomic::Ordering;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use gatewright_api::Failure;
+use gatewright_api::http::{Duplicate, Fault, FaultKind, Repeat, write_once};
+use gatewright_api::store::{Change, Object, Query, Written};
+use reqwest::Method;
+
+use super::client::Request;
+use super::{Cluster, option};
+use crate::kinds::{KEY, OPTIONS};
+
+/// An option of a query or a removal: all the keys that start with this text.
+pub(crate) const PREFIX: &str = "prefix";
+/// An option of a query: fail if the caller may not see what is there.
+pub(crate) const BEFORE_REMOVAL: &str = "before_removal";
+
+impl Cluster {
+    pub(super) async fn find_keys(&self, query: &Query) -> Result<Vec<Object>, Fault> {
+        let by_id = query.value(KEY.id).and_then(|id| id.split_once(':'));
+        let datacenter = query.value("Datacenter").unwrap_or_default();
+        if let Some((datacenter, key)) = by_id.or(query.value("Key").map(|key| (datacenter, key))) {
+            return self.read_keys(datacenter, key, false).await;
+        }
+        let prefix = option(query, PREFIX).unwrap_or_default();
+        let found = self.read_keys(datacenter, prefix, true).await?;
+        if found.is_empty() && option(query, BEFORE_REMOVAL).is_some() {
+            // A list hides what the caller may not read, where a single key is refused.
+            self.read_keys(datacenter, prefix, false).await?;
+        }
+        Ok(found)
+    }
+
+    async fn read_keys(
+        &self,
+        datacenter: &str,
+        key: &str,
+        recurse: bool,
+    ) -> Result<Vec<Object>, Fault> {
+        let request = Request::below(KEY.path, key)?
+            .datacenter(datacenter)
+            .flag("recurse", recurse);
+        let mut reply = self.client.get(&request).await?;
+        // Consul's own 404 has an index. This may be a gateway's, or one that lost its headers.
+        if reply.is_bare_404() {
+            reply = self.client.get(&request).await?;
+        }
+        self.key_index
+            .store(reply.index.unwrap_or_default(), Ordering::Relaxed);
+        if reply.status == 404 {
+            return Ok(Vec::new());
+        }
+        let entries = reply.json::<Vec<Object>>()?.into_iter();
+        entries.map(|entry| decoded(entry, datacenter)).collect()
+    }
+
+    pub(super) async fn write_key(&self, change: &Change) -> Written {
+        let (datacenter, key, options) = (
+            change.text("Datacenter"),
+            change.text("Key"),
+            change.get(OPTIONS),
+        );
+        let prefix = options[PREFIX].as_str();
+        let request = Request::below(KEY.path, prefix.unwrap_or(key))?.datacenter(datacenter);
+        let request = request.query("cas", options["cas"].as_u64());
+        let Some(after) = &change.after else {
+            let request = request.flag("recurse", prefix.is_some());
+            return self
+                .send_key(Method::DELETE, &request, Repeat::Safe)
+                .await
+                .map(|()| None);
+        };
+        let held = change.before.as_ref().map_or("", |it| it.text("Session"));
+        let request = match after.text("Session") {
+            session if session == held => request,
+            "" => request.query("release", Some(held)),
+            session => request.query("acquire", Some(session)),
+        };
+        let request = request
+            .query("flags", Some(after.number("Flags")))
+            .body(value(after)?);
+        let read = || async { Ok::<_, Fault>(self.read_keys(datacenter, key, false).await?.pop()) };
+        let is_written = |now: &Object| {
+            let mut fields = KEY.fields.iter().map(|field| field.name);
+            fields.all(|field| KEY.is_same(field, now.get(field), after.get(field)))
+        };
+        let write = || async {
+            self.send_key(Method::PUT, &request, Repeat::Unsafe)
+                .await
+                .map(|()| None)
+        };
+        let effect = || async { Ok(read().await?.filter(is_written).map(Some)) };
+        let mut written =
+            write_once(self.client.context(), Duplicate::Refused, write, effect).await?;
+        if written.is_none() && options["retrieve"] != false {
+            let changed = |it: Failure| it.after(gatewright_api::Outcome::changed());
+            written = read().await.map_err(|fault| fault.map(changed))?;
+        }
+        Ok(written.or_else(|| Some(after.clone())))
+    }
+
+    async fn send_key(
+        &self,
+        method: Method,
+        request: &Request,
+        repeat: Repeat,
+    ) -> Result<(), Fault> {
+        if self.client.send(method, request, repeat).await?.json()? {
+            return Ok(());
+        }
+        let failure = Failure::new("Consul declined the write: a lock or `cas` stands in its way");
+        Err(Fault::new(FaultKind::Conflict, failure))
+    }
+}
+
+pub(super) fn set_id(entry: &mut Object) {
+    entry.set(
+        KEY.id,
+        format!("{}:{}", entry.text("Datacenter"), entry.text("Key")),
+    );
+}
+
+fn decoded(mut entry: Object, datacenter: &str) -> Result<Object, Fault> {
+    let bytes = decode(entry.text("Value"))?;
+    if std::str::from_utf8(&bytes).is_err() {
+        entry.set("Base64", entry.get("Value").clone());
+    }
+    entry.set(
+        "Value",
+        (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes)),
+    );
+    entry.set("Datacenter", datacenter);
+    set_id(&mut entry);
+    Ok(entry)
+}
+
+fn value(entry: &Object) -> Result<Vec<u8>, Fault> {
+    match entry.text("Base64") {
+        "" => Ok(entry.text("Value").into()),
+        encoded => decode(encoded),
+    }
+}
+
+fn decode(encoded: &str) -> Result<Vec<u8>, Fault> {
+    let bytes = STANDARD.decode(encoded);
+    Ok(bytes.map_err(|_| Failure::new("Consul sent a value that is not base64"))?)
+}

@@ -1,0 +1,202 @@
+//! Consul as a [`Store`]. Every write to it is made in this folder, and starts as a `Change`.
+
+mod acl_read;
+mod acl_write;
+mod agent_tokens;
+mod bootstrap;
+pub(crate) mod check_run;
+pub(crate) mod client;
+mod directory;
+mod keys;
+mod lockout;
+mod sessions;
+mod token_lock;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use gatewright_api::http::Fault;
+use gatewright_api::store::{
+    Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
+};
+use gatewright_api::{Context, Mode, Outcome, Result};
+
+pub(crate) use acl_read::{BEFORE_CREATION, LOCAL_ONLY};
+pub(crate) use agent_tokens::DATA_DIR;
+use client::{Access, Client};
+use directory::Directories;
+pub(crate) use keys::{BEFORE_REMOVAL, PREFIX};
+pub(crate) use token_lock::LOCK_POLICY;
+
+use crate::kinds::{AGENT_TOKEN, BOOTSTRAP, KEY, OPTIONS, SESSION};
+
+const UNREADABLE: &str = "not predicted: the cluster cannot be read before its bootstrap, so \
+                          it is taken to be empty, and the server has checked nothing";
+
+/// A task's way to a cluster.
+pub(crate) struct Connection {
+    pub(crate) reconciler: Reconciler,
+    /// For the questions that are about no kind of object. It cannot write.
+    pub(crate) client: Client,
+    pub(crate) reading: Reading,
+}
+
+/// The part of a [`Connection`] that a planner holds.
+#[derive(Clone)]
+pub(crate) struct Reading {
+    pub(crate) reader: Reader,
+    /// The task's token comes from a bootstrap that is only planned, so nothing can be read.
+    pub(crate) is_unreadable: bool,
+    key_index: Arc<AtomicU64>,
+}
+
+#[derive(Clone)]
+struct Cluster {
+    client: Client,
+    system: String,
+    is_unreadable: bool,
+    directories: Arc<Directories>,
+    /// `X-Consul-Index` of the last read of keys. A missing key has one too.
+    key_index: Arc<AtomicU64>,
+}
+
+impl Connection {
+    pub(crate) async fn open(access: &Access, context: &Context) -> Result<Self> {
+        Self::through(Client::open(access, context).await?).await
+    }
+
+    /// For the items of a loop, which share one list of tokens however busy the cluster is.
+    pub(crate) async fn open_for_loop(access: &Access, context: &Context) -> Result<Self> {
+        let client = Client::open(access, context).await?;
+        Self::new(client, Arc::new(Directories::for_loop())).await
+    }
+
+    pub(crate) async fn through(client: Client) -> Result<Self> {
+        let directories = client.context().run.shared();
+        Self::new(client, directories).await
+    }
+
+    async fn new(client: Client, directories: Arc<Directories>) -> Result<Self> {
+        let context = client.context().clone();
+        let (client, is_unreadable) = check_run::readable(client);
+        let system = match context.mode {
+            // Hosts reach one cluster through different agents, and must see each other's plans.
+            Mode::CheckRun => client.servers().await?,
+            Mode::Apply | Mode::CheckTask => client.origin(),
+        };
+        let key_index = Arc::<AtomicU64>::default();
+        let cluster = Cluster {
+            system: system + client.scope(),
+            client: client.clone(),
+            is_unreadable,
+            directories,
+            key_index: Arc::clone(&key_index),
+        };
+        let reconciler = Reconciler::new(Arc::new(cluster), &context.run, context.mode);
+        let reading = Reading {
+            reader: reconciler.reader(),
+            is_unreadable,
+            key_index,
+        };
+        Ok(Self {
+            reconciler,
+            client,
+            reading,
+        })
+    }
+}
+
+impl Reading {
+    pub(crate) fn key_index(&self) -> u64 {
+        self.key_index.load(Ordering::Relaxed)
+    }
+
+    /// Says what a prediction rests on.
+    pub(crate) fn qualify(&self, mut outcome: Outcome) -> Outcome {
+        outcome
+            .warnings
+            .extend(self.is_unreadable.then(|| UNREADABLE.to_owned()));
+        outcome
+    }
+}
+
+#[async_trait]
+impl Store for Cluster {
+    fn system(&self, kind: &Kind) -> String {
+        if *kind == AGENT_TOKEN {
+            return self.client.key();
+        }
+        self.system.clone()
+    }
+
+    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+        let mut found = if self.is_unreadable || *kind == BOOTSTRAP {
+            check_run::built_in(kind)
+        } else if *kind == KEY {
+            self.find_keys(query).await?
+        } else if *kind == SESSION {
+            // Consul takes the start of a session's ID for the whole.
+            return self.find_sessions(query).await;
+        } else if *kind == AGENT_TOKEN {
+            self.find_agent_tokens(query).await?
+        } else {
+            self.find_acl(kind, query).await?
+        };
+        found.retain(|object| query.admits(kind, object));
+        Ok(found)
+    }
+
+    async fn write(&self, changes: &[Change], on_failure: OnFailure) -> Vec<Written> {
+        if on_failure == OnFailure::Continue {
+            return join_all(changes.iter().map(|change| self.write_one(change))).await;
+        }
+        let mut results: Vec<Written> = Vec::new();
+        for change in changes {
+            results.push(match results.last() {
+                Some(Err(fault)) => Err(fault.clone()),
+                // The first removal below a prefix has taken all the keys there.
+                Some(Ok(None)) if change.get(OPTIONS)[PREFIX].is_string() => Ok(None),
+                _ => self.write_one(change).await,
+            });
+        }
+        results
+    }
+
+    async fn predict(&self, change: &mut Change, planned: &Reader) -> Result<Vec<Change>> {
+        if !self.is_unreadable {
+            lockout::refuse(change, &self.client, planned).await?;
+        }
+        if let Some(after) = &mut change.after {
+            after.0.shift_remove(OPTIONS);
+            if *change.kind == KEY {
+                keys::set_id(after);
+            }
+            check_run::complete(change.kind, after, self, planned).await?;
+        }
+        Ok(Vec::new())
+    }
+}
+
+impl Cluster {
+    async fn write_one(&self, change: &Change) -> Written {
+        if *change.kind == KEY {
+            self.write_key(change).await
+        } else if *change.kind == SESSION {
+            self.write_session(change).await
+        } else if *change.kind == AGENT_TOKEN {
+            self.write_agent_token(change).await
+        } else if *change.kind == BOOTSTRAP {
+            self.write_bootstrap(change).await
+        } else {
+            self.write_acl(change).await
+        }
+    }
+}
+
+/// The value of one of a query's options.
+fn option<'a>(query: &'a Query, name: &str) -> Option<&'a str> {
+    let found = query.options.iter().find(|(known, _)| known == name);
+    found.map(|(_, value)| value.as_str())
+}
