@@ -9,15 +9,15 @@ use serde_json::Value as Json;
 
 use super::exchange::{Effect, Exchange, Reply, json_body};
 use super::fault::NOT_OURS;
-use super::login::Login;
+use super::login::{Login, post_login};
 use super::pages::Pages;
 use super::session::Session;
 use super::token::Token;
-use crate::config::{Access, Service, Settings};
+use crate::config::{Access, Credentials, Service, Settings};
 use crate::model::owner;
 
 pub(crate) struct Cloud {
-    settings: Settings,
+    pub(crate) settings: Settings,
     pub(super) exchange: Exchange,
     pub(super) login: Arc<Login>,
     /// The token that the task began with, for what it says of the user and the scope.
@@ -59,6 +59,29 @@ impl Cloud {
         let endpoint = self.settings.endpoint(service);
         let given = || endpoint.address.as_ref().map(ToString::to_string);
         self.token.catalog.server(endpoint).or_else(given)
+    }
+
+    /// A token that Keystone takes now. The run's may have expired, or been revoked with a role.
+    pub(crate) async fn valid_token(&self) -> Result<Arc<Token>> {
+        match self
+            .get(Service::Identity, &["auth", "projects"], &[])
+            .await
+        {
+            // Any request renews a rejected token. A trust or access rules may forbid this one.
+            Err(fault) if !matches!(fault.kind, FaultKind::Refused(_)) => Err(fault.into()),
+            _ => self.login.token(None, &self.settings, &self.exchange).await,
+        }
+    }
+
+    /// Whether an application credential logs in with this secret.
+    pub(crate) async fn accepts_credential(&self, id: &str, secret: &str) -> Result<bool, Fault> {
+        let body = Credentials::of_application(id, secret);
+        match post_login(&body, &self.settings, &self.exchange).await {
+            Err(fault) if fault.is(StatusCode::UNAUTHORIZED) || fault.is(StatusCode::NOT_FOUND) => {
+                Ok(false)
+            }
+            login => login.map(|_| true),
+        }
     }
 
     /// `path` is below the service's version, as `["projects", id]` is.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use gatewright_api::http::Fault;
 use gatewright_api::{Context, Failure, Result, Secret};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use tokio::sync::Mutex;
@@ -75,7 +76,7 @@ impl Login {
                 *last = Some(Attempt::Succeeded(Arc::clone(&token)));
                 Ok(token)
             }
-            Err(failure) => {
+            Err(Fault { failure, .. }) => {
                 let failure = failure.during(format!("logging in as {}", settings.credentials.who));
                 *last = Some(Attempt::Failed(failure.clone(), Instant::now()));
                 Err(failure)
@@ -84,7 +85,7 @@ impl Login {
     }
 }
 
-async fn log_in(settings: &Settings, exchange: &Exchange) -> Result<Token> {
+async fn log_in(settings: &Settings, exchange: &Exchange) -> Result<Token, Fault> {
     let credentials = &settings.credentials;
     match &credentials.proof {
         Proof::Keystone(body) => post_login(body, settings, exchange).await,
@@ -98,7 +99,11 @@ async fn log_in(settings: &Settings, exchange: &Exchange) -> Result<Token> {
     }
 }
 
-async fn post_login(body: &Secret, settings: &Settings, exchange: &Exchange) -> Result<Token> {
+pub(super) async fn post_login(
+    body: &Secret,
+    settings: &Settings,
+    exchange: &Exchange,
+) -> Result<Token, Fault> {
     let request = post(&["auth", "tokens"], settings, exchange);
     let request = json_body(request, body.expose().to_owned());
     request_token(request, WRONG_ADDRESS, exchange).await
@@ -108,7 +113,7 @@ async fn federated_login(
     provider: &OpenId,
     settings: &Settings,
     exchange: &Exchange,
-) -> Result<Token> {
+) -> Result<Token, Fault> {
     let access_token = match &provider.access_token {
         AccessToken::Given(token) => token.clone(),
         AccessToken::Requested(grant) => openid::access_token(grant, exchange).await?,
@@ -138,11 +143,11 @@ async fn request_token(
     request: RequestBuilder,
     if_missing: &str,
     exchange: &Exchange,
-) -> Result<Token> {
+) -> Result<Token, Fault> {
     let reply = exchange.send(Service::Identity.name(), request, Effect::Repeatable);
     let token = match reply.await {
         Err(fault) if fault.is(StatusCode::NOT_FOUND) => {
-            return Err(fault.failure.remedy(if_missing));
+            return Err(fault.map(|failure| failure.remedy(if_missing)));
         }
         reply => Token::read(reply?)?,
     };

@@ -37,6 +37,10 @@ impl Token {
         })
     }
 
+    pub(crate) fn user_id(&self) -> &str {
+        text(&self.details["user"], "id").unwrap_or_default()
+    }
+
     /// `None` for a token that is scoped to a domain, to the system or to nothing.
     pub(crate) fn project_id(&self) -> Option<&str> {
         text(&self.details["project"], "id")

@@ -65,6 +65,16 @@ impl Credentials {
         })
     }
 
+    /// The body of a login with an application credential.
+    pub(crate) fn of_application(id: &str, secret: &str) -> Secret {
+        let method = Method {
+            name: "application_credential",
+            fields: json!({ "id": id, "secret": secret }),
+            who: String::new(),
+        };
+        login_body(vec![method], &Json::Null)
+    }
+
     /// The body of the login that trades an unscoped token for one of our scope, if we have one.
     pub(crate) fn rescoping(&self, unscoped: &Secret) -> Option<Secret> {
         let method = Method::token(unscoped.expose());

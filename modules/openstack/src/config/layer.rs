@@ -56,6 +56,20 @@ const OUTRANK_AUTH: &[&str] = &[
     "passcode",
 ];
 
+/// The endings of the keys that are about the connection, for all services or for one.
+const CONNECTION: &[&str] = &[
+    "region_name",
+    "interface",
+    "endpoint_override",
+    "service_name",
+    "service_type",
+    "api_version",
+    "api_timeout",
+    "cacert",
+    "verify",
+    "insecure",
+];
+
 /// Variables that choose a cloud or a file, and so do not make a cloud by themselves.
 const SELECTORS: &[&str] = &[
     "cloud",
@@ -208,6 +222,15 @@ impl Layer {
             .remedy("correct it in the task, clouds.yaml or the OS_* variable that sets it");
         let fault = || unquoted(error.at(value.origin()));
         read(value).map(Some).ok_or_else(fault)
+    }
+
+    pub(super) fn connection(&self) -> Json {
+        let is_kept = |key: &str| {
+            matches!(key, "cert" | "key") || CONNECTION.iter().any(|ending| key.ends_with(ending))
+        };
+        let kept = self.0.iter().filter(|(key, _)| is_kept(key));
+        kept.map(|(key, value)| (key.clone(), value.to_json()))
+            .collect()
     }
 
     pub(super) fn conceal(&self, secrets: &Secrets) {

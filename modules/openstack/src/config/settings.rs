@@ -5,6 +5,7 @@ use std::time::Duration;
 use gatewright_api::{Context, Failure, Result, Secrets};
 use gatewright_data::Value;
 use reqwest::Url;
+use serde_json::{Value as Json, json};
 
 use super::layer::{Layer, items};
 use super::sources::Sources;
@@ -21,6 +22,8 @@ pub(crate) struct Settings {
     endpoints: [Endpoint; 4],
     pub(crate) tls: Tls,
     pub(crate) timeout: Option<Duration>,
+    /// The cloud's keys that say where it is and how to connect, and not who logs in.
+    connection: Json,
 }
 
 /// The paths are on the task's host.
@@ -42,6 +45,18 @@ impl Settings {
 
     pub(crate) fn endpoint(&self, service: Service) -> &Endpoint {
         &self.endpoints[service as usize]
+    }
+
+    /// This cloud as an entry of clouds.yaml that logs in with an application credential.
+    pub(crate) fn for_credential(&self, id: &str, secret: &str) -> Json {
+        let mut cloud = self.connection.clone();
+        cloud["auth_type"] = "v3applicationcredential".into();
+        cloud["auth"] = json!({
+            "auth_url": self.auth_url.as_str(),
+            "application_credential_id": id,
+            "application_credential_secret": secret,
+        });
+        cloud
     }
 
     pub(super) fn new(access: &Access, sources: &Sources, secrets: &Secrets) -> Result<Self> {
@@ -71,6 +86,7 @@ impl Settings {
             ],
             tls: Tls::new(&cloud, sources),
             timeout: cloud.parsed("api_timeout", "a number of seconds above 0", timeout)?,
+            connection: cloud.connection(),
             auth_url,
             asked_project,
         })

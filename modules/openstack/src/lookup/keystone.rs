@@ -10,6 +10,7 @@ use crate::model::{looks_like_id, text};
 use crate::store::REMEMBER;
 use crate::tenant::domain::DOMAIN;
 use crate::tenant::project::PROJECT;
+use crate::tenant::role::ROLE;
 
 impl Lookup {
     /// The domain of a Keystone object whose task names none.
@@ -146,13 +147,13 @@ impl Lookup {
         self.exactly_one(kind, parameter, name, found).await
     }
 
-    /// Projects and domains are looked up once in a run.
+    /// Projects, domains and roles are looked up once in a run.
     pub(super) async fn search(
         &self,
         kind: &'static Kind,
         mut query: Query,
     ) -> Result<Vec<Object>, Fault> {
-        if *kind == PROJECT || *kind == DOMAIN {
+        if [&PROJECT, &DOMAIN, &ROLE].contains(&kind) {
             query = query.option(REMEMBER, "");
         }
         self.reader.find(kind, &query).await

@@ -56,6 +56,16 @@ impl Lookup {
         self.cloud.server(service)
     }
 
+    /// See [`Cloud::accepts_credential`].
+    pub(crate) async fn accepts_credential(&self, id: &str, secret: &str) -> Result<bool, Fault> {
+        self.cloud.accepts_credential(id, secret).await
+    }
+
+    /// See [`Settings::for_credential`](crate::config::Settings::for_credential).
+    pub(crate) fn cloud_for_credential(&self, id: &str, secret: &str) -> serde_json::Value {
+        self.cloud.settings.for_credential(id, secret)
+    }
+
     pub(crate) fn has_service(&self, service: Service) -> bool {
         self.cloud.server(service).is_some()
     }

@@ -16,6 +16,7 @@ use crate::model::text;
 use crate::store::{IN_PARALLEL, service_of};
 use crate::tenant::domain::DOMAIN;
 use crate::tenant::project::PROJECT;
+use crate::tenant::user::USER;
 
 pub(super) struct Name {
     own: String,
@@ -43,6 +44,7 @@ impl Lookup {
         let mut project = Object::from(token["project"].clone());
         project.set("domain_id", text(&token["project"]["domain"], "id"));
         self.note(&PROJECT, &[project]);
+        self.note(&USER, &[token["user"].clone().into()]);
         let domains = [
             &token["domain"],
             &token["project"]["domain"],

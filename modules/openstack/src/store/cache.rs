@@ -1,4 +1,4 @@
-//! The projects and domains that a run has looked up. Nearly every task names one.
+//! The projects, domains and roles that a run has looked up. Nearly every task names one.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -55,7 +55,8 @@ impl Api {
     }
 
     pub(super) fn forget_after(&self, changes: &[Change]) {
-        let is_remembered = |change: &Change| ["project", "domain"].contains(&change.kind.name);
+        let is_remembered =
+            |change: &Change| ["project", "domain", "role"].contains(&change.kind.name);
         if changes.iter().any(is_remembered) {
             self.context.run.shared::<Cache>().slots().clear();
         }

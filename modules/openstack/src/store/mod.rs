@@ -2,7 +2,10 @@
 //! other has a [`Driver`] in `DRIVERS`.
 
 pub(crate) mod address_groups;
+mod assignments;
 mod cache;
+mod credentials;
+mod domains;
 pub(crate) mod ports;
 pub(crate) mod projects;
 pub(crate) mod quotas;
@@ -30,13 +33,17 @@ use crate::tenant::rbac_policy::is_shared_with;
 /// The most requests that one task has under way at once.
 pub(crate) const IN_PARALLEL: usize = 8;
 
-/// An option of a query: what it finds may be remembered until the run changes a project or domain.
+/// An option of a query: what it finds is kept until the run changes a project, domain or role.
 pub(crate) const REMEMBER: &str = "gatewright-remember";
 /// An option of a query: if it finds twins that were just made, it waits for one to be withdrawn.
 pub(crate) const AFTER_RACES: &str = "gatewright-after-races";
 
 static DRIVERS: &[&dyn Driver] = &[
+    &domains::Domains,
     &projects::Projects,
+    &assignments::Assignments::Memberships,
+    &assignments::Assignments::Grants,
+    &credentials::Credentials,
     &ports::Subnets,
     &ports::Ports,
     &router_interfaces::RouterInterfaces,
@@ -82,7 +89,10 @@ pub(crate) trait Driver: Sync {
     }
 
     /// See [`Store::predict`].
-    async fn predict(&self, _: &Api, _: &mut Change, _planned: &Reader) -> Result<Vec<Change>> {
+    async fn predict(&self, _: &Api, change: &mut Change, _: &Reader) -> Result<Vec<Change>> {
+        if let Some(after) = &mut change.after {
+            after.0.retain(|name, _| !is_secret(self.kind(), name));
+        }
         Ok(Vec::new())
     }
 }
@@ -120,6 +130,10 @@ pub(crate) async fn write_each<'a, Write: Future<Output = Written>>(
         results.resize(changes.len(), fault);
     }
     results
+}
+
+pub(crate) fn is_secret(kind: &Kind, field: &str) -> bool {
+    kind.field(field).is_some_and(|field| field.is_secret)
 }
 
 pub(crate) fn service_of(kind: &Kind) -> Service {

@@ -108,7 +108,11 @@ fn serial_number(object: &Object) -> Option<u64> {
 }
 
 fn has_new_twin(kind: &Kind, found: &[Object]) -> bool {
-    let mut new = found.iter().filter(|it| matches!(revision(it), Some(..=1)));
+    // A router that is made with a gateway starts at a later revision, which varies with the cloud.
+    let is_new = |it: &&Object| {
+        matches!(revision(it), Some(..=1)) || it.get("external_gateway_info").is_object()
+    };
+    let mut new = found.iter().filter(is_new);
     new.any(|object| {
         let key = kind.key_of(object);
         found.iter().filter(|it| kind.key_of(it) == key).count() > 1

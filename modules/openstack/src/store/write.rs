@@ -35,7 +35,7 @@ impl Api {
         }
     }
 
-    async fn create(
+    pub(super) async fn create(
         &self,
         kind: &'static Kind,
         at: &[&str],

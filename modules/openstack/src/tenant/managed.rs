@@ -15,7 +15,7 @@ use super::result::returned;
 use crate::config::Access;
 use crate::lookup::{Lookup, Unresolved, require_text};
 use crate::modules::with_notices;
-use crate::store::connect;
+use crate::store::{connect, is_secret};
 
 /// A module's own parameters. Each one that is a field of the kind is wanted as it is given,
 /// unless it refers to another object.
@@ -46,6 +46,9 @@ pub(crate) trait Declared:
     fn plan(&self, wanted: &Wanted, existing: Option<&Object>) -> Result<Plan> {
         Ok(Plan::of(wanted.change(existing)?))
     }
+
+    /// Corrects the result of a task whose object exists.
+    fn amend(&self, _outcome: &mut Outcome, _made: &[Change], _: &Lookup, _: &Context) {}
 }
 
 /// Refuses two parameters that exclude each other.
@@ -166,9 +169,13 @@ impl<'a, D: Declared> Task<'a, D> {
         let label = if D::KIND.key.contains(&"name") {
             self.lookup.label(object)
         } else {
-            let parts = D::KIND.key.iter().map(|field| object.text(field));
-            let names = parts.filter(|part| !part.is_empty());
-            Vec::from_iter(names.map(|id| self.lookup.name_or_id(id))).join(" ")
+            let fields = D::KIND.key.iter().filter_map(|name| D::KIND.field(name));
+            let given = fields.filter(|field| !object.text(field.name).is_empty());
+            let parts = given.map(|field| {
+                let name = self.lookup.name_or_id(object.text(field.name));
+                format!("{} {name}", field.parameter)
+            });
+            format!("({})", Vec::from_iter(parts).join(", "))
         };
         format!("{} {label}", D::KIND.noun())
     }
@@ -220,6 +227,9 @@ impl<D: Declared> Planner for Task<'_, D> {
 
     fn record(&self, state: &mut State, made: &Change) {
         state.existing.clone_from(&made.after);
+        // No server gives a secret back, so it would be sent again.
+        let wanted = &mut state.wanted.fields.0;
+        wanted.retain(|name, _| !is_secret(D::KIND, name));
         self.lookup.note(D::KIND, made.after.as_slice());
     }
 
@@ -259,6 +269,8 @@ impl<D: Declared> Planner for Task<'_, D> {
                 _ => outcome.with(key, returned(D::KIND, object)),
             };
         }
+        self.own
+            .amend(&mut outcome, made, self.lookup, self.context);
         outcome
     }
 }

@@ -2,7 +2,11 @@
 
 pub(crate) mod address;
 pub(crate) mod address_group;
+pub(crate) mod application_credential;
+mod auth;
 pub(crate) mod domain;
+pub(crate) mod group;
+pub(crate) mod group_assignment;
 mod info;
 mod managed;
 pub(crate) mod network;
@@ -12,9 +16,12 @@ pub(crate) mod project;
 pub(crate) mod quota;
 pub(crate) mod rbac_policy;
 mod result;
+pub(crate) mod role;
+pub(crate) mod role_assignment;
 pub(crate) mod router;
 pub(crate) mod router_interfaces;
 pub(crate) mod subnet;
+pub(crate) mod user;
 
 use gatewright_api::Entry;
 
@@ -24,8 +31,20 @@ use place::Place;
 
 pub(crate) fn modules() -> Vec<Entry> {
     vec![
+        Entry::of::<Managed<domain::Domain>>(),
+        Entry::of::<Info<domain::Domain>>(),
         Entry::of::<Managed<project::Project>>(),
         Entry::of::<Info<project::Project>>(),
+        Entry::of::<Managed<user::User>>(),
+        Entry::of::<Info<user::User>>(),
+        Entry::of::<Managed<group::Group>>(),
+        Entry::of::<Info<group::Group>>(),
+        Entry::of::<Managed<group_assignment::GroupAssignment>>(),
+        Entry::of::<Managed<role::Role>>(),
+        Entry::of::<Info<role::Role>>(),
+        Entry::of::<Managed<role_assignment::RoleAssignment>>(),
+        Entry::of::<Managed<application_credential::ApplicationCredential>>(),
+        Entry::of::<auth::Auth>(),
         Entry::of::<Managed<network::Network>>(),
         Entry::of::<Info<network::Network>>(),
         Entry::of::<Managed<subnet::Subnet>>(),

@@ -3,6 +3,8 @@
 use gatewright_api::store::{Kind, Object};
 use serde_json::Value as Json;
 
+use crate::store::is_secret;
+
 /// The API's name for a field, and the result's.
 const RENAMED: [(&str, &str); 21] = [
     ("admin_state_up", "is_admin_state_up"),
@@ -36,7 +38,7 @@ pub(crate) fn returned(kind: &Kind, object: &Object) -> Json {
     for name in declared.chain(defaults.0.keys().map(String::as_str)) {
         fields.entry(name).or_insert(Json::Null);
     }
-    fields.retain(|name, _| !kind.field(name).is_some_and(|field| field.is_secret));
+    fields.retain(|name, _| !is_secret(kind, name));
     let renamed = |(name, value): (String, Json)| {
         let pair = RENAMED.iter().find(|(api, _)| *api == name);
         (pair.map_or(name, |(_, result)| (*result).into()), value)

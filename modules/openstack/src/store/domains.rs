@@ -1,0 +1,40 @@
+//! A login must not disable its own domain: it could then neither delete nor enable it.
+
+use async_trait::async_trait;
+use gatewright_api::store::{Change, Kind, Reader, Written};
+use gatewright_api::{Failure, Result};
+
+use super::{Api, Driver};
+use crate::tenant::domain::DOMAIN;
+
+pub(crate) struct Domains;
+
+#[async_trait]
+impl Driver for Domains {
+    fn kind(&self) -> &'static Kind {
+        &DOMAIN
+    }
+
+    async fn write(&self, api: &Api, change: &Change) -> Written {
+        refuse_lockout(api, change)?;
+        api.send(change).await
+    }
+
+    async fn predict(&self, api: &Api, change: &mut Change, _: &Reader) -> Result<Vec<Change>> {
+        refuse_lockout(api, change).map(|()| Vec::new())
+    }
+}
+
+fn refuse_lockout(api: &Api, change: &Change) -> Result<()> {
+    let token = &api.cloud.token.details;
+    let own = [
+        &token["domain"],
+        &token["project"]["domain"],
+        &token["user"]["domain"],
+    ];
+    if change.get("enabled") == false && own.iter().any(|domain| domain["id"] == change.id()) {
+        let failure = Failure::new("this login is in that domain, and would lock itself out");
+        return Err(failure.remedy("use an admin whose user and project are in another domain"));
+    }
+    Ok(())
+}
