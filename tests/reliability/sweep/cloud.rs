@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 
 use super::{Servers, items, text};
 use crate::CLOUD;
-use crate::support::Scratch;
 use crate::support::http::{address_of, ask};
+use crate::support::{Lab, Scratch};
 
 const RULE_FIELDS: [&str; 7] = [
     "direction",
@@ -27,7 +27,11 @@ pub(super) struct Cloud {
 
 impl Cloud {
     pub(super) fn start() -> Self {
-        let keystone = address_of(CLOUD.variable("LAB_KEYSTONE_URL"));
+        Self::of(&CLOUD)
+    }
+
+    pub(super) fn of(lab: &Lab) -> Self {
+        let keystone = address_of(lab.variable("LAB_KEYSTONE_URL"));
         let domain = json!({"id": "default"});
         let user = json!({"name": "admin", "domain": domain, "password": "admin-secret"});
         let login = json!({"auth": {
@@ -43,17 +47,37 @@ impl Cloud {
         );
         Self {
             token: reply.header("X-Subject-Token").unwrap().into(),
-            neutron: address_of(CLOUD.variable("LAB_NEUTRON_URL")),
+            neutron: address_of(lab.variable("LAB_NEUTRON_URL")),
             keystone,
         }
     }
 
-    fn ask(&self, call: &str) -> Json {
-        ask(&self.neutron, call, ("X-Auth-Token", &self.token), "").json()
+    pub(super) fn ask(&self, call: &str) -> Json {
+        self.send(call, &Json::Null)
+    }
+
+    pub(super) fn send(&self, call: &str, body: &Json) -> Json {
+        let server = if call.contains(" /v3/") {
+            &self.keystone
+        } else {
+            &self.neutron
+        };
+        let body = if body.is_null() {
+            String::new()
+        } else {
+            body.to_string()
+        };
+        ask(server, call, ("X-Auth-Token", &self.token), &body).json()
+    }
+
+    /// The first page of a collection.
+    pub(super) fn list(&self, path: &str) -> Vec<Json> {
+        let collection = path.split('?').next().unwrap().rsplit('/').next().unwrap();
+        items(&self.ask(&format!("GET {path}"))[collection.replace('-', "_")]).into()
     }
 
     fn groups(&self) -> Vec<Json> {
-        items(&self.ask("GET /v2.0/security-groups")["security_groups"]).into()
+        self.list("/v2.0/security-groups")
     }
 }
 

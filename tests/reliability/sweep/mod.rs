@@ -1,10 +1,11 @@
-//! The demo's playbook against real servers, with a fault at each request in turn.
+//! Playbooks against real servers, with a fault at each request in turn.
 //!
-//! Its two plays share nothing, so each is swept alone. `make sweep` runs the ignored tests.
+//! The demo's two plays and a new tenant are each swept alone. `make sweep` runs the ignored tests.
 
 mod cloud;
 mod cluster;
 mod proxy;
+mod tenant;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -18,11 +19,16 @@ use serde_json::Value as Json;
 use self::cloud::Cloud;
 use self::cluster::Cluster;
 use self::proxy::Fault;
+use self::tenant::Tenant;
 use self::trial::{Baseline, Ending, Trial};
 use crate::support::Scratch;
 
 /// The servers of one play, asked without gatewright.
 trait Servers {
+    fn playbook(&self) -> &'static str {
+        "fixtures/demo/site.yml"
+    }
+
     /// The pattern of the play's hosts.
     fn hosts(&self) -> &'static str;
 
@@ -118,6 +124,23 @@ fn the_firewall_survives_a_sample_of_faults() {
 #[test]
 fn the_acls_survive_a_sample_of_faults() {
     sample(&Cluster::start());
+}
+
+#[test]
+fn a_new_tenant_survives_a_sample_of_faults() {
+    sample(&Tenant::start());
+}
+
+#[test]
+#[ignore = "slow: `make sweep` runs it"]
+fn a_new_tenant_survives_every_fault_at_every_request() {
+    whole(&Tenant::start(), &[1]);
+}
+
+#[test]
+#[ignore = "slow: `make sweep` runs it"]
+fn a_new_tenant_survives_every_fault_with_eight_runs_at_once() {
+    whole(&Tenant::start(), &[8]);
 }
 
 #[test]

@@ -152,7 +152,7 @@ fn demo(servers: &dyn Servers, site: &Scratch, keeper: &Scratch) -> Command {
         "token_file={}",
         keeper.path("root.token").display()
     ));
-    command.arg(project_path("fixtures/demo/site.yml"));
+    command.arg(project_path(servers.playbook()));
     command.env("ANSIBLE_CONFIG", project_path("fixtures/demo/ansible.cfg"));
     command
 }
