@@ -31,6 +31,10 @@ pub(super) struct Args {
     #[arg(long)]
     vars: bool,
 
+    /// Leave each group's variables with the group, for a tool that imports the inventory
+    #[arg(long)]
+    export: bool,
+
     /// Write to this file, with mode 0600, and not to stdout
     #[arg(
         long,
@@ -84,6 +88,7 @@ pub(super) fn main(args: Args) -> ExitCode {
 
 fn answer(args: &Args) -> Result<String, Error> {
     let mut settings = Settings::load()?;
+    settings.inventory_rules.limit_may_match_nothing = true;
     settings.warnings.iter().for_each(report::print_warning);
     let files = Files::new(args.vault.keyring(&settings, &Secrets::default())?)
         .on_duplicate_keys(settings.duplicate_keys, |warning| {
@@ -101,7 +106,11 @@ fn answer(args: &Args) -> Result<String, Error> {
     for vars in extra_vars(&args.extra_vars, &files)? {
         extra.overlay(&vars);
     }
-    let export = inventory.export(if args.action.list { &args.group } else { "all" }, extra)?;
+    let export = inventory.export(
+        if args.action.list { &args.group } else { "all" },
+        extra,
+        args.export,
+    )?;
     let data = match &args.action.host {
         Some(host) => export.host(host)?,
         None if args.action.graph => return export.tree(&args.group, args.vars),

@@ -20,16 +20,24 @@ impl Ini {
         let mut section = None;
         // The last key and its indentation: a line that is indented further continues its value.
         let mut open: Option<((String, String), usize)> = None;
+        // Empty lines are part of a value that goes on after them.
+        let mut empty_lines = 0;
         for (index, whole_line) in text.lines().enumerate() {
+            empty_lines += usize::from(whole_line.trim().is_empty());
             let line = without_comment(whole_line).trim();
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
+            let line_ends = "\n".repeat(1 + std::mem::take(&mut empty_lines));
             let indentation = whole_line.len() - whole_line.trim_start().len();
             if let Some((name, _)) = open.as_ref().filter(|(_, outer)| indentation > *outer)
                 && let Some(entry) = entries.get_mut(name)
             {
-                let separator = if entry.text.is_empty() { "" } else { "\n" };
+                let separator = if entry.text.is_empty() {
+                    ""
+                } else {
+                    &line_ends
+                };
                 entry.text.extend([separator, line]);
                 continue;
             }
@@ -116,7 +124,7 @@ mod tests {
         fn a_value_reads_back_however_it_is_laid_out(
             lines in prop::collection::vec("[a-zé\\[=:][a-z=:;#\\]]{0,6}", 1..4),
             sign in "[ \t]{0,2}[=:]([ \t]{0,2}|\n  )",
-            gap in "( ;note)?\n(\n|#note\n)?[ \t]{1,3}",
+            gap in "( ;note)?\n(#note\n)?[ \t]{1,3}",
         ) {
             let text = format!("[Part]\nKey{sign}{}\nnext=1", lines.join(&gap));
             let ini = Ini::parse(&text, &Source::new("f")).unwrap();

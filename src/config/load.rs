@@ -270,7 +270,16 @@ fn inventory_rules(from: &Sources) -> Result<InventoryRules, Error> {
         ("error", Reaction::Error),
         ("ignore", Reaction::Ignore),
     ];
+    let group_names = ["TRANSFORM_INVALID_GROUP_CHARS", "force_valid_group_names"];
+    let replacing = [
+        ("never", false),
+        ("ignore", false),
+        ("always", true),
+        ("silently", true),
+    ];
     Ok(InventoryRules {
+        limit_may_match_nothing: false,
+        forces_valid_group_names: from.choice(&group_names, &replacing)? == Some(true),
         ignore_extensions: from.list(&extensions),
         ignore_patterns: from.list(&patterns).unwrap_or_default(),
         missing_is_error: from.switch(&missing, false)?,

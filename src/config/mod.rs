@@ -132,6 +132,10 @@ pub(crate) struct InventoryRules {
     /// Whether it is an error that no source at all could be read.
     pub(crate) none_is_error: bool,
     pub(crate) pattern_mismatch: Reaction,
+    /// Whether `--limit` may match no host, as it may in a listing.
+    pub(crate) limit_may_match_nothing: bool,
+    /// Whether `_` replaces each character of a group's name that a variable's could not have.
+    pub(crate) forces_valid_group_names: bool,
 }
 
 /// What to make of a likely mistake, such as a host pattern that matches nothing.

@@ -168,11 +168,7 @@ fn unquoted(text: &str) -> &str {
 /// `path` made absolute from `folder`, with `~`, `$NAME` and `..` resolved but links kept.
 pub(crate) fn expand_path(path: &str, folder: &Path) -> PathBuf {
     let path = shell::expand_variables(path, |name| std::env::var(name).ok());
-    let in_home = Path::new(&path).strip_prefix("~").ok();
-    let joined = match in_home.zip(std::env::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => folder.join(&path),
-    };
+    let joined = folder.join(gatewright_api::accounts::expand_user(&path));
     let mut normal = PathBuf::new();
     for part in std::path::absolute(&joined).unwrap_or(joined).components() {
         if part == Component::ParentDir {

@@ -31,10 +31,6 @@ const FIXED: &[(&[&str], &[&str])] = &[
     ),
     (&["EXECUTABLE", "executable"], &["/bin/sh"]),
     (&["FACTS_MODULES", "facts_modules"], &["smart", "setup"]),
-    (
-        &["TRANSFORM_INVALID_GROUP_CHARS", "force_valid_group_names"],
-        &["never", "ignore"],
-    ),
     (&["NULL_REPRESENTATION", "null_representation"], &[]),
     (&["SUDO_USER", "sudo_become_plugin.user"], &["root"]),
     (&["SU_USER", "su_become_plugin.user"], &["root"]),

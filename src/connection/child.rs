@@ -150,7 +150,11 @@ impl Watch<'_> {
         let pid = self.running.take()?;
         tokio::runtime::Handle::try_current().ok()?;
         let mut watcher = Command::new(SHELL)
-            .args(["-c", r#"read -r _ || eval "$3""#, "gatewright-watch"])
+            .args([
+                "-c",
+                r#"TMOUT=0 read -r _ || eval "$3""#,
+                "gatewright-watch",
+            ])
             .args([&pid.to_string(), "itself", shell::STOP])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gatewright_api::Secrets;
+use gatewright_api::{Secrets, accounts};
 use gatewright_data::{Error, Kind, Map, Origin, Source, Value, text, yaml};
 
 use crate::config::{Reaction, expand_path};
@@ -223,7 +223,7 @@ pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Error {
 /// The first of `DIR/folder/name` and `DIR/name` that exists, for each folder of `search`.
 pub(crate) fn find(search: &[PathBuf], folder: &str, name: &str) -> Result<PathBuf, Error> {
     let mut candidates = Vec::new();
-    if name == "~" || name.starts_with("~/") {
+    if name.starts_with('~') && accounts::expand_user(name) != name {
         candidates.push(expand_path(name, Path::new("")));
     } else if name.starts_with('/') {
         candidates.push(PathBuf::from(name));

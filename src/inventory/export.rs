@@ -15,13 +15,21 @@ pub(crate) struct Export<'a> {
     inventory: &'a Inventory,
     extra: Map,
     shown: HashSet<HostId>,
+    /// Whether a group's variables stay with it, and are not repeated for each of its hosts.
+    keeps_group_vars: bool,
 }
 
 impl Inventory {
-    pub(crate) fn export(&self, pattern: &str, extra: Map) -> Result<Export<'_>, Error> {
+    pub(crate) fn export(
+        &self,
+        pattern: &str,
+        extra: Map,
+        keeps_group_vars: bool,
+    ) -> Result<Export<'_>, Error> {
         Ok(Export {
             inventory: self,
             extra,
+            keeps_group_vars,
             shown: self.select_names(pattern)?.hosts.into_iter().collect(),
         })
     }
@@ -60,7 +68,8 @@ impl Export<'_> {
         for group in graph.groups() {
             let children = graph.group(group).children.iter();
             let children = children.map(|child| inventory.group_name(*child)).collect();
-            let entry = sections(inventory.names_of(self.own_hosts(group)), children);
+            let entry =
+                self.sections(group, inventory.names_of(self.own_hosts(group)), children)?;
             listing.extend((!entry.is_empty()).then(|| (inventory.group_name(group), entry)));
         }
         Ok(listing.into())
@@ -97,7 +106,7 @@ impl Export<'_> {
             };
             hosts.insert(self.inventory.name(host).clone(), vars);
         }
-        Ok(sections(hosts.into(), children.into()))
+        self.sections(group, hosts.into(), children.into())
     }
 
     /// A group and all below it, drawn as a tree.
@@ -146,7 +155,12 @@ impl Export<'_> {
 
     fn host_vars(&self, host: HostId) -> Result<Map, Error> {
         let mut vars = Map::new();
-        for layer in self.inventory.try_layers(host)? {
+        let layers = if self.keeps_group_vars {
+            self.inventory.own_layers(host)?
+        } else {
+            self.inventory.try_layers(host)?.to_vec()
+        };
+        for layer in &layers {
             vars.combine(layer, self.inventory.graph.merges_hashes);
         }
         vars.combine(&self.extra, self.inventory.graph.merges_hashes);
@@ -167,17 +181,19 @@ impl Export<'_> {
         Ok(vars)
     }
 
+    fn sections(&self, group: GroupId, hosts: Value, children: Value) -> Result<Map, Error> {
+        let mut sections = Map::from_iter([("children", children), ("hosts", hosts)]);
+        if self.keeps_group_vars {
+            sections.insert("vars", self.group_vars(group)?);
+        }
+        sections.retain(|_, section| section.is_truthy());
+        Ok(sections)
+    }
+
     fn unknown(&self, kind: &str, name: &str) -> Error {
         let error = Error::new(format!("the inventory has no {kind} `{name}`"));
         self.inventory.suggest(error.remedy(SEE_NAMES), name)
     }
-}
-
-fn sections(hosts: Value, children: Value) -> Map {
-    let sections = [("children", children), ("hosts", hosts)].into_iter();
-    sections
-        .filter(|(_, section)| section.is_truthy())
-        .collect()
 }
 
 fn draw_line(text: impl std::fmt::Display, depth: usize, out: &mut String) {

@@ -62,6 +62,7 @@ pub(super) struct Graph {
     played_local: OnceLock<HostId>,
     groups: Vec<Group>,
     group_ids: HashMap<Arc<str>, GroupId>,
+    pub(super) forces_valid_group_names: bool,
 }
 
 impl Graph {
@@ -180,7 +181,21 @@ impl Graph {
         Ok(id)
     }
 
-    pub(super) fn add_group(&mut self, name: &str) -> GroupId {
+    /// The name under which a group that is written so is kept.
+    pub(super) fn kept_name(&self, written: &str) -> String {
+        let kept = |(index, letter): (usize, char)| {
+            let is_valid = letter.is_alphabetic() || index > 0 && letter.is_numeric();
+            if is_valid || !self.forces_valid_group_names {
+                letter
+            } else {
+                '_'
+            }
+        };
+        written.char_indices().map(kept).collect()
+    }
+
+    pub(super) fn add_group(&mut self, written: &str) -> GroupId {
+        let name = &*self.kept_name(written);
         if let Some(id) = self.find_group(name) {
             return id;
         }

@@ -28,6 +28,7 @@ pub(crate) struct Inventory {
     beside_playbook: Option<Arc<VarsFolder>>,
     limit: Option<Vec<String>>,
     mismatch: Reaction,
+    limit_may_match_nothing: bool,
     warnings: Vec<Error>,
     /// What plays have added, to be added again after a refresh.
     additions: Vec<Addition>,
@@ -63,6 +64,7 @@ impl Inventory {
         graph.merges_hashes = settings.merges_hashes;
         let mut warnings = Vec::new();
         let mut beside_sources = Vec::new();
+        graph.forces_valid_group_names = settings.inventory_rules.forces_valid_group_names;
         for folder in source::read_all(&mut graph, settings, files, &mut warnings)? {
             beside_sources.push(Arc::new(VarsFolder::list(&folder, files, &mut warnings)?));
         }
@@ -72,6 +74,7 @@ impl Inventory {
             beside_playbook: None,
             limit: None,
             mismatch: settings.inventory_rules.pattern_mismatch,
+            limit_may_match_nothing: settings.inventory_rules.limit_may_match_nothing,
             warnings,
             additions: Vec::new(),
             cache: Cache::default(),
@@ -207,12 +210,18 @@ impl Inventory {
         Ok(layers)
     }
 
-    fn stack(&self, host: HostId) -> Result<Layers, Error> {
-        let mut layers = self.group_layers(&self.graph.lineage(host))?;
-        layers.extend(self.graph.host(host).vars.clone());
+    /// A host's variables without those of its groups.
+    fn own_layers(&self, host: HostId) -> Result<Layers, Error> {
+        let mut layers = Vec::from_iter(self.graph.host(host).vars.clone());
         for folder in self.folders() {
             layers.extend_from_slice(folder.hosts.of(self.name(host))?);
         }
+        Ok(layers)
+    }
+
+    fn stack(&self, host: HostId) -> Result<Layers, Error> {
+        let mut layers = self.group_layers(&self.graph.lineage(host))?;
+        layers.extend(self.own_layers(host)?);
         if self.is_implicit(host) {
             layers.push(Arc::new(Map::from_iter([("ansible_connection", "local")])));
         }

@@ -36,6 +36,10 @@ pub(super) fn split(pattern: &str, graph: &Graph) -> Vec<String> {
         });
         terms.extend(parts.filter(|part| !part.is_empty()).map(str::to_owned));
     }
+    // As in Ansible, commas alone stand for every host.
+    if terms.is_empty() && pattern.contains(',') {
+        terms.push("all".to_owned());
+    }
     terms
 }
 

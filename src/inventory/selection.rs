@@ -67,7 +67,8 @@ impl Inventory {
         }
         let matched = pattern::evaluate(&terms, &self.graph)?;
         let warnings = self.mismatches(&matched)?;
-        if matched.hosts.is_empty() && !self.hosts().is_empty() {
+        let must_match = terms.is_empty() || !self.limit_may_match_nothing;
+        if must_match && matched.hosts.is_empty() && !self.hosts().is_empty() {
             let remedy = warnings.into_iter().find_map(|warning| warning.remedy);
             return Err(
                 Error::new(format!("--limit `{limit}` leaves no hosts to target"))
@@ -84,7 +85,7 @@ impl Inventory {
         let mut terms = Vec::new();
         for (number, line) in (1..).zip(text.lines()) {
             let line = line.split(['#', ';']).next().unwrap_or_default().trim();
-            let words = pattern::split(line, &self.graph);
+            let words = pattern::split(line.trim_matches([',', ' ']), &self.graph);
             // A remark in any other form has words that are no hosts, and may have some that are.
             if line.contains(char::is_whitespace)
                 && let Some(unknown) = pattern::evaluate(&words, &self.graph)?.unknown.first()

@@ -199,7 +199,14 @@ impl Loader {
         found: &mut Found,
     ) -> Result<Vec<Step>, LoadError> {
         let mut steps = Vec::new();
-        let entries = list(written, "a list of tasks")?;
+        let entries = list(written, "a list of tasks").map_err(|mut error| {
+            // One word may be the content of a password file that was named by mistake.
+            let line = written.as_str().and_then(|text| text.lines().next());
+            if let Some(line) = line.filter(|line| line.contains(' ') && line.len() <= 80) {
+                error.message += &format!(": `{line}`");
+            }
+            error
+        })?;
         for entry in entries.iter().filter(|entry| !entry.is_null()) {
             steps.extend(self.entry(entry, |entry| self.step(entry, site, found))?);
         }

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use gatewright_api::TemplateOptions;
+use gatewright_api::{TemplateOptions, accounts};
 use gatewright_data::{Kind, Map, Origin, Value};
 use jiff::Timestamp;
 
@@ -73,10 +73,7 @@ impl Scope {
         let mut variables = Map::new();
         if self.variables.get("ansible_managed").is_none() {
             let banner = self.templar.settings.ansible_managed.as_str();
-            let banner = term::strftime(banner, &modified)
-                .replace("{host}", "{{ template_host }}")
-                .replace("{uid}", "{{ template_uid }}")
-                .replace("{file}", "{{ template_path }}");
+            let banner = banner_template(&term::strftime(banner, &modified));
             variables.insert("ansible_managed", Value::authored(banner));
         }
         variables.insert("template_host", &*host);
@@ -91,8 +88,33 @@ impl Scope {
     }
 }
 
+/// The setting is a Python format: it has three fields, and doubled braces stand for single ones.
+fn banner_template(format: &str) -> String {
+    const PARTS: [(&str, &str); 5] = [
+        ("{{", "{"),
+        ("}}", "}"),
+        ("{host}", "{{ template_host }}"),
+        ("{uid}", "{{ template_uid }}"),
+        ("{file}", "{{ template_path }}"),
+    ];
+    let (mut template, mut rest) = (String::new(), format.chars());
+    loop {
+        let part = PARTS
+            .iter()
+            .find_map(|(part, meaning)| Some((rest.as_str().strip_prefix(part)?, meaning)));
+        if let Some((after, meaning)) = part {
+            template.push_str(meaning);
+            rest = after.chars();
+        } else if let Some(letter) = rest.next() {
+            template.push(letter);
+        } else {
+            return template;
+        }
+    }
+}
+
 fn user_name(id: u32) -> Value {
-    let account = super::accounts::find(|account| account.id == id);
+    let account = accounts::find(|account| account.id == id);
     account.map_or(Kind::Int(id.into()).into(), |found| found.name.into())
 }
 

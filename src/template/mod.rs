@@ -3,7 +3,6 @@
 //! `engine` is the one place that knows minijinja. Everything else works on a `Term`, which is a
 //! value while a template is using it.
 
-mod accounts;
 mod arguments;
 mod catalogue;
 mod condition;

@@ -1,5 +1,6 @@
 //! The contract between gatewright and its modules: `run(typed arguments, Context) -> Outcome`.
 
+pub mod accounts;
 pub mod audit;
 mod context;
 mod controller_file;

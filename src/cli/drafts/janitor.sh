@@ -1,5 +1,5 @@
 #!/bin/sh
 # Removes the folder $1 once stdin closes, which is when gatewright ends, however it ends.
 trap '' HUP INT QUIT TERM
-read -r _
+TMOUT=0 read -r _
 rm -rf -- "$1"

@@ -240,10 +240,6 @@ fn is_already(user: &str, login: Option<&Login>) -> bool {
 }
 
 fn own_name() -> Option<String> {
-    let id = rustix::process::geteuid().as_raw().to_string();
-    let users = std::fs::read_to_string("/etc/passwd").ok()?;
-    let entry = users
-        .lines()
-        .find(|line| line.split(':').nth(2) == Some(&id))?;
-    entry.split(':').next().map(String::from)
+    let id = rustix::process::geteuid().as_raw();
+    Some(gatewright_api::accounts::find(|account| account.id == id)?.name)
 }

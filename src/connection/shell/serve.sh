@@ -84,8 +84,8 @@ gw_serve() {
     PATH=/dev/null printf '' 2>/dev/null
     printf '%s:%s\n' "$gw_key" "$?"
     [ -t 2 ] || printf '%s:\n' "$gw_key" >&2
-    # In a multibyte locale, the `read` of bash loses bytes.
-    while LC_ALL=C IFS= read -r gw_line; do
+    # In a multibyte locale, the `read` of bash loses bytes. With TMOUT, it gives up waiting.
+    while LC_ALL=C TMOUT=0 IFS= read -r gw_line; do
         case $gw_line in "$gw_key "*) eval "${gw_line#* }" ;; esac
     done
     trap - EXIT

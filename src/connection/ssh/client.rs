@@ -153,7 +153,7 @@ impl Client {
                 launcher: counter.open_for(hop, &scratch)?,
                 key_file: match &hop.key {
                     None => None,
-                    Some(Key::File(path)) => Some(path.clone()),
+                    Some(Key::File(path)) => Some(self.keys.readable_form_of(path)),
                     Some(Key::Text(text)) => Some(self.keys.path_of(text)?),
                 },
                 log: log.text(),

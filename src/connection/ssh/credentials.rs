@@ -2,19 +2,22 @@
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Mutex;
 
 use gatewright_api::{Failure, Result, Secret};
+use gatewright_data::text;
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
+use zeroize::Zeroizing;
 
 use super::scratch::{Entry, Scratch};
 use crate::connection::endpoint::Hop;
 use crate::connection::{helper, locked};
+use crate::files;
 
 /// The name of the link by which ssh starts gatewright to ask for a password.
 pub(in crate::connection) const ASKPASS: &str = "gatewright-askpass";
@@ -110,6 +113,12 @@ fn reply_to(prompt: &str) -> Option<Secret> {
 pub(super) struct MemoryKeys(Mutex<HashMap<Secret, (std::fs::File, PathBuf)>>);
 
 impl MemoryKeys {
+    /// A key file or, if it was pasted with CRLF or without its last line end, a copy that ssh reads.
+    pub(super) fn readable_form_of(&self, path: &Path) -> PathBuf {
+        let copy = mended_key(path).and_then(|key| self.path_of(&key).ok());
+        copy.unwrap_or_else(|| path.to_owned())
+    }
+
     pub(super) fn path_of(&self, key: &Secret) -> Result<PathBuf> {
         let mut known = locked(&self.0);
         if let Some((_, path)) = known.get(key) {
@@ -122,6 +131,19 @@ impl MemoryKeys {
         known.insert(key.clone(), (file, path.clone()));
         Ok(path)
     }
+}
+
+fn mended_key(path: &Path) -> Option<Secret> {
+    // ssh refuses a key that others may read, and a pipe can be read only once.
+    let found = path.metadata().ok()?;
+    if !found.is_file() || found.mode() & 0o077 != 0 {
+        return None;
+    }
+    let saved = Zeroizing::new(files::read(path).ok()?);
+    let text = Zeroizing::new(text::with_lf(text::decode(&saved, path).ok()?));
+    let key = Secret::new(format!("{}\n", text.trim()));
+    let is_well_formed = saved.starts_with(key.expose().as_bytes());
+    (!is_well_formed && text.contains("PRIVATE KEY-----")).then_some(key)
 }
 
 #[cfg(target_os = "linux")]

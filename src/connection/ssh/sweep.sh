@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 trap '' HUP INT TERM
-read -r _
+TMOUT=0 read -r _
 for file in "$1"/*.pid; do
     read -r pid <"$file" && kill "$pid"
 done

@@ -62,6 +62,7 @@ impl IniReader<'_, '_> {
         match self.section {
             Section::Hosts => self.host(line, origin),
             Section::Vars => {
+                check_variable_line(line)?;
                 let pair = line.split_once('=').map(|(name, text)| (name, text.trim()));
                 let (name, value) = self.variable(pair, origin).ok_or_else(|| {
                     Error::new("a line under `[group:vars]` has no `name=`")
@@ -88,7 +89,7 @@ impl IniReader<'_, '_> {
                 );
             }
         };
-        let name = group_name(name)?;
+        let name = &*self.reader.graph.kept_name(group_name(name)?);
         if self.section == Section::Vars && self.reader.graph.find_group(name).is_none() {
             self.expect(name, origin);
         }
@@ -112,7 +113,7 @@ impl IniReader<'_, '_> {
 
     /// A child that is declared further down joins its parent there, which sets the hosts' order.
     fn child(&mut self, name: &str, origin: &Origin) -> Result<(), Error> {
-        let parent = self.group;
+        let (parent, name) = (self.group, &*self.reader.graph.kept_name(name));
         match self.reader.graph.find_group(name) {
             Some(child) => self.reader.graph.link(parent, child).map(drop),
             None => {
@@ -128,6 +129,7 @@ impl IniReader<'_, '_> {
             return Ok(());
         };
         check_host(entry)?;
+        words.iter().try_for_each(|word| check_spaces(word))?;
         let mut vars = Vec::new();
         for (index, pair) in pairs.iter().enumerate() {
             // The word is not quoted in the error: it may be the second half of a password.
@@ -194,6 +196,33 @@ fn group_name(text: &str) -> Result<&str, Error> {
         );
     }
     Ok(name)
+}
+
+/// In `name: -o Key=value`, all before the `=` would be taken for the name.
+fn check_variable_line(line: &str) -> Result<(), Error> {
+    let name = line.split('=').next().unwrap_or_default();
+    if name.contains(": ") || name.contains(":\t") {
+        return Err(
+            Error::new("this line is YAML, in an INI inventory").remedy("write it as `name=value`")
+        );
+    }
+    Ok(())
+}
+
+/// A space that was pasted from a web page looks as if it ended a word, and does not.
+fn check_spaces(word: &str) -> Result<(), Error> {
+    let is_odd_space = |letter: char| letter.is_whitespace() && !letter.is_ascii();
+    match word.split_once(is_odd_space) {
+        Some((before, after))
+            if !before.contains('=') || after.is_empty() || after.contains('=') =>
+        {
+            Err(
+                Error::new("this line has a no-break space, which does not separate words")
+                    .remedy("replace it with a plain space"),
+            )
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_host(entry: &str) -> Result<(), Error> {

@@ -192,7 +192,9 @@ impl Writer<'_> {
                 self.file(&extends.name).put("|load %}")
             }
             Stmt::Include(include) => {
-                self.reach(include.span()).put("{% include ");
+                self.reach(include.span())
+                    .mention_locals()
+                    .put("{% include ");
                 self.file(&include.name);
                 self.put(&format!("|load({}) %}}", include.ignore_missing))
             }
@@ -215,6 +217,16 @@ impl Writer<'_> {
                 return Err(Error::new(ErrorKind::SyntaxError, cause));
             }
         })
+    }
+
+    /// A macro keeps only the outer names that it mentions, and a file that it includes may read any.
+    fn mention_locals(&mut self) -> &mut Self {
+        let mut names: Vec<_> = self.locals.iter().map(String::as_str).collect();
+        names.sort_unstable();
+        let names = names.join(",");
+        self.put("{% if false %}{% do __check([")
+            .put(&names)
+            .put("]) %}{% endif %}")
     }
 
     /// A macro that reads `varargs` or `kwargs` gets them as parameters, which its caller fills.

@@ -23,6 +23,7 @@ pub(super) const FILTERS: Table<Filter> = &[
     }),
     ("groupby_as_dict", |input, args| {
         let key = args.required("attribute")?;
+        input.list()?;
         dicts::rekey_on_member(input, &mut Args::new(args.scope, vec![key], Vec::new()))
     }),
     ("counter", counter),
@@ -31,8 +32,14 @@ pub(super) const FILTERS: Table<Filter> = &[
 ];
 
 fn counter(input: Term, _: &mut Args) -> Result<Term> {
+    if input.as_str().is_none() {
+        input.list()?;
+    }
     let counts = Dict::default();
     for item in input.items()? {
+        if matches!(item, Term::Dict(_)) {
+            return Err(item.unfit("text or a number to count"));
+        }
         let key = item.measured_value()?;
         let count = counts.get(&key).map_or(Ok(0), |count| count.integer())?;
         counts.insert(key, count + 1);
@@ -46,6 +53,10 @@ fn merge_by(input: Term, args: &mut Args) -> Result<Term> {
     let index = lists.pop().map_or_else(|| args.required("index"), Ok)?;
     let (is_recursive, list_merge) = dicts::merge_options(args)?;
     lists.insert(0, input);
+    for list in &lists {
+        list.list()?;
+    }
+    let index = Term::from(index.string()?);
     let mut merged = HashMap::<Key, (Term, Dict)>::new();
     for item in super::flattened(&lists.into(), usize::MAX, true)? {
         if let Some(name) = item.dict()?.get(&index.value()?) {

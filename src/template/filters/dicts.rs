@@ -199,6 +199,9 @@ pub(in crate::template) fn subelements_of(
                 continue 'elements;
             }
             inner = member(&inner, key)?;
+            if skip_missing && inner.is_null() {
+                continue 'elements;
+            }
         }
         limits::check_items(pairs.len() + inner.list()?.len())?;
         let items = inner.items()?.into_iter();

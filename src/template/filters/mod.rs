@@ -27,7 +27,6 @@ use gatewright_data::Kind;
 pub(super) use self::dicts::{entries_as_items, subelements_of};
 pub(super) use self::lists::{flattened, product_of, zipped};
 pub(super) use self::numbers::parse_integer;
-pub(super) use self::paths::expand_user;
 pub(super) use self::patterns::flags;
 pub(super) use self::web::Url;
 use super::arguments::Args;

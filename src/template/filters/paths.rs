@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use gatewright_api::accounts::expand_user;
+
 use super::Filter;
-use crate::template::accounts;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::lookups::matching_files;
@@ -106,19 +107,6 @@ fn normalise(path: &str) -> String {
 
 fn absolute(path: &str) -> PathBuf {
     std::env::current_dir().unwrap_or_default().join(path)
-}
-
-pub(in crate::template) fn expand_user(path: &str) -> String {
-    let (first, _) = path.split_once('/').unwrap_or((path, ""));
-    let home = first.strip_prefix('~').and_then(|user| match user {
-        "" => Some(std::env::home_dir()?.to_string_lossy().into_owned()),
-        _ => Some(accounts::find(|account| account.name == user)?.home),
-    });
-    match (home, path.strip_prefix(first)) {
-        (Some(home), Some("")) => home,
-        (Some(home), Some(rest)) => format!("{}{rest}", home.trim_end_matches('/')),
-        _ => path.into(),
-    }
 }
 
 /// A variable that is not set stays as it is written.

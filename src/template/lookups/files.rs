@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gatewright_api::TemplateOptions;
+use gatewright_api::{TemplateOptions, accounts};
 use gatewright_data::{Map, Value};
 
 use super::{Lookup, switch, text_or_binary};
@@ -109,7 +109,7 @@ fn fileglob(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let search = options.scope.variables.search_path();
     let mut all = Vec::new();
     for term in terms {
-        let pattern = filters::expand_user(&term.string()?);
+        let pattern = accounts::expand_user(&term.string()?);
         for folder in search.iter().flat_map(|it| [it.join("files"), it.clone()]) {
             let folder = glob::Pattern::escape(&folder.to_string_lossy());
             let found = matching_files(&Path::new(&folder).join(&pattern).to_string_lossy())?;

@@ -5,14 +5,13 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use base64::Engine;
-use gatewright_api::private_file;
+use gatewright_api::{accounts, private_file};
 use gatewright_data::text;
 
 use super::{Lookup, each_with_options, size, switch, waiting};
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::crypt::{Recipe, Scheme};
-use crate::template::filters;
 use crate::template::problem::{Problem, Result};
 use crate::template::random::Random;
 use crate::template::term::Term;
@@ -77,12 +76,13 @@ impl Stored {
 
 fn password(name: &str, options: &mut Args) -> Result<Vec<Term>> {
     let (alphabet, length) = (alphabet(options)?, size(options, "length", 20)?);
-    let scheme = options.optional_text("encrypt")?;
-    let scheme = scheme.map(|name| Scheme::named(&name)).transpose()?;
-    let ident = options
-        .optional_text("ident")?
-        .map(|ident| ident.to_string());
-    let seed = options.optional_text("seed")?.map(Term::from);
+    let mut unless_blank =
+        |name| -> Result<_> { Ok(options.optional_text(name)?.filter(|text| !text.is_empty())) };
+    let scheme = unless_blank("encrypt")?
+        .map(|name| Scheme::named(&name))
+        .transpose()?;
+    let ident = unless_blank("ident")?.map(|ident| ident.to_string());
+    let seed = unless_blank("seed")?.map(Term::from);
     let complete = |earlier: Option<Stored>| -> Result<Stored> {
         let mut stored = match earlier {
             Some(stored) => stored,
@@ -111,7 +111,7 @@ fn password(name: &str, options: &mut Args) -> Result<Vec<Term>> {
     let stored = match name {
         "" => return Err(Problem::new("it needs the name of a file, or /dev/null")),
         "/dev/null" => complete(None)?,
-        _ => waiting(|| keep(&folder.join(filters::expand_user(name)), complete))?,
+        _ => waiting(|| keep(&folder.join(accounts::expand_user(name)), complete))?,
     };
     let Some((scheme, salt)) = scheme.zip(stored.salt.as_deref()) else {
         return Ok(vec![stored.password.into()]);

@@ -2,20 +2,34 @@
 
 use std::path::PathBuf;
 
-use gatewright_data::{Error, Value};
+use gatewright_data::{Error, Kind, Value};
 
 use crate::config::Settings;
+use crate::template::Scope;
 use crate::template::arguments::Args;
 use crate::template::problem::{Problem, Result};
 use crate::template::term::Term;
 
 pub(super) fn config(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let on_missing = options.text_or("on_missing", "error")?.to_lowercase();
+    let plugin = (
+        options.optional_text("plugin_type")?,
+        options.optional_text("plugin_name")?,
+    );
+    let plugin = match &plugin {
+        (Some(kind), Some(name)) => Some((&**kind, name.rsplit('.').next().unwrap_or_default())),
+        (None, None) => None,
+        _ => return Err(Problem::new("`plugin_type` and `plugin_name` go together")),
+    };
     let (templar, mut found) = (&options.scope.templar, Vec::new());
     for term in terms {
         let name = term.string()?;
+        let value = match plugin {
+            Some(plugin) => plugin_setting(options.scope, plugin, &name)?,
+            None => setting(&templar.settings, &name),
+        };
         let missing = || Error::new(format!("the setting `{name}` is not supported"));
-        match (setting(&templar.settings, &name), on_missing.as_str()) {
+        match (value, on_missing.as_str()) {
             (Some(value), _) => found.push(value.into()),
             (None, "skip") => {}
             (None, "warn") => templar.warn(missing()),
@@ -23,6 +37,37 @@ pub(super) fn config(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> 
         }
     }
     Ok(found)
+}
+
+/// A host's variables come before the general setting, and of two the later one wins.
+fn plugin_setting(scope: &Scope, plugin: (&str, &str), name: &str) -> Result<Option<Value>> {
+    let (variables, general): (&[&str], _) = match (plugin, name) {
+        (("connection", "ssh"), "host") => (
+            &["inventory_hostname", "ansible_host", "ansible_ssh_host"],
+            "",
+        ),
+        (("connection", "ssh"), "port") => {
+            (&["ansible_port", "ansible_ssh_port"], "DEFAULT_REMOTE_PORT")
+        }
+        (("connection", "ssh"), "remote_user") => {
+            (&["ansible_user", "ansible_ssh_user"], "DEFAULT_REMOTE_USER")
+        }
+        (("connection", "ssh"), "private_key_file") => (
+            &["ansible_private_key_file", "ansible_ssh_private_key_file"],
+            "DEFAULT_PRIVATE_KEY_FILE",
+        ),
+        (("become", "sudo"), "become_user") => (
+            &["ansible_become_user", "ansible_sudo_user"],
+            "DEFAULT_BECOME_USER",
+        ),
+        _ => return Ok(None),
+    };
+    let Some(given) = variables.iter().rev().find_map(|name| scope.member(name)) else {
+        return Ok(setting(&scope.templar.settings, general));
+    };
+    let value = given.value()?;
+    let port = value.to_integer().filter(|_| name == "port");
+    Ok(Some(port.map_or(value, |port| Kind::Int(port).into())))
 }
 
 fn setting(settings: &Settings, name: &str) -> Option<Value> {

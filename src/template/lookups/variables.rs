@@ -17,6 +17,10 @@ pub(super) const LOOKUPS: Table<Lookup> = &[
 
 fn vars(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let default = options.named("default").filter(|it| !it.is_null());
+    // Ansible takes this for an option, and not for a variable to look up.
+    if terms.is_empty() {
+        options.named("name");
+    }
     let variable = |name: &Term| {
         let found = options.scope.resolve(&name.string()?);
         match &default {

@@ -1,17 +1,17 @@
 //! `fetch`: a file from the host to the controller.
 
-use std::fs::Permissions;
-use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::{self, Seek};
+use std::os::fd::AsRawFd;
 use std::path::{Component, Path, PathBuf};
 
 use gatewright_api::host::Script;
-use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result, accounts};
 use md5::Md5;
+use rustix::fs::{AtFlags, CWD, linkat};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sha1::Sha1;
-use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
 use super::copy::MD5_LIMIT;
@@ -95,11 +95,7 @@ impl Module for Fetch {
 
 impl Args {
     fn destination(&self, src: &Path, context: &Context) -> Result<PathBuf> {
-        let written = Path::new(&self.dest);
-        let dest = match (written.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(below), Some(home)) => home.join(below),
-            _ => context.author.base_folder().join(written),
-        };
+        let dest = (context.author.base_folder()).join(accounts::expand_user(&self.dest));
         if self.flat && self.dest.ends_with('/') {
             return Ok(dest.join(src.file_name().unwrap_or_default()));
         }
@@ -142,40 +138,61 @@ impl Args {
             Failure::new(format!("cannot write {dest} on the controller: {error}"))
         };
         let dest = dest.canonicalize().unwrap_or_else(|_| dest.to_owned());
-        let draft = draft_of(&dest).map_err(unwritable)?;
-        let mut sink = tokio::fs::File::from_std(draft.as_file().try_clone().map_err(unwritable)?);
+        let draft = Draft::new(&dest).map_err(unwritable)?;
+        let mut sink = tokio::fs::File::from_std(draft.file.try_clone().map_err(unwritable)?);
         let script = Script::program(["cat"]).arg(operand(src));
         let output = context.host.script_into(script, &mut sink).await?;
         output.or_fail(format_args!("cannot read {}", src.display()))?;
         sink.flush().await.map_err(unwritable)?;
-        let (checksum, _) = digest_on_controller::<Sha1>(draft.path()).await?;
+        let (checksum, _) =
+            digest_on_controller::<Sha1>(&draft.rewound().map_err(unwritable)?).await?;
         if self.validate_checksum && checksum != source.sha1 {
             let message = format!("checksum mismatch: {} changed meanwhile", src.display());
             let remedy = "add `validate_checksum: false` for a file that keeps changing";
             return Err(Failure::new(message).remedy(remedy));
         }
-        draft
-            .persist(&dest)
-            .map_err(|error| unwritable(error.error))?;
+        draft.commit().map_err(unwritable)?;
         Ok(checksum)
     }
 }
 
-/// A temporary file beside `dest`, with its mode or else the umask's.
-fn draft_of(dest: &Path) -> io::Result<NamedTempFile> {
-    let folder = dest.parent().unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
-    let old = dest.metadata().ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return Err(io::Error::other("it is no regular file"));
+/// The next version of a file. It has no name until it is whole, so a killed run leaves nothing.
+struct Draft<'a> {
+    file: File,
+    folder: &'a Path,
+    dest: &'a Path,
+}
+
+impl<'a> Draft<'a> {
+    fn new(dest: &'a Path) -> io::Result<Self> {
+        let folder = dest.parent().unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        let file = tempfile::tempfile_in(folder)?;
+        if let Ok(old) = dest.metadata() {
+            if !old.is_file() {
+                return Err(io::Error::other("it is no regular file"));
+            }
+            file.set_permissions(old.permissions())?;
+        }
+        Ok(Self { file, folder, dest })
     }
-    let old = old.map(|old| old.permissions());
-    let draft = tempfile::Builder::new()
-        .prefix(".gatewright-")
-        .permissions(old.clone().unwrap_or(Permissions::from_mode(0o666)))
-        .tempfile_in(folder)?;
-    if let Some(permissions) = old {
-        draft.as_file().set_permissions(permissions)?;
+
+    /// A path by which to read the content from its start.
+    fn rewound(&self) -> io::Result<PathBuf> {
+        (&self.file).rewind()?;
+        Ok(format!("/dev/fd/{}", self.file.as_raw_fd()).into())
     }
-    Ok(draft)
+
+    fn commit(self) -> io::Result<()> {
+        let content = self.rewound()?;
+        let named =
+            tempfile::Builder::new()
+                .prefix(".gatewright-")
+                .make_in(self.folder, |name| {
+                    // Only some file systems can give a name to a file that has none.
+                    linkat(CWD, &content, CWD, name, AtFlags::SYMLINK_FOLLOW)
+                        .or_else(|_| std::fs::copy(&content, name).map(drop))
+                })?;
+        Ok(named.persist(self.dest)?)
+    }
 }

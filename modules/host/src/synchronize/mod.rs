@@ -61,6 +61,10 @@ impl Module for Synchronize {
             }
             Some(far) => {
                 let server = args.server_program()?;
+                let far = far
+                    .as_login_user()
+                    .filter(|_| switches_user(server))
+                    .unwrap_or(far);
                 unused = args.unused_with_host_connection();
                 let operand = format!("{}:{far_path}", relay::FAR_NAME);
                 words.extend(args.in_order(without_host(near_path), operand));
@@ -89,6 +93,14 @@ fn ends(context: &Context) -> (Arc<dyn Host>, Option<Arc<dyn Host>>) {
         true => (far, None),
         false => (near, Some(far)),
     }
+}
+
+/// An `rsync_path` that runs sudo takes the place of `become`.
+fn switches_user(server_program: &str) -> bool {
+    let mut programs = server_program
+        .split_whitespace()
+        .map(|word| word.rsplit('/').next());
+    programs.any(|name| matches!(name, Some("sudo" | "doas" | "su")))
 }
 
 /// A path on the machine where rsync starts. On the controller, a relative one is the author's.

@@ -11,7 +11,7 @@ use super::options::CHANGE_MARK;
 /// The host name in rsync's operand. Nothing dials it.
 pub(super) const FAR_NAME: &str = "host";
 
-const SERVER: &str = r#"IFS= read -r arguments && eval "$1 $arguments""#;
+const SERVER: &str = r#"TMOUT=0 IFS= read -r arguments && eval "$1 $arguments""#;
 const LONGEST_COMMAND: u64 = 64 * 1024;
 const REPORT_LIMIT: u64 = 256 << 20;
 const CHUNK: usize = 64 * 1024;

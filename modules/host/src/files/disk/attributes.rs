@@ -35,9 +35,8 @@ pub(crate) struct Attributes {
     #[schemars(extend("x-aliases" = ["attr"]))]
     pub attributes: Option<String>,
     /// Write in place where a file cannot be replaced atomically, as with one that is mounted into
-    /// a container. A reader may then see it half written.
-    #[serde(default)]
-    pub unsafe_writes: bool,
+    /// a container. A reader may then see it half written. Default: `ANSIBLE_UNSAFE_WRITES`, else false.
+    pub unsafe_writes: Option<bool>,
 }
 
 /// [`Attributes`] with everything looked up that comparing them to a file takes.
@@ -161,7 +160,7 @@ impl Wanted {
         }
     }
 
-    pub(crate) fn unsafe_writes(&self) -> bool {
+    pub(crate) fn unsafe_writes(&self) -> Option<bool> {
         self.given.unsafe_writes
     }
 

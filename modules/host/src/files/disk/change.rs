@@ -76,7 +76,8 @@ pub(crate) enum Operation {
     /// Starts a new version of `path`, which nobody sees before [`Operation::Commit`].
     Draft {
         path: PathBuf,
-        may_write_in_place: bool,
+        /// Unset leaves it to `ANSIBLE_UNSAFE_WRITES` on the host.
+        may_write_in_place: Option<bool>,
     },
     Fill(Payload),
     SymbolicLink(PathBuf),
@@ -130,7 +131,7 @@ impl Operation {
     pub(crate) fn in_place_of(self, path: &Path) -> Vec<Self> {
         let draft = Self::Draft {
             path: path.to_owned(),
-            may_write_in_place: false,
+            may_write_in_place: Some(false),
         };
         vec![draft, self, Self::Commit]
     }
@@ -170,8 +171,8 @@ impl Operation {
                 path,
                 may_write_in_place,
             } => {
-                let flag = if *may_write_in_place { "yes" } else { "" };
-                words("draft", operand(path), flag)
+                let flag = may_write_in_place.map(|may| may.to_string());
+                words("draft", operand(path), flag.unwrap_or_default())
             }
             Self::Fill(Payload::Host(path)) => on("copy", path),
             Self::Fill(payload) => {
@@ -314,7 +315,7 @@ mod tests {
         let path = PathBuf::from("/srv/file");
         let draft = Operation::Draft {
             path: path.clone(),
-            may_write_in_place: false,
+            may_write_in_place: Some(false),
         };
         let fill = Operation::Fill(Payload::Controller { path, size });
         [draft, fill, Operation::Commit]

@@ -1,13 +1,17 @@
 # shellcheck shell=sh
 # Carries out operations, each a name and two operands, on "$it": the file last selected or made.
 # A new version is drafted in a private folder beside its place, under its own name, and renamed.
-scratch='' scratch_in=''
+scratch='' scratch_in='' created=''
 say() { printf '\0%s\0' "$1"; }
 clean() { [ -z "$scratch" ] || rm -rf "$scratch"; }
 finally clean
 
 draft() {
-    place=$1 in_place=$2 folder=${1%/*}/
+    place=$1 folder=${1%/*}/
+    case ${2:-${ANSIBLE_UNSAFE_WRITES-}} in
+    1 | [yYtT]* | [oO][nN]) in_place=yes ;;
+    *) in_place= ;;
+    esac
     if [ "$folder" != "$scratch_in" ]; then
         clean
         scratch_in=$folder
@@ -20,7 +24,7 @@ draft() {
 copy_lines() {
     left=$1
     while [ "$left" -gt 0 ]; do
-        IFS= read -r line && printf '%s\n' "$line" || return
+        TMOUT=0 IFS= read -r line && printf '%s\n' "$line" || return
         left=$((left - 1))
     done
 }
@@ -92,11 +96,18 @@ commit() {
     it=$place
 }
 
+# A file that could not get its owner or mode must not pass for the result of the task.
+give_up() {
+    status=$?
+    [ -z "$created" ] || rm -f "$created"
+    exit "$status"
+}
+
 while [ $# -gt 0 ]; do
     case $1 in
     select) it=$2 ;;
     folder) it=$2; [ -d "$it" ] || mkdir "$it" || [ -d "$it" ] ;;
-    create) it=$2; true >>"$it" ;;
+    create) it=$2; [ -e "$it" ] || [ -h "$it" ] || created=$it; true >>"$it" ;;
     remove) rm -rf "$2" ;;
     remove-folder) rmdir "$2" ;;
     draft) draft "$2" "$3" ;;
@@ -115,6 +126,6 @@ while [ $# -gt 0 ]; do
     backup) backup "$2" ;;
     commit) commit ;;
     describe) say stat; stat -c "$FORMAT" "$2" ;;
-    esac || exit
+    esac || give_up
     shift 3
 done

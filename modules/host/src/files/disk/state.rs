@@ -130,6 +130,9 @@ impl FileState {
         if performed.was_overtaken {
             return Ok(Applied::Overtaken);
         }
+        if is_read_at_login(path) {
+            context.host.reset().await;
+        }
         self.backup_file = performed.backup_ending.map(|ending| shown(path) + &ending);
         self.seen.stat = performed.stat.map(|stat| stat.at(path));
         Ok(Applied::Done(self))
@@ -205,6 +208,16 @@ impl Wanted {
         let result = Some(file);
         Ok(Step { operations, result })
     }
+}
+
+/// Ansible starts sudo for each task, so the next task sees a change to one of these files.
+fn is_read_at_login(path: &Path) -> bool {
+    let read = [
+        "/etc/environment",
+        "/etc/security/limits.conf",
+        "/etc/security/limits.d",
+    ];
+    read.iter().any(|known| path.starts_with(known))
 }
 
 fn names_a_folder(path: &Path) -> bool {

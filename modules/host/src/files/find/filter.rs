@@ -103,7 +103,11 @@ impl<'a> Filter<'a> {
         let Some(regex) = &self.contains else {
             return Ok(true);
         };
-        let text = self.encoding.decode(content)?.0.replace("\r\n", "\n");
+        // A file in another encoding does not have the text.
+        let Ok((text, _)) = self.encoding.decode(content) else {
+            return Ok(false);
+        };
+        let text = text.replace("\r\n", "\n");
         let text = &*gatewright_data::text::decode_lossily(text.as_bytes()).0;
         if self.args.read_whole_file {
             return Ok(regex.search(text)?);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use gatewright_api::host::Script;
-use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use uuid::Uuid;
@@ -60,6 +60,12 @@ impl Module for Tempfile {
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        for (name, part) in [("prefix", &args.prefix), ("suffix", &args.suffix)] {
+            if part.contains('/') {
+                let failure = Failure::new(format!("`{name}` cannot hold a slash"));
+                return Err(failure.remedy("name the folder in `path`").parameter(name));
+            }
+        }
         let folder = expand(&args.path.unwrap_or_default(), context).await?;
         let mut random = Uuid::new_v4().simple().to_string();
         random.truncate(RANDOM_LETTERS);

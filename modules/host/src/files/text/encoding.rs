@@ -5,65 +5,79 @@ use gatewright_api::{Failure, Result};
 use super::{to_bytes, to_text};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
-/// Where Windows-1252 differs from Latin-1: the bytes from 0x80 to 0x9f.
-const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Encoding {
-    Utf8 { marked: bool },
-    Utf16 { marked: bool, big_endian: bool },
+    Utf8 {
+        marked: bool,
+    },
+    Utf16 {
+        marked: bool,
+        big_endian: bool,
+    },
     Ascii,
     Latin1,
-    Windows1252,
+    /// Any other code page, such as cp1252, koi8-r or gbk.
+    CodePage(&'static encoding_rs::Encoding),
 }
 
 impl Encoding {
     pub(crate) fn named(parameter: &str, name: &str) -> Result<Self> {
         let utf16 = |marked, big_endian| Self::Utf16 { marked, big_endian };
-        Ok(
-            match name.to_lowercase().replace(['-', '_', ' '], "").as_str() {
-                "utf8" | "" => Self::Utf8 { marked: false },
-                "utf8sig" => Self::Utf8 { marked: true },
-                "utf16" => utf16(true, false),
-                "utf16le" => utf16(false, false),
-                "utf16be" => utf16(false, true),
-                "ascii" | "usascii" => Self::Ascii,
-                "latin1" | "iso88591" => Self::Latin1,
-                "cp1252" | "windows1252" => Self::Windows1252,
-                _ => {
-                    let known =
-                        "utf-8, utf-8-sig, utf-16, utf-16-le, utf-16-be, ascii, latin-1, cp1252";
-                    return Err(
-                        Failure::new(format!("the encoding `{name}` is not supported"))
-                            .remedy(format!("use one of {known}"))
-                            .parameter(parameter),
-                    );
-                }
-            },
-        )
+        let lowered = name.to_lowercase();
+        let known = match lowered.replace(['-', '_', ' '], "").as_str() {
+            "utf8" | "" => Some(Self::Utf8 { marked: false }),
+            "utf8sig" => Some(Self::Utf8 { marked: true }),
+            "utf16" => Some(utf16(true, false)),
+            "utf16le" => Some(utf16(false, false)),
+            "utf16be" => Some(utf16(false, true)),
+            "ascii" | "usascii" => Some(Self::Ascii),
+            "latin1" | "iso88591" => Some(Self::Latin1),
+            "cp932" => Some(Self::CodePage(encoding_rs::SHIFT_JIS)),
+            "cp936" => Some(Self::CodePage(encoding_rs::GBK)),
+            "cp949" => Some(Self::CodePage(encoding_rs::EUC_KR)),
+            "cp950" => Some(Self::CodePage(encoding_rs::BIG5)),
+            _ => encoding_rs::Encoding::for_label(lowered.replace('_', "-").as_bytes())
+                .filter(|page| page.output_encoding() == *page)
+                .map(Self::CodePage),
+        };
+        known.ok_or_else(|| {
+            Failure::new(format!("the encoding `{name}` is not supported"))
+                .remedy("name one such as utf-8, utf-16, latin-1, cp1252, koi8-r or gbk")
+                .parameter(parameter)
+        })
     }
 
     /// The text, with any byte-order mark, and the encoding that writes it back unchanged.
     pub(crate) fn decode(self, bytes: &[u8]) -> Result<(String, Self)> {
-        let Self::Utf16 { marked, big_endian } = self else {
-            return Ok(match self {
-                Self::Latin1 | Self::Windows1252 => {
-                    (bytes.iter().map(|byte| self.letter(*byte)).collect(), self)
-                }
-                _ => (to_text(bytes), Self::Utf8 { marked: false }),
-            });
+        let (page, back) = match self {
+            Self::Utf8 { .. } | Self::Ascii => {
+                return Ok((to_text(bytes), Self::Utf8 { marked: false }));
+            }
+            Self::Latin1 => return Ok((encoding_rs::mem::decode_latin1(bytes).into(), self)),
+            Self::CodePage(page) => (page, self),
+            Self::Utf16 { marked, big_endian } => {
+                let big_endian = big_endian || marked && bytes.starts_with(&[0xfe, 0xff]);
+                let page = if big_endian {
+                    encoding_rs::UTF_16BE
+                } else {
+                    encoding_rs::UTF_16LE
+                };
+                (
+                    page,
+                    Self::Utf16 {
+                        marked: false,
+                        big_endian,
+                    },
+                )
+            }
         };
-        let big_endian = big_endian || marked && bytes.starts_with(&[0xfe, 0xff]);
-        let (pairs, odd) = bytes.as_chunks();
-        let unit = |pair: &[u8; 2]| match big_endian {
-            true => u16::from_be_bytes(*pair),
-            false => u16::from_le_bytes(*pair),
-        };
-        let text = String::from_utf16(&pairs.iter().map(unit).collect::<Vec<_>>()).ok();
-        let text = text.filter(|_| odd.is_empty());
-        let text = text.ok_or_else(|| Failure::new("the file is not valid UTF-16"))?;
-        let marked = false;
-        Ok((text, Self::Utf16 { marked, big_endian }))
+        let (text, _) = page.decode_without_bom_handling(bytes);
+        if back.encode(&text).ok().as_deref() != Some(bytes) {
+            let failure = Failure::new(format!("the file is not valid {}", page.name()));
+            return Err(failure.remedy("check `encoding`"));
+        }
+        Ok((text.into(), back))
     }
 
     pub(crate) fn encode(self, text: &str) -> Result<Vec<u8>> {
@@ -79,26 +93,21 @@ impl Encoding {
                 let units = mark.into_iter().chain(text.encode_utf16());
                 Ok(units.flat_map(pair).collect())
             }
-            _ => text.chars().map(|letter| self.byte(letter)).collect(),
+            Self::CodePage(page) => match page.encode(text) {
+                (bytes, _, false) => Ok(bytes.into()),
+                _ => Err(beyond_the_encoding()),
+            },
+            Self::Ascii if !text.is_ascii() => Err(beyond_the_encoding()),
+            Self::Ascii | Self::Latin1 => {
+                let byte = |letter| u8::try_from(letter).map_err(|_| beyond_the_encoding());
+                text.chars().map(byte).collect()
+            }
         }
     }
+}
 
-    fn letter(self, byte: u8) -> char {
-        let index = byte.checked_sub(0x80).filter(|_| self == Self::Windows1252);
-        let special = index.and_then(|index| WINDOWS_1252.chars().nth(index.into()));
-        special.unwrap_or(byte.into())
-    }
-
-    fn byte(self, letter: char) -> Result<u8> {
-        if letter.is_ascii() {
-            return Ok(letter as u8);
-        }
-        let found = (0x80..=u8::MAX).find(|byte| self.letter(*byte) == letter);
-        found.filter(|_| self != Self::Ascii).ok_or_else(|| {
-            let code = u32::from(letter);
-            Failure::new(format!("the encoding has no character U+{code:04X}")).remedy("use utf-8")
-        })
-    }
+fn beyond_the_encoding() -> Failure {
+    Failure::new("the text has a character that the encoding lacks").remedy("use utf-8")
 }
 
 #[cfg(test)]
@@ -123,7 +132,7 @@ mod tests {
         #[test]
         fn what_can_be_read_is_written_back_unchanged(
             bytes: Vec<u8>,
-            name in "utf-8|utf-8-sig|utf-16|utf-16-be|ascii|latin-1|cp1252",
+            name in "utf-8|utf-8-sig|utf-16|utf-16-be|ascii|latin-1|cp1252|gbk|shift_jis",
         ) {
             if let Ok((text, back)) = Encoding::named("encoding", &name).unwrap().decode(&bytes) {
                 prop_assert_eq!(back.encode(&text).unwrap(), bytes);

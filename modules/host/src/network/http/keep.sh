@@ -3,4 +3,4 @@
 folder=$1
 remove() { exec rm -rf "$folder"; }
 finally remove
-read -r _
+TMOUT=0 read -r _

@@ -31,7 +31,7 @@ pub(super) struct Args {
     state: Goal,
     /// A pattern that the file, or what the port sends, must match as well.
     search_regex: Option<String>,
-    /// The seconds after which to give up, `delay` included.
+    /// The seconds after which to give up, `delay` included. With no port or path, they follow `delay`.
     #[schemars(extend("default" = 300))]
     timeout: u32,
     /// The seconds to wait before the first look.
@@ -182,7 +182,7 @@ impl Args {
             let listen = regex.map_or(0, |_| tries.min(left).max(1));
             port.probe(patience, listen, context).await?
         } else {
-            tokio::time::sleep_until(deadline).await;
+            sleep(Duration::from_secs(self.timeout.into())).await;
             return Ok(Some(summary));
         };
         let found = match (said, regex) {

@@ -58,6 +58,10 @@ impl Module for Group {
         if args.non_unique && args.gid.is_none() {
             return Err(Failure::new("`non_unique` needs `gid`").parameter("non_unique"));
         }
+        if args.local && args.gid_min.or(args.gid_max).is_some() {
+            let message = "`gid_min` and `gid_max` cannot be used with `local`";
+            return Err(Failure::new(message).parameter("local"));
+        }
         gatewright_api::reconcile(&args, context).await
     }
 }

@@ -14,9 +14,9 @@ pub(super) struct Service;
 /// Starts, stops or enables a service, under systemd, OpenRC or System V init.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
-    /// The service.
+    /// The service. Only `daemon_reload` needs none.
     #[schemars(extend("x-aliases" = ["service", "unit"]))]
-    name: String,
+    name: Option<String>,
     /// `restarted` and `reloaded` always act, and start a service that is stopped.
     state: Option<Goal>,
     /// Whether the service starts at boot.
@@ -61,10 +61,19 @@ impl Module for Service {
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        plain_name(&args.name, "name")?;
-        if args.state.is_none() && args.enabled.or(args.masked).is_none() {
+        let has_goal = args.state.is_some() || args.enabled.or(args.masked).is_some();
+        if !has_goal && !args.daemon_reload {
             let message = "one of the following is required: state, enabled";
             return Err(Failure::new(message));
+        }
+        match &args.name {
+            Some(name) => plain_name(name, "name")?,
+            None if has_goal => {
+                return Err(
+                    Failure::new("missing required arguments: name").remedy("name the service")
+                );
+            }
+            None => {}
         }
         let named = args.manager.rsplit('.').next().unwrap_or_default();
         let manager = match named.to_lowercase().as_str() {
@@ -95,7 +104,7 @@ impl Args {
     fn unit<M: Manager>(&self, manager: M) -> Unit<M> {
         Unit {
             manager,
-            name: self.name.clone(),
+            name: self.name.clone().unwrap_or_default(),
             goal: self.state,
             enabled: self.enabled,
             masked: self.masked,
@@ -117,6 +126,9 @@ async fn under_systemd(args: &Args, context: &Context) -> Result<Outcome> {
     let systemctl = args.systemctl;
     if args.daemon_reload {
         systemctl.refresh("daemon-reload", context).await?;
+    }
+    if args.name.is_none() {
+        return Ok(Outcome::ok());
     }
     let mut outcome = reconcile(&args.unit(systemctl), context).await?;
     for (name, is_given) in [

@@ -100,10 +100,12 @@ if wants network && has ip; then
     find /sys/class/net/ -mindepth 1 -maxdepth 1
     section addresses
     ip -o addr show
+    # The route to a public address, as Ansible asks: a VPN or a rule may pass over the default one.
+    # These only ask the kernel, and send nothing.
     section routes4
-    ip -4 route show default
+    ip -4 route get 8.8.8.8
     section routes6
-    ip -6 route show default
+    ip -6 route get 2001:4860:4860::8888
 fi
 if wants hardware; then
     # Only local devices: a file server that is gone would never answer.
@@ -122,7 +124,7 @@ if wants local && [ -n "$fact_path" ]; then
     set --
     has timeout && set -- timeout "$limit"
     for path in "$fact_path"/*.fact; do
-        [ -f "$path" ] || continue
+        [ -f "$path" ] || [ -L "$path" ] || [ -d "$path" ] || continue
         kind=local
         if [ -x "$path" ]; then
             text=$("$@" "$path" </dev/null) || kind=broken

@@ -157,7 +157,7 @@ fn push(list: &mut Json, item: Json) {
     }
 }
 
-/// The first default route, with the address that the kernel would send from.
+/// The route to the internet, with the address that the kernel would send from.
 fn default_route(
     routes: &str,
     v4: bool,
@@ -166,7 +166,7 @@ fn default_route(
 ) -> Option<Json> {
     let route = routes
         .lines()
-        .find(|line| line.trim_start().starts_with(['d', 'n']) && after(line, "dev").is_some())?;
+        .find(|line| !line.starts_with("unreachable") && after(line, "dev").is_some())?;
     let device = after(route, "dev")?;
     let gateway = after(route, "via").and_then(|via| via.parse::<std::net::IpAddr>().ok());
     let source = after(route, "src").and_then(|source| source.parse().ok());

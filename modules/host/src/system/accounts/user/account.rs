@@ -37,6 +37,7 @@ pub(in crate::system) struct State {
     pub(super) is_new: bool,
     pub(super) groups: Vec<GroupEntry>,
     pub(super) has_home: bool,
+    pub(super) lacks_shadow_line: bool,
     /// The public key and its fingerprint.
     pub(super) key: Option<(String, String)>,
     pub(super) is_busybox: bool,
@@ -118,6 +119,7 @@ impl State {
             is_new: account.is_none(),
             account,
             groups,
+            lacks_shadow_line: reply.has("no_shadow_line"),
             has_home: reply.has("home"),
             key: reply
                 .has("public_key")
@@ -212,11 +214,12 @@ impl Args {
         let want = self.wanted(state);
         let differs = have.entry != want.entry || have.groups != want.groups;
         let needs_key = self.generate_ssh_key && (self.force || state.key.is_none());
+        let needs_shadow_line = !is_new && state.lacks_shadow_line && self.expires.is_some();
         let steps = [
             (Step::Add, is_new),
             (Step::Modify, !is_new && differs),
             (Step::SetPassword, have.password != want.password),
-            (Step::SetAges, have.ages != want.ages),
+            (Step::SetAges, have.ages != want.ages || needs_shadow_line),
             (
                 Step::MakeHome,
                 !is_new && self.create_home && !state.has_home,

@@ -82,6 +82,21 @@ fn validate(args: &Args) -> Result<()> {
             "cannot hold a line break",
         ),
         ("umask", !args.umask.iter().all(is_octal), "must be octal"),
+        (
+            "umask",
+            args.local && args.umask.is_some(),
+            "cannot be used with `local`",
+        ),
+        (
+            "uid_min",
+            args.local && args.uid_min.is_some(),
+            "cannot be used with `local`",
+        ),
+        (
+            "uid_max",
+            args.local && args.uid_max.is_some(),
+            "cannot be used with `local`",
+        ),
     ];
     match faults.into_iter().find(|(_, is_faulty, _)| *is_faulty) {
         Some((name, _, rule)) => Err(Failure::new(format!("`{name}` {rule}")).parameter(name)),
@@ -173,6 +188,18 @@ impl Resource for Wanted {
 }
 
 fn looks_hashed(password: &str) -> bool {
-    // The oldest kind of hash has 13 characters and no prefix.
-    password.starts_with(['$', '!', '*']) || matches!(password.len(), 0 | 13)
+    let is_in_hash = |letter: char| letter.is_ascii_alphanumeric() || "./=".contains(letter);
+    let Some(fields) = password.strip_prefix('$') else {
+        // The oldest kind of hash has 13 characters and no prefix.
+        let is_old_hash = password.len() == 13 && password.chars().all(is_in_hash);
+        return is_old_hash || password.is_empty() || password.starts_with(['!', '*']);
+    };
+    let digest = fields.rsplit('$').next().unwrap_or_default();
+    let has_its_length = match fields.split_once('$') {
+        Some(("1", _)) => digest.len() == 22,
+        Some(("5", _)) => digest.len() == 43,
+        Some(("6", _)) => digest.len() == 86,
+        other => other.is_some(),
+    };
+    has_its_length && digest.chars().all(is_in_hash)
 }

@@ -7,7 +7,7 @@ entry=$(entries passwd "$name")
 section passwd
 printf '%s\n' "$entry"
 section shadow
-entries shadow "$name" 2>/dev/null
+entries shadow "$name" 2>/dev/null || [ ! -r /etc/shadow ] || section no_shadow_line
 section groups
 entries group
 # A directory service need not list all of its groups.
