@@ -1,6 +1,7 @@
 //! Judges the connections from one host to another: the path, the sender's egress, the receiver's
 //! ingress, and under stateless groups the replies.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::addresses::{self, Address, Addresses};
@@ -18,6 +19,8 @@ pub(super) struct Way<'a> {
     /// How the sender appears to the receiver, and what it sends to.
     pub(super) source: Nat,
     pub(super) destination: Nat,
+    /// Whether it crosses the edge of the cloud.
+    pub(super) is_external: bool,
     /// The only addresses that the end outside the cloud may have.
     only_with: Option<&'a Addresses>,
     doubt: Option<String>,
@@ -128,6 +131,7 @@ fn external<'a>(exit: Option<&'a Crossing>, entry: Option<&'a Crossing>) -> Way<
         description: description.to_owned(),
         source: exit.map(|it| it.nat).unwrap_or_default(),
         destination: entry.map(|it| it.nat).unwrap_or_default(),
+        is_external: true,
         only_with: crossings().find_map(|it| it.only_with.as_ref()),
         doubt,
     }
@@ -197,43 +201,33 @@ pub(super) fn judge<'a>(
 
     let mut bounds = Bounds::exactly(asked.clone());
     let mut doubts = Vec::new();
-    let mut pass = |passing: Passing<'a>, view: View, stop| {
-        bounds.narrow(&passing.bounds.map(|it| view.apply(it)));
-        doubts.extend(
-            passing
-                .doubts
-                .iter()
-                .map(|(it, why)| (view.apply(it), *why)),
-        );
+    let mut pass = |mut passing: Passing<'a>, view: View, stop| {
+        if let View::Forwarded { .. } = view {
+            passing.bounds = passing.bounds.map(|it| view.apply(it).into_owned());
+        }
+        bounds.narrow(&passing.bounds);
+        let own = passing.doubts.iter();
+        doubts.extend(own.map(|(it, why)| (view.apply(it).into_owned(), *why)));
         if bounds.possible.is_empty() {
             return Err(stop);
         }
         Ok(passing.matches)
     };
-    pass(Passing::everything(), receivers_view, Stop::Path)?;
-    let mut egress = pass(
-        sender.packets(Egress, family, destination),
-        senders_view,
-        Stop::Egress,
-    )?;
-    let mut ingress = pass(
-        receiver.packets(Ingress, family, source),
-        receivers_view,
-        Stop::Ingress,
-    )?;
-    pass(
-        receiver.replies(Ingress, family, source),
-        receivers_view,
-        Stop::ReplyEgress,
-    )?;
-    pass(
-        sender.replies(Egress, family, destination),
-        senders_view,
-        Stop::ReplyIngress,
-    )?;
+    if let View::Forwarded { .. } = receivers_view {
+        pass(Passing::everything(), receivers_view, Stop::Path)?;
+    }
+    let sent = sender.packets(Egress, family, destination);
+    let mut egress = pass(sent, senders_view, Stop::Egress)?;
+    let received = receiver.packets(Ingress, family, source);
+    let mut ingress = pass(received, receivers_view, Stop::Ingress)?;
+    if let Some(replies) = receiver.replies(Ingress, family, source) {
+        pass(replies, receivers_view, Stop::ReplyEgress)?;
+    }
+    if let Some(replies) = sender.replies(Egress, family, destination) {
+        pass(replies, senders_view, Stop::ReplyIngress)?;
+    }
 
-    let doubtful = bounds.doubtful();
-    doubts.retain(|(traffic, _)| !traffic.is_disjoint(&doubtful));
+    doubts.retain(|(traffic, _)| !traffic.is_disjoint(&bounds.doubtful()));
     let doubts = doubts.into_iter().map(|(_, why)| why.to_owned());
     if way.doubt.is_some() {
         bounds.sure.clear();
@@ -274,11 +268,11 @@ fn views(destination: Nat, receiver: &Host) -> (View, View) {
 }
 
 impl View {
-    fn apply(self, traffic: &Traffic) -> Traffic {
+    fn apply(self, traffic: &Traffic) -> Cow<'_, Traffic> {
         match self {
-            Self::Same => traffic.clone(),
+            Self::Same => Cow::Borrowed(traffic),
             Self::Forwarded { seen, asked } => {
-                traffic.get(seen).map(|_| asked).into_iter().collect()
+                Cow::Owned(traffic.get(seen).map(|_| asked).into_iter().collect())
             }
         }
     }

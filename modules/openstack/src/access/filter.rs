@@ -74,11 +74,20 @@ impl Bounds {
     }
 
     pub(super) fn narrow(&mut self, other: &Self) {
-        self.sure = &self.sure & &other.sure;
-        self.possible = &self.possible & &other.possible;
+        *self = if other.sure == other.possible {
+            self.map(|it| it & &other.sure)
+        } else {
+            Self {
+                sure: &self.sure & &other.sure,
+                possible: &self.possible & &other.possible,
+            }
+        };
     }
 
     pub(super) fn map(&self, change: impl Fn(&Traffic) -> Traffic) -> Self {
+        if self.sure == self.possible {
+            return Self::exactly(change(&self.sure));
+        }
         Self {
             sure: change(&self.sure),
             possible: change(&self.possible),
@@ -195,10 +204,15 @@ impl Filter {
         passing
     }
 
-    /// The connections in this direction whose replies pass.
-    pub(super) fn replies(&self, direction: Direction, family: Family, peer: Peer) -> Passing<'_> {
+    /// The connections in this direction whose replies pass, unless all do.
+    pub(super) fn replies(
+        &self,
+        direction: Direction,
+        family: Family,
+        peer: Peer,
+    ) -> Option<Passing<'_>> {
         if self.is_stateless() == Some(false) {
-            return Passing::everything();
+            return None;
         }
         let packets = self.packets(opposite(direction), family, peer);
         let (all, some) = (Traffic::is_subset, |a: &Traffic, b: &Traffic| {
@@ -220,7 +234,7 @@ impl Filter {
                        give `backend` to decide it";
             passing.add(&traffic::all(), Some(why));
         }
-        passing
+        Some(passing)
     }
 
     /// What every public address is sure to be admitted with, or allowed to be sent.

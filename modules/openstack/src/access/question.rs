@@ -58,6 +58,8 @@ struct Evaluation<'a> {
     /// Of the others, by family.
     unplaced: HashMap<Family, Tally>,
     is_about_one_port: bool,
+    /// Asked "who?": what the receiver in hand admits from the whole internet.
+    public: Traffic,
 }
 
 impl Question {
@@ -71,6 +73,7 @@ impl Question {
             tally: Tally::default(),
             unplaced: HashMap::new(),
             is_about_one_port: ports.len() == 1,
+            public: Traffic::new(),
         };
         for (family, asked) in &self.traffic {
             let receivers = self.to.hosts.iter().filter(|it| it.family == *family);
@@ -79,8 +82,11 @@ impl Question {
             if receivers.iter().any(|it| serves(it, asked)) {
                 receivers.retain(|it| serves(it, asked));
             }
-            for from in self.from.hosts.iter().filter(|it| it.family == *family) {
-                for to in &receivers {
+            for to in receivers {
+                if self.from.is_anyone {
+                    evaluation.public = to.filter.open_to_world(Direction::Ingress, *family);
+                }
+                for from in self.from.hosts.iter().filter(|it| it.family == *family) {
                     evaluation.judge_hosts(from, to, asked);
                 }
             }
@@ -190,7 +196,9 @@ impl<'a> Evaluation<'a> {
                     // A later way is of interest only for what the earlier ones do not carry.
                     if !passage.bounds.possible.is_subset(&bounds.sure) {
                         bounds.add(&passage.bounds);
-                        self.evidence.add_flow(from, to, way, passage);
+                        if !self.is_like_the_internet(from.host, way, &passage.bounds) {
+                            self.evidence.add_flow(from, to, way, passage);
+                        }
                     }
                 }
                 Err(stop) => stops.push(stop),
@@ -210,6 +218,15 @@ impl<'a> Evaluation<'a> {
             fails: bounds.possible != *asked,
             doubts: bounds.possible != bounds.sure,
         });
+    }
+
+    /// Every port with a way out reaches what the internet does. The internet's flow says so.
+    fn is_like_the_internet(&self, from: &Host, way: &Way, bounds: &Bounds) -> bool {
+        let is_forwarded = matches!(way.destination, Nat::Forwarded { .. });
+        way.is_external
+            && !from.is_outside()
+            && !is_forwarded
+            && bounds.possible.is_subset(&self.public)
     }
 
     fn finish(mut self) -> Answer {

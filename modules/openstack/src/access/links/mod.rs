@@ -187,14 +187,16 @@ impl<'a> Survey<'a> {
     fn add_inside(&mut self, sender: &Compared<'a>, receiver: &Compared<'a>, public: &Traffic) {
         let is_assumed = sender.host.is_unplaced() || receiver.host.is_unplaced();
         for gain in comparison::gains(self.cloud, self.baseline, sender, receiver) {
-            for (to, found, bounds) in gain.by_rule(receiver.host, Ingress) {
+            for (to, found, mut bounds) in gain.by_rule(receiver.host, Ingress) {
                 let named = found.and_then(|it| it.rule.rule.remote_group());
                 let senders = match named.filter(|id| sender.host.filter.has(id)) {
                     Some(id) => vec![Node::Group(id)],
                     None if is_assumed => continue,
                     None => sender_nodes(sender.host, &gain),
                 };
-                let bounds = bounds.map(|it| it - public);
+                if !public.is_empty() {
+                    bounds = bounds.map(|it| it - public);
+                }
                 let is_by_address = found.is_some_and(|it| sender.host.is_matched_by_address(&it));
                 for from in senders {
                     let ports = gain.ports(receiver.host, Ingress);
