@@ -2,7 +2,7 @@
 CARGO_TARGET_DIR ?= target
 BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/release/gatewright)
 
-.PHONY: release demo test sweep lint dist bench
+.PHONY: release demo test sweep proof lint dist bench
 
 release:
 ifndef GATEWRIGHT
@@ -20,6 +20,10 @@ test:
 # The demo's playbook with each fault at each request in turn. Needs no root.
 sweep:
 	cargo test --workspace --locked --test reliability sweep:: -- --ignored --nocapture
+
+# Random questions about access, put to gatewright and to the real thing. Needs root.
+proof:
+	cargo test --workspace --locked --test access -- --ignored --nocapture
 
 lint:
 	scripts/lint
