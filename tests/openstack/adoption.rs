@@ -16,7 +16,7 @@ fn build_by_hand() {
         "add-rule hand-app protocol=tcp ports=8080 remote=hand-db",
         "add-rule hand-app protocol=6 ports=443 remote_ip_prefix=0.0.0.0/0",
         "add-rule hand-app protocol=icmp port_range_min=0 remote_ip_prefix=10.0.0.5/24",
-        "add-rule hand-app protocol=udp addresses=hand-offices",
+        r#"add address_groups north/hand-offices {"addresses":["192.0.2.0/24","::1/128"]}"#,
         "add-rule hand-db protocol=tcp ports=5432 remote=hand-app",
         "add-rule hand-db direction=egress ethertype=IPv6 remote=hand-db",
         "add-rule north/default protocol=tcp ports=22 remote=hand-db",
@@ -24,6 +24,11 @@ fn build_by_hand() {
     ] {
         lab(line);
     }
+    let offices = api("GET", "/v2.0/address-groups?name=hand-offices", &Json::Null);
+    let offices = offices["address_groups"][0]["id"].as_str().unwrap();
+    lab(&format!(
+        "add-rule hand-app protocol=udp remote_address_group_id={offices}"
+    ));
     let description = "description={% raw %} é\n\t'two' \\ lines ";
     CLOUD.ask(&["add-group", &format!("south/{AWKWARD}"), description]);
     let remote = format!("remote={AWKWARD}");
@@ -38,18 +43,18 @@ fn state() -> (String, Vec<Vec<String>>) {
         "north/default",
         "south/default",
     ];
-    (lab("groups hand-"), groups.map(rules).into())
+    let addresses = lab("show address_groups hand- addresses");
+    (lab("groups hand-") + &addresses, groups.map(rules).into())
 }
 
 /// An export without the tasks for the projects that other tests are changing.
 fn only_ours(export: &str) -> String {
-    let (header, tasks) = export.split_once("  tasks:\n").unwrap();
+    const TASK: &str = "\n  - name: ";
     let is_ours = |task: &&str| {
         let lines = ["north", "south"].map(|name| format!(" project: {name}\n"));
-        lines.iter().any(|line| task.contains(line))
+        task.contains("hosts: localhost") || lines.iter().any(|line| task.contains(line))
     };
-    let tasks: Vec<_> = tasks.split("\n\n").filter(is_ours).collect();
-    format!("{header}  tasks:\n{}", tasks.join("\n\n"))
+    Vec::from_iter(export.split(TASK).filter(is_ours)).join(TASK)
 }
 
 #[test]
@@ -68,11 +73,13 @@ fn an_export_changes_nothing_and_rebuilds_emptied_projects() {
     assert_eq!(ran.recap("localhost", "changed"), 0);
 
     for project in [lab("id north"), lab("id south")] {
-        let query = format!("/v2.0/security-groups?project_id={}", project.trim());
-        let listed = api("GET", &query, &Json::Null);
-        for group in listed["security_groups"].as_array().unwrap() {
-            let path = format!("/v2.0/security-groups/{}", group["id"].as_str().unwrap());
-            api("DELETE", &path, &Json::Null);
+        for kind in ["security-groups", "address-groups"] {
+            let query = format!("/v2.0/{kind}?project_id={}", project.trim());
+            let listed = api("GET", &query, &Json::Null);
+            for group in listed[kind.replace('-', "_")].as_array().unwrap() {
+                let path = format!("/v2.0/{kind}/{}", group["id"].as_str().unwrap());
+                api("DELETE", &path, &Json::Null);
+            }
         }
     }
     assert!(lab("groups hand-").ends_with("none\n"));

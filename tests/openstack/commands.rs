@@ -104,3 +104,69 @@ fn a_broken_clouds_file_is_named_and_not_quoted() {
     let ran = scratch.run_line("openstack security-group-info --cloud a");
     ran.exits(2).says("clouds.yaml:3").hides("hush-hush");
 }
+
+#[test]
+fn a_rule_is_removed_by_its_id() {
+    lab("add-group alpha/by-id-web");
+    lab("add-group alpha/by-id-db");
+    // Neutron keeps these two spellings of one rule apart.
+    lab("add-rule by-id-web protocol=tcp remote_ip_prefix=10.0.0.5/24");
+    lab("add-rule by-id-web protocol=tcp remote_ip_prefix=10.0.0.0/24");
+    let info = "security-group-rule-info --cloud alpha --security-group by-id-web --json";
+    let listed = || openstack(info).succeeds().json()["security_group_rules"].take();
+    let before = listed();
+    let id = before[0]["id"].as_str().unwrap();
+    let rule = |flags| {
+        openstack(&format!(
+            "security-group-rule --cloud alpha --id {id} {flags}"
+        ))
+    };
+    rule("").exits(2).says("only for removing");
+    rule("--state absent --protocol udp")
+        .exits(2)
+        .says("one or the other");
+    rule("--state absent --security-group by-id-db")
+        .exits(2)
+        .says("alpha/by-id-web");
+    rule("--state absent --check")
+        .succeeds()
+        .says("would remove");
+    assert_eq!(listed(), before);
+    let removal = rule("--state absent").succeeds();
+    removal
+        .says("removed ingress tcp from 10.0.0.0/24")
+        .says("still allows");
+    assert_eq!(listed(), serde_json::json!([before[1]]));
+    rule("--state absent").succeeds().says("ok: no rule");
+}
+
+#[test]
+fn a_project_is_named_with_its_domain_where_its_name_is_not_enough() {
+    for domain in ["east", "west"] {
+        lab(&format!("add domains {domain}"));
+        lab(&format!("add projects {domain}/depot"));
+        let group = format!("security-group --cloud admin --project {domain}/depot --name store");
+        openstack(&group)
+            .succeeds()
+            .says(&format!("created {domain}/depot/store"));
+    }
+    let rule = "security-group-rule --cloud admin --security-group store --remote-group store";
+    openstack(&format!("{rule} --project depot"))
+        .exits(2)
+        .says("east/depot");
+    openstack(&format!(
+        "{rule} --project east/depot --remote-project west/depot"
+    ))
+    .succeeds()
+    .says("east/depot/store: added ingress any from west/depot/store");
+    let export = openstack("export --cloud admin --project east/depot").succeeds();
+    let export = export
+        .says(" project: east/depot")
+        .says("remote_project: west/depot");
+    let ran = real::scratch().play(&export.stdout, "").succeeds();
+    assert_eq!(ran.recap("localhost", "changed"), 0);
+    let member = "security-group --cloud alpha --project east/depot --name store";
+    openstack(member)
+        .exits(2)
+        .says("project `east/depot` was not found");
+}

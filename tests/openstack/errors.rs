@@ -81,7 +81,7 @@ fn a_filter_that_can_match_nothing_is_warned_of() {
     let scratch = cloud.scratch();
     for (command, warning) in [
         ("rule-info --protocol tpc", "`tpc` is not a protocol"),
-        ("rule-info --remote-group wbe", "group was not found"),
+        ("rule-info --remote-group wbe", "`wbe` was not found"),
     ] {
         let ran = scratch.run_line(&format!("openstack security-group-{command}"));
         ran.succeeds().says(warning);
@@ -134,4 +134,13 @@ fn a_remote_of_another_project_is_named_unless_the_task_names_it() {
     assert!(!warns(with(by_name, json!({ "remote_project": "beta" }))));
     let id = real::lab("id beta/guess-jobs");
     assert!(!warns(json!({ "remote_group": id.trim() })));
+}
+
+#[test]
+fn a_refused_task_does_not_show_the_password_of_a_whole_cloud() {
+    let cloud = "{auth: {auth_url: 'http://127.0.0.1:1', password: \"{{ 'hush-' * 3 }}\"}}";
+    let task = format!("security_group_rule: {{cloud: {cloud}, security_group: a, protocol: tpc}}");
+    let play = format!("[{{hosts: localhost, gather_facts: false, tasks: [{{{task}}}]}}]");
+    let ran = Scratch::new().play(&play, "-vvv").exits(2);
+    ran.says("module_args").hides("hush-hush");
 }

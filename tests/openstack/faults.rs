@@ -218,7 +218,7 @@ fn another_back_end_is_read_leniently() {
         0
     );
     let export = cloud.scratch().run_line("openstack export").succeeds();
-    export.says(r#"- {protocol: "6", description: ""}"#);
+    export.says("- {protocol: '6', description: ''}");
 }
 
 #[test]

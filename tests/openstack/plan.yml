@@ -3,6 +3,22 @@
   module_defaults:
     group/openstack.cloud.openstack: {cloud: admin}
   tasks:
+    - name: A project that a check only plans
+      openstack.cloud.project: {name: plan-new}
+
+    - name: A group in it, which admits its default group
+      openstack.cloud.security_group:
+        project: plan-new
+        name: plan-inside
+        security_group_rules: [{direction: egress}, {remote_group: default}]
+
+    - name: Rules in both
+      openstack.cloud.security_group_rule: {project: plan-new, security_group: "{{ item }}", remote_group: default}
+      loop: [plan-inside, default]
+
+    - name: Empty the default group
+      openstack.cloud.security_group: {project: plan-new, name: default, security_group_rules: []}
+
     - name: Groups, shared with alpha
       openstack.cloud.security_group:
         project: beta

@@ -121,3 +121,15 @@ fn each_of_a_random_sequence_of_states_is_reached_in_one_run() {
         assert_eq!(rules("walk/walk-web"), Vec::from_iter(expected));
     }
 }
+
+#[test]
+fn a_check_shows_a_member_the_group_that_an_earlier_task_shares() {
+    lab("add-group beta/soon-db");
+    lab("add-group alpha/soon-web");
+    let share =
+        json!({ "cloud": "beta", "name": "soon-db", "shared_with": [lab("id alpha").trim()] });
+    let rule = json!({ "security_group": "soon-web", "remote_group": "soon-db" });
+    let play = playbook("alpha", [group_task(share), crate::rule_task(rule)]);
+    let ran = real::scratch().play(&play, "--check").succeeds();
+    assert_eq!(ran.recap("localhost", "changed"), 2);
+}

@@ -3,7 +3,6 @@
 mod access;
 mod client;
 mod config;
-mod directory;
 mod lookup;
 mod model;
 mod modules;

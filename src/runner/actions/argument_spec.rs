@@ -127,6 +127,7 @@ fn spec_of(options: &Value, scope: &Scope) -> Result<Spec, Fault> {
                 .collect(),
             help: String::new(),
             refuses_blank: false,
+            secret_keys: Vec::new(),
             shape: shape_of(option, "type", scope)?,
             required: required.and_then(|flag| flag.to_switch()) == Some(true),
             default: None,

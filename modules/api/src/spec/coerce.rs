@@ -97,10 +97,24 @@ impl Walk<'_> {
             let remedy = "write [] for an empty list, or leave it out with `omit`";
             self.faults.push(error.remedy(remedy).at(key.origin()));
         }
+        if !parameter.secret_keys.is_empty() {
+            self.conceal_within(value, &parameter.secret_keys);
+        }
         let converted = self.value(&parameter.shape, value, &path, key);
         // As in Ansible, an alias wins over the name, which may come from `module_defaults`.
         if key.as_str() != Some(&parameter.name) || !fields.contains_key(&parameter.name) {
             fields.insert(parameter.name.clone(), converted);
+        }
+    }
+
+    fn conceal_within(&self, value: &Value, secret_keys: &[String]) {
+        for (key, inner) in value.as_map().into_iter().flatten() {
+            let key = key.to_string().to_lowercase();
+            let is_secret = secret_keys.iter().any(|ending| key.ends_with(ending));
+            if is_secret && !inner.is_null() {
+                self.secrets.conceal(&inner.to_string());
+            }
+            self.conceal_within(inner, secret_keys);
         }
     }
 

@@ -172,7 +172,7 @@ impl Change {
     }
 
     /// The ID that stands for a new object's in check mode. `twin` counts those with the same key.
-    pub(super) fn planned_id(&self, twin: usize) -> String {
+    pub fn planned_id(&self, twin: usize) -> String {
         let address = format!("{} {} {twin}", self.kind.name, self.key());
         let derived = Uuid::new_v5(&Uuid::NAMESPACE_OID, address.as_bytes());
         Uuid::from_u128(derived.as_u128() & (u128::MAX >> 32)).to_string()

@@ -1,6 +1,7 @@
 //! What a cloud module is to the reconciler: it reads, plans changes, and describes them.
 
 use super::Change;
+use crate::http::Fault;
 use crate::{Failure, Outcome, Result};
 
 /// One task's wanted state. It holds a [`Reader`](super::Reader), and nothing that can write.
@@ -29,6 +30,22 @@ pub trait Planner: Sync {
     /// It is taken only once there is work, so hosts that find none do not queue.
     fn exclusion(&self, _state: &Self::State, _plan: &Plan) -> Option<Exclusion> {
         None
+    }
+
+    /// Comes before a plan is made, once the lock is held, to read what only changing or describing
+    /// needs. It says whether that could alter the plan.
+    fn prepare(&self, _state: &mut Self::State) -> impl Future<Output = Result<bool>> + Send {
+        async { Ok(false) }
+    }
+
+    /// Comes after the last change of a real run, to read the result back. After a
+    /// [conflict](crate::http::FaultKind::Conflict) the task observes and plans again.
+    fn confirm(
+        &self,
+        _state: &mut Self::State,
+        _made: &[Change],
+    ) -> impl Future<Output = Result<(), Fault>> + Send {
+        async { Ok(()) }
     }
 
     /// Says which change a failure is about.

@@ -179,9 +179,11 @@ impl<'a, P: Planner> Convergence<'a, P> {
     async fn make_plans(&mut self) -> Result<Vec<String>, Fault> {
         loop {
             let whole = self.planner.plan(&self.state)?;
-            let is_new = |change: &Change| !self.sent.contains(&fingerprint(change));
-            let plan = whole.clone().filtered(is_new);
+            let mut plan = self.unsent(whole.clone());
             if plan.is_empty() {
+                if !self.sent.is_empty() && !self.reconciler.is_check() {
+                    self.planner.confirm(&mut self.state, &self.made).await?;
+                }
                 let warnings = whole.changes().map(|change| self.altered(change));
                 return Ok(warnings
                     .filter_map(Result::transpose)
@@ -191,10 +193,17 @@ impl<'a, P: Planner> Convergence<'a, P> {
                 self.observe_again().await?;
                 continue;
             }
+            if self.planner.prepare(&mut self.state).await? {
+                plan = self.unsent(self.planner.plan(&self.state)?);
+            }
             for stage in &plan.0 {
                 self.make_stage(stage).await?;
             }
         }
+    }
+
+    fn unsent(&self, plan: Plan) -> Plan {
+        plan.filtered(|change| !self.sent.contains(&fingerprint(change)))
     }
 
     /// Whether the state must be read again.
@@ -251,11 +260,11 @@ impl<'a, P: Planner> Convergence<'a, P> {
         for alike in made.chunk_by(|a, b| a.operation() == b.operation()).rev() {
             let inverses = Vec::from_iter(alike.iter().map(Change::inverse));
             let results = self.reconciler.write(&inverses, OnFailure::Continue).await;
-            for ((change, inverse), result) in alike.iter().zip(&inverses).zip(results) {
+            for (change, result) in alike.iter().zip(results) {
                 let Err(second) = result else { continue };
                 self.made.push(change.clone());
                 if change.operation() != Operation::Create {
-                    let second = self.planner.explain(inverse, second.failure);
+                    let second = self.planner.explain(change, second.failure);
                     let lost = format!("what was removed first cannot be put back ({second})");
                     fault = fault.map(|failure| failure.during(lost));
                 }

@@ -37,7 +37,6 @@ struct Request<'a> {
 impl Cloud {
     /// Logs in, unless this run already has.
     pub(crate) async fn connect(access: &Access, context: &Context) -> Result<Self> {
-        access.conceal(&context.run.secrets);
         let settings = Settings::load(access, context).await?;
         let exchange = Exchange::new(&settings, context).await?;
         let login = Login::of(&settings, context).await;

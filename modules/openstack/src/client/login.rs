@@ -11,14 +11,12 @@ use tokio::sync::Mutex;
 
 use super::exchange::{Effect, Exchange, json_body};
 use super::openid;
-use super::projects::Known;
 use super::token::{Token, WRONG_ADDRESS};
 use crate::config::{AccessToken, Credentials, OpenId, Proof, Service, Settings, Tls};
 
 #[derive(Default)]
 pub(super) struct Login {
     last: Mutex<Option<Attempt>>,
-    pub(super) projects: Known,
 }
 
 enum Attempt {

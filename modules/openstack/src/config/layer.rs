@@ -255,9 +255,11 @@ pub(super) fn items(value: &Value) -> Vec<Value> {
         .collect()
 }
 
+/// How the keys of secrets end.
+pub(super) const SECRET_KEYS: [&str; 4] = ["password", "secret", "token", "passcode"];
+
 fn is_secret(key: &str) -> bool {
-    let endings = ["password", "secret", "token", "passcode"];
-    endings.iter().any(|ending| key.ends_with(ending))
+    SECRET_KEYS.iter().any(|ending| key.ends_with(ending))
 }
 
 /// Names an error's place in words only, so that no report quotes lines that hold a password.

@@ -93,13 +93,6 @@ impl Settings {
     }
 }
 
-impl Access {
-    /// Has the secrets of a cloud that is given as a mapping masked, since no spec knows them.
-    pub(crate) fn conceal(&self, secrets: &Secrets) {
-        Layer::from_json(&self.cloud).conceal(secrets);
-    }
-}
-
 impl Tls {
     fn new(cloud: &Layer, sources: &Sources) -> Self {
         let path = |key| {

@@ -107,6 +107,8 @@ impl Lookup {
                 Ok(Some(project))
             }
             Err(Unresolved::Missing(_)) => Ok(None),
+            // A member may not look domains up.
+            Err(Unresolved::Failed(_)) if !self.token().is_admin => Ok(None),
             Err(Unresolved::Failed(failure)) => Err(failure),
         }
     }

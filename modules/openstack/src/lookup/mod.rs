@@ -1,8 +1,10 @@
 //! From a task's references to exactly one object each, and from IDs back to names.
 
+mod groups;
 mod keystone;
 mod names;
 mod neutron;
+mod remotes;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -15,6 +17,7 @@ use crate::client::{Cloud, Token};
 use crate::config::Service;
 pub(crate) use names::owner_field;
 pub(crate) use neutron::Scope;
+pub(crate) use remotes::{Holder, names_only};
 
 /// One task's means to read. In check mode it shows the cloud as planned so far.
 pub(crate) struct Lookup {
@@ -25,7 +28,7 @@ pub(crate) struct Lookup {
 }
 
 /// Why a reference gave no object.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Unresolved {
     /// There is none. What is to be absent from it is absent.
     Missing(Failure),

@@ -3,17 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{MutexGuard, PoisonError};
 
-use futures_util::future::join_all;
 use gatewright_api::Result;
 use gatewright_api::http::Fault;
 use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::table::printable;
 
-use super::Lookup;
+use super::{Lookup, Unresolved, names_only};
 use crate::client::is_missing_or_forbidden;
 use crate::config::Service;
-use crate::model::text;
-use crate::store::{IN_PARALLEL, service_of};
+use crate::model::{Label, Names, text};
+use crate::store::{IN_PARALLEL, in_parallel, service_of};
 use crate::tenant::domain::DOMAIN;
 use crate::tenant::project::PROJECT;
 use crate::tenant::user::USER;
@@ -22,8 +21,20 @@ pub(super) struct Name {
     own: String,
     /// The ID of a project's domain.
     domain: Option<String>,
+    /// The ID of the project that owns it, if one does.
+    project: Option<String>,
     /// Whether a project is shown as `DOMAIN/NAME`.
     is_qualified: bool,
+}
+
+impl Name {
+    fn full(&self, all: &HashMap<String, Self>) -> String {
+        let Some(domain) = self.domain.as_ref().filter(|_| self.is_qualified) else {
+            return self.own.clone();
+        };
+        let domain = all.get(domain).map_or(domain, |domain| &domain.own);
+        format!("{domain}/{}", self.own)
+    }
 }
 
 /// The field that says which project or domain owns an object of this kind.
@@ -60,6 +71,7 @@ impl Lookup {
             let name = || Name {
                 own: object.text("name").to_owned(),
                 domain: (*kind == PROJECT).then(|| object.text("domain_id").to_owned()),
+                project: object.get("project_id").as_str().map(str::to_owned),
                 is_qualified: false,
             };
             names.entry(kind.id_of(object).into()).or_insert_with(name);
@@ -76,12 +88,51 @@ impl Lookup {
     /// The name of the object with this ID, if the task has met it.
     pub(crate) fn name(&self, id: &str) -> Option<String> {
         let names = self.names();
-        let name = names.get(id)?;
-        let Some(domain) = name.domain.as_ref().filter(|_| name.is_qualified) else {
-            return Some(printable(&name.own));
+        Some(printable(&names.get(id)?.full(&names)))
+    }
+
+    /// The names met so far, for putting rules into words.
+    pub(crate) fn rule_names(&self) -> Names {
+        let (names, mut known) = (self.names(), Names::default());
+        for (id, name) in names.iter() {
+            if name.domain.is_some() {
+                known.projects.insert(id.clone(), name.full(&names));
+            } else if let Some(project) = name.project.clone() {
+                let (id, name) = (id.clone(), name.own.clone());
+                known.labels.insert(id.clone(), Label { id, name, project });
+            }
+        }
+        known
+    }
+
+    /// What a task can call the project with this ID: its name, `DOMAIN/NAME`, or else its ID.
+    /// `None` if it no longer exists.
+    pub(crate) async fn project_reference(&self, id: &str) -> Result<Option<String>> {
+        self.learn(&PROJECT, vec![id.to_owned()]).await?;
+        let known = self
+            .names()
+            .get(id)
+            .map(|it| (it.own.clone(), it.domain.clone()));
+        let Some((name, domain)) = known else {
+            return match self.project_id("project", id, None).await {
+                Err(Unresolved::Missing(_)) => Ok(None),
+                found => Ok(Some(found?)),
+            };
         };
-        let domain = names.get(domain).map_or(domain, |domain| &domain.own);
-        Some(printable(&format!("{domain}/{}", name.own)))
+        let finds_it = async |name: &str| {
+            let found = self.project_id("project", name, None).await;
+            found.is_ok_and(|found| found == id)
+        };
+        if finds_it(&name).await {
+            return Ok(Some(name));
+        }
+        self.learn(&DOMAIN, Vec::from_iter(domain.clone())).await?;
+        let qualified = format!("{}/{name}", self.name_or_id(&domain.unwrap_or_default()));
+        Ok(Some(if finds_it(&qualified).await {
+            qualified
+        } else {
+            id.to_owned()
+        }))
     }
 
     pub(crate) fn name_or_id(&self, id: &str) -> String {
@@ -141,7 +192,7 @@ impl Lookup {
         if service_of(kind) != Service::Identity {
             let found = self
                 .reader
-                .find(kind, &Query::all().with_any("id", ids))
+                .find(kind, &names_only(kind).with_any("id", ids))
                 .await;
             return self.note_readable(kind, found);
         }
@@ -153,13 +204,10 @@ impl Lookup {
             }
             self.note_readable(kind, all)?;
         }
-        for ids in unknown(ids).chunks(IN_PARALLEL) {
-            let reads = ids
-                .iter()
-                .map(|id| self.search(kind, Query::all().with("id", id)));
-            for found in join_all(reads).await {
-                self.note_readable(kind, found)?;
-            }
+        let reads = unknown(ids).into_iter();
+        let reads = reads.map(|id| self.search(kind, Query::all().with("id", id)));
+        for found in in_parallel(Vec::from_iter(reads)).await {
+            self.note_readable(kind, found)?;
         }
         Ok(())
     }

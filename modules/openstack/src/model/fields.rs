@@ -2,14 +2,17 @@
 
 use std::net::IpAddr;
 
+use gatewright_api::store::Kind;
 use gatewright_api::{Failure, Result};
 use gatewright_data::Error;
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::kinds::SECURITY_GROUP;
 use super::protocol::NAMES;
-use super::{Direction, Family, Ports, Protocol, Rule, WantedRule};
+use super::{Direction, Family, Ports, Protocol, Remote, Rule, WantedRule};
+use crate::tenant::address_group::ADDRESS_GROUP;
 
 /// Of a name or a description, in characters.
 const LONGEST_TEXT: usize = 255;
@@ -36,7 +39,7 @@ pub(crate) struct RuleFields {
     /// The name or ID of the security group at the other end. A name is sought in the project of
     /// the rule's group, then among all groups that you can see.
     pub(crate) remote_group: Option<String>,
-    /// The name or ID of the only project in which to seek `remote_group` or
+    /// The name, `DOMAIN/NAME` or ID of the only project in which to seek `remote_group` or
     /// `remote_address_group`.
     pub(crate) remote_project: Option<String>,
     /// The name or ID of the address group at the other end.
@@ -47,45 +50,62 @@ pub(crate) struct RuleFields {
 
 /// A valid rule whose remote may have yet to be looked up.
 #[derive(Debug, Clone)]
-pub(crate) enum RuleRequest {
-    Complete(WantedRule),
-    Group(Unresolved),
-    AddressGroup(Unresolved),
-}
-
-/// A rule that cannot be had without supplying its remote, so it never stands for "anywhere".
-#[derive(Debug, Clone)]
-pub(crate) struct Unresolved {
-    pub(crate) reference: Reference,
+pub(crate) struct RuleRequest {
+    pub(crate) reference: Option<Reference>,
+    /// Private, so that a rule whose remote was not found never stands for "anywhere".
     rest: WantedRule,
 }
 
 /// A name or ID, with the name or ID of the only project to look in.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Reference {
+    pub(crate) kind: RemoteKind,
     pub(crate) name: String,
     pub(crate) project: Option<String>,
 }
 
-impl RuleRequest {
-    /// The rule, unless its remote has a name.
-    pub(crate) fn complete(&self) -> Option<&Rule> {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum RemoteKind {
+    Group,
+    AddressGroup,
+}
+
+impl RemoteKind {
+    pub(crate) fn stored(self) -> &'static Kind {
         match self {
-            Self::Complete(wanted) => Some(&wanted.rule),
-            Self::Group(_) | Self::AddressGroup(_) => None,
+            Self::Group => &SECURITY_GROUP,
+            Self::AddressGroup => &ADDRESS_GROUP,
+        }
+    }
+
+    pub(crate) fn parameter(self) -> &'static str {
+        match self {
+            Self::Group => "remote_group",
+            Self::AddressGroup => "remote_address_group",
+        }
+    }
+
+    pub(crate) fn remote(self, id: &str) -> Remote {
+        match self {
+            Self::Group => Remote::Group(id.to_owned()),
+            Self::AddressGroup => Remote::AddressGroup(id.to_owned()),
         }
     }
 }
 
-impl Unresolved {
-    pub(crate) fn resolve(&self, remote: super::Remote) -> WantedRule {
+impl RuleRequest {
+    /// The rule, unless its remote has a name.
+    pub(crate) fn complete(&self) -> Option<&WantedRule> {
+        self.reference.is_none().then_some(&self.rest)
+    }
+
+    pub(crate) fn resolve(&self, remote: Remote) -> WantedRule {
         self.rest.with_remote(remote)
     }
 
     /// Whether `rule` is this one, for some remote that has a name.
     pub(crate) fn could_be(&self, rule: &Rule) -> bool {
-        let has_name = rule.remote_group().or(rule.remote_address_group());
-        has_name.is_some() && self.rest.rule.with_remote(rule.remote.clone()) == *rule
+        rule.named_remote().is_some() && self.rest.rule.with_remote(rule.remote.clone()) == *rule
     }
 }
 
@@ -106,7 +126,8 @@ impl RuleFields {
             protocol: self.protocol.as_deref().and_then(Protocol::spelling),
             prefix,
         };
-        self.with_remote(rest)
+        let reference = self.reference()?;
+        Ok(RuleRequest { reference, rest })
     }
 
     /// Whether it says nothing of the traffic.
@@ -119,12 +140,13 @@ impl RuleFields {
         self.protocol.is_none() && remotes.iter().all(|remote| remote.is_none())
     }
 
-    fn with_remote(&self, rest: WantedRule) -> Result<RuleRequest> {
+    /// The remote, if it has a name.
+    pub(crate) fn reference(&self) -> Result<Option<Reference>> {
         let group = named("remote_group", &self.remote_group)?;
         let addresses = named("remote_address_group", &self.remote_address_group)?;
         let project = named("remote_project", &self.remote_project)?;
         let remotes = [
-            rest.prefix.map(|_| "remote_ip_prefix"),
+            self.remote_ip_prefix.as_ref().map(|_| "remote_ip_prefix"),
             group.map(|_| "remote_group"),
             addresses.map(|_| "remote_address_group"),
         ];
@@ -133,17 +155,15 @@ impl RuleFields {
             let message = format!("parameters are mutually exclusive: {}", remotes.join("|"));
             return Err(refuse(second, message, "write one rule for each remote"));
         }
-        let unresolved = |name: &str, rest| Unresolved {
-            reference: Reference {
-                name: name.to_owned(),
-                project: project.map(str::to_owned),
-            },
-            rest,
+        let reference = |kind, name: &str| Reference {
+            kind,
+            name: name.to_owned(),
+            project: project.map(str::to_owned),
         };
         match (group, addresses, project) {
-            (Some(name), ..) => Ok(RuleRequest::Group(unresolved(name, rest))),
-            (_, Some(name), _) => Ok(RuleRequest::AddressGroup(unresolved(name, rest))),
-            (.., None) => Ok(RuleRequest::Complete(rest)),
+            (Some(name), ..) => Ok(Some(reference(RemoteKind::Group, name))),
+            (_, Some(name), _) => Ok(Some(reference(RemoteKind::AddressGroup, name))),
+            (.., None) => Ok(None),
             (.., Some(_)) => Err(refuse(
                 "remote_project",
                 "`remote_project` needs `remote_group` or `remote_address_group`",

@@ -14,10 +14,11 @@ mod stored;
 
 pub(crate) use cover::open_to_the_world;
 pub(crate) use fields::{
-    Reference, RuleFields, RuleRequest, Unresolved, check_length, named, network,
+    Reference, RemoteKind, RuleFields, RuleRequest, check_length, named, network,
 };
-pub(crate) use group::{Details, Group, Share};
-pub(crate) use names::{Label, Names, printable};
+pub(crate) use gatewright_api::table::printable;
+pub(crate) use group::Group;
+pub(crate) use names::{Label, Names};
 pub(crate) use plan::RulePlan;
 pub(crate) use protocol::Protocol;
 pub(crate) use rule::{Direction, Family, Ports, Remote, Rule, WantedRule};
@@ -26,11 +27,6 @@ pub(crate) use stored::{Rules, StoredRule};
 /// Whether a reference has the form of an ID, with or without hyphens.
 pub(crate) fn looks_like_id(reference: &str) -> bool {
     matches!(reference.len(), 32 | 36) && uuid::Uuid::try_parse(reference).is_ok()
-}
-
-/// An ID for something that a check run only pretends to make.
-fn placeholder_id() -> String {
-    uuid::Uuid::new_v4().to_string()
 }
 
 /// A field of a reply, unless it is missing, null or empty.

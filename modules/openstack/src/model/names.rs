@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use gatewright_api::{Failure, Result};
-use serde_json::Value as Json;
+use gatewright_api::store::Object;
 
-use super::{Direction, Remote, Rule, Share, StoredRule, text};
+use super::{Direction, Remote, Rule, StoredRule, printable};
+use crate::tenant::rbac_policy::EVERYONE;
 
 /// What identifies a security group or an address group.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,13 +24,9 @@ pub(crate) struct Names {
 }
 
 impl Label {
-    pub(crate) fn read(raw: &Json, project: &str) -> Result<Self> {
-        let id = text(raw, "id").ok_or_else(|| Failure::new("Neutron sent a group with no ID"))?;
-        Ok(Self {
-            id: id.to_owned(),
-            name: text(raw, "name").unwrap_or_default().to_owned(),
-            project: super::owner(raw).unwrap_or(project).to_owned(),
-        })
+    pub(crate) fn of(object: &Object) -> Self {
+        let [id, name, project] = ["id", "name", "project_id"].map(|it| object.text(it).to_owned());
+        Self { id, name, project }
     }
 
     pub(crate) fn name_or_id(&self) -> &str {
@@ -46,7 +42,7 @@ impl Names {
     pub(crate) fn project(&self, id: &str) -> String {
         match self.projects.get(id) {
             Some(name) => printable(name),
-            None if id == Share::EVERYONE => "every project".to_owned(),
+            None if id == EVERYONE => "every project".to_owned(),
             None => printable(id),
         }
     }
@@ -98,17 +94,4 @@ impl Names {
             description => format!("{} {description:?}", self.rule(&stored.rule)),
         }
     }
-}
-
-/// Somebody else's text, made safe for one line of a terminal.
-pub(crate) fn printable(text: &str) -> String {
-    let mut line = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() {
-            line.extend(character.escape_default());
-        } else {
-            line.push(character);
-        }
-    }
-    line
 }

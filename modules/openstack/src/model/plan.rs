@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{Group, StoredRule, WantedRule};
+use gatewright_api::store::Plan;
+use gatewright_api::{Failure, Result};
+
+use super::{Group, Label, StoredRule, WantedRule};
 
 /// In the order in which it is done, so that traffic which stays allowed is not dropped.
 #[derive(Debug, Default, PartialEq)]
@@ -23,7 +26,7 @@ impl RulePlan {
     pub(crate) fn new(group: &Group, list: &[WantedRule]) -> Self {
         let mut plan = Self::default();
         let mut listed = HashSet::new();
-        for wanted in list.iter().map(|wanted| group.adopt(wanted)) {
+        for wanted in list.iter().map(|wanted| wanted.for_group(&group.label)) {
             if !listed.insert(wanted.rule.clone()) {
                 continue;
             }
@@ -44,30 +47,44 @@ impl RulePlan {
         *self == Self::default()
     }
 
-    pub(crate) fn only_adds(&self) -> bool {
-        self.replace.is_empty() && self.remove.is_empty()
+    /// Whether the order of the changes, or whether all can be made, could depend on the quota.
+    pub(crate) fn depends_on_quota(&self, largest_bulk: usize) -> bool {
+        let trades = !self.add.is_empty() && !self.remove.is_empty();
+        trades || !self.replace.is_empty() || self.add.len() > largest_bulk
     }
 
-    pub(crate) fn pretend(&self, group: &mut Group) {
-        let replaced = self.replace.iter().flat_map(|change| &change.old);
-        for stored in replaced.chain(&self.remove) {
-            group.rules.remove(stored);
+    /// Adds the changes to `plan`, so that a failure leaves the old rules in place. `room` is the
+    /// number of further rules that the project's quota allows.
+    pub(crate) fn append_to(
+        mut self,
+        plan: Plan,
+        group: &Label,
+        room: Option<i64>,
+    ) -> Result<Plan> {
+        let (new, old) = (self.add.len(), self.remove.len());
+        let mut first = Vec::new();
+        if let Some(room) = room.filter(|_| !self.is_empty()) {
+            first = self.make_room(&group.project, room).ok_or_else(|| {
+                Failure::new(format!(
+                    "the list adds {new} and removes {old}, and the project's quota has room for \
+                     {room} more; no rule was changed"
+                ))
+                .remedy("remove rules elsewhere, or have the project's quota raised")
+            })?;
         }
-        let replacing = self.replace.iter().map(|change| &change.new);
-        for wanted in self.add.iter().chain(replacing) {
-            let stored = StoredRule::planned(wanted, group);
-            group.rules.insert(stored);
+        let deletions = |old: &[StoredRule]| Vec::from_iter(old.iter().map(StoredRule::deletion));
+        let additions = self.add.iter().map(|wanted| wanted.creation(group));
+        let mut plan = plan.then_all_or_none([deletions(&first), additions.collect()]);
+        // One at a time, so that each is missing for as short a time as can be.
+        for Replacement { old, new } in &self.replace {
+            plan = plan.then_all_or_none([deletions(old), vec![new.creation(group)]]);
         }
-    }
-
-    /// Whether the order of the work could depend on the quota.
-    pub(crate) fn trades_rules(&self) -> bool {
-        !self.replace.is_empty() || !(self.add.is_empty() || self.remove.is_empty())
+        Ok(plan.then(deletions(&self.remove)))
     }
 
     /// Takes from `remove` the fewest rules that must go first when `project` has `room` for only
     /// so many more. `None` if the list does not fit even then.
-    pub(crate) fn make_room(&mut self, project: &str, room: i64) -> Option<Vec<StoredRule>> {
+    pub(super) fn make_room(&mut self, project: &str, room: i64) -> Option<Vec<StoredRule>> {
         // A rule counts against its owner, so removing another project's makes no room.
         let counts = |stored: &StoredRule| stored.owner == project;
         let replaced = self.replace.iter();

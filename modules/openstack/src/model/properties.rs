@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use gatewright_api::store::{Change, Plan};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value as Json, json};
@@ -99,10 +100,26 @@ fn meaning() -> impl Strategy<Value = Meaning> {
 }
 
 fn wanted(fields: &RuleFields) -> WantedRule {
-    match fields.check() {
-        Ok(RuleRequest::Complete(wanted)) => wanted,
-        other => panic!("{fields:?} gave {other:?}"),
+    fields.check().unwrap().complete().unwrap().clone()
+}
+
+/// Makes the changes as Neutron would.
+fn apply<'a>(changes: impl Iterator<Item = &'a Change>, group: &mut Group) {
+    for change in changes {
+        let mut made = change.clone();
+        if let Some(new) = &mut made.after {
+            new.set("id", uuid::Uuid::new_v4().to_string());
+        }
+        group.record(&made);
     }
+}
+
+fn group_with(rules: &[WantedRule]) -> Group {
+    let fields = json!({ "id": "1", "project_id": "p", "security_group_rules": [] });
+    let mut group = Group::read(fields.into()).unwrap();
+    let changes = Vec::from_iter(rules.iter().map(|wanted| wanted.creation(&group.label)));
+    apply(changes.iter(), &mut group);
+    group
 }
 
 fn list() -> impl Strategy<Value = Vec<WantedRule>> {
@@ -155,17 +172,17 @@ proptest! {
     #[test]
     fn what_is_sent_means_what_was_asked(meaning in meaning(), how: [Index; 3]) {
         let asked = wanted(&meaning.spelt(how));
-        let mut sent = asked.fields("group", "project");
-        sent["id"] = "1".into();
-        let stored = StoredRule::read(sent, "project").unwrap();
+        let group = group_with(std::slice::from_ref(&asked));
+        let stored = group.rules.iter().next().unwrap();
         prop_assert_eq!(&stored.rule, &asked.rule);
         prop_assert_eq!(stored.as_wanted(), asked);
     }
 
     #[test]
     fn applying_a_plan_leaves_nothing_to_plan(old in list(), new in list()) {
-        let mut group = Group::planned("web", "p", &old);
-        RulePlan::new(&group, &new).pretend(&mut group);
+        let mut group = group_with(&old);
+        let plan = RulePlan::new(&group, &new).append_to(Plan::default(), &group.label, None);
+        apply(plan.unwrap().changes(), &mut group);
         prop_assert_eq!(RulePlan::new(&group, &new), RulePlan::default());
         let asked: HashSet<_> = new.into_iter().map(|wanted| wanted.rule).collect();
         prop_assert_eq!(meanings(&group), asked);
@@ -173,7 +190,7 @@ proptest! {
 
     #[test]
     fn no_plan_opens_or_closes_what_was_not_asked(old in list(), new in list()) {
-        let group = Group::planned("web", "p", &old);
+        let group = group_with(&old);
         let plan = RulePlan::new(&group, &new);
         let is_asked = |rule: &Rule| new.iter().any(|wanted| wanted.rule == *rule);
         for wanted in &plan.add {
@@ -188,7 +205,7 @@ proptest! {
 
     #[test]
     fn a_list_that_fits_the_quota_gets_room(old in list(), new in list(), room in -3..8_i64) {
-        let mut plan = RulePlan::new(&Group::planned("web", "p", &old), &new);
+        let mut plan = RulePlan::new(&group_with(&old), &new);
         let (added, stale) = (plan.add.len() as i64, plan.remove.len() as i64);
         let first = plan.make_room("p", room).map(|first| first.len() as i64);
         prop_assert_eq!(first, (added - stale <= room).then_some((added - room).max(0)));

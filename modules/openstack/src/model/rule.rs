@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use gatewright_api::store::{Change, Object};
 use gatewright_api::{Failure, Result};
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use super::Protocol;
+use super::kinds::SECURITY_GROUP_RULE;
+use super::{Group, Label, Protocol, RemoteKind};
 
 #[derive(
     Debug,
@@ -116,16 +118,6 @@ impl Ports {
     }
 }
 
-impl Remote {
-    /// The ID of the security group or address group.
-    pub(crate) fn id(&self) -> Option<&str> {
-        match self {
-            Self::Group(id) | Self::AddressGroup(id) => Some(id),
-            Self::Anywhere | Self::Network(_) => None,
-        }
-    }
-}
-
 impl From<Option<IpNet>> for Remote {
     fn from(network: Option<IpNet>) -> Self {
         match network {
@@ -165,6 +157,15 @@ impl Rule {
         .remedy("leave the ports out, if you mean to allow all of them"))
     }
 
+    /// The kind and ID of a remote that has a name.
+    pub(crate) fn named_remote(&self) -> Option<(RemoteKind, &str)> {
+        match &self.remote {
+            Remote::Group(id) => Some((RemoteKind::Group, id)),
+            Remote::AddressGroup(id) => Some((RemoteKind::AddressGroup, id)),
+            Remote::Anywhere | Remote::Network(_) => None,
+        }
+    }
+
     pub(crate) fn remote_group(&self) -> Option<&str> {
         match &self.remote {
             Remote::Group(id) => Some(id),
@@ -200,11 +201,19 @@ impl WantedRule {
         }
     }
 
-    /// Neutron's fields for this rule in a group, null where unset.
-    pub(crate) fn fields(&self, group: &str, owner: &str) -> Json {
-        json!({
-            "security_group_id": group,
-            "project_id": owner,
+    /// This rule, with a reference to [`Group::PARENT`] turned into one to `group`.
+    pub(crate) fn for_group(&self, group: &Label) -> Self {
+        match self.rule.remote_group() {
+            Some(Group::PARENT) => self.with_remote(Remote::Group(group.id.clone())),
+            _ => self.clone(),
+        }
+    }
+
+    /// A new rule belongs to its group's project, whoever makes it.
+    pub(crate) fn creation(&self, group: &Label) -> Change {
+        let mut fields = Object::from(json!({
+            "security_group_id": group.id,
+            "project_id": group.project,
             "direction": self.rule.direction,
             "ethertype": self.rule.family,
             "protocol": self.protocol,
@@ -214,7 +223,10 @@ impl WantedRule {
             "remote_group_id": self.rule.remote_group(),
             "remote_address_group_id": self.rule.remote_address_group(),
             "description": self.description,
-        })
+        }));
+        // Neutron refuses a null.
+        fields.0.retain(|_, value| !value.is_null());
+        Change::create(&SECURITY_GROUP_RULE, fields)
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use gatewright_api::store::{Change, Object, Operation};
 use gatewright_api::{Failure, Result};
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 
-use super::{Direction, Family, Group, Ports, Protocol, Remote, Rule, WantedRule, network, text};
+use super::kinds::SECURITY_GROUP_RULE;
+use super::{Direction, Family, Ports, Protocol, Remote, Rule, WantedRule, network, text};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct StoredRule {
@@ -24,7 +26,7 @@ pub(crate) struct Rules(IndexMap<Rule, Vec<StoredRule>>);
 impl StoredRule {
     /// Reads a rule of a group in `project`, which is taken to own it unless the reply differs.
     pub(crate) fn read(mut raw: Json, project: &str) -> Result<Self> {
-        let (Some(id), Some(rule)) = (text(&raw, "id"), meaning(&raw)) else {
+        let (Some(id), Some(rule)) = (text(&raw, "id"), Rule::read(&raw)) else {
             let raw = raw.to_string();
             let message = format!("Neutron sent a rule that cannot be understood: {raw:.600}");
             return Err(Failure::new(message).remedy("look at that rule with the cloud's tools"));
@@ -42,22 +44,25 @@ impl StoredRule {
         })
     }
 
-    /// What Neutron would store for `wanted`.
-    pub(crate) fn planned(wanted: &WantedRule, group: &Group) -> Self {
-        let id = super::placeholder_id();
-        let description = wanted.description.clone().unwrap_or_default();
-        let mut raw = wanted.fields(&group.id, &group.project);
-        raw["id"] = id.as_str().into();
-        raw["tenant_id"] = group.project.as_str().into();
-        raw["description"] = description.as_str().into();
-        raw["revision_number"] = 0.into();
-        Self {
-            id,
-            rule: wanted.rule.clone(),
-            description,
-            owner: group.project.clone(),
-            raw: Arc::new(raw),
-        }
+    /// The rules in a change: its own, or those of the group that it makes or deletes.
+    pub(crate) fn changed_by(change: &Change) -> Vec<Self> {
+        let rules = match change.after.as_ref().or(change.before.as_ref()) {
+            Some(rule) if *change.kind == SECURITY_GROUP_RULE => vec![rule.clone().into()],
+            Some(group) if change.operation() != Operation::Update => {
+                group.list("security_group_rules").to_vec()
+            }
+            _ => Vec::new(),
+        };
+        let read = |rule| Self::read(rule, change.text("project_id")).ok();
+        rules.into_iter().filter_map(read).collect()
+    }
+
+    pub(crate) fn object(&self) -> Object {
+        Json::clone(&self.raw).into()
+    }
+
+    pub(crate) fn deletion(&self) -> Change {
+        Change::delete(&SECURITY_GROUP_RULE, self.object())
     }
 
     pub(crate) fn is_described_as(&self, wanted: &WantedRule) -> bool {
@@ -96,37 +101,39 @@ impl StoredRule {
     }
 }
 
-/// The meaning of a rule's fields, read leniently: back ends differ in case, types and omissions.
-fn meaning(raw: &Json) -> Option<Rule> {
-    let direction = match text(raw, "direction")?.to_ascii_lowercase().as_str() {
-        "ingress" => Direction::Ingress,
-        "egress" => Direction::Egress,
-        _ => return None,
-    };
-    let family = match text(raw, "ethertype") {
-        Some(name) if name.eq_ignore_ascii_case("IPv6") => Family::V6,
-        Some(name) if !name.eq_ignore_ascii_case("IPv4") => return None,
-        _ => Family::V4,
-    };
-    let remote = if let Some(id) = text(raw, "remote_group_id") {
-        Remote::Group(id.to_owned())
-    } else if let Some(id) = text(raw, "remote_address_group_id") {
-        Remote::AddressGroup(id.to_owned())
-    } else {
-        let prefix = text(raw, "remote_ip_prefix").map(network);
-        prefix.transpose().ok()?.into()
-    };
-    let port = |field: &str| {
-        let written = || text(raw, field)?.parse().ok();
-        raw[field].as_i64().or_else(written)
-    };
-    Some(Rule {
-        direction,
-        family,
-        protocol: protocol(raw).map_or(Protocol::Any, |name| Protocol::stored(&name, family)),
-        ports: Ports::new(port("port_range_min"), port("port_range_max")),
-        remote,
-    })
+impl Rule {
+    /// Reads Neutron's fields leniently: back ends differ in case, types and omissions.
+    pub(crate) fn read(raw: &Json) -> Option<Self> {
+        let direction = match text(raw, "direction")?.to_ascii_lowercase().as_str() {
+            "ingress" => Direction::Ingress,
+            "egress" => Direction::Egress,
+            _ => return None,
+        };
+        let family = match text(raw, "ethertype") {
+            Some(name) if name.eq_ignore_ascii_case("IPv6") => Family::V6,
+            Some(name) if !name.eq_ignore_ascii_case("IPv4") => return None,
+            _ => Family::V4,
+        };
+        let remote = if let Some(id) = text(raw, "remote_group_id") {
+            Remote::Group(id.to_owned())
+        } else if let Some(id) = text(raw, "remote_address_group_id") {
+            Remote::AddressGroup(id.to_owned())
+        } else {
+            let prefix = text(raw, "remote_ip_prefix").map(network);
+            prefix.transpose().ok()?.into()
+        };
+        let port = |field: &str| {
+            let written = || text(raw, field)?.parse().ok();
+            raw[field].as_i64().or_else(written)
+        };
+        Some(Self {
+            direction,
+            family,
+            protocol: protocol(raw).map_or(Protocol::Any, |name| Protocol::stored(&name, family)),
+            ports: Ports::new(port("port_range_min"), port("port_range_max")),
+            remote,
+        })
+    }
 }
 
 fn protocol(raw: &Json) -> Option<String> {
@@ -146,9 +153,9 @@ impl Rules {
         !self.matching(rule).is_empty()
     }
 
-    pub(crate) fn contains(&self, stored: &StoredRule) -> bool {
-        let mut alike = self.matching(&stored.rule).iter();
-        alike.any(|other| other.id == stored.id)
+    pub(crate) fn with_id(&self, id: &str) -> Option<&StoredRule> {
+        self.iter()
+            .find(|stored| stored.id.eq_ignore_ascii_case(id))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &StoredRule> {
@@ -163,10 +170,6 @@ impl Rules {
         if let Some(alike) = self.0.get_mut(&stored.rule) {
             alike.retain(|other| other.id != stored.id);
         }
-    }
-
-    pub(crate) fn retain(&mut self, keep: impl Fn(&Rule) -> bool) {
-        self.0.retain(|rule, _| keep(rule));
     }
 }
 

@@ -1,15 +1,17 @@
 //! `security_group_info`: the groups that match some filters.
 
+use gatewright_api::store::Query;
+use gatewright_api::table::aligned;
 use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::table::table;
 use super::{OPENSTACK, with_notices};
-use crate::client::{self, Query, Reader};
 use crate::config::Access;
-use crate::directory::Directory;
+use crate::lookup::{Lookup, Unresolved};
 use crate::model::{Group, Names, looks_like_id};
+use crate::store::connect;
+use crate::tenant::project::PROJECT;
 
 pub(crate) struct SecurityGroupInfo;
 
@@ -62,57 +64,57 @@ gatewright openstack security-group-info --cloud admin --name web --json",
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let directory = Directory::new(client::connect(&args.access, context).await?.0);
+        let (_, lookup) = connect(&args.access, context).await?;
         let mut outcome = Outcome::ok();
-        let mut groups = match args.project_id.as_deref().filter(|text| !text.is_empty()) {
-            None => args.candidates(None, &directory.reader).await?,
-            // Resolved first: asked by an admin, Neutron makes a `default` group for any string.
-            Some(project) => match directory.reader.project_id(project).await? {
-                Some(id) => args.candidates(Some(&id), &directory.reader).await?,
-                None => {
-                    outcome = outcome.warn(format!("project `{project}` was not found"));
-                    Vec::new()
-                }
-            },
+        // Resolved first: asked by an admin, Neutron makes a `default` group for any string.
+        let project = args.project_id.clone().filter(|text| !text.is_empty());
+        let mut groups = match lookup.given_project(&project).await {
+            Err(Unresolved::Missing(why)) => {
+                outcome = outcome.warn(why.to_string());
+                Vec::new()
+            }
+            project => args.candidates(project?, &lookup).await?,
         };
         groups.retain(|group| args.admits(group));
-        let projects = groups.iter().map(|group| group.project.clone()).collect();
-        directory.learn_projects(projects).await?;
+        let projects = groups.iter().map(|group| group.label.project.clone());
+        lookup.learn(&PROJECT, projects.collect()).await?;
         let results = Vec::from_iter(groups.iter().map(Group::result));
         let outcome = outcome
             .with("security_groups", results)
-            .summary(summary(&groups, &directory.names()));
+            .summary(summary(&groups, &lookup.rule_names()));
         Ok(with_notices(outcome, &args.access))
     }
 }
 
 impl Args {
-    async fn candidates(&self, project: Option<&str>, reader: &Reader) -> Result<Vec<Group>> {
-        let Some(name) = self.name.as_deref().filter(|name| !name.is_empty()) else {
-            return reader.groups(Query::default().within(project)).await;
-        };
-        if looks_like_id(name) {
-            let ids = [name.to_ascii_lowercase()];
-            let found = reader.groups(Query::ids(&ids).within(project)).await?;
+    async fn candidates(&self, project: Option<String>, lookup: &Lookup) -> Result<Vec<Group>> {
+        let query = Query::all().with_some("project_id", project);
+        let name = self.name.as_deref().filter(|name| !name.is_empty());
+        if let Some(id) = name.filter(|name| looks_like_id(name)) {
+            let by_id = query.clone().with("id", id.to_ascii_lowercase());
+            let found = lookup.groups(by_id).await?;
             if !found.is_empty() {
                 return Ok(found);
             }
         }
-        let names = [name.to_owned()];
-        reader.groups(Query::names(&names).within(project)).await
+        lookup.groups(query.with_some("name", name)).await
     }
 
     fn admits(&self, group: &Group) -> bool {
+        let tags = group.tags();
         // For a list that is given and not empty: whether the group has all of it, and any.
         let has = |list: &Option<Vec<String>>| {
             let list = list.as_ref().filter(|list| !list.is_empty())?;
-            let count = list.iter().filter(|tag| group.tags.contains(*tag)).count();
+            let count = list
+                .iter()
+                .filter(|tag| tags.contains(tag.as_str()))
+                .count();
             Some((count == list.len(), count > 0))
         };
         let (description, revision) = (self.description.as_ref(), self.revision_number);
         let verdicts = [
-            description.map(|text| *text == group.description),
-            revision.map(|number| group.revision() == Some(number)),
+            description.map(|text| text == group.fields.text("description")),
+            revision.map(|number| *group.fields.get("revision_number") == number),
             has(&self.tags).map(|(all, _)| all),
             has(&self.any_tags).map(|(_, any)| any),
             has(&self.not_tags).map(|(all, _)| !all),
@@ -128,18 +130,19 @@ fn summary(groups: &[Group], names: &Names) -> String {
     }
     let row = |group: &Group| {
         [
-            names.project(&group.project),
-            group.name.clone(),
+            names.project(&group.label.project),
+            group.label.name.clone(),
             group.rules.iter().count().to_string(),
-            Vec::from_iter(group.tags.iter().map(String::as_str)).join(","),
-            group.id.clone(),
-            group.description.clone(),
+            Vec::from_iter(group.tags()).join(","),
+            group.label.id.clone(),
+            group.fields.text("description").to_owned(),
         ]
     };
     let mut rows: Vec<_> = groups.iter().map(row).collect();
     rows.sort();
-    table(
-        ["PROJECT", "NAME", "RULES", "TAGS", "ID", "DESCRIPTION"],
-        rows,
+    let headings = ["PROJECT", "NAME", "RULES", "TAGS", "ID", "DESCRIPTION"];
+    aligned([headings.map(str::to_owned)].into_iter().chain(rows)).join(
+        "
+",
     )
 }

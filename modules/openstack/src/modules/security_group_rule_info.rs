@@ -1,20 +1,21 @@
 //! `security_group_rule_info`: the rules that match some filters.
 
-use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result};
+use gatewright_api::store::Query;
+use gatewright_api::table::aligned;
+use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::security_group_rule::PORT;
-use super::table::table;
 use super::{OPENSTACK, with_notices};
-use crate::client::{self, Kind, Query};
 use crate::config::Access;
-use crate::directory::Directory;
+use crate::lookup::{Holder, Lookup, Unresolved};
 use crate::model::{
-    Direction, Family, Group, Names, Ports, Protocol, Reference, Remote, StoredRule, looks_like_id,
+    Direction, Family, Group, Names, Ports, Protocol, Reference, Remote, RuleFields, StoredRule,
     named, network,
 };
+use crate::store::connect;
 
 pub(crate) struct SecurityGroupRuleInfo;
 
@@ -84,94 +85,84 @@ gatewright openstack security-group-rule-info --cloud admin --port 22 --remote-i
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let directory = Directory::new(client::connect(&args.access, context).await?.0);
         let prefix = named("remote_ip_prefix", &args.remote_ip_prefix)?;
         let prefix = prefix.map(network).transpose()?;
-        let project = directory.given_project(&args.project).await?;
-        let groups = args.groups(project.as_deref(), &directory).await?;
-        let home = match groups.as_slice() {
-            [only] => &only.project,
-            _ => project.as_deref().unwrap_or(directory.reader.home()),
-        };
-        let remotes = args.remotes(home, &directory).await?;
+        let reference = args.reference()?;
+        let (_, lookup) = connect(&args.access, context).await?;
+        let project = lookup.given_project(&args.project).await?;
+        let mut groups = args.groups(project.as_deref(), &lookup).await?;
+        let only = groups.first().filter(|_| groups.len() == 1);
+        let holder = Holder::of(only, project.as_deref().unwrap_or(lookup.home()?));
+        let remotes = lookup.remotes(reference.iter().collect(), &holder).await;
+        let (mut outcome, mut remote) = (Outcome::ok(), None);
+        // An audit must not take a misspelt filter for a clean cloud.
+        match remotes.into_values().next().transpose() {
+            Err(Unresolved::Missing(why)) => {
+                outcome = outcome.warn(format!("{why}, so no rule has it"));
+                groups.clear();
+            }
+            found => {
+                if let Some(found) = found? {
+                    outcome.warnings.extend(found.warning);
+                    remote = Some(found.remote);
+                }
+            }
+        }
         let admits = |stored: &&StoredRule| {
-            let is_remote = |remote: &Option<Remote>| remote.as_ref() == Some(&stored.rule.remote);
-            args.admits(stored, prefix) && remotes.iter().all(is_remote)
+            args.admits(stored, prefix)
+                && remote.as_ref().is_none_or(|it| *it == stored.rule.remote)
         };
         let mut found = Vec::new();
         for group in &groups {
             let rules = group.rules.iter().filter(admits);
             found.extend(rules.map(|stored| (group, stored)));
         }
-        directory.note(found.iter().map(|(group, _)| group.label()));
-        directory
-            .learn(found.iter().map(|(_, stored)| &stored.rule).collect())
-            .await?;
-        let results = Vec::from_iter(found.iter().map(|(_, stored)| stored.result()));
-        let mut outcome = Outcome::ok().with("security_group_rules", results);
-        // An audit must not take a misspelt filter for a clean cloud.
         if let Some(Protocol::Unknown(name)) = args.protocol(Family::V4)
             && found.is_empty()
         {
             outcome = outcome.warn(format!("`{name}` is not a protocol, so no rule has it"));
         }
-        if remotes.contains(&None) {
-            outcome = outcome.warn("the remote group was not found, so no rule has it");
+        if !found.is_empty() {
+            lookup
+                .learn_remotes(found.iter().map(|(_, it)| &it.rule).collect())
+                .await?;
         }
-        let outcome = outcome.summary(summary(found, &directory.names()));
+        let results = Vec::from_iter(found.iter().map(|(_, stored)| stored.result()));
+        let outcome = outcome
+            .with("security_group_rules", results)
+            .summary(summary(found, &lookup.rule_names()));
         Ok(with_notices(outcome, &args.access))
     }
 }
 
 impl Args {
     /// Rules are read from their groups, as Neutron's own list of them can leave some out.
-    async fn groups(&self, project: Option<&str>, directory: &Directory) -> Result<Vec<Group>> {
-        let reader = &directory.reader;
+    async fn groups(&self, project: Option<&str>, lookup: &Lookup) -> Result<Vec<Group>> {
         if let Some(name) = named("security_group", &self.security_group)? {
-            let found = directory.group(name, directory.scope(project)).await?;
-            return Ok(Vec::from_iter(found));
+            return Ok(Vec::from_iter(lookup.group(name, project).await?));
         }
-        let holder = match self.id.as_deref().filter(|id| looks_like_id(id)) {
-            Some(id) => reader.group_of_rule(id).await?.map(|id| [id]),
-            None => None,
-        };
-        let query = holder.as_ref().map(|ids| Query::ids(ids));
-        let mut groups = reader
-            .groups(query.unwrap_or_default().within(project))
-            .await?;
         // As in Neutron's list, a member gets the rules of a shared group only by asking for it.
-        if project.is_none() && !reader.is_admin() {
-            groups.retain(|group| group.project == reader.home());
-        }
-        Ok(groups)
+        let home = Some(lookup.home()?).filter(|_| !lookup.token().is_admin);
+        let project = project.or(home);
+        let Some(id) = &self.id else {
+            return lookup
+                .groups(Query::all().with_some("project_id", project))
+                .await;
+        };
+        let is_within = |group: &Group| project.is_none_or(|id| id == group.label.project);
+        Ok(Vec::from_iter(
+            lookup.group_of_rule(id).await?.filter(is_within),
+        ))
     }
 
-    /// One entry for each remote that the task names: `None` if it does not exist.
-    async fn remotes(&self, home: &str, directory: &Directory) -> Result<Vec<Option<Remote>>> {
-        let project = named("remote_project", &self.remote_project)?;
-        let addresses = named("remote_address_group", &self.remote_address_group)?;
-        let given = [
-            (
-                Kind::SecurityGroup,
-                named("remote_group", &self.remote_group)?,
-            ),
-            (Kind::AddressGroup, addresses),
-        ];
-        let mut remotes = Vec::new();
-        for (kind, name) in given {
-            let Some(name) = name else { continue };
-            let reference = Reference {
-                name: name.to_owned(),
-                project: project.map(str::to_owned),
-            };
-            remotes.push(directory.remote(kind, &reference, home).await?);
-        }
-        if project.is_some() && remotes.is_empty() {
-            let message = "`remote_project` needs `remote_group` or `remote_address_group`";
-            let failure = Failure::new(message).remedy("name the group of that project");
-            return Err(failure.parameter("remote_project"));
-        }
-        Ok(remotes)
+    fn reference(&self) -> Result<Option<Reference>> {
+        let remote = RuleFields {
+            remote_group: self.remote_group.clone(),
+            remote_project: self.remote_project.clone(),
+            remote_address_group: self.remote_address_group.clone(),
+            ..RuleFields::default()
+        };
+        remote.reference()
     }
 
     fn protocol(&self, family: Family) -> Option<Protocol> {
@@ -203,10 +194,10 @@ fn summary(mut found: Vec<(&Group, &StoredRule)>, names: &Names) -> String {
     if found.is_empty() {
         return "no rule matches".to_owned();
     }
-    found.sort_by_cached_key(|(group, stored)| (names.group(&group.label()), stored.rule.clone()));
+    found.sort_by_cached_key(|(group, stored)| (names.group(&group.label), stored.rule.clone()));
     let row = |(group, stored): (&Group, &StoredRule)| {
         [
-            names.group(&group.label()),
+            names.group(&group.label),
             stored.rule.direction.to_string(),
             stored.rule.traffic(),
             names.remote(&stored.rule.remote),
@@ -222,5 +213,6 @@ fn summary(mut found: Vec<(&Group, &StoredRule)>, names: &Names) -> String {
         "ID",
         "DESCRIPTION",
     ];
-    table(headings, found.into_iter().map(row).collect())
+    let rows = found.into_iter().map(row);
+    aligned([headings.map(str::to_owned)].into_iter().chain(rows)).join("\n")
 }

@@ -9,8 +9,11 @@ mod domains;
 pub(crate) mod ports;
 pub(crate) mod projects;
 pub(crate) mod quotas;
+mod rbac_policies;
 mod read;
 pub(crate) mod router_interfaces;
+pub(crate) mod rules;
+mod security_groups;
 mod twins;
 mod write;
 
@@ -18,6 +21,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use gatewright_api::http::Fault;
 use gatewright_api::store::{
     Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
@@ -44,6 +48,9 @@ static DRIVERS: &[&dyn Driver] = &[
     &assignments::Assignments::Memberships,
     &assignments::Assignments::Grants,
     &credentials::Credentials,
+    &security_groups::SecurityGroups,
+    &rules::SecurityGroupRules,
+    &rbac_policies::RbacPolicies,
     &ports::Subnets,
     &ports::Ports,
     &router_interfaces::RouterInterfaces,
@@ -110,6 +117,11 @@ impl Plain {
         let own = DRIVERS.iter().find(|driver| driver.kind() == self.0);
         own.copied().unwrap_or(self)
     }
+}
+
+/// Awaits independent requests, several at a time, and gives their results in order.
+pub(crate) async fn in_parallel<Request: Future>(requests: Vec<Request>) -> Vec<Request::Output> {
+    stream::iter(requests).buffered(IN_PARALLEL).collect().await
 }
 
 /// Writes each change by itself, several at a time.

@@ -3,10 +3,12 @@
 use async_trait::async_trait;
 use gatewright_api::Result;
 use gatewright_api::http::Fault;
-use gatewright_api::store::{Kind, Object, Query};
+use gatewright_api::store::{Change, Kind, Object, Query, Reader};
 use reqwest::StatusCode;
 
+use super::security_groups::default_group;
 use super::{Api, Driver};
+use crate::config::Service;
 use crate::tenant::project::PROJECT;
 
 pub(crate) struct Projects;
@@ -24,5 +26,14 @@ impl Driver for Projects {
             }
             found => found,
         }
+    }
+
+    async fn predict(&self, api: &Api, change: &mut Change, _: &Reader) -> Result<Vec<Change>> {
+        let reaches_neutron =
+            api.cloud.token.project_id().is_some() && api.cloud.server(Service::Network).is_some();
+        if change.before.is_none() && reaches_neutron {
+            return default_group(api, change.id()).await;
+        }
+        Ok(Vec::new())
     }
 }

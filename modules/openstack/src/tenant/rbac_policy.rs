@@ -12,6 +12,7 @@ use crate::lookup::{Lookup, Unresolved};
 use crate::modules::OPENSTACK;
 
 pub(crate) const EVERYONE: &str = "*";
+pub(crate) const SHARED: &str = "access_as_shared";
 
 #[rustfmt::skip]
 pub(crate) static RBAC_POLICY: Kind = Kind {
@@ -188,6 +189,12 @@ impl Listed for RbacPolicy {
         ..OPENSTACK
     };
     type Filters = PolicyFilters;
+}
+
+/// The project that a policy shares its object with. `None` if it grants something else.
+pub(crate) fn share_target(policy: &serde_json::Value) -> Option<&str> {
+    let target = policy["target_tenant"].as_str();
+    target.filter(|_| policy["action"] == SHARED)
 }
 
 /// Whether `project` may use an object that another project owns. A subnet goes with its network.

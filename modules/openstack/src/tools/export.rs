@@ -1,30 +1,33 @@
-//! `export`: a playbook of the groups that exist.
+//! `export`: a playbook of the security groups and address groups that exist.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use gatewright_api::store::{Object, Query};
 use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
-use gatewright_data::yaml::export::one_line;
+use gatewright_data::yaml::{self, Flow, Style};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::survey;
-use crate::client::{Kind, Query, Reader, Sight, waves};
 use crate::config::Access;
-use crate::directory::Directory;
+use crate::lookup::{Lookup, names_only};
 use crate::model::{
-    Direction, Family, Group, Label, Names, Remote, RuleFields, StoredRule, looks_like_id,
+    Direction, Family, Group, Label, Names, Remote, RemoteKind, RuleFields, StoredRule,
+    looks_like_id,
 };
 use crate::modules::OPENSTACK;
+use crate::store::{connect, in_parallel};
+use crate::tenant::address_group::ADDRESS_GROUP;
+use crate::tenant::rbac_policy::EVERYONE;
 
 pub(crate) struct Export;
 
-/// Prints a playbook of the security groups that exist, with references by name and project.
-/// Played on the same cloud it changes nothing; on empty projects it builds the same groups.
+/// Prints a playbook of the security groups and address groups that exist, with references by name
+/// and project. Played on the same cloud it changes nothing; on empty projects it builds the same.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
-    /// The name or ID of the one project to export. Left out, an admin exports every project and
-    /// a member its own.
+    /// The name, `DOMAIN/NAME` or ID of the one project to export. Left out, an admin exports every
+    /// project and a member its own.
     project: Option<String>,
     #[serde(flatten)]
     access: Access,
@@ -45,265 +48,264 @@ gatewright openstack export --cloud admin --project beta",
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let (seen, directory) = survey(&args.access, &args.project, context).await?;
-        let reader = &directory.reader;
-        let mut outcome = Outcome::ok();
-        let mut groups = Vec::new();
-        for group in seen {
-            let is_ours = group.project == reader.home();
-            if !is_ours && !reader.is_admin() && args.project.is_none() {
-                continue;
-            }
-            if reader.project(&group.project).await? == Sight::Missing {
-                let name = directory.names().group(&group.label());
-                outcome = outcome.warn(format!("{name} is left out: its project no longer exists"));
-                continue;
-            }
-            groups.push(group);
-        }
-        read_shares(&mut groups, reader).await?;
-        for group in groups.iter().filter(|group| !can_state_rules(group)) {
-            let name = directory.names().group(&group.label());
-            outcome = outcome.warn(format!(
-                "the rules of {name} are left out: no task could make one of them"
-            ));
-        }
-        let references = References::find(&groups, &directory).await?;
-        outcome.warnings.extend(references.warnings(&groups));
-        let playbook = references.playbook(&groups, &args.access);
-        Ok(outcome
-            .with("playbook", playbook.as_str())
-            .summary(playbook))
-    }
-}
-
-async fn read_shares(groups: &mut [Group], reader: &Reader) -> Result<()> {
-    let mut all = Vec::new();
-    let work = waves(groups.iter().map(|group| reader.shares(group)));
-    for wave in work {
-        for shares in wave.await {
-            all.push(shares?);
-        }
-    }
-    for (group, shares) in groups.iter_mut().zip(all) {
-        // Only its owner and an admin are told whom a group is shared with.
-        group.shares = Some(shares).filter(|_| reader.is_admin() || group.project == reader.home());
-    }
-    Ok(())
-}
-
-/// How the playbook refers to things: by name where that finds the one meant, else by ID.
-struct References {
-    names: Names,
-    /// The IDs of projects and groups whose names would not find them.
-    by_id: HashSet<String>,
-}
-
-impl References {
-    async fn find(groups: &[Group], directory: &Directory) -> Result<Self> {
-        let reader = &directory.reader;
-        let targets = groups.iter().flat_map(Group::shared_with);
-        let targets = targets.map(str::to_owned).collect();
-        directory.learn_projects(targets).await?;
-        let names = directory.names().clone();
-        let mut by_id = HashSet::new();
-        for (id, name) in &names.projects {
-            if reader.project_id(name).await.ok().flatten().as_ref() != Some(id) {
-                by_id.insert(id.clone());
-            }
-        }
-        for label in names.labels.values() {
-            if looks_like_id(&label.name) || reader.project(&label.project).await? == Sight::Missing
-            {
-                by_id.insert(label.id.clone());
-            }
-        }
-        let mut places = BTreeSet::new();
-        for group in groups {
-            places.insert((Kind::SecurityGroup, &group.project));
-            for stored in group.rules.iter() {
-                let remote = named_remote(stored);
-                let label = remote.and_then(|(kind, id)| Some((kind, names.labels.get(id)?)));
-                places.extend(label.map(|(kind, label)| (kind, &label.project)));
-            }
-        }
-        let work = waves(places.into_iter().map(|(kind, project)| {
-            reader.labels(kind, Query::default().within(Some(project.as_str())))
-        }));
-        for wave in work {
-            for labels in wave.await {
-                by_id.extend(without_own_name(labels?));
-            }
-        }
-        Ok(Self { names, by_id })
-    }
-
-    fn project<'a>(&'a self, id: &'a str) -> &'a str {
-        let name = self.names.projects.get(id);
-        name.filter(|_| !self.by_id.contains(id))
-            .map_or(id, String::as_str)
-    }
-
-    /// The label of a group that its name finds.
-    fn named(&self, id: &str) -> Option<&Label> {
-        self.names
-            .labels
-            .get(id)
-            .filter(|_| !self.by_id.contains(id))
-    }
-
-    fn warnings(&self, groups: &[Group]) -> BTreeSet<String> {
-        let remotes = groups.iter().flat_map(|group| group.rules.iter());
-        let remotes = remotes.filter_map(named_remote).map(|(_, id)| id);
-        let ids = groups.iter().map(|group| group.id.as_str()).chain(remotes);
-        let warning = |id: &str| match self.names.labels.get(id) {
-            Some(label) => format!(
-                "{} is given by its ID, {id}: its name would not find it",
-                self.names.group(label)
-            ),
-            None => format!("the remote {id} is given by its ID: it is not shared with you"),
+        let (_, lookup) = connect(&args.access, context).await?;
+        let own = Some(lookup.home()?).filter(|_| !lookup.token().is_admin);
+        let given = lookup.given_project(&args.project).await?;
+        let query = Query::all().with_some("project_id", given.as_deref().or(own));
+        let address_groups = lookup.optional(&ADDRESS_GROUP, &query).await?;
+        lookup.note(&ADDRESS_GROUP, &address_groups);
+        let mut groups = lookup.groups(query).await?;
+        let rules = groups.iter().flat_map(|group| group.rules.iter());
+        lookup
+            .learn_remotes(rules.map(|it| &it.rule).collect())
+            .await?;
+        let names = lookup.rule_names();
+        groups.sort_by_cached_key(|group| (names.group(&group.label), group.label.id.clone()));
+        let mut writer = Writer::new(&groups, &address_groups, &lookup).await?;
+        let tasks = writer.tasks(&groups, &address_groups);
+        let style = Style {
+            flow: Flow::Leaves,
+            width: usize::MAX,
+            mark_unsafe: true,
+            ..Style::default()
         };
-        ids.filter(|id| self.named(id).is_none())
-            .map(warning)
-            .collect()
+        let playbook = yaml::write(&play(&args.access, tasks).into(), &style);
+        let mut outcome = Outcome::ok().with("playbook", playbook.as_str());
+        outcome.warnings.extend(writer.warnings);
+        Ok(outcome.summary(playbook.trim_end()))
+    }
+}
+
+/// Writes tasks that refer to things by name where that finds the one meant, and else by ID.
+struct Writer {
+    names: Names,
+    /// What to call each project, by ID. One that no longer exists is not here.
+    projects: HashMap<String, String>,
+    /// The groups that their names find, by ID.
+    by_name: HashMap<String, Label>,
+    /// Whom each group is shared with, by ID. Only its owner and an admin are told.
+    shares: HashMap<String, Vec<String>>,
+    warnings: BTreeSet<String>,
+}
+
+impl Writer {
+    async fn new(groups: &[Group], address_groups: &[Object], lookup: &Lookup) -> Result<Self> {
+        let is_told = |label: &&Label| {
+            lookup.token().is_admin || lookup.token().project_id() == Some(&label.project)
+        };
+        let told = groups.iter().map(|group| &group.label).filter(is_told);
+        let mut shares: HashMap<_, _> = told.map(|it| (it.id.clone(), Vec::new())).collect();
+        for policy in lookup
+            .shares(shares.keys().map(String::as_str).collect())
+            .await?
+        {
+            let targets = shares.entry(policy.text("object_id").to_owned());
+            targets
+                .or_default()
+                .push(policy.text("target_tenant").to_owned());
+        }
+        let mut by_name = unique_names(groups, address_groups, lookup).await?;
+        let exported = groups.iter().map(|group| group.label.project.as_str());
+        let exported = exported.chain(address_groups.iter().map(|it| it.text("project_id")));
+        let mut ids = BTreeSet::from_iter(exported.map(str::to_owned));
+        ids.extend(by_name.values().map(|label| label.project.clone()));
+        ids.extend(
+            shares
+                .values()
+                .flatten()
+                .filter(|id| *id != EVERYONE)
+                .cloned(),
+        );
+        let references = Vec::from_iter(ids.iter().map(|id| lookup.project_reference(id)));
+        let mut projects = HashMap::new();
+        for (id, reference) in ids.iter().zip(in_parallel(references).await) {
+            projects.extend(reference?.map(|name| (id.clone(), name)));
+        }
+        by_name.retain(|_, label| projects.contains_key(&label.project));
+        Ok(Self {
+            names: lookup.rule_names(),
+            projects,
+            by_name,
+            shares,
+            warnings: BTreeSet::new(),
+        })
     }
 
     /// A group's rules go in its own task, unless they name a group that a later task makes.
-    fn playbook(&self, groups: &[Group], access: &Access) -> String {
-        let mut lines = header(access);
-        if groups.is_empty() {
-            lines.push("  tasks: []".to_owned());
-            return lines.join("\n");
-        }
-        lines.push("  tasks:".to_owned());
-        let mut unmade: HashSet<_> = groups.iter().map(|group| group.id.as_str()).collect();
-        let (mut tasks, mut postponed) = (Vec::new(), Vec::new());
-        for group in groups {
-            unmade.remove(group.id.as_str());
-            let mut remotes = group
-                .rules
-                .iter()
-                .filter_map(|stored| stored.rule.remote_group());
-            let mut task = self.task("Group", group);
-            task.extend(
-                self.settings(group)
-                    .iter()
-                    .map(|line| format!("        {line}")),
+    fn tasks(&mut self, groups: &[Group], address_groups: &[Object]) -> Vec<Json> {
+        let mut sorted = BTreeMap::new();
+        for object in address_groups {
+            let label = Label::of(object);
+            let addresses = object.list("addresses").iter().filter_map(Json::as_str);
+            let fields = json!({
+                "description": object.text("description"),
+                "addresses": BTreeSet::from_iter(addresses),
+            });
+            let task = self.task(
+                "Address group",
+                "gatewright.cloud.address_group",
+                &label,
+                fields,
             );
-            match can_state_rules(group).then(|| self.rules(group)) {
-                Some(rules) if remotes.any(|id| unmade.contains(id)) => {
-                    postponed.push([self.task("Rules of", group), rules].concat());
-                }
-                rules => task.extend(rules.unwrap_or_default()),
-            }
-            tasks.push(task);
+            sorted.insert((self.names.group(&label), label.id), task);
         }
-        let tasks = tasks.iter().chain(&postponed).map(|task| task.join("\n"));
-        lines.push(Vec::from_iter(tasks).join("\n\n"));
-        lines.join("\n")
+        let (mut tasks, mut postponed) = (Vec::from_iter(sorted.into_values()), Vec::new());
+        let mut unmade: HashSet<_> = groups.iter().map(|it| it.label.id.as_str()).collect();
+        for group in groups {
+            const MODULE: &str = "openstack.cloud.security_group";
+            unmade.remove(group.label.id.as_str());
+            let mut fields = self.settings(group);
+            let rules = self.rules(group);
+            let mut remotes = group.rules.iter().filter_map(|it| it.rule.remote_group());
+            if rules.is_some() && remotes.any(|id| unmade.contains(id)) {
+                let rules = json!({ "security_group_rules": rules });
+                postponed.push(self.task("Rules of", MODULE, &group.label, rules));
+            } else {
+                fields["security_group_rules"] = json!(rules);
+            }
+            tasks.push(self.task("Group", MODULE, &group.label, fields));
+        }
+        tasks.into_iter().chain(postponed).flatten().collect()
     }
 
-    fn task(&self, title: &str, group: &Group) -> Vec<String> {
-        let title = format!("{title} {}", self.names.group(&group.label()));
-        let name = self.named(&group.id).map_or(&group.id, |label| &label.name);
-        vec![
-            format!("    - name: {}", one_line(&title)),
-            "      openstack.cloud.security_group:".to_owned(),
-            format!(
-                "        project: {}",
-                one_line(self.project(&group.project))
-            ),
-            format!("        name: {}", one_line(name)),
-        ]
+    fn task(&mut self, title: &str, module: &str, label: &Label, fields: Json) -> Option<Json> {
+        let shown = self.names.group(label);
+        let Some(project) = self.projects.get(&label.project).cloned() else {
+            self.warnings
+                .insert(format!("{shown} is left out: its project no longer exists"));
+            return None;
+        };
+        let name = self.reference(&label.id, &shown);
+        let mut arguments = Object::from(json!({ "project": project, "name": name }));
+        arguments.0.extend(without_nulls(fields).0);
+        Some(json!({ "name": format!("{title} {shown}"), module: arguments }))
     }
 
-    fn settings(&self, group: &Group) -> Vec<String> {
-        let targets = group.shared_with().into_iter().map(|id| self.project(id));
-        entries(&json!({
-            "description": group.description,
-            "stateful": group.can_be_stateless().then_some(group.stateful),
-            "tags": group.tags,
-            "shared_with": group.shares.as_ref().map(|_| BTreeSet::from_iter(targets)),
-        }))
+    fn reference(&mut self, id: &str, shown: &str) -> String {
+        if let Some(label) = self.by_name.get(id) {
+            return label.name.clone();
+        }
+        self.warnings.insert(format!(
+            "{shown} is given by its ID, {id}: no name would find it"
+        ));
+        id.to_owned()
     }
 
-    fn rules(&self, group: &Group) -> Vec<String> {
+    fn settings(&self, group: &Group) -> Json {
+        let name = |id| self.projects.get(id).unwrap_or(id);
+        let targets = self.shares.get(&group.label.id);
+        json!({
+            "description": group.fields.text("description"),
+            "stateful": group.fields.get("stateful"),
+            "tags": group.tags(),
+            "shared_with": targets.map(|ids| BTreeSet::from_iter(ids.iter().map(name))),
+        })
+    }
+
+    /// Older clouds hold rules that a task refuses, such as ports without a protocol. A list
+    /// without such a rule would remove it, so then there is no list.
+    fn rules(&mut self, group: &Group) -> Option<Vec<Object>> {
+        self.projects.get(&group.label.project)?;
         let mut rules = self.names.sorted(group.rules.iter());
         rules.dedup_by(|one, other| one.rule == other.rule);
-        let end = if rules.is_empty() { " []" } else { "" };
-        let line = |stored| format!("          - {{{}}}", self.rule(stored, group).join(", "));
-        let heading = format!("        security_group_rules:{end}");
-        [heading]
-            .into_iter()
-            .chain(rules.into_iter().map(line))
-            .collect()
+        let rules = Vec::from_iter(rules.into_iter().map(|it| self.rule(it, &group.label)));
+        let is_valid = |rule: &Object| {
+            RuleFields::deserialize(json!(rule)).is_ok_and(|fields| fields.check().is_ok())
+        };
+        if rules.iter().all(is_valid) {
+            return Some(rules);
+        }
+        let name = self.names.group(&group.label);
+        let warning = format!("the rules of {name} are left out: no task could make one of them");
+        self.warnings.insert(warning);
+        None
     }
 
-    fn rule(&self, stored: &StoredRule, group: &Group) -> Vec<String> {
+    fn rule(&mut self, stored: &StoredRule, group: &Label) -> Object {
         let (wanted, rule) = (stored.as_wanted(), &stored.rule);
-        let remote = named_remote(stored);
-        let label = remote.and_then(|(_, id)| self.named(id));
-        let reference = |wanted: Kind| {
-            let (_, id) = remote.filter(|(kind, _)| *kind == wanted)?;
-            Some(label.map_or(id, |label| &label.name))
-        };
-        let elsewhere = label.filter(|label| label.project != group.project);
         let is_bare = wanted.protocol.is_none() && rule.remote == Remote::Anywhere;
-        entries(&json!({
+        let mut fields = json!({
             "direction": Some(rule.direction).filter(|way| *way == Direction::Egress || is_bare),
             "ether_type": Some(rule.family).filter(|family| *family == Family::V6),
             "protocol": wanted.protocol,
             "port_range_min": rule.ports.min,
             "port_range_max": rule.ports.max,
             "remote_ip_prefix": wanted.prefix.map(|prefix| prefix.to_string()),
-            "remote_group": reference(Kind::SecurityGroup),
-            "remote_address_group": reference(Kind::AddressGroup),
-            "remote_project": elsewhere.map(|label| self.project(&label.project)),
-            "description": stored.description,
-        }))
-    }
-}
-
-/// Older clouds hold rules that a task refuses, such as ports without a protocol. A list without
-/// such a rule would remove it.
-fn can_state_rules(group: &Group) -> bool {
-    group.rules.iter().all(|stored| {
-        let fields = stored.as_wanted().fields(&group.id, &group.project);
-        let fields = serde_json::from_value(fields).map(|fields| RuleFields {
-            ether_type: stored.rule.family,
-            ..fields
         });
-        fields.is_ok_and(|fields| fields.check().is_ok())
-    })
-}
-
-fn named_remote(stored: &StoredRule) -> Option<(Kind, &str)> {
-    match &stored.rule.remote {
-        Remote::Group(id) => Some((Kind::SecurityGroup, id)),
-        Remote::AddressGroup(id) => Some((Kind::AddressGroup, id)),
-        Remote::Anywhere | Remote::Network(_) => None,
+        if let Some((kind, id)) = rule.named_remote() {
+            let label = self.names.labels.get(id);
+            let shown = label.map_or("a remote".to_owned(), |it| self.names.group(it));
+            fields[kind.parameter()] = self.reference(id, &shown).into();
+            let elsewhere = self
+                .by_name
+                .get(id)
+                .filter(|it| it.project != group.project);
+            fields["remote_project"] =
+                json!(elsewhere.and_then(|it| self.projects.get(&it.project)));
+        }
+        fields["description"] = stored.description.as_str().into();
+        without_nulls(fields)
     }
 }
 
-/// The IDs of those among one project's groups whose name is blank or is another's too.
-fn without_own_name(labels: Vec<Label>) -> impl Iterator<Item = String> {
-    let mut by_name: HashMap<String, Vec<String>> = HashMap::new();
-    for label in labels {
-        by_name.entry(label.name).or_default().push(label.id);
-    }
-    by_name.retain(|name, ids| ids.len() > 1 || name.trim().is_empty());
-    by_name.into_values().flatten()
-}
-
-/// The play's start, with the options that chose the cloud and none that could be a secret.
-fn header(access: &Access) -> Vec<String> {
-    let start = [
-        "- name: Security groups",
-        "  hosts: localhost",
-        "  gather_facts: false",
+/// Those of the exported groups and of their remotes that have a name of their own in their project.
+async fn unique_names(
+    groups: &[Group],
+    address_groups: &[Object],
+    lookup: &Lookup,
+) -> Result<HashMap<String, Label>> {
+    let (known, mut unique) = (lookup.rule_names().labels, HashMap::new());
+    let exported: [(_, Vec<_>); 2] = [
+        (
+            RemoteKind::Group,
+            groups.iter().map(|it| it.label.clone()).collect(),
+        ),
+        (
+            RemoteKind::AddressGroup,
+            address_groups.iter().map(Label::of).collect(),
+        ),
     ];
-    let mut lines = Vec::from(start.map(str::to_owned));
-    let options = entries(&json!({
+    for (kind, mut labels) in exported {
+        let listed: HashSet<_> = labels.iter().map(|label| label.project.clone()).collect();
+        let rules = groups.iter().flat_map(|group| group.rules.iter());
+        let remotes = rules
+            .filter_map(|it| it.rule.named_remote())
+            .filter(|it| it.0 == kind);
+        let remotes = remotes.filter_map(|(_, id)| known.get(id));
+        let outside = Vec::from_iter(remotes.filter(|it| !listed.contains(&it.project)));
+        let namesakes = names_only(kind.stored())
+            .with_any(
+                "project_id",
+                BTreeSet::from_iter(outside.iter().map(|it| &it.project)),
+            )
+            .with_any(
+                "name",
+                BTreeSet::from_iter(outside.iter().map(|it| &it.name)),
+            );
+        let namesakes = lookup.reader.find(kind.stored(), &namesakes).await?;
+        labels.extend(namesakes.iter().map(Label::of));
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for label in &labels {
+            places
+                .entry((&label.project, &label.name))
+                .or_default()
+                .push(label);
+        }
+        for alike in places.into_values() {
+            if let [only] = alike[..]
+                && !only.name.trim().is_empty()
+                && !looks_like_id(&only.name)
+            {
+                unique.insert(only.id.clone(), only.clone());
+            }
+        }
+    }
+    Ok(unique)
+}
+
+/// The play has the options that chose the cloud, and none that could be a secret.
+fn play(access: &Access, tasks: Vec<Json>) -> Json {
+    let options = without_nulls(json!({
         "cloud": access.cloud.as_str(),
         "region_name": access.region_name,
         "interface": access.interface,
@@ -312,25 +314,18 @@ fn header(access: &Access) -> Vec<String> {
         "client_cert": access.client_cert,
         "client_key": access.client_key,
     }));
-    if !options.is_empty() {
-        lines.push("  module_defaults:".to_owned());
-        lines.push("    group/openstack.cloud.openstack:".to_owned());
-        lines.extend(options.iter().map(|option| format!("      {option}")));
-    }
-    lines
+    let defaults = json!({ "group/openstack.cloud.openstack": options });
+    json!([without_nulls(json!({
+        "name": "Security groups",
+        "hosts": "localhost",
+        "gather_facts": false,
+        "module_defaults": Some(defaults).filter(|_| !options.0.is_empty()),
+        "tasks": tasks,
+    }))])
 }
 
-/// `key: value` for each field that is not null.
-fn entries(fields: &Json) -> Vec<String> {
-    let simple = |value: &Json| value.as_str().map_or_else(|| value.to_string(), one_line);
-    let entry = |(key, value): (&String, &Json)| match value {
-        Json::Null => None,
-        Json::Array(items) => {
-            let items = Vec::from_iter(items.iter().map(simple));
-            Some(format!("{key}: [{}]", items.join(", ")))
-        }
-        _ => Some(format!("{key}: {}", simple(value))),
-    };
-    let fields = fields.as_object().into_iter().flatten();
-    fields.filter_map(entry).collect()
+fn without_nulls(fields: Json) -> Object {
+    let mut object = Object::from(fields);
+    object.0.retain(|_, value| !value.is_null());
+    object
 }

@@ -6,7 +6,8 @@ use ipnet::IpNet;
 use super::Auditor;
 use crate::access::groups::Group;
 use crate::access::objects::Port;
-use crate::model::{Share, text};
+use crate::model::text;
+use crate::tenant::rbac_policy::{EVERYONE, share_target};
 
 pub(super) const UNUSED_GROUP: Check = Check {
     name: "unused-group",
@@ -74,7 +75,7 @@ impl Auditor<'_> {
     pub(super) fn shares(&mut self) {
         let cloud = self.cloud;
         for policy in &cloud.objects.rbac_policies {
-            let is_for_all = Share::read(policy).is_some_and(|it| it.target == Share::EVERYONE);
+            let is_for_all = share_target(policy) == Some(EVERYONE);
             let group = text(policy, "object_id").and_then(|id| cloud.groups.get(id));
             if let Some(group) = group.filter(|_| is_for_all) {
                 let message = "every project may join it, and so pass the rules that name it";

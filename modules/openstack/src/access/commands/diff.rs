@@ -10,7 +10,8 @@ use super::{QUESTION, Source};
 use crate::access::cloud::Cloud;
 use crate::access::links;
 use crate::access::read::SYSTEM;
-use crate::model::{Names, Share, StoredRule, owner, text};
+use crate::model::{Names, StoredRule, owner, text};
+use crate::tenant::rbac_policy::share_target;
 
 const RULES: &str = "security_group_rules";
 const POLICIES: &str = "rbac_policies";
@@ -105,12 +106,12 @@ fn describe(kind: &Compared, object: &Json, names: &Names) -> String {
         );
     }
     if kind.collection == POLICIES
-        && let Some(share) = Share::read(object)
+        && let Some(target) = share_target(object)
     {
         return format!(
             "{} with {}",
             named(field("object_id")),
-            names.project(&share.target)
+            names.project(target)
         );
     }
     let name = ["floating_ip_address", "name", "cidr", "id"]

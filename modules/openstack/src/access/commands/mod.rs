@@ -42,7 +42,6 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) async fn read(&self, context: &Context) -> Result<(Snapshot, Cloud)> {
-        self.access.conceal(&context.run.secrets);
         let snapshot = match &self.snapshot {
             Some(path) => Snapshot::load(path, SYSTEM, context)?,
             None => read::snapshot(&self.access, context).await?,

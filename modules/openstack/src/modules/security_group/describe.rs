@@ -1,134 +1,105 @@
-//! What happened to a group, as return values, a diff, warnings and one line.
+//! The changes to a group as a diff, warnings and one line.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use gatewright_api::{Diff, Outcome};
+use gatewright_api::Outcome;
+use gatewright_api::store::{Change, Object, Operation};
 
-use crate::model::{Group, Names, Rules, printable};
+use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
+use crate::model::{Names, Remote, printable};
+use crate::modules::diff::RuleLines;
 use crate::modules::tense;
+use crate::tenant::rbac_policy::RBAC_POLICY;
 
-pub(super) struct Account<'a> {
-    pub(super) names: &'a Names,
-    pub(super) is_check: bool,
-    /// Whether the user can see every project's groups.
-    pub(super) sees_all: bool,
+/// The group called `name` was made or changed.
+pub(super) fn changed(name: &str, made: &[Change], names: &Names, is_check: bool) -> Outcome {
+    let is_creation =
+        |it: &Change| *it.kind == SECURITY_GROUP && it.operation() == Operation::Create;
+    let (mut lines, mut verb) = (Vec::new(), tense(is_check, "updated", "would update"));
+    if made.iter().any(is_creation) {
+        lines.push(format!("+ group {name}"));
+        verb = tense(is_check, "created", "would create");
+    }
+    let (mut old, mut new) = (BTreeSet::new(), BTreeSet::new());
+    for change in made {
+        let lines = |object: &Object| {
+            if *change.kind == RBAC_POLICY {
+                let target = names.project(object.text("target_tenant"));
+                return vec![format!("shared with {target}")];
+            }
+            settings(object)
+        };
+        if *change.kind != SECURITY_GROUP_RULE {
+            old.extend(change.before.iter().flat_map(lines));
+            new.extend(change.after.iter().flat_map(lines));
+        }
+    }
+    lines.extend(old.difference(&new).map(|line| format!("- {line}")));
+    lines.extend(new.difference(&old).map(|line| format!("+ {line}")));
+    let rules = RuleLines::of(made, names);
+    let summary = match (rules.added.len(), rules.removed.len()) {
+        (0, 0) => format!("{verb} {name}"),
+        (added, removed) => format!("{verb} {name} (rules: +{added} -{removed})"),
+    };
+    Outcome::changed()
+        .diff(rules.diff(name, lines))
+        .summary(summary)
 }
 
-impl Account<'_> {
-    pub(super) fn absent(&self, project: &str, name: &str) -> Outcome {
-        let project = self.names.project(project);
-        Outcome::ok().summary(format!("{project}/{} does not exist", printable(name)))
+/// One line for each of a group's own fields that is not the default.
+fn settings(group: &Object) -> Vec<String> {
+    let tags = group.list("tags").iter().filter_map(|tag| tag.as_str());
+    let mut lines = Vec::from_iter(tags.map(|tag| format!("tag {}", printable(tag))));
+    if !group.text("description").is_empty() {
+        lines.push(format!("description {:?}", group.text("description")));
     }
-
-    pub(super) fn unchanged(&self, group: &Group) -> Outcome {
-        let name = self.names.group(&group.label());
-        Outcome::ok()
-            .with("security_group", group.result())
-            .summary(format!("{name} is as asked"))
+    if group.get("stateful") == false {
+        lines.push("stateless".to_owned());
     }
-
-    pub(super) fn changed(&self, before: Option<&Group>, after: &Group) -> Outcome {
-        let name = self.names.group(&after.label());
-        let none = Rules::default();
-        let old_rules = before.map_or(&none, |group| &group.rules);
-        let old = before.map(|group| self.settings(group)).unwrap_or_default();
-        let new = self.settings(after);
-        let added = self.rules_only_in(&after.rules, old_rules);
-        let removed = self.rules_only_in(old_rules, &after.rules);
-        let verb = match before {
-            None => tense(self.is_check, "created", "would create"),
-            Some(_) => tense(self.is_check, "updated", "would update"),
-        };
-        let summary = match (added.len(), removed.len()) {
-            (0, 0) => format!("{verb} {name}"),
-            (added, removed) => format!("{verb} {name} (rules: +{added} -{removed})"),
-        };
-        let mut lines = signed('+', before.is_none().then(|| format!("group {name}")));
-        lines.extend(signed('-', old.difference(&new)));
-        lines.extend(signed('+', new.difference(&old)));
-        lines.extend(signed('+', added));
-        lines.extend(signed('-', removed));
-        Outcome::changed()
-            .with("security_group", after.result())
-            .diff(diff(&name, lines))
-            .summary(summary)
-    }
-
-    pub(super) fn deleted(&self, group: &Group, dependents: &[Group]) -> Outcome {
-        let name = self.names.group(&group.label());
-        let mut lines = signed('-', [format!("group {name}")]);
-        lines.extend(signed(
-            '-',
-            self.rules_only_in(&group.rules, &Rules::default()),
-        ));
-        let verb = tense(self.is_check, "deleted", "would delete");
-        let mut outcome = Outcome::changed()
-            .diff(diff(&name, lines))
-            .summary(format!("{verb} {name}"));
-        let mut dependents = Vec::from_iter(dependents);
-        dependents.sort_by_cached_key(|other| self.names.group(&other.label()));
-        for other in dependents {
-            let other_name = self.names.group(&other.label());
-            let mut lost = other.rules.clone();
-            lost.retain(|rule| rule.remote_group() == Some(&group.id));
-            let lost = self.rules_only_in(&lost, &Rules::default());
-            let warning = format!(
-                "deleting {name} also deletes rules of {other_name}: {}",
-                lost.join("; ")
-            );
-            outcome = outcome
-                .diff(diff(&other_name, signed('-', lost)))
-                .warn(warning);
-        }
-        let targets = group.shared_with();
-        if !self.sees_all && !targets.is_empty() {
-            let projects = Vec::from_iter(targets.iter().map(|id| self.names.project(id)));
-            outcome = outcome.warn(format!(
-                "{name} is shared with {}: rules there that point to it go too, \
-                 and only an admin can list them",
-                projects.join(", ")
-            ));
-        }
-        outcome
-    }
-
-    /// All but the rules, one line for each thing that is not the default.
-    fn settings(&self, group: &Group) -> BTreeSet<String> {
-        let mut lines = BTreeSet::new();
-        if !group.description.is_empty() {
-            lines.insert(format!("description {:?}", group.description));
-        }
-        if !group.stateful {
-            lines.insert("stateless".to_owned());
-        }
-        lines.extend(
-            group
-                .tags
-                .iter()
-                .map(|tag| format!("tag {}", printable(tag))),
-        );
-        let targets = group.shared_with().into_iter();
-        lines.extend(targets.map(|id| format!("shared with {}", self.names.project(id))));
-        lines
-    }
-
-    fn rules_only_in(&self, these: &Rules, others: &Rules) -> Vec<String> {
-        let only = these.iter().filter(|stored| !others.contains(stored));
-        let only = self.names.sorted(only).into_iter();
-        only.map(|stored| self.names.stored(stored)).collect()
-    }
-}
-
-fn signed(sign: char, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
-    let lines = lines.into_iter();
     lines
-        .map(|line| format!("{sign} {}", line.as_ref()))
-        .collect()
 }
 
-fn diff(group: &str, lines: Vec<String>) -> Diff {
-    Diff::Lines {
-        subject: format!("security group {group}"),
-        lines,
+/// The group called `name` was deleted, and with it other groups' rules that pointed to it.
+pub(super) fn deleted(name: &str, deletion: &Change, names: &Names, is_check: bool) -> Outcome {
+    let rules = RuleLines::of(std::slice::from_ref(deletion), names);
+    let verb = tense(is_check, "deleted", "would delete");
+    let mut outcome = Outcome::changed()
+        .diff(rules.diff(name, vec![format!("- group {name}")]))
+        .summary(format!("{verb} {name}"));
+    let mut lost = BTreeMap::<_, Vec<_>>::new();
+    for rule in deletion
+        .get("remote_rules")
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
+        let rule = Change::delete(&SECURITY_GROUP_RULE, rule.clone().into());
+        let holder = Remote::Group(rule.text("security_group_id").to_owned());
+        lost.entry(names.remote(&holder)).or_default().push(rule);
     }
+    for (other, rules) in lost {
+        let rules = RuleLines::of(&rules, names);
+        let listed = rules.removed.join("; ");
+        outcome = outcome.diff(rules.diff(&other, Vec::new())).warn(format!(
+            "deleting {name} also deletes rules of {other}: {listed}"
+        ));
+    }
+    outcome
+}
+
+/// A member cannot see the rules of the projects that its deleted group was shared with.
+pub(super) fn unseen_losses(name: &str, deletion: &Change, names: &Names) -> Option<String> {
+    let policies = deletion
+        .before
+        .iter()
+        .flat_map(|it| it.list("rbac_policies"));
+    let targets = policies.filter_map(|policy| policy["target_tenant"].as_str());
+    let projects = Vec::from_iter(BTreeSet::from_iter(targets.map(|id| names.project(id))));
+    (!projects.is_empty()).then(|| {
+        format!(
+            "{name} is shared with {}: rules there that point to it go too, \
+             and only an admin can list them",
+            projects.join(", ")
+        )
+    })
 }

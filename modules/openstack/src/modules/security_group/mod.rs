@@ -1,18 +1,19 @@
 //! `security_group`: a group, and perhaps all of its rules.
 
 mod describe;
-mod observer;
-mod resource;
-mod rules;
+mod planner;
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, reconcile};
+use gatewright_api::store::Presence;
+use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{OPENSTACK, State, hazards, require_name, with_notices};
+use super::{OPENSTACK, absent_with_project, hazards, with_notices};
 use crate::config::Access;
+use crate::lookup::{Unresolved, require_text};
 use crate::model::{RuleFields, RuleRequest, check_length};
-use resource::GroupTask;
+use crate::store::connect;
+use planner::GroupPlanner;
 
 pub(crate) struct SecurityGroup;
 
@@ -22,12 +23,13 @@ pub(crate) struct SecurityGroup;
 pub(crate) struct Args {
     /// The group's name, or the ID of one that exists.
     name: String,
-    /// The name or ID of the project that the group is in. Left out, it is the token's.
+    /// The name, `DOMAIN/NAME` or ID of the project that the group is in. Left out, it is the
+    /// token's.
     project: Option<String>,
     /// Whether the group should exist. Deleting it also deletes other groups' rules that point
     /// to it.
     #[serde(default)]
-    state: State,
+    state: Presence,
     /// A note on the group.
     description: Option<String>,
     /// Whether replies to allowed traffic pass without a rule of their own.
@@ -73,18 +75,25 @@ gatewright openstack security-group --cloud alpha --name web --state absent --ch
     }
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        args.access.conceal(&context.run.secrets);
-        let requests = args.check()?;
-        let task = GroupTask::new(&args, requests, context).await?;
-        Ok(with_notices(reconcile(&task, context).await?, &args.access))
+        let (reconciler, lookup) = connect(&args.access, context).await?;
+        let outcome = match lookup.given_project(&args.project).await {
+            Err(Unresolved::Missing(why)) if args.state == Presence::Absent => {
+                absent_with_project(&why)
+            }
+            project => {
+                let planner = GroupPlanner::new(&args, project?, &lookup, context)?;
+                reconciler.converge(&planner).await?
+            }
+        };
+        Ok(with_notices(outcome, &args.access))
     }
 }
 
 impl Args {
     /// Finds what is wrong before anything is sent, and gives the rules to look up.
     fn check(&self) -> Result<Option<Vec<RuleRequest>>> {
-        require_name("name", &self.name)?;
-        if self.state == State::Absent {
+        require_text("name", &self.name)?;
+        if self.state == Presence::Absent {
             return Ok(None);
         }
         check_length("name", Some(&self.name))?;

@@ -1,16 +1,17 @@
 //! `security_group_rule`: one rule, or a loop of them with one read and one write for each group.
 
-mod ledger;
-mod resource;
+mod items;
+mod planner;
 
+use gatewright_api::store::Presence;
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Shorthand};
 use gatewright_data::Map;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{OPENSTACK, State, hazards, require_name, with_notices};
+use super::{OPENSTACK, hazards, with_notices};
 use crate::config::Access;
-use crate::model::{RuleFields, RuleRequest};
+use crate::model::{RuleFields, looks_like_id, named};
 
 pub(crate) struct SecurityGroupRule;
 
@@ -19,13 +20,15 @@ pub(crate) struct SecurityGroupRule;
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// The name or ID of the group that holds the rule. Without `project`, a name is sought in the
-    /// token's project, then among all groups that you can see.
-    security_group: String,
-    /// The name or ID of the only project in which to seek `security_group`.
+    /// token's project, then among all groups that you can see. It is required unless `id` is given.
+    security_group: Option<String>,
+    /// The ID of a rule to remove, in place of its fields. It needs `state: absent`.
+    id: Option<String>,
+    /// The name, `DOMAIN/NAME` or ID of the only project in which to seek `security_group`.
     project: Option<String>,
     /// Whether the rule should exist.
     #[serde(default)]
-    state: State,
+    state: Presence,
     #[serde(flatten)]
     rule: RuleFields,
     #[serde(flatten)]
@@ -54,7 +57,8 @@ impl Module for SecurityGroupRule {
 gatewright openstack security-group-rule --cloud alpha --security-group web \
 --protocol tcp --port 443
 gatewright openstack security-group-rule --cloud admin --project alpha --security-group web \
---protocol tcp --port 8300-8302 --remote-group db --remote-project beta --check --diff",
+--protocol tcp --port 8300-8302 --remote-group db --remote-project beta --check --diff
+gatewright openstack security-group-rule --cloud alpha --id $RULE --state absent",
         returns: &[(
             "rule",
             "The rule, unless it is absent. In check mode a new rule's ID is a stand-in.",
@@ -65,9 +69,9 @@ gatewright openstack security-group-rule --cloud admin --project alpha --securit
     };
 
     fn check(args: &Args) -> Result<Vec<Failure>> {
-        require_name("security_group", &args.security_group)?;
+        args.check_target()?;
         let requests = [args.rule.check()?];
-        let hazards = hazards(&requests).filter(|_| args.state == State::Present);
+        let hazards = hazards(&requests).filter(|_| args.state == Presence::Present);
         Ok(hazards.map(|(_, hazard)| hazard).collect())
     }
 
@@ -79,9 +83,12 @@ gatewright openstack security-group-rule --cloud admin --project alpha --securit
     async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
         let mut results = Vec::with_capacity(items.len());
         // Only neighbours are taken together, so the order of the writes is the loop's.
-        let stretches: Vec<_> = items.chunk_by(Args::goes_with).collect();
-        for stretch in stretches {
-            results.extend(run_stretch(stretch, context).await);
+        for alike in Vec::from_iter(items.chunk_by(Args::goes_with)) {
+            let converged = items::converge(alike, context).await;
+            let converged = converged.unwrap_or_else(|failure| vec![Err(failure); alike.len()]);
+            for (item, result) in alike.iter().zip(converged) {
+                results.push(result.map(|outcome| with_notices(outcome, &item.access)));
+            }
         }
         results
     }
@@ -90,51 +97,51 @@ gatewright openstack security-group-rule --cloud admin --project alpha --securit
 impl Args {
     fn goes_with(&self, other: &Self) -> bool {
         self.security_group == other.security_group
+            && (&self.id, &other.id) == (&None, &None)
             && self.project == other.project
             && self.state == other.state
             && self.access == other.access
     }
 
-    fn check(&self, context: &Context) -> Result<RuleRequest> {
-        // The command has no verb, so with only a group it is easily typed to look at the rules.
-        if context.is_command() && self.state == State::Present && self.rule.is_bare() {
+    fn check_target(&self) -> Result<()> {
+        let has_ports = self
+            .rule
+            .port_range_min
+            .or(self.rule.port_range_max)
+            .is_some();
+        let group = named("security_group", &self.security_group)?;
+        let (message, remedy) = match named("id", &self.id)? {
+            None if group.is_none() => (
+                "missing required arguments: security_group".to_owned(),
+                "add `security_group`, or remove a rule by its `id`",
+            ),
+            Some(id) if !looks_like_id(id) => (
+                format!("`{id}` is not a rule's ID"),
+                "`security_group_rule_info` lists the IDs",
+            ),
+            Some(_) if self.state == Presence::Present => (
+                "`id` is only for removing a rule".to_owned(),
+                "add `state: absent`, or give the rule's fields in its place",
+            ),
+            Some(_) if !self.rule.is_bare() || has_ports => (
+                "`id` is given together with the fields of a rule".to_owned(),
+                "give one or the other",
+            ),
+            _ => return Ok(()),
+        };
+        Err(Failure::new(message).remedy(remedy).parameter("id"))
+    }
+
+    /// The command has no verb, so with only a group it is easily typed to look at the rules.
+    fn refuse_bare_command(&self, context: &Context) -> Result<()> {
+        if context.is_command() && self.state == Presence::Present && self.rule.is_bare() {
             let message = "with no protocol and no remote, the rule would allow all traffic";
             return Err(Failure::new(message).remedy(
                 "to list the rules, use `security-group-rule-info`; \
                  to allow everything, give `--protocol any`",
             ));
         }
-        self.rule.check()
-    }
-}
-
-/// Runs items that differ only in their rules.
-async fn run_stretch(items: &[Args], context: &Context) -> Vec<Result<Outcome>> {
-    let Some(shared) = items.first() else {
-        return Vec::new();
-    };
-    shared.access.conceal(&context.run.secrets);
-    let requests: Vec<_> = items.iter().map(|item| item.check(context)).collect();
-    let all_failed = |failure: Failure| {
-        let own = requests.iter().map(|request| request.as_ref().err());
-        own.map(|own| Err(own.unwrap_or(&failure).clone()))
-            .collect()
-    };
-    if let Some(Err(failure)) = requests
-        .first()
-        .filter(|_| requests.iter().all(Result::is_err))
-    {
-        return all_failed(failure.clone());
-    }
-    match ledger::settle(shared, &requests, context).await {
-        Ok(results) => {
-            let noted = |outcome| with_notices(outcome, &shared.access);
-            results
-                .into_iter()
-                .map(|result| result.map(noted))
-                .collect()
-        }
-        Err(failure) => all_failed(failure),
+        Ok(())
     }
 }
 

@@ -1,0 +1,107 @@
+//! Reading security groups, and what belongs to them.
+
+use std::collections::BTreeSet;
+
+use gatewright_api::Result;
+use gatewright_api::store::{Kind, Object, Query};
+
+use super::Lookup;
+use super::remotes::Search;
+use crate::client::is_missing_or_forbidden;
+use crate::config::Service;
+use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
+use crate::model::{Group, Rule, Rules};
+use crate::tenant::address_group::ADDRESS_GROUP;
+use crate::tenant::project::PROJECT;
+use crate::tenant::rbac_policy::{RBAC_POLICY, SHARED};
+
+impl Lookup {
+    pub(crate) async fn groups(&self, query: Query) -> Result<Vec<Group>> {
+        let found = self.reader.find(&SECURITY_GROUP, &query).await?;
+        self.note(&SECURITY_GROUP, &found);
+        found.into_iter().map(Group::read).collect()
+    }
+
+    pub(crate) async fn group_by_id(&self, id: &str) -> Result<Option<Group>> {
+        Ok(self.groups(Query::all().with("id", id)).await?.pop())
+    }
+
+    /// The rules of the group with this ID: none if it is gone.
+    pub(crate) async fn rules_of(&self, id: &str) -> Result<Rules> {
+        let group = self.group_by_id(id).await?;
+        Ok(group.map(|group| group.rules).unwrap_or_default())
+    }
+
+    /// The group with this ID, wherever it is, or else the one of this name in the project with the
+    /// ID `project`. Without one: in the token's, and then among all that the caller sees.
+    pub(crate) async fn group(&self, name: &str, project: Option<&str>) -> Result<Option<Group>> {
+        let mut searches = [Search::new(name, project, self.home()?)];
+        self.search_all(&SECURITY_GROUP, Query::all(), &mut searches)
+            .await?;
+        let [Search { found, .. }] = searches;
+        let found = self.at_most_one(&SECURITY_GROUP, name, found).await?;
+        found.map(Group::read).transpose()
+    }
+
+    pub(crate) async fn group_of_rule(&self, id: &str) -> Result<Option<Group>> {
+        let query = Query::all().with("id", id.to_ascii_lowercase());
+        match self.optional(&SECURITY_GROUP_RULE, &query).await?.pop() {
+            Some(rule) => self.group_by_id(rule.text("security_group_id")).await,
+            None => Ok(None),
+        }
+    }
+
+    /// The rules of the other groups that the caller sees whose remote is the group `id`.
+    pub(crate) async fn rules_pointing_to(&self, id: &str) -> Result<Vec<Object>> {
+        let query = Query::all().with("remote_group_id", id);
+        let mut rules = self.reader.find(&SECURITY_GROUP_RULE, &query).await?;
+        rules.retain(|rule| rule.text("security_group_id") != id);
+        let holders = rules
+            .iter()
+            .map(|it| it.text("security_group_id").to_owned());
+        self.learn(&SECURITY_GROUP, holders.collect()).await?;
+        Ok(rules)
+    }
+
+    /// The policies that let other projects use the groups with these IDs.
+    pub(crate) async fn shares(&self, groups: Vec<&str>) -> Result<Vec<Object>> {
+        let query = Query::all().with("object_type", SECURITY_GROUP.name);
+        let query = query.with("action", SHARED);
+        self.optional(&RBAC_POLICY, &query.with_any("object_id", groups))
+            .await
+    }
+
+    /// None where the cloud lacks the extension, or the caller the right.
+    pub(crate) async fn optional(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>> {
+        match self.reader.find(kind, query).await {
+            Err(fault) if is_missing_or_forbidden(&fault) => Ok(Vec::new()),
+            found => Ok(found?),
+        }
+    }
+
+    /// How many more rules a project may own. `None` if there is no limit, or none is told.
+    pub(crate) async fn room_for_rules(&self, project: &str) -> Result<Option<i64>> {
+        let path = ["quotas", project, "details"];
+        let details = match self.cloud.get(Service::Network, &path, &[]).await {
+            Err(fault) if is_missing_or_forbidden(&fault) => return Ok(None),
+            reply => reply?,
+        };
+        let number = |name: &str| details["quota"]["security_group_rule"][name].as_i64();
+        let [used, reserved] = ["used", "reserved"].map(|name| number(name).unwrap_or(0));
+        let limit = number("limit").filter(|limit| *limit >= 0);
+        Ok(limit.map(|limit| limit.saturating_sub(used.saturating_add(reserved))))
+    }
+
+    /// Learns the names of the remotes of `rules`, and of the projects of all the groups met so far.
+    pub(crate) async fn learn_remotes(&self, rules: Vec<&Rule>) -> Result<()> {
+        let groups = rules.iter().filter_map(|rule| rule.remote_group());
+        self.learn(&SECURITY_GROUP, groups.map(str::to_owned).collect())
+            .await?;
+        let lists = rules.iter().filter_map(|rule| rule.remote_address_group());
+        self.learn(&ADDRESS_GROUP, lists.map(str::to_owned).collect())
+            .await?;
+        let labels = self.rule_names().labels.into_values();
+        let projects = BTreeSet::from_iter(labels.map(|label| label.project));
+        self.learn(&PROJECT, Vec::from_iter(projects)).await
+    }
+}
