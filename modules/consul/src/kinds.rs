@@ -27,19 +27,21 @@ const BASE: Kind = Kind {
     ..Kind::NAMED
 };
 
-const NAME: Field = Field::new("Name").parameter("name").ignoring_case();
-const DESCRIPTION: Field = Field::new("Description").parameter("description");
+const fn field(name: &'static str, parameter: &'static str) -> Field {
+    Field::new(name).parameter(parameter)
+}
+
+const fn entries(name: &'static str, parameter: &'static str) -> Field {
+    field(name, parameter).compared_by(same::entries)
+}
+
+const NAME: Field = field("Name", "name").ignoring_case();
+const DESCRIPTION: Field = field("Description", "description");
 /// Empty for the agent's own.
-const DATACENTER: Field = Field::new("Datacenter").parameter("datacenter").fixed();
-const SERVICE_IDENTITIES: Field = Field::new("ServiceIdentities")
-    .parameter("service_identities")
-    .compared_by(same::entries);
-const NODE_IDENTITIES: Field = Field::new("NodeIdentities")
-    .parameter("node_identities")
-    .compared_by(same::entries);
-const TEMPLATED_POLICIES: Field = Field::new("TemplatedPolicies")
-    .parameter("templated_policies")
-    .compared_by(same::entries);
+const DATACENTER: Field = field("Datacenter", "datacenter").fixed();
+const SERVICE_IDENTITIES: Field = entries("ServiceIdentities", "service_identities");
+const NODE_IDENTITIES: Field = entries("NodeIdentities", "node_identities");
+const TEMPLATED_POLICIES: Field = entries("TemplatedPolicies", "templated_policies");
 
 const fn links(name: &'static str, parameter: &'static str, target: &'static Kind) -> Field {
     Field::new(name)
@@ -54,10 +56,8 @@ pub(crate) static POLICY: Kind = Kind {
     fields: &[
         NAME,
         DESCRIPTION,
-        Field::new("Datacenters")
-            .parameter("valid_datacenters")
-            .compared_by(same::entries),
-        Field::new("Rules").parameter("rules"),
+        entries("Datacenters", "valid_datacenters"),
+        field("Rules", "rules"),
     ],
     ..BASE
 };
@@ -82,27 +82,16 @@ pub(crate) static TOKEN: Kind = Kind {
     id: "AccessorID",
     key: &["Description"],
     fields: &[
-        Field::new("AccessorID")
-            .parameter("accessor_id")
-            .ignoring_case()
-            .fixed(),
-        Field::new("SecretID")
-            .parameter("secret_id")
-            .fixed()
-            .secret(),
+        field("AccessorID", "accessor_id").ignoring_case().fixed(),
+        field("SecretID", "secret_id").fixed().secret(),
         DESCRIPTION,
         links("Policies", "policies", &POLICY),
         links("Roles", "roles", &ROLE),
         SERVICE_IDENTITIES,
         NODE_IDENTITIES,
         TEMPLATED_POLICIES,
-        Field::new("Local")
-            .parameter("local")
-            .fixed()
-            .compared_by(same::switch),
-        Field::new("ExpirationTTL")
-            .parameter("expiration_ttl")
-            .at_creation(),
+        field("Local", "local").fixed().compared_by(same::switch),
+        field("ExpirationTTL", "expiration_ttl").at_creation(),
     ],
     defaults: || json!({ "Local": false }),
     ..BASE
@@ -114,17 +103,12 @@ pub(crate) static AUTH_METHOD: Kind = Kind {
     id: "Name",
     fields: &[
         NAME.fixed(),
-        Field::new("Type").parameter("type").fixed().required(),
-        Field::new("DisplayName").parameter("display_name"),
+        field("Type", "type").fixed().required(),
+        field("DisplayName", "display_name"),
         DESCRIPTION,
-        Field::new("MaxTokenTTL")
-            .parameter("max_token_ttl")
-            .compared_by(same::duration),
-        Field::new("TokenLocality")
-            .parameter("token_locality")
-            .compared_by(same::locality),
-        Field::new("Config")
-            .parameter("config")
+        field("MaxTokenTTL", "max_token_ttl").compared_by(same::duration),
+        field("TokenLocality", "token_locality").compared_by(same::locality),
+        field("Config", "config")
             .required()
             .secret()
             .compared_by(same::mapping),
@@ -137,17 +121,14 @@ pub(crate) static BINDING_RULE: Kind = Kind {
     path: "acl/binding-rule",
     key: &["AuthMethod", "Description"],
     fields: &[
-        Field::new("AuthMethod")
-            .parameter("auth_method")
+        field("AuthMethod", "auth_method")
             .ignoring_case()
             .belongs_to(&AUTH_METHOD),
         DESCRIPTION,
-        Field::new("Selector").parameter("selector"),
-        Field::new("BindType").parameter("bind_type").required(),
-        Field::new("BindName").parameter("bind_name").required(),
-        Field::new("BindVars")
-            .parameter("bind_vars")
-            .compared_by(same::mapping),
+        field("Selector", "selector"),
+        field("BindType", "bind_type").required(),
+        field("BindName", "bind_name").required(),
+        field("BindVars", "bind_vars").compared_by(same::mapping),
     ],
     ..BASE
 };

@@ -18,6 +18,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use gatewright_api::{Entry, Suite};
 
 pub use kinds::ALL as KINDS;
+use objects::Manage;
 use store::client;
 
 pub fn suite() -> Suite {
@@ -28,13 +29,13 @@ pub fn suite() -> Suite {
             Entry::of::<modules::acl_bootstrap::AclBootstrap>(),
             Entry::of::<modules::agent_token::AgentToken>(),
             Entry::of::<access::Audit>(),
-            Entry::of::<modules::auth_method::AuthMethod>(),
-            Entry::of::<modules::binding_rule::BindingRule>(),
+            Entry::of::<Manage<modules::auth_method::AuthMethod>>(),
+            Entry::of::<Manage<modules::binding_rule::BindingRule>>(),
             Entry::of::<modules::kv::Kv>(),
-            Entry::of::<modules::policy::Policy>(),
-            Entry::of::<modules::role::Role>(),
+            Entry::of::<Manage<modules::policy::Policy>>(),
+            Entry::of::<Manage<modules::role::Role>>(),
             Entry::of::<modules::session::Session>(),
-            Entry::of::<modules::token::Token>(),
+            Entry::of::<Manage<modules::token::Token>>(),
             Entry::of::<access::WhoCan>(),
         ],
         tools: vec![

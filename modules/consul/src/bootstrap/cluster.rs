@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use gatewright_api::http::{Backoff, FaultKind};
-use gatewright_api::store::{Change, Object};
+use gatewright_api::store::{Change, Object, Written};
 use gatewright_api::{Context, Failure, Result, Secret};
 
 use crate::acl::HIDDEN;
@@ -28,17 +28,6 @@ pub(super) enum Rights {
     /// A token without `acl:write`.
     Limited,
     Management(Object),
-}
-
-/// What came of the one-time call.
-pub(super) enum Answer {
-    Granted(Object),
-    /// With the reset index, which a lost race may leave out.
-    Refused(Option<u64>),
-    /// The cluster did not take the call.
-    NotYet(Failure),
-    /// It may have been granted.
-    Lost(Failure),
 }
 
 impl<'a> Cluster<'a> {
@@ -97,23 +86,13 @@ impl<'a> Cluster<'a> {
         })
     }
 
-    pub(super) async fn call(&self, candidate: Option<&Secret>) -> Result<Answer> {
+    /// The one-time call.
+    pub(super) async fn call(&self, candidate: Option<&Secret>) -> Written {
         let patient = Client::patient(self.agent, CALL_PATIENCE, self.context).await?;
         let wanted = Object::default().with("SecretID", candidate.map(Secret::expose));
         let reconciler = Connection::through(patient).await?.reconciler;
-        let fault = match reconciler
-            .write_one(Change::create(&BOOTSTRAP, wanted))
-            .await
-        {
-            Ok(made) => return Ok(Answer::Granted(made.after.unwrap_or_default())),
-            Err(fault) => fault,
-        };
-        match fault.kind {
-            FaultKind::Conflict => Ok(Answer::Refused(reset_index(&fault.failure))),
-            FaultKind::NotSent | FaultKind::Busy => Ok(Answer::NotYet(fault.failure)),
-            _ if fault.may_have_acted() => Ok(Answer::Lost(fault.failure)),
-            _ => Err(fault.failure),
-        }
+        let change = Change::create(&BOOTSTRAP, wanted);
+        Ok(reconciler.write_one(change).await?.after)
     }
 
     /// A secondary datacenter would answer the call with "ACL support disabled".
@@ -141,7 +120,8 @@ impl<'a> Cluster<'a> {
     }
 }
 
-fn reset_index(refusal: &Failure) -> Option<u64> {
+/// The refusal of a run that lost a race may leave it out.
+pub(super) fn reset_index(refusal: &Failure) -> Option<u64> {
     let words = refusal.to_string();
     let (_, rest) = words.rsplit_once("reset index: ")?;
     let digits = rest.split(|next: char| !next.is_ascii_digit()).next()?;

@@ -4,7 +4,6 @@ use gatewright_api::store::Object;
 use gatewright_api::{Failure, Outcome, Result, Secret, Status};
 use uuid::Uuid;
 
-use super::cluster::Answer;
 use super::token_file::{SideFiles, TokenFile};
 use super::{Machine, Step, reset};
 use crate::kinds::BOOTSTRAP;
@@ -58,7 +57,7 @@ impl Machine<'_> {
         let (secret, is_first) = plan_bootstrap(self.candidate.clone(), file, self.context);
         let mut token =
             Object::from((BOOTSTRAP.defaults)()).with("SecretID", Some(secret.expose()));
-        if is_first && let Answer::Granted(planned) = self.cluster.call(Some(&secret)).await? {
+        if is_first && let Some(planned) = self.cluster.call(Some(&secret)).await? {
             token = planned;
             self.outcome.status = Status::Changed;
             self.outcome.warnings.push(

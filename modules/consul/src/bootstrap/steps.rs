@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use gatewright_api::http::Backoff;
+use gatewright_api::http::{Backoff, Fault, FaultKind};
 use gatewright_api::store::Object;
 use gatewright_api::{Context, Failure, Outcome, Result, Secret, Status};
 use uuid::Uuid;
 
-use super::cluster::{Answer, Cluster, Rights};
+use super::cluster::{Cluster, Rights, reset_index};
 use super::token_file::{SideFiles, TokenFile};
 use super::{Goal, Machine, Step, reset};
 use crate::acl::require_new_id;
@@ -15,7 +15,6 @@ use crate::client::RIVAL_PATIENCE;
 
 /// How often the one-time call is made when its answer is lost or is of no use.
 const ATTEMPTS: usize = 3;
-const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// The least time for which an exchange is tried, however short `wait_timeout` is.
 const EXCHANGE_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -134,19 +133,24 @@ impl<'a> Machine<'a> {
 
     pub(super) async fn call(&mut self) -> Result<Step> {
         let signals = self.context.run.hold_signals().await;
-        let answer = self.cluster.call(self.candidate.as_ref()).await?;
-        self.signals = Some(signals).filter(|_| matches!(answer, Answer::Granted(_)));
-        match answer {
-            Answer::Granted(token) => Ok(self.granted(token)),
-            Answer::Refused(index) => Ok(Step::AwaitRival(index)),
-            Answer::NotYet(failure) if self.started.elapsed() > self.goal.patience => {
+        let Fault { kind, failure, .. } = match self.cluster.call(self.candidate.as_ref()).await {
+            Ok(token) => {
+                self.signals = Some(signals);
+                return Ok(self.granted(token.unwrap_or_default()));
+            }
+            Err(fault) => fault,
+        };
+        match kind {
+            FaultKind::Conflict => Ok(Step::AwaitRival(reset_index(&failure))),
+            FaultKind::Refused(_) | FaultKind::Final => Err(failure),
+            FaultKind::NotSent | FaultKind::Busy if self.started.elapsed() > self.goal.patience => {
                 Err(failure.during("found no leader to take the bootstrap"))
             }
-            Answer::NotYet(_) => {
-                tokio::time::sleep(RETRY_PAUSE).await;
+            FaultKind::NotSent | FaultKind::Busy => {
+                Backoff::default().pause().await;
                 Ok(Step::AwaitLeader)
             }
-            Answer::Lost(failure) => {
+            FaultKind::Unconfirmed | FaultKind::InFlight | FaultKind::TimedOut => {
                 self.lost_answers += 1;
                 match self.lost_answers {
                     ..ATTEMPTS => Ok(Step::AwaitLeader),

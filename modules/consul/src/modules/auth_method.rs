@@ -1,22 +1,19 @@
-use gatewright_api::store::{Object, Presence, Wanted};
-use gatewright_api::{About, Context, Failure, Fields, Module, Outcome, Result};
+use gatewright_api::store::{Object, Presence};
+use gatewright_api::{About, Fields, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::acl::secrets_of;
 use crate::client::Access;
 use crate::kinds::AUTH_METHOD;
-use crate::objects::{Declared, Task, check, manage};
+use crate::objects::{Declared, Task};
 
 const ACRONYMS: [&str; 7] = ["id", "ttl", "jwks", "jwt", "oidc", "iam", "sts"];
-
-pub(crate) struct AuthMethod;
 
 /// Creates, updates or removes an auth method, through which workloads log in for a token.
 /// A parameter that is left out keeps its value. Removing a method removes its binding rules.
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Args {
+pub(crate) struct AuthMethod {
     /// The method's name.
     name: String,
     /// Whether the method is to exist.
@@ -54,9 +51,7 @@ enum Locality {
     Global,
 }
 
-impl Module for AuthMethod {
-    type Args = Args;
-
+impl Declared for AuthMethod {
     const ABOUT: About = About {
         name: "consul_auth_method",
         summary: "Manage a Consul ACL auth method",
@@ -80,50 +75,23 @@ impl Module for AuthMethod {
         ..super::GROUPED
     };
 
-    fn check(args: &Args) -> Result<Vec<Failure>> {
-        check(args)
-    }
-
-    async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        for secret in secrets_of(&args.task()?.wanted.fields) {
-            context.run.secrets.conceal(secret);
-        }
-        manage(args, context).await
-    }
-}
-
-impl Declared for Args {
     fn access(&self) -> &Access {
         &self.access
     }
 
     fn task(&self) -> Result<Task> {
-        let config = self.config.as_ref().map(|config| {
-            Fields::from_iter(
-                config
-                    .iter()
-                    .map(|(key, value)| (camel_case(key), value.clone())),
-            )
-        });
+        let renamed = |(key, value): (String, _)| (camel_case(&key), value);
+        let entries = self.config.clone().map(|it| it.into_iter().map(renamed));
+        let lifetime = super::duration("max_token_ttl", self.max_token_ttl.clone())?;
+        let locality = self.token_locality.as_ref().map(|it| json!(it));
         let fields = Object::default()
-            .with("Config", config)
+            .with("Config", entries.map(Fields::from_iter))
             .with("Type", self.r#type.as_ref().map(|it| json!(it)))
             .with("Description", self.description.clone())
             .with("DisplayName", self.display_name.clone())
-            .with(
-                "MaxTokenTTL",
-                super::duration("max_token_ttl", self.max_token_ttl.clone())?,
-            )
-            .with(
-                "TokenLocality",
-                self.token_locality.as_ref().map(|it| json!(it)),
-            );
-        let wanted = Wanted {
-            kind: &AUTH_METHOD,
-            presence: self.state,
-            fields,
-        };
-        Task::named(&self.name, wanted)
+            .with("MaxTokenTTL", lifetime)
+            .with("TokenLocality", locality);
+        Task::named(&AUTH_METHOD, &self.name, self.state, fields)
     }
 }
 

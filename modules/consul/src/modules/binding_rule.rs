@@ -1,19 +1,17 @@
-use gatewright_api::store::{Object, Presence, Wanted};
-use gatewright_api::{About, Context, Failure, Fields, Module, Outcome, Result};
+use gatewright_api::store::{Object, Presence};
+use gatewright_api::{About, Failure, Fields, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::client::Access;
 use crate::kinds::BINDING_RULE;
-use crate::objects::{Declared, Locator, Task, check, manage, require_text};
-
-pub(crate) struct BindingRule;
+use crate::objects::{Declared, Locator, Task, require_text};
 
 /// Creates, updates or removes a binding rule, which says what a login through an auth method is
 /// given. A parameter that is left out keeps its value.
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Args {
+pub(crate) struct BindingRule {
     /// The rule's name, required unless `id` is given. Consul has no such field, so it is kept in
     /// front of the description, as `NAME: description`.
     name: Option<String>,
@@ -49,9 +47,7 @@ enum BindType {
     TemplatedPolicy,
 }
 
-impl Module for BindingRule {
-    type Args = Args;
-
+impl Declared for BindingRule {
     const ABOUT: About = About {
         name: "consul_binding_rule",
         summary: "Manage a Consul ACL binding rule",
@@ -75,16 +71,6 @@ impl Module for BindingRule {
         ..super::GROUPED
     };
 
-    fn check(args: &Args) -> Result<Vec<Failure>> {
-        check(args)
-    }
-
-    async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        manage(args, context).await
-    }
-}
-
-impl Declared for Args {
     fn access(&self) -> &Access {
         &self.access
     }
@@ -111,15 +97,6 @@ impl Declared for Args {
             .with("BindType", self.bind_type.as_ref().map(|it| json!(it)))
             .with("BindName", self.bind_name.clone())
             .with("BindVars", self.bind_vars.clone());
-        let wanted = Wanted {
-            kind: &BINDING_RULE,
-            presence: self.state,
-            fields,
-        };
-        Ok(Task {
-            wanted,
-            locator,
-            creates: true,
-        })
+        Ok(Task::new(&BINDING_RULE, locator, self.state, fields))
     }
 }

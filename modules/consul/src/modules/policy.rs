@@ -1,17 +1,15 @@
-use gatewright_api::store::{Object, Presence, Wanted};
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
+use gatewright_api::store::{Object, Presence};
+use gatewright_api::{About, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::client::Access;
 use crate::kinds::POLICY;
-use crate::objects::{Declared, Task, check, manage, manage_all};
-
-pub(crate) struct Policy;
+use crate::objects::{Declared, Task};
 
 /// Creates, updates or removes an ACL policy. A parameter that is left out keeps its value.
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Args {
+pub(crate) struct Policy {
     /// The policy's name. Case does not count.
     name: String,
     /// Whether the policy is to exist.
@@ -28,9 +26,7 @@ pub(crate) struct Args {
     access: Access,
 }
 
-impl Module for Policy {
-    type Args = Args;
-
+impl Declared for Policy {
     const ABOUT: About = About {
         name: "consul_policy",
         summary: "Manage a Consul ACL policy",
@@ -50,33 +46,15 @@ gatewright consul policy --name ops --state absent --check --diff"#,
         ..super::GROUPED
     };
 
-    fn check(args: &Args) -> Result<Vec<Failure>> {
-        check(args)
-    }
-
-    async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        manage(args, context).await
-    }
-
-    async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
-        manage_all(items, context).await
-    }
-}
-
-impl Declared for Args {
     fn access(&self) -> &Access {
         &self.access
     }
 
     fn task(&self) -> Result<Task> {
-        let wanted = Wanted {
-            kind: &POLICY,
-            presence: self.state,
-            fields: Object::default()
-                .with("Description", self.description.clone())
-                .with("Rules", self.rules.clone())
-                .with("Datacenters", self.valid_datacenters.clone()),
-        };
-        Task::named(&self.name, wanted)
+        let fields = Object::default()
+            .with("Description", self.description.clone())
+            .with("Rules", self.rules.clone())
+            .with("Datacenters", self.valid_datacenters.clone());
+        Task::named(&POLICY, &self.name, self.state, fields)
     }
 }

@@ -1,19 +1,17 @@
-use gatewright_api::store::{Object, Presence, Wanted};
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
+use gatewright_api::store::{Object, Presence};
+use gatewright_api::{About, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::acl::grants::Grants;
 use crate::client::Access;
 use crate::kinds::ROLE;
-use crate::objects::{Declared, Task, check, manage, manage_all};
-
-pub(crate) struct Role;
+use crate::objects::{Declared, Task};
 
 /// Creates, updates or removes an ACL role. A parameter that is left out keeps its value, and
 /// lists are compared as sets.
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Args {
+pub(crate) struct Role {
     /// The role's name. Case does not count.
     name: String,
     /// Whether the role is to exist.
@@ -27,9 +25,7 @@ pub(crate) struct Args {
     access: Access,
 }
 
-impl Module for Role {
-    type Args = Args;
-
+impl Declared for Role {
     const ABOUT: About = About {
         name: "consul_role",
         summary: "Manage a Consul ACL role",
@@ -50,32 +46,12 @@ impl Module for Role {
         ..super::GROUPED
     };
 
-    fn check(args: &Args) -> Result<Vec<Failure>> {
-        check(args)
-    }
-
-    async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        manage(args, context).await
-    }
-
-    async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
-        manage_all(items, context).await
-    }
-}
-
-impl Declared for Args {
     fn access(&self) -> &Access {
         &self.access
     }
 
     fn task(&self) -> Result<Task> {
-        let wanted = Wanted {
-            kind: &ROLE,
-            presence: self.state,
-            fields: self
-                .grants
-                .add_to(Object::default().with("Description", self.description.clone()))?,
-        };
-        Task::named(&self.name, wanted)
+        let fields = Object::default().with("Description", self.description.clone());
+        Task::named(&ROLE, &self.name, self.state, self.grants.add_to(fields)?)
     }
 }

@@ -1,4 +1,4 @@
-use gatewright_api::store::{Change, Object, Query};
+use gatewright_api::store::{Change, Object, Query, Reconciler};
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -117,17 +117,16 @@ gatewright consul session --state list",
             );
         }
         let connection = Connection::open(&args.access, context).await?;
-        let all = Query::all().with("Datacenter", args.datacenter.clone().unwrap_or_default());
+        let datacenter = args.datacenter.as_deref().unwrap_or_default();
+        let all = Query::all().with("Datacenter", datacenter);
+        let (id, node) = (args.id.as_deref(), args.node.as_deref());
+        let list = |query| list(query, &connection);
         let outcome = match args.state {
-            State::Present => create(&args, &connection).await?,
-            State::Absent => destroy(&args, &connection).await?,
-            State::List => list(all, &connection).await?,
-            State::Info => list(all.with_some("ID", args.id.clone()), &connection)
-                .await?
-                .with("session_id", args.id),
-            State::Node => list(all.with_some("Node", args.node.clone()), &connection)
-                .await?
-                .with("node", args.node),
+            State::Present => create(&args, &connection.reconciler).await?,
+            State::Absent => destroy(&args, &connection.reconciler).await?,
+            State::List => list(all).await?,
+            State::Info => list(all.with_some("ID", id)).await?.with("session_id", id),
+            State::Node => list(all.with_some("Node", node)).await?.with("node", node),
         };
         Ok(connection.reading.qualify(outcome))
     }
@@ -150,7 +149,7 @@ async fn list(query: Query, connection: &Connection) -> Result<Outcome> {
         .summary(summary))
 }
 
-async fn create(args: &Args, connection: &Connection) -> Result<Outcome> {
+async fn create(args: &Args, reconciler: &Reconciler) -> Result<Outcome> {
     let session = Object::default()
         .with("Datacenter", args.datacenter.clone())
         .with("Name", args.name.clone())
@@ -159,10 +158,8 @@ async fn create(args: &Args, connection: &Connection) -> Result<Outcome> {
         .with("LockDelay", Some(u64::from(args.delay) * NANOSECONDS))
         .with("Behavior", Some(json!(args.behavior)))
         .with("TTL", args.ttl.map(|seconds| format!("{seconds}s")));
-    let made = connection
-        .reconciler
-        .write_one(Change::create(&SESSION, session))
-        .await?;
+    let change = Change::create(&SESSION, session);
+    let made = reconciler.write_one(change).await?;
     let outcome = Outcome::changed().summary(format!("session {}: create", made.id()));
     Ok(outcome.with_all(json!({
         "session_id": made.id(),
@@ -176,13 +173,11 @@ async fn create(args: &Args, connection: &Connection) -> Result<Outcome> {
 }
 
 /// Sent without a look first, as a session that the caller may not read is listed as missing.
-async fn destroy(args: &Args, connection: &Connection) -> Result<Outcome> {
+async fn destroy(args: &Args, reconciler: &Reconciler) -> Result<Outcome> {
     let session =
         Object::from(json!({ "ID": args.id })).with("Datacenter", args.datacenter.clone());
-    let made = connection
-        .reconciler
-        .write_one(Change::delete(&SESSION, session))
-        .await?;
+    let change = Change::delete(&SESSION, session);
+    let made = reconciler.write_one(change).await?;
     let outcome = Outcome::changed().with("session_id", made.id());
     Ok(outcome.summary(format!("session {}: remove", made.id())))
 }

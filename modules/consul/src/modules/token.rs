@@ -1,5 +1,5 @@
-use gatewright_api::store::{Object, Presence, Wanted};
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Secret};
+use gatewright_api::store::{Object, Presence};
+use gatewright_api::{About, Failure, Result, Secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -7,15 +7,13 @@ use crate::acl::grants::{Grants, Link, links};
 use crate::acl::{is_uuid, require_new_id};
 use crate::client::{Access, tidy_secret};
 use crate::kinds::TOKEN;
-use crate::objects::{Declared, Locator, Task, check, manage, manage_all};
-
-pub(crate) struct Token;
+use crate::objects::{Declared, Locator, Task};
 
 /// Creates, updates or removes an ACL token. It is found by `accessor_id`, else by `secret_id`,
 /// else by its exact `description`. A parameter that is left out keeps its value, and lists are
 /// compared as sets.
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Args {
+pub(crate) struct Token {
     /// The token's public ID, a UUID.
     accessor_id: Option<String>,
     /// The token's secret, a UUID. It cannot change. Default: a random one.
@@ -40,9 +38,7 @@ pub(crate) struct Args {
     access: Access,
 }
 
-impl Module for Token {
-    type Args = Args;
-
+impl Declared for Token {
     const ABOUT: About = About {
         name: "consul_token",
         summary: "Manage a Consul ACL token",
@@ -65,30 +61,13 @@ impl Module for Token {
         ..super::GROUPED
     };
 
-    fn check(args: &Args) -> Result<Vec<Failure>> {
-        check(args)
-    }
-
-    async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        manage(args, context).await
-    }
-
-    async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
-        manage_all(items, context).await
-    }
-}
-
-impl Declared for Args {
     fn access(&self) -> &Access {
         &self.access
     }
 
     fn task(&self) -> Result<Task> {
-        let accessor = self
-            .accessor_id
-            .as_deref()
-            .map(str::trim)
-            .filter(|id| !id.is_empty());
+        let accessor = self.accessor_id.as_deref().map(str::trim);
+        let accessor = accessor.filter(|id| !id.is_empty());
         if let Some(accessor) = accessor.filter(|id| !is_uuid(id)) {
             require_new_id("accessor_id", accessor)?;
         }
@@ -112,15 +91,8 @@ impl Declared for Args {
             }
             (None, None, None) => Locator::Nameless,
         };
-        let wanted = Wanted {
-            kind: &TOKEN,
-            presence: self.state,
-            fields: self.grants.add_to(fields)?,
-        };
-        Ok(Task {
-            wanted,
-            locator,
-            creates: self.create,
-        })
+        let mut task = Task::new(&TOKEN, locator, self.state, self.grants.add_to(fields)?);
+        task.creates = self.create;
+        Ok(task)
     }
 }

@@ -3,10 +3,14 @@
 mod claims;
 mod locator;
 
+use std::marker::PhantomData;
+
 use gatewright_api::store::{
-    Change, Exclusion, Object, Operation, Plan, Planner, Presence, Wanted,
+    Change, Exclusion, Kind, Object, Operation, Plan, Planner, Presence, Wanted,
 };
-use gatewright_api::{Context, Diff, Failure, Outcome, Result, Status};
+use gatewright_api::{About, Context, Diff, Failure, Module, Outcome, Result, Status};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 
 use claims::Claims;
 use locator::Found;
@@ -22,13 +26,17 @@ const WINDOW: usize = 32;
 const NAMELESS: &str = "a token with no `accessor_id`, `secret_id` or `description` cannot be \
                         found again, so every run makes a new one";
 
-/// The arguments of a module that manages one ACL object.
-pub(crate) trait Declared: Send + Sync {
+/// The arguments of a module that manages one object. [`Manage`] is that module.
+pub(crate) trait Declared: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    const ABOUT: About;
+
     fn access(&self) -> &Access;
 
     /// Checks the arguments, with no I/O.
     fn task(&self) -> Result<Task>;
 }
+
+pub(crate) struct Manage<Args>(PhantomData<Args>);
 
 pub(crate) struct Task {
     pub(crate) wanted: Wanted,
@@ -44,15 +52,39 @@ struct Managed<'a> {
 }
 
 impl Task {
-    /// For an object that has a name of its own.
-    pub(crate) fn named(name: &str, mut wanted: Wanted) -> Result<Self> {
-        require_text("name", name)?;
-        wanted.fields.0.shift_insert(0, "Name".into(), name.into());
-        Ok(Self {
+    pub(crate) fn new(
+        kind: &'static Kind,
+        locator: Locator,
+        presence: Presence,
+        fields: Object,
+    ) -> Self {
+        let wanted = Wanted {
+            kind,
+            presence,
+            fields,
+        };
+        Self {
             wanted,
-            locator: Locator::Name(name.to_owned()),
+            locator,
             creates: true,
-        })
+        }
+    }
+
+    /// For an object that has a name of its own.
+    pub(crate) fn named(
+        kind: &'static Kind,
+        name: &str,
+        presence: Presence,
+        mut fields: Object,
+    ) -> Result<Self> {
+        require_text("name", name)?;
+        fields.0.shift_insert(0, "Name".into(), name.into());
+        Ok(Self::new(
+            kind,
+            Locator::Name(name.into()),
+            presence,
+            fields,
+        ))
     }
 
     fn label(&self) -> String {
@@ -67,52 +99,43 @@ pub(crate) fn require_text(parameter: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn check(args: &impl Declared) -> Result<Vec<Failure>> {
-    args.task().map(|_| Vec::new())
-}
+impl<Args: Declared> Module for Manage<Args> {
+    type Args = Args;
 
-pub(crate) async fn manage(args: impl Declared, context: &Context) -> Result<Outcome> {
-    let connection = Connection::open(args.access(), context).await?;
-    let managed = Managed {
-        task: args.task()?,
-        reading: &connection.reading,
-        context,
-    };
-    let _turns = Claims::take_turns([&managed.task], context).await;
-    let result = connection.reconciler.converge(&managed).await;
-    result.map_err(|failure| failure.during(managed.task.label()))
-}
+    const ABOUT: About = Args::ABOUT;
 
-/// The items of a loop. Those in a row that have one caller go together.
-pub(crate) async fn manage_all<Args: Declared>(
-    items: Vec<Args>,
-    context: &Context,
-) -> Vec<Result<Outcome>> {
-    let groups = Vec::from_iter(items.chunk_by(|a, b| a.access() == b.access()));
-    let mut results = Vec::new();
-    for group in groups {
-        let Some(first) = group.first() else { continue };
-        match Connection::open_for_loop(first.access(), context).await {
-            Ok(connection) => results.extend(manage_group(group, &connection, context).await),
-            Err(failure) => results.extend(vec![Err(failure); group.len()]),
-        }
+    fn check(args: &Args) -> Result<Vec<Failure>> {
+        args.task().map(|_| Vec::new())
     }
-    results
+
+    async fn run(args: Args, context: &Context) -> Result<Outcome> {
+        let connection = Connection::open(args.access(), context).await?;
+        let managed = Managed::new(&args, &connection, context)?;
+        let _turns = Claims::take_turns([&managed.task], context).await;
+        let result = connection.reconciler.converge(&managed).await;
+        result.map_err(|failure| failure.during(managed.task.label()))
+    }
+
+    /// The items in a row that have one caller go together.
+    async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
+        let mut results = Vec::new();
+        for group in Vec::from_iter(items.chunk_by(|a, b| a.access() == b.access())) {
+            let Some(first) = group.first() else { continue };
+            match Connection::open_for_loop(first.access(), context).await {
+                Ok(connection) => results.extend(run_group(group, &connection, context).await),
+                Err(failure) => results.extend(vec![Err(failure); group.len()]),
+            }
+        }
+        results
+    }
 }
 
-async fn manage_group<Args: Declared>(
-    items: &[Args],
+async fn run_group(
+    items: &[impl Declared],
     connection: &Connection,
     context: &Context,
 ) -> Vec<Result<Outcome>> {
-    let reading = &connection.reading;
-    let planners = Vec::from_iter(items.iter().map(|item| {
-        item.task().map(|task| Managed {
-            task,
-            reading,
-            context,
-        })
-    }));
+    let planners = Vec::from_iter(items.iter().map(|it| Managed::new(it, connection, context)));
     let tasks = Vec::from_iter(planners.iter().flatten().map(|managed| &managed.task));
     let _turns = Claims::take_turns(tasks, context).await;
     let results = connection.reconciler.converge_all(&planners, WINDOW).await;
@@ -123,7 +146,19 @@ async fn manage_group<Args: Declared>(
     labelled.collect()
 }
 
-impl Managed<'_> {
+impl<'a> Managed<'a> {
+    fn new(args: &impl Declared, connection: &'a Connection, context: &'a Context) -> Result<Self> {
+        let (task, reading) = (args.task()?, &connection.reading);
+        for secret in acl::secrets_of(&task.wanted.fields) {
+            context.run.secrets.conceal(secret);
+        }
+        Ok(Self {
+            task,
+            reading,
+            context,
+        })
+    }
+
     /// Typed with nothing for a token to be or do, a command was meant to look.
     fn only_looks(&self) -> bool {
         let Wanted { kind, fields, .. } = &self.task.wanted;

@@ -99,15 +99,11 @@ impl Search<'_> {
             return Ok(Vec::from_iter(found));
         }
         // A rival may have made it just now.
-        let found = self
-            .client
-            .read(self.kind, field, value)
-            .await?
-            .ok_or_else(|| {
-                Failure::new("it is listed, but the answer to reading it is 404")
-                    .remedy("check any gateway before Consul")
-            })?;
-        Ok(vec![found])
+        if let Some(found) = self.client.read(self.kind, field, value).await? {
+            return Ok(vec![found]);
+        }
+        let failure = Failure::new("it is listed, but the answer to reading it is 404");
+        Err(failure.remedy("check any gateway before Consul").into())
     }
 
     async fn token_with(&self, secret: &str) -> Result<Option<Object>, Fault> {
@@ -115,10 +111,8 @@ impl Search<'_> {
             return Ok(None);
         };
         // Read again as the task's caller, whose own token must be good too.
-        let token = self
-            .client
-            .read(&TOKEN, TOKEN.id, TOKEN.id_of(&own))
-            .await?;
+        let accessor = TOKEN.id_of(&own);
+        let token = self.client.read(&TOKEN, TOKEN.id, accessor).await?;
         Ok(token.map(|token| token.with("SecretID", Some(secret))))
     }
 
@@ -180,13 +174,8 @@ impl Client {
     pub(super) async fn require_known_caller(&self, kind: &Kind) -> Result<(), Fault> {
         let homes = self.homes(kind).await?;
         let methods = Request::to(&list_path(&AUTH_METHOD));
-        homes
-            .first()
-            .unwrap_or(self)
-            .get(&methods)
-            .await?
-            .success()
-            .map(drop)
+        let reply = homes.first().unwrap_or(self).get(&methods).await?;
+        reply.success().map(drop)
     }
 }
 
@@ -199,8 +188,7 @@ async fn require_revocable(description: &str, home: &Client) -> Result<(), Fault
     });
     for token in listed.iter().filter(|token| grants::has_rights(token)) {
         let accessor = TOKEN.id_of(token);
-        let reply = home.get(&Request::below(TOKEN.path, accessor)?).await?;
-        if home.found_of(&TOKEN, &reply)?.is_none() {
+        if home.token_here(accessor).await?.is_none() {
             let message = format!(
                 "Consul lists token {accessor} and cannot remove it, as two were made under that accessor"
             );

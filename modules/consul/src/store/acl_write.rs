@@ -28,10 +28,8 @@ struct Put<'a> {
 impl Cluster {
     pub(super) async fn write_acl(&self, change: &Change) -> Written {
         lockout::refuse(change, &self.client, &Reader::new(Arc::new(self.clone()))).await?;
-        let home = self
-            .client
-            .home_of(change.kind, change.get("Local") == true)
-            .await?;
+        let is_local = change.get("Local") == true;
+        let home = self.client.home_of(change.kind, is_local).await?;
         let Some(after) = &change.after else {
             return home.delete(change.kind, change.id()).await.map(|()| None);
         };
@@ -70,9 +68,8 @@ impl Put<'_> {
     async fn create_token(mut self) -> Result<Object, Fault> {
         let (has_accessor, has_secret) = (self.body.has("AccessorID"), self.body.has("SecretID"));
         if !has_accessor {
-            let accessor = self
-                .description()
-                .map_or_else(|| Uuid::new_v4().to_string(), marked_accessor);
+            let marked = self.description().map(marked_accessor);
+            let accessor = marked.unwrap_or_else(|| Uuid::new_v4().to_string());
             self.body.set("AccessorID", accessor);
         }
         if !has_secret {
@@ -92,9 +89,7 @@ impl Put<'_> {
 
     /// The description of a new token that nothing else identifies.
     fn description(&self) -> Option<&str> {
-        let has_id = ["AccessorID", "SecretID"]
-            .iter()
-            .any(|it| !self.change.text(it).is_empty());
+        let has_id = !self.change.id().is_empty() || !self.change.text("SecretID").is_empty();
         let description = self.change.text("Description");
         (*self.change.kind == TOKEN && !has_id && !description.is_empty()).then_some(description)
     }
@@ -106,14 +101,8 @@ impl Put<'_> {
         } else {
             Duplicate::Refused
         };
-        let send = || {
-            write_once(
-                self.home.context(),
-                duplicate,
-                || self.send_once(),
-                || self.effect(),
-            )
-        };
+        let context = self.home.context();
+        let send = || write_once(context, duplicate, || self.send_once(), || self.effect());
         if *self.change.kind != TOKEN {
             return send().await;
         }
@@ -128,10 +117,7 @@ impl Put<'_> {
             None => Request::to(self.change.kind.path),
         };
         let request = request.json(&self.body.clone().into());
-        let reply = self
-            .home
-            .send(Method::PUT, &request, Repeat::Unsafe)
-            .await?;
+        let reply = self.home.put(&request, Repeat::Unsafe).await?;
         // These words are a refusal too, if the object is as it was.
         if reply.may_be_conflict() && self.current().await? != self.change.before {
             return Err(Fault::new(FaultKind::Conflict, reply.refusal()));
@@ -147,41 +133,24 @@ impl Put<'_> {
         if current == self.change.before {
             return Ok(None);
         }
-        let is_ours = |now: &Object| {
-            let sent = self
-                .change
-                .differences()
-                .with("SecretID", self.body.0.get("SecretID").cloned());
-            self.matches(now, &sent)
-        };
-        current.filter(is_ours).map(Some).ok_or_else(overtaken)
-    }
-
-    fn matches(&self, object: &Object, sent: &Object) -> bool {
-        let kind = self.change.kind;
-        let mut compared = kind
-            .fields
-            .iter()
-            .filter(|it| sent.has(it.name) && it.name != "ExpirationTTL");
-        compared.all(|it| kind.is_same(it.name, object.get(it.name), sent.get(it.name)))
+        let secret = self.body.0.get("SecretID").cloned();
+        let sent = self.change.differences().with("SecretID", secret);
+        let ours = current.filter(|now| matches(self.change.kind, now, &sent));
+        ours.map(Some).ok_or_else(overtaken)
     }
 
     /// What is now in the place of the object.
     async fn current(&self) -> Result<Option<Object>, Fault> {
-        let (kind, client) = (self.change.kind, &self.cluster.client);
-        let client = client
-            .clone()
-            .wanting_local_token(self.change.get("Local") == true);
-        if self.change.id().is_empty() && !self.change.text("SecretID").is_empty() {
-            client
-                .token_anywhere(&Secret::new(self.change.text("SecretID")))
-                .await
+        let (kind, secret) = (self.change.kind, self.change.text("SecretID"));
+        let is_local = self.change.get("Local") == true;
+        let client = self.cluster.client.clone().wanting_local_token(is_local);
+        if self.change.id().is_empty() && !secret.is_empty() {
+            client.token_anywhere(&Secret::new(secret)).await
         } else if self.body.has(kind.id) {
             client.read(kind, kind.id, kind.id_of(&self.body)).await
         } else if *kind == BINDING_RULE {
             let rules = self.rival_rules().await?.into_iter();
-            let made = rules.max_by_key(|rule| rule.number("CreateIndex"));
-            Ok(made)
+            Ok(rules.max_by_key(|rule| rule.number("CreateIndex")))
         } else {
             client.read(kind, "Name", self.body.text("Name")).await
         }
@@ -196,12 +165,8 @@ impl Put<'_> {
             self.rival_rules().await
         } else if *kind == TOKEN && !self.change.id().is_empty() {
             let filed = self.current().await.map_err(after_change)?;
-            let is_hidden = filed.is_some_and(|it| it.get("SecretID") != ours.get("SecretID"));
-            return if is_hidden {
-                Err(overtaken())
-            } else {
-                Ok(ours)
-            };
+            let is_filed = filed.is_none_or(|it| it.get("SecretID") == ours.get("SecretID"));
+            return is_filed.then_some(ours).ok_or_else(overtaken);
         } else {
             return Ok(ours);
         };
@@ -209,27 +174,19 @@ impl Put<'_> {
         if !rivals.map_err(after_change)?.iter().any(is_older) {
             return Ok(ours);
         }
-        self.home
-            .delete(kind, kind.id_of(&ours))
-            .await
-            .map_err(after_change)?;
-        Err(overtaken())
+        let withdrawn = self.home.delete(kind, kind.id_of(&ours)).await;
+        Err(withdrawn.map_or_else(after_change, |()| overtaken()))
     }
 
     /// The other tokens that had this description when ours was made.
     async fn rival_tokens(&self, description: &str, ours: &Object) -> Result<Vec<Object>, Fault> {
-        let directory = self.cluster.directories.of(&self.home);
-        let mut accessors = directory
-            .accessors(description, ours.number("CreateIndex"), &self.home)
-            .await?;
+        let (home, made) = (&self.home, ours.number("CreateIndex"));
+        let directory = self.cluster.directories.of(home);
+        let mut accessors = directory.accessors(description, made, home).await?;
         accessors.remove(TOKEN.id_of(ours));
         let mut tokens = Vec::new();
         for accessor in accessors {
-            let reply = self
-                .home
-                .get(&Request::below(TOKEN.path, &accessor)?)
-                .await?;
-            tokens.extend(self.home.found_of(&TOKEN, &reply)?);
+            tokens.extend(home.token_here(&accessor).await?);
         }
         tokens.retain(|token| token.text("Description") == description);
         Ok(tokens)
@@ -241,19 +198,23 @@ impl Put<'_> {
         let mut rules = self.cluster.find_acl(&BINDING_RULE, &query).await?;
         match self.change.get(OPTIONS)["prefix"].as_str() {
             Some(prefix) => rules.retain(|rule| rule.text("Description").starts_with(prefix)),
-            None => rules.retain(|rule| self.matches(rule, &self.change.differences())),
+            None => rules.retain(|rule| matches(&BINDING_RULE, rule, &self.change.differences())),
         }
         Ok(rules)
     }
 }
 
-fn overtaken() -> Fault {
-    Fault::new(
-        FaultKind::Conflict,
-        Failure::new("something else changed it first"),
-    )
+fn matches(kind: &'static Kind, object: &Object, sent: &Object) -> bool {
+    let declared = kind.fields.iter().filter(|it| it.name != "ExpirationTTL");
+    let mut names = declared.map(|it| it.name).filter(|name| sent.has(name));
+    names.all(|name| kind.is_same(name, object.get(name), sent.get(name)))
 }
 
-fn after_change(fault: Fault) -> Fault {
+fn overtaken() -> Fault {
+    let failure = Failure::new("something else changed it first");
+    Fault::new(FaultKind::Conflict, failure)
+}
+
+pub(super) fn after_change(fault: Fault) -> Fault {
     fault.failure.after(Outcome::changed()).into()
 }

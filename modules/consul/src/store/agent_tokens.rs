@@ -5,7 +5,6 @@ use std::time::Duration;
 use gatewright_api::http::{Backoff, Fault, Repeat};
 use gatewright_api::store::{Change, Object, Query, Written};
 use gatewright_api::{Failure, Result, Secret};
-use reqwest::Method;
 use serde_json::{Value as Json, json};
 
 use super::client::{Client, Request};
@@ -88,14 +87,11 @@ impl Cluster {
         }
         let body = json!({ "Token": secret.unwrap_or_default() });
         let request = |name| Request::below(AGENT_TOKEN.path, name).map(|path| path.json(&body));
-        let mut reply = self
-            .client
-            .send(Method::PUT, &request(slot)?, Repeat::Safe)
-            .await?;
+        let mut reply = self.client.put(&request(slot)?, Repeat::Safe).await?;
         if slot == RECOVERY && reply.says("is unknown") {
             reply = self
                 .client
-                .send(Method::PUT, &request(OLD_RECOVERY)?, Repeat::Safe)
+                .put(&request(OLD_RECOVERY)?, Repeat::Safe)
                 .await?;
         }
         if reply.says("is unknown") {

@@ -59,7 +59,7 @@ impl Cluster {
                     "Description": issued.text("Description"),
                     "Policies": [{ "ID": GLOBAL_MANAGEMENT }],
                 }));
-                issuer.object(&issuer.send(Method::PUT, &request, Repeat::Unsafe).await?)?
+                issuer.object(&issuer.put(&request, Repeat::Unsafe).await?)?
             }
         };
         // A token cannot remove itself.

@@ -71,9 +71,7 @@ impl Directory {
     ) -> Result<(Vec<Object>, bool), Fault> {
         let request = |accessor: &str| Request::below(TOKEN.path, accessor);
         // Any read of a token also gives the index of them all.
-        let first = self
-            .known(description, 0)
-            .and_then(|mut known| known.pop_first());
+        let first = self.known(description, 0).and_then(|mut it| it.pop_first());
         let (mut tokens, mut index) = (Vec::new(), None);
         if let Some(accessor) = &first {
             let reply = home.get(&request(accessor)?).await?;
@@ -81,21 +79,17 @@ impl Directory {
             // For a missing token, newer servers leave the index out or give their lowest.
             index = reply.index.filter(|index| *index > 1);
         }
+        let anonymous = request(ANONYMOUS)?;
         let index = match index {
             _ if self.lasts_one_loop => 0,
             Some(index) => index,
-            None => home
-                .get(&request(ANONYMOUS)?)
-                .await?
-                .index
-                .unwrap_or(u64::MAX),
+            None => home.get(&anonymous).await?.index.unwrap_or(u64::MAX),
         };
         let listed = self.accessors(description, index, home).await?;
-        for accessor in listed
-            .iter()
-            .filter(|&listed| Some(listed) != first.as_ref())
-        {
-            tokens.extend(home.found_of(&TOKEN, &home.get(&request(accessor)?).await?)?);
+        for accessor in &listed {
+            if Some(accessor) != first.as_ref() {
+                tokens.extend(home.token_here(accessor).await?);
+            }
         }
         let has_unreadable = tokens.len() < listed.len();
         Ok((tokens, has_unreadable))

@@ -9,6 +9,7 @@ use gatewright_api::http::{Duplicate, Fault, FaultKind, Repeat, write_once};
 use gatewright_api::store::{Change, Object, Query, Written};
 use reqwest::Method;
 
+use super::acl_write::after_change;
 use super::client::Request;
 use super::{Cluster, option};
 use crate::kinds::{KEY, OPTIONS};
@@ -68,10 +69,7 @@ impl Cluster {
         let request = request.query("cas", options["cas"].as_u64());
         let Some(after) = &change.after else {
             let request = request.flag("recurse", prefix.is_some());
-            return self
-                .send_key(Method::DELETE, &request, Repeat::Safe)
-                .await
-                .map(|()| None);
+            return self.send_key(Method::DELETE, &request, Repeat::Safe).await;
         };
         let held = change.before.as_ref().map_or("", |it| it.text("Session"));
         let request = match after.text("Session") {
@@ -87,29 +85,20 @@ impl Cluster {
             let mut fields = KEY.fields.iter().map(|field| field.name);
             fields.all(|field| KEY.is_same(field, now.get(field), after.get(field)))
         };
-        let write = || async {
-            self.send_key(Method::PUT, &request, Repeat::Unsafe)
-                .await
-                .map(|()| None)
-        };
+        let write = || self.send_key(Method::PUT, &request, Repeat::Unsafe);
         let effect = || async { Ok(read().await?.filter(is_written).map(Some)) };
         let mut written =
             write_once(self.client.context(), Duplicate::Refused, write, effect).await?;
         if written.is_none() && options["retrieve"] != false {
-            let changed = |it: Failure| it.after(gatewright_api::Outcome::changed());
-            written = read().await.map_err(|fault| fault.map(changed))?;
+            written = read().await.map_err(after_change)?;
         }
         Ok(written.or_else(|| Some(after.clone())))
     }
 
-    async fn send_key(
-        &self,
-        method: Method,
-        request: &Request,
-        repeat: Repeat,
-    ) -> Result<(), Fault> {
+    /// A write gives no entry back.
+    async fn send_key(&self, method: Method, request: &Request, repeat: Repeat) -> Written {
         if self.client.send(method, request, repeat).await?.json()? {
-            return Ok(());
+            return Ok(None);
         }
         let failure = Failure::new("Consul declined the write: a lock or `cas` stands in its way");
         Err(Fault::new(FaultKind::Conflict, failure))

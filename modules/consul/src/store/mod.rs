@@ -115,9 +115,8 @@ impl Reading {
 
     /// Says what a prediction rests on.
     pub(crate) fn qualify(&self, mut outcome: Outcome) -> Outcome {
-        outcome
-            .warnings
-            .extend(self.is_unreadable.then(|| UNREADABLE.to_owned()));
+        let warning = self.is_unreadable.then(|| UNREADABLE.to_owned());
+        outcome.warnings.extend(warning);
         outcome
     }
 }

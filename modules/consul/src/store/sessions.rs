@@ -2,7 +2,6 @@
 
 use gatewright_api::http::{Fault, Repeat};
 use gatewright_api::store::{Change, Object, Query, Written};
-use reqwest::Method;
 
 use super::Cluster;
 use super::client::Request;
@@ -32,10 +31,7 @@ impl Cluster {
         let datacenter = change.text("Datacenter");
         let Some(after) = &change.after else {
             let request = Request::below("session/destroy", change.id())?.datacenter(datacenter);
-            self.client
-                .send(Method::PUT, &request, Repeat::Safe)
-                .await?
-                .success()?;
+            self.client.put(&request, Repeat::Safe).await?.success()?;
             return Ok(None);
         };
         // No checks and the default check are two things.
@@ -46,11 +42,7 @@ impl Cluster {
             .datacenter(datacenter)
             .json(&body.into());
         // Never sent twice: the server chooses the ID, so nothing tells our session from another's.
-        match self
-            .client
-            .send(Method::PUT, &request, Repeat::Unsafe)
-            .await
-        {
+        match self.client.put(&request, Repeat::Unsafe).await {
             Ok(reply) => Ok(Some(
                 after
                     .clone()

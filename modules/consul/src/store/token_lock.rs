@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 use gatewright_api::SignalHold;
 use gatewright_api::http::{Backoff, Duplicate, Fault, Repeat, write_once};
 use gatewright_api::store::Object;
-use reqwest::Method;
 use serde_json::json;
 use uuid::Uuid;
 
@@ -81,7 +80,7 @@ impl TokenLock {
         let read = || client.read(&POLICY, "Name", LOCK_POLICY);
         // Each gives the lock as it then is, which may be another run's.
         let create = || async {
-            let reply = home.send(Method::PUT, &request, Repeat::Unsafe).await?;
+            let reply = home.put(&request, Repeat::Unsafe).await?;
             if reply.says("already exists") {
                 return Ok(read().await?.unwrap_or_default());
             }

@@ -137,6 +137,12 @@ impl Client {
         holder.find(&TOKEN, &Request::to("acl/token/self")).await
     }
 
+    /// The token with this accessor, if this very datacenter holds it.
+    pub(crate) async fn token_here(&self, accessor: &str) -> Result<Option<Object>, Fault> {
+        let reply = self.get(&Request::below(TOKEN.path, accessor)?).await?;
+        self.found_of(&TOKEN, &reply)
+    }
+
     /// The ACL object in a reply, with its secrets masked from now on.
     pub(crate) fn object(&self, reply: &Reply) -> Result<Object, Fault> {
         let object = reply.json()?;

@@ -177,10 +177,8 @@ impl Reply {
     /// Sets apart the replies that say nothing about the request itself.
     pub(super) fn classified(raw: http::Reply, origin: String) -> Result<Self, Fault> {
         let index = raw.headers.get("X-Consul-Index");
-        let (retry_after, index) = (
-            raw.retry_after(),
-            index.and_then(|it| it.to_str().ok()?.parse().ok()),
-        );
+        let index = index.and_then(|it| it.to_str().ok()?.parse().ok());
+        let retry_after = raw.retry_after();
         let reply = Self {
             origin,
             status: raw.status,

@@ -4,7 +4,7 @@
 //! sends writes on to the primary. So whatever the primary holds is read there too.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use gatewright_api::http::Fault;
@@ -35,16 +35,7 @@ pub(super) struct Known {
     servers: OnceCell<String>,
     /// When a request was last given up, and why.
     pub(super) outage: Mutex<Option<(Instant, Fault)>>,
-    pub(super) connections: Connections,
-}
-
-/// An agent allows a client 200 connections, and all the hosts of a run may loop through one.
-pub(super) struct Connections(pub(super) Semaphore);
-
-impl Default for Connections {
-    fn default() -> Self {
-        Self(Semaphore::new(64))
-    }
+    pub(super) connections: OnceLock<Semaphore>,
 }
 
 impl Client {

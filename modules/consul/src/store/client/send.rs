@@ -6,11 +6,14 @@ use gatewright_api::http::{Fault, FaultKind, Repeat, retry};
 use gatewright_api::{Failure, Result, Secret};
 use reqwest::Method;
 use reqwest::header::HeaderValue;
+use tokio::sync::Semaphore;
 
 use super::{Client, Reply, Request};
 use crate::locked;
 
 const REPLY_LIMIT: usize = 128 << 20;
+/// An agent allows a client 200, and all the hosts of a run may loop through one.
+const CONNECTIONS: usize = 64;
 /// A request this soon after one that was given up, as a loop's next item is, does not wait again.
 const SAME_OUTAGE: Duration = Duration::from_secs(1);
 
@@ -40,6 +43,14 @@ impl Client {
         answer
     }
 
+    pub(in crate::store) async fn put(
+        &self,
+        request: &Request,
+        repeat: Repeat,
+    ) -> Result<Reply, Fault> {
+        self.send(Method::PUT, request, repeat).await
+    }
+
     /// An agent answers this at once, where it holds other requests for seconds.
     async fn has_leader(&self) -> bool {
         let reply = self.get_once(&Request::to("status/leader")).await;
@@ -66,7 +77,10 @@ impl Client {
             draft = draft.basic_auth(user, Some(password));
         }
         let known = self.known();
-        let _room = known.connections.0.acquire().await;
+        let connections = known
+            .connections
+            .get_or_init(|| Semaphore::new(CONNECTIONS));
+        let _room = connections.acquire().await;
         Reply::classified(self.http.exchange(draft, REPLY_LIMIT).await?, self.origin())
     }
 }
