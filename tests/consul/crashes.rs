@@ -13,7 +13,7 @@ const BOOTSTRAP: &str = "consul acl-bootstrap --token-file root.token";
 
 /// Runs the command, and kills it while the proxy holds request `number` or its reply.
 /// `None` if the run ends before that request.
-fn kill_at(
+pub(crate) fn kill_at(
     cluster: &Cluster,
     scratch: &Scratch,
     line: &str,
@@ -58,7 +58,7 @@ fn assert_one_new_token(cluster: &mut Cluster, scratch: &Scratch, older: &[Strin
     assert_eq!(file.permissions().mode() & 0o777, 0o600, "{when}");
 }
 
-fn moments() -> impl Iterator<Item = (usize, Moment)> {
+pub(crate) fn moments() -> impl Iterator<Item = (usize, Moment)> {
     (0..).flat_map(|number| [(number, Moment::Request), (number, Moment::Reply)])
 }
 

@@ -12,7 +12,14 @@ use crate::support::Scratch;
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 /// What only the server can know.
-const UNPREDICTED: [&str; 12] = [
+const UNPREDICTED: [&str; 19] = [
+    "SourceNS",
+    "DestinationNS",
+    "SourceType",
+    "DefaultPort",
+    "Precedence",
+    "CreatedAt",
+    "UpdatedAt",
     "ID",
     "AccessorID",
     "SecretID",
@@ -54,17 +61,19 @@ impl Author {
             "role" => {
                 json!({ "name": name, "description": text, "policies": self.links("policy", choice) })
             }
-            "token" if choice % 2 == 0 => {
-                json!({ "description": name, "roles": self.links("role", choice / 2) })
-            }
-            "token" => {
-                json!({ "description": name, "policies": self.links("policy", choice / 2), "service_identities": services })
-            }
+            "token" if choice % 4 == 0 => json!({ "description": name }),
+            "token" => json!({
+                "accessor_id": accessor(name), "service_identities": services,
+                "policies": self.links("policy", choice), "roles": self.links("role", choice / 2),
+            }),
             "binding_rule" if self.existing.contains(&("auth_method", name)) => {
                 json!({ "name": "rule", "auth_method": name, "description": text, "bind_type": "role", "bind_name": name })
             }
             "kv" => {
                 json!({ "key": (["k/", "k/a", "k/b"][choice % 3]), "value": name, "flags": choice % 2, "recurse": choice % 2 == 0 })
+            }
+            "intention" => {
+                json!({ "source": name, "destination": "db", "action": (["allow", "deny"][choice % 2]), "description": text })
             }
             "agent_token" => {
                 json!({ "type": "agent_recovery", "secret": format!("{SECRET}{text}") })
@@ -90,6 +99,10 @@ impl Author {
     }
 }
 
+fn accessor(name: &str) -> String {
+    format!("7c0e9a10-0000-4000-8000-00000000000{name}")
+}
+
 /// Tasks that return each object as it is, and write nothing.
 fn probes() -> Vec<Json> {
     let mut probes = vec![
@@ -100,6 +113,8 @@ fn probes() -> Vec<Json> {
     for name in NAMES {
         probes.extend([
             json!({ "consul_token": { "description": name } }),
+            json!({ "consul_token": { "accessor_id": accessor(name) } }),
+            json!({ "consul_intention": { "source": name, "destination": "db" } }),
             json!({ "consul_role": { "name": name } }),
             json!({ "consul_policy": { "name": name } }),
             json!({ "consul_binding_rule": { "name": "rule", "auth_method": name } }),

@@ -402,7 +402,12 @@ async fn an_export_has_the_newer_rights_and_nothing_from_logins() {
     let below = "acl/policy/00000000-0000-0000-0000-000000000002";
     agent.answer("GET", below, ok(built_in[0].clone())).await;
     agent.answer("GET", "acl/policies", ok(built_in)).await;
-    for list in ["acl/roles", "acl/auth-methods", "acl/binding-rules"] {
+    for list in [
+        "acl/roles",
+        "acl/auth-methods",
+        "acl/binding-rules",
+        "connect/intentions",
+    ] {
         agent.answer("GET", list, ok(json!([]))).await;
     }
     let ran = agent.scratch.run_line("consul export --show-secrets");
@@ -417,4 +422,36 @@ async fn an_export_has_the_newer_rights_and_nothing_from_logins() {
     assert_eq!(played.recap("localhost", "changed"), 0);
     ran.says("node_name: edge1")
         .says("template_name: builtin/node");
+}
+
+#[tokio::test]
+async fn an_intention_is_written_by_its_names_and_keeps_its_permissions() {
+    let agent = Agent::start().await;
+    let permissions = json!([{ "Action": "allow", "HTTP": { "PathPrefix": "/v1" } }]);
+    let mut stored = json!({ "SourceName": "web", "DestinationName": "db", "SourceType": "consul", "Permissions": permissions });
+    let from_peer = json!({ "SourceName": "web", "SourcePeer": "eu", "DestinationName": "db", "Action": "deny" });
+    let matches = at("GET", "connect/intentions/match")
+        .respond_with(ok(json!({ "db": [stored, from_peer] })));
+    matches.up_to_n_times(1).mount(&agent.server).await;
+    stored["Description"] = json!("new");
+    agent
+        .answer(
+            "GET",
+            "connect/intentions/match",
+            ok(json!({ "db": [stored] })),
+        )
+        .await;
+    agent
+        .answer(
+            "GET",
+            "connect/intentions/exact",
+            error(404, "Intention not found"),
+        )
+        .await;
+    agent
+        .expect_put("connect/intentions/exact", stored, json!(true))
+        .await;
+    assert!(agent.changes("intention --source web --destination db --description new"));
+    let same = "--permissions '{Action: allow, HTTP: {PathPrefix: /v1}}'";
+    assert!(!agent.changes(&format!("intention --source web --destination db {same}")));
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::acl::same;
 
-pub static ALL: [&Kind; 9] = [
+pub static ALL: [&Kind; 10] = [
     &POLICY,
     &ROLE,
     &TOKEN,
@@ -15,6 +15,7 @@ pub static ALL: [&Kind; 9] = [
     &SESSION,
     &AGENT_TOKEN,
     &BOOTSTRAP,
+    &INTENTION,
 ];
 
 /// A field of a change that says how to make it. It is no part of the object.
@@ -195,6 +196,24 @@ pub(crate) static BOOTSTRAP: Kind = Kind {
             "Policies": [{ "ID": crate::acl::GLOBAL_MANAGEMENT, "Name": "global-management" }],
         })
     },
+    ..BASE
+};
+
+/// Its ID is `SOURCE => DESTINATION`, as newer servers give it none.
+pub(crate) static INTENTION: Kind = Kind {
+    name: "intention",
+    path: "connect/intentions",
+    id: "Services",
+    key: &["SourceName", "DestinationName"],
+    fields: &[
+        field("SourceName", "source").ignoring_case().fixed(),
+        field("DestinationName", "destination")
+            .ignoring_case()
+            .fixed(),
+        field("Action", "action"),
+        field("Permissions", "permissions"),
+        DESCRIPTION,
+    ],
     ..BASE
 };
 

@@ -11,7 +11,9 @@ mod kinds;
 mod kv;
 mod modules;
 mod objects;
+mod rotation;
 mod store;
+mod token_file;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -31,11 +33,14 @@ pub fn suite() -> Suite {
             Entry::of::<access::Audit>(),
             Entry::of::<Manage<modules::auth_method::AuthMethod>>(),
             Entry::of::<Manage<modules::binding_rule::BindingRule>>(),
+            Entry::of::<Manage<modules::intention::Intention>>(),
+            Entry::of::<modules::intention_check::IntentionCheck>(),
             Entry::of::<modules::kv::Kv>(),
             Entry::of::<Manage<modules::policy::Policy>>(),
             Entry::of::<Manage<modules::role::Role>>(),
             Entry::of::<modules::session::Session>(),
             Entry::of::<Manage<modules::token::Token>>(),
+            Entry::of::<modules::token_rotate::TokenRotate>(),
             Entry::of::<access::WhoCan>(),
         ],
         tools: vec![

@@ -106,7 +106,8 @@ async fn plan_leading<P: Planner>(planners: &[Result<P>]) -> Vec<Item<'_, P>> {
             break;
         }
         let mut names = HashSet::<String>::from_iter(planner.names(&state));
-        names.extend(plan.changes().map(Change::key));
+        let keys = plan.changes().map(Change::key);
+        names.extend(keys.filter(|key| !key.is_empty()));
         let is_first = taken.is_disjoint(&names);
         taken.extend(names);
         items.push(if is_first {

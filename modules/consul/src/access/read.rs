@@ -10,15 +10,16 @@ use serde_json::{Value as Json, json};
 
 use super::SYSTEM;
 use crate::client::{Access, Client, Request};
-use crate::kinds::{AUTH_METHOD, BINDING_RULE, POLICY, ROLE, TOKEN};
+use crate::kinds::{AUTH_METHOD, BINDING_RULE, INTENTION, POLICY, ROLE, TOKEN};
 use crate::store::Connection;
 
-pub(super) static COLLECTIONS: [(&Kind, &str); 5] = [
+pub(super) static COLLECTIONS: [(&Kind, &str); 6] = [
     (&TOKEN, "tokens"),
     (&POLICY, "policies"),
     (&ROLE, "roles"),
     (&AUTH_METHOD, "auth_methods"),
     (&BINDING_RULE, "binding_rules"),
+    (&INTENTION, "intentions"),
 ];
 pub(super) const NOT_BOOTSTRAPPED: &str = "the ACL system has not been bootstrapped";
 const REQUESTS_AT_ONCE: usize = 8;

@@ -64,7 +64,14 @@ gatewright consul diff --since monday.json --snapshot friday.json",
                 word => word,
             },
             id: kind.id,
-            ignored: &["Hash", "CreateIndex", "ModifyIndex", "CreateTime"],
+            ignored: &[
+                "Hash",
+                "CreateIndex",
+                "ModifyIndex",
+                "CreateTime",
+                "CreatedAt",
+                "UpdatedAt",
+            ],
         });
         let objects = changed_objects(&before, &after, &kinds, name)?;
         let (access, unknown) = changes::between(&before, &after)?;
@@ -74,7 +81,7 @@ gatewright consul diff --since monday.json --snapshot friday.json",
 }
 
 fn name(kind: &Compared, object: &Json) -> String {
-    let fields = ["Name", "Description", kind.id].into_iter();
+    let fields = ["Name", "Services", "Description", kind.id].into_iter();
     let mut names = fields.filter_map(|field| object[field].as_str());
     names.find(|it| !it.is_empty()).unwrap_or_default().into()
 }

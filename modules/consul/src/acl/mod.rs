@@ -7,6 +7,7 @@ mod plan;
 pub(crate) mod render;
 pub(crate) mod same;
 mod secrets;
+mod succession;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ pub(crate) use plan::{body, change};
 pub(crate) use secrets::{
     HIDDEN, is_built_in, is_from_login, is_secret_key, is_uuid, require_new_id, secrets_of,
 };
+pub(crate) use succession::{is_successor, lifetime, successor, successor_accessor};
 
 /// The ID of the built-in policy.
 pub(crate) const GLOBAL_MANAGEMENT: &str = "00000000-0000-0000-0000-000000000001";

@@ -42,6 +42,12 @@ fn require_valid(new: &Object) -> Result<()> {
             require_new_id(parameter, new.text(field))?;
         }
     }
+    if new.has("SourceName") && is_blank(new.get("Action")) && is_blank(new.get("Permissions")) {
+        return Err(
+            Failure::new("it does not exist, and cannot be made without `action`")
+                .remedy("add `action`"),
+        );
+    }
     let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_/".contains(letter);
     if new.text("Name").chars().all(is_allowed) {
         return Ok(());

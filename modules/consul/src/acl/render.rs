@@ -35,6 +35,10 @@ fn render(kind: &Kind, object: &Object, earlier: Option<&Object>) -> String {
     {
         match object.get(name) {
             value if is_blank(value) || value == false || is_planned_id(text(value)) => {}
+            Json::Array(in_order) if name == "Permissions" => {
+                out += &format!("{label}:\n");
+                out.extend(in_order.iter().map(|item| format!("  {item}\n")));
+            }
             value @ Json::Array(_) => {
                 out += &format!("{label}:\n");
                 out.extend(in_words(value).iter().map(|item| format!("  {item}\n")));

@@ -4,10 +4,10 @@ use gatewright_api::store::Object;
 use gatewright_api::{Failure, Outcome, Result, Secret, Status};
 use uuid::Uuid;
 
-use super::token_file::{SideFiles, TokenFile};
 use super::{Machine, Step, reset};
 use crate::kinds::BOOTSTRAP;
 use crate::store::check_run::{is_planned_token, plan_bootstrap};
+use crate::token_file::{SideFiles, TokenFile};
 
 const WAY_TO_RESET: &str = "if the secret is lost, run this on the leader with `reset: true`, \
                             its `data_dir` and a `token_file`: nothing is removed";
@@ -27,7 +27,7 @@ impl Machine<'_> {
                 let done = self.outcome.clone().with("result", token.clone());
                 file.store(&secret).map_err(|failure| failure.after(done))?;
             }
-            self.outcome.warnings.extend(file_warnings(file));
+            self.outcome.warnings.extend(file.warnings());
             summary += &format!(" in {}", file.name());
         }
         if is_changed {
@@ -46,7 +46,7 @@ impl Machine<'_> {
             if is_untouched && let Err(failure) = file.restore() {
                 self.outcome.warnings.push(failure.to_string());
             }
-            self.outcome.warnings.extend(file_warnings(file));
+            self.outcome.warnings.extend(file.warnings());
         }
         failure.after(self.outcome)
     }
@@ -132,15 +132,4 @@ impl Machine<'_> {
             .remedy(remedy)
             .with("result", issued.clone())
     }
-}
-
-fn file_warnings(file: &TokenFile) -> impl Iterator<Item = String> {
-    let name = file.name();
-    let kept = file.kept().map(|kept| {
-        let kept = kept.display();
-        format!("the secret that was in {name} is replaced, and kept in {kept}")
-    });
-    let is_open = file.is_open_to_others();
-    let open = is_open.then(|| format!("other users can read {name}: give it mode 0600"));
-    kept.into_iter().chain(open)
 }

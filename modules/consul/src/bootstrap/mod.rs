@@ -8,7 +8,6 @@ mod cluster;
 mod ending;
 mod reset;
 mod steps;
-mod token_file;
 
 use std::time::{Duration, Instant};
 
@@ -16,8 +15,8 @@ use gatewright_api::store::Object;
 use gatewright_api::{Context, Lock, Outcome, Result, Secret, SignalHold};
 
 use crate::client::Agent;
+use crate::token_file::{SideFiles, TokenFile};
 use cluster::Cluster;
-use token_file::{SideFiles, TokenFile};
 
 pub(crate) struct Goal {
     pub(crate) agent: Agent,

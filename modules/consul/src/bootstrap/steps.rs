@@ -8,10 +8,10 @@ use gatewright_api::{Context, Failure, Outcome, Result, Secret, Status};
 use uuid::Uuid;
 
 use super::cluster::{Cluster, Rights, reset_index};
-use super::token_file::{SideFiles, TokenFile};
 use super::{Goal, Machine, Step, reset};
 use crate::acl::require_new_id;
 use crate::client::RIVAL_PATIENCE;
+use crate::token_file::{SideFiles, TokenFile};
 
 /// How often the one-time call is made when its answer is lost or is of no use.
 const ATTEMPTS: usize = 3;

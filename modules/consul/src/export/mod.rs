@@ -10,12 +10,19 @@ use serde::Deserialize;
 
 use crate::acl::{is_built_in, is_from_login};
 use crate::client::{Access, Agent};
-use crate::kinds::{AUTH_METHOD, BINDING_RULE, POLICY, ROLE, TOKEN};
+use crate::kinds::{AUTH_METHOD, BINDING_RULE, INTENTION, POLICY, ROLE, TOKEN};
 use crate::store::{Connection, LOCK_POLICY};
 use task::Task;
 
 /// Whatever is linked comes before what links it.
-static ORDER: [&Kind; 5] = [&POLICY, &ROLE, &TOKEN, &AUTH_METHOD, &BINDING_RULE];
+static ORDER: [&Kind; 6] = [
+    &POLICY,
+    &ROLE,
+    &TOKEN,
+    &AUTH_METHOD,
+    &BINDING_RULE,
+    &INTENTION,
+];
 
 const HEADING: &str = "\
 # Consul's ACL objects, from `gatewright consul export`. There is no secret here:
@@ -28,7 +35,7 @@ const HEADING: &str = "\
 
 pub(crate) struct Export;
 
-/// Prints a playbook of the policies, roles, tokens, auth methods and binding rules that exist.
+/// Prints a playbook of the policies, roles, tokens, auth methods, binding rules and intentions.
 /// Played back, it changes nothing. It holds no secret, and leaves out the built-in policies and
 /// the tokens that logins have made.
 #[derive(Deserialize, JsonSchema)]
@@ -101,7 +108,14 @@ async fn read_all(
             warnings.push(format!("token {accessor} is left out: it is a legacy token, whose rules no parameter can give"));
         }
     }
-    let order = ["AuthMethod", "Name", "Description", "AccessorID", "ID"];
+    let order = [
+        INTENTION.id,
+        "AuthMethod",
+        "Name",
+        "Description",
+        "AccessorID",
+        "ID",
+    ];
     objects.sort_by_cached_key(|object| order.map(|field| object.text(field).to_owned()));
     Ok(objects)
 }

@@ -2,11 +2,10 @@
 
 use gatewright_api::store::{Field, Kind, Object, is_blank};
 use gatewright_data::yaml::export::{block_mapping, one_line};
-use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use crate::acl::{grants, render, secrets_of};
-use crate::kinds::{AUTH_METHOD, BINDING_RULE, TOKEN};
+use crate::acl::{grants, lifetime, render, secrets_of};
+use crate::kinds::{AUTH_METHOD, BINDING_RULE, INTENTION, TOKEN};
 
 /// The fields of the entries in a list of rights, with their parameters.
 const ENTRY_PARAMETERS: [(&str, &str); 7] = [
@@ -32,7 +31,11 @@ impl Task {
     pub(super) fn of(kind: &'static Kind, object: &Object, siblings: &[Object]) -> Self {
         let argument = |it: &Field| (it.parameter.to_owned(), stated(it, object.get(it.name)));
         let mut arguments = Object(render::shown(kind).map(argument).collect());
-        let lists = arguments.0.values_mut().filter_map(Json::as_array_mut);
+        let rights = arguments
+            .0
+            .iter_mut()
+            .filter(|(name, _)| *name != "permissions");
+        let lists = rights.filter_map(|(_, value)| value.as_array_mut());
         for entry in lists.flatten().filter(|entry| entry.is_object()) {
             let mut given = entry_arguments(entry);
             if given.has("template_name") {
@@ -44,9 +47,16 @@ impl Task {
             arguments = arguments.with("expiration_ttl", lifetime(object));
         } else if *kind == BINDING_RULE {
             name_rule(&mut arguments, object, siblings);
+        } else if *kind == INTENTION {
+            arguments
+                .0
+                .retain(|name, value| name == "description" || !is_blank(value));
         }
         let names = ["name", "description", "accessor_id", "id"].map(|key| arguments.text(key));
-        let name = names.into_iter().find(|name| !name.is_empty());
+        let name = [object.text(INTENTION.id)]
+            .into_iter()
+            .chain(names)
+            .find(|name| !name.is_empty());
         let title = format!("{} {}", kind.noun(), name.unwrap_or_default());
         let title = title.replace(char::is_control, " ");
         let is_narrowed = |policy: &Json| policy["Datacenters"].get(0).is_some();
@@ -73,7 +83,12 @@ impl Task {
             text += &format!("    # {}\n", one_line(gap).trim_matches('"'));
         }
         text += &format!("    - name: {}\n", one_line(&self.title));
-        text += &format!("      community.general.consul_{module}:\n");
+        let collection = if *self.kind == INTENTION {
+            "gatewright.cloud"
+        } else {
+            "community.general"
+        };
+        text += &format!("      {collection}.consul_{module}:\n");
         text += &block_mapping(&self.arguments.0, 8);
         if *self.kind == TOKEN {
             text += "        create: \"{{ create_tokens | default(false) }}\"\n";
@@ -103,13 +118,6 @@ fn entry_arguments(entry: &Json) -> Object {
             .map(|(field, parameter)| ((*parameter).to_owned(), entry[field].clone()))
             .collect(),
     )
-}
-
-/// So that a token which is made again expires again.
-fn lifetime(token: &Object) -> Option<String> {
-    let time = |field| token.text(field).parse::<Timestamp>().ok();
-    let lifetime = time("ExpirationTime")?.duration_since(time("CreateTime")?);
-    Some(format!("{:.0}s", lifetime.as_secs_f64()))
 }
 
 /// By the name in its description if that finds it alone, else by its ID.

@@ -31,7 +31,7 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Slot {
+pub(crate) enum Slot {
     Default,
     Agent,
     AgentRecovery,
@@ -85,18 +85,28 @@ impl Module for AgentToken {
                     .parameter("secret"),
             );
         }
-        let fields = json!({ "Slot": args.r#type, "Token": secret.as_ref().map(Secret::expose) });
-        let planner = SlotPlanner {
-            wanted: Wanted {
-                kind: &AGENT_TOKEN,
-                presence: args.state,
-                fields: fields.into(),
-            },
-            data_dir: args.data_dir,
-            reading: &connection.reading,
-        };
-        connection.reconciler.converge(&planner).await
+        let secret = secret.filter(|_| args.state == Presence::Present);
+        set_slot(args.r#type, secret.as_ref(), args.data_dir, &connection).await
     }
+}
+
+/// With no secret, it clears the slot.
+pub(crate) async fn set_slot(
+    slot: Slot,
+    secret: Option<&Secret>,
+    data_dir: Option<String>,
+    connection: &Connection,
+) -> Result<Outcome> {
+    let planner = SlotPlanner {
+        wanted: Wanted {
+            kind: &AGENT_TOKEN,
+            presence: secret.map_or(Presence::Absent, |_| Presence::Present),
+            fields: json!({ "Slot": slot, "Token": secret.map(Secret::expose) }).into(),
+        },
+        data_dir,
+        reading: &connection.reading,
+    };
+    connection.reconciler.converge(&planner).await
 }
 
 struct SlotPlanner<'a> {

@@ -4,11 +4,14 @@ pub(crate) mod acl_bootstrap;
 pub(crate) mod agent_token;
 pub(crate) mod auth_method;
 pub(crate) mod binding_rule;
+pub(crate) mod intention;
+pub(crate) mod intention_check;
 pub(crate) mod kv;
 pub(crate) mod policy;
 pub(crate) mod role;
 pub(crate) mod session;
 pub(crate) mod token;
+pub(crate) mod token_rotate;
 
 use gatewright_api::{About, Failure, Result};
 

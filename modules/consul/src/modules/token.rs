@@ -34,6 +34,9 @@ pub(crate) struct Token {
     /// Whether to make the token if it does not exist. If not, the task is skipped with a warning.
     #[schemars(extend("default" = true))]
     create: bool,
+    /// A file on the controller that is to hold the secret, with mode 0600. A failure or a removal
+    /// leaves it as it is.
+    save_to: Option<String>,
     #[serde(flatten)]
     access: Access,
 }
@@ -49,7 +52,7 @@ impl Declared for Token {
       - name: web
   register: web
 ",
-        command_examples: "gatewright consul token --description backup --policies ops",
+        command_examples: "gatewright consul token --description backup --policies ops --save-to backup.token",
         returns: &[
             (
                 "token",
@@ -93,6 +96,10 @@ impl Declared for Token {
         };
         let mut task = Task::new(&TOKEN, locator, self.state, self.grants.add_to(fields)?);
         task.creates = self.create;
+        task.save_to = self
+            .save_to
+            .clone()
+            .filter(|_| self.state == Presence::Present);
         Ok(task)
     }
 }

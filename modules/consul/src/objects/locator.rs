@@ -5,7 +5,7 @@ use gatewright_api::store::{Kind, Object, Presence, Query, Reader, Wanted};
 use gatewright_api::{Failure, Result, Secret};
 use serde_json::json;
 
-use crate::acl::{HIDDEN, is_duplicate, is_from_login};
+use crate::acl::{HIDDEN, is_duplicate, is_from_login, is_successor};
 use crate::client::RIVAL_PATIENCE;
 use crate::kinds::{OPTIONS, TOKEN};
 use crate::store::{BEFORE_CREATION, LOCAL_ONLY};
@@ -21,6 +21,8 @@ pub(crate) enum Locator {
     RuleName(String),
     /// A rule that was made by other means. Where the ID is unknown, its exact like will do.
     RuleId(String),
+    /// An intention, by its source and destination.
+    Services,
 }
 
 #[derive(Clone)]
@@ -28,6 +30,10 @@ pub(super) struct Found {
     pub(super) object: Option<Object>,
     /// The tokens that a race left beside it.
     pub(super) duplicates: Vec<Object>,
+    /// The token that it replaces in a rotation. While that works, it gets the same changes.
+    pub(super) predecessor: Option<Object>,
+    /// What the agent holds, if it was asked.
+    pub(super) agent_tokens: Option<Vec<Object>>,
 }
 
 impl Locator {
@@ -39,6 +45,11 @@ impl Locator {
             }
             (Self::Accessor(id) | Self::RuleId(id), _) => format!("{noun} {id}"),
             (Self::Nameless, _) => noun,
+            (Self::Services, _) => {
+                let [source, destination] =
+                    ["SourceName", "DestinationName"].map(|it| wanted.fields.text(it));
+                format!("{noun} `{source} => {destination}`")
+            }
             (Self::Secret(_), "") => format!("{noun} with the given secret"),
             (Self::Secret(_), description) => format!("{noun} `{description}`"),
         }
@@ -62,10 +73,14 @@ impl Locator {
         // Controllers that race each make a token or a rule, and all but the first withdraw theirs.
         let mut backoff = Backoff::default();
         let mut candidates = self.candidates(wanted, query.clone(), reader).await?;
-        while candidates.len() > 1 && backoff.elapsed() < RIVAL_PATIENCE {
+        while candidates.len() > 1
+            && predecessor(&candidates).is_none()
+            && backoff.elapsed() < RIVAL_PATIENCE
+        {
             backoff.pause().await;
             candidates = self.candidates(wanted, query.clone(), reader).await?;
         }
+        let predecessor = predecessor(&candidates).map(|place| candidates.remove(place));
         let oldest = candidates.iter().min_by_key(|it| it.number("CreateIndex"));
         let oldest = oldest.cloned().unwrap_or_default();
         let (duplicates, candidates) = candidates
@@ -83,7 +98,12 @@ impl Locator {
         {
             token.set("SecretID", given);
         }
-        Ok(Found { object, duplicates })
+        Ok(Found {
+            object,
+            duplicates,
+            predecessor,
+            agent_tokens: None,
+        })
     }
 
     async fn candidates(
@@ -98,6 +118,11 @@ impl Locator {
             Self::Secret(secret) => ("SecretID", secret.expose()),
             Self::Description(description) => ("Description", description.as_str()),
             Self::RuleName(_) | Self::RuleId(_) => ("AuthMethod", wanted.fields.text("AuthMethod")),
+            Self::Services => {
+                return Ok(reader
+                    .find(wanted.kind, &Query::by_key(wanted.kind, &wanted.fields))
+                    .await?);
+            }
             Self::Nameless => return Ok(Vec::new()),
         };
         let mut found = reader.find(wanted.kind, &query.with(field, value)).await?;
@@ -128,6 +153,13 @@ impl Locator {
             new.set(OPTIONS, json!({ "prefix": prefix(name) }));
         }
     }
+}
+
+/// The place of a token whose successor is there too.
+fn predecessor(tokens: &[Object]) -> Option<usize> {
+    tokens
+        .iter()
+        .position(|old| tokens.iter().any(|new| is_successor(new, old)))
 }
 
 fn prefix(rule_name: &str) -> String {

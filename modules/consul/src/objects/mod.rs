@@ -6,9 +6,9 @@ mod locator;
 use std::marker::PhantomData;
 
 use gatewright_api::store::{
-    Change, Exclusion, Kind, Object, Operation, Plan, Planner, Presence, Wanted,
+    Change, Exclusion, Kind, Object, Operation, Plan, Planner, Presence, Query, Wanted,
 };
-use gatewright_api::{About, Context, Diff, Failure, Module, Outcome, Result, Status};
+use gatewright_api::{About, Context, Diff, Failure, Module, Outcome, Result, Secret, Status};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -18,8 +18,9 @@ pub(crate) use locator::Locator;
 
 use crate::acl::{self, grants, render};
 use crate::client::Access;
-use crate::kinds::{BINDING_RULE, TOKEN};
+use crate::kinds::{AGENT_TOKEN, BINDING_RULE, TOKEN};
 use crate::store::{Connection, Reading};
+use crate::token_file::TokenFile;
 
 /// How many items of a loop are on their way at once.
 const WINDOW: usize = 32;
@@ -43,6 +44,8 @@ pub(crate) struct Task {
     pub(crate) locator: Locator,
     /// Whether to make the object if it is missing.
     pub(crate) creates: bool,
+    /// The file for a token's secret.
+    pub(crate) save_to: Option<String>,
 }
 
 struct Managed<'a> {
@@ -67,6 +70,7 @@ impl Task {
             wanted,
             locator,
             creates: true,
+            save_to: None,
         }
     }
 
@@ -111,14 +115,28 @@ impl<Args: Declared> Module for Manage<Args> {
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let connection = Connection::open(args.access(), context).await?;
         let managed = Managed::new(&args, &connection, context)?;
+        let file = TokenFile::open_to_save(managed.task.save_to.as_deref(), context).await?;
         let _turns = Claims::take_turns([&managed.task], context).await;
-        let result = connection.reconciler.converge(&managed).await;
+        let mut result = connection.reconciler.converge(&managed).await;
+        if let Some(file) = file {
+            result = result.and_then(|outcome| save_secret(outcome, file, context));
+        }
         result.map_err(|failure| failure.during(managed.task.label()))
     }
 
     /// The items in a row that have one caller go together.
     async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
         let mut results = Vec::new();
+        // A later item may act with the file that an earlier one saves.
+        if items
+            .iter()
+            .any(|it| it.task().is_ok_and(|task| task.save_to.is_some()))
+        {
+            for args in items {
+                results.push(Self::run(args, context).await);
+            }
+            return results;
+        }
         for group in Vec::from_iter(items.chunk_by(|a, b| a.access() == b.access())) {
             let Some(first) = group.first() else { continue };
             match Connection::open_for_loop(first.access(), context).await {
@@ -128,6 +146,27 @@ impl<Args: Declared> Module for Manage<Args> {
         }
         results
     }
+}
+
+fn save_secret(mut outcome: Outcome, mut file: TokenFile, context: &Context) -> Result<Outcome> {
+    let token = outcome.fields.get("token");
+    let saved = match token.and_then(|token| token["SecretID"].as_str()) {
+        None => return Ok(outcome),
+        Some(acl::HIDDEN) => Err(
+            Failure::new("the task's token may not see the secret to save")
+                .remedy("give a `token` with `acl:write`"),
+        ),
+        Some(secret) => file.save(&Secret::new(secret), None, context),
+    };
+    let saved = saved.map_err(|failure| failure.after(outcome.clone()))?;
+    if saved.is_changed() {
+        outcome.status = Status::Changed;
+        outcome.summary = outcome
+            .summary
+            .map(|it| format!("{it}, saved in {}", file.name()));
+    }
+    outcome.warnings.extend(saved.warnings);
+    Ok(outcome)
 }
 
 async fn run_group(
@@ -216,11 +255,21 @@ impl Planner for Managed<'_> {
             wanted,
             locator,
             creates,
+            ..
         } = &self.task;
         let will_create = wanted.presence == Presence::Present && *creates && !self.only_looks();
-        locator
-            .find(wanted, will_create, &self.reading.reader)
-            .await
+        let reader = &self.reading.reader;
+        let mut found = locator.find(wanted, will_create, reader).await?;
+        let is_reviewed = self.context.is_check() || self.context.diff;
+        if is_reviewed
+            && *wanted.kind == TOKEN
+            && wanted.presence == Presence::Absent
+            && found.object.is_some()
+        {
+            // A caller who may not ask the agent may still remove the token.
+            found.agent_tokens = reader.find(&AGENT_TOKEN, &Query::all()).await.ok();
+        }
+        Ok(found)
     }
 
     fn plan(&self, found: &Found) -> Result<Plan> {
@@ -232,7 +281,11 @@ impl Planner for Managed<'_> {
             change => change,
         };
         let duplicates = found.duplicates.iter().cloned();
-        Ok(Plan::of(duplicates.map(|token| Change::delete(&TOKEN, token))).then(change))
+        let mut plan = Plan::of(duplicates.map(|token| Change::delete(&TOKEN, token)));
+        if let Some(old) = &found.predecessor {
+            plan = plan.then(acl::change(&self.task.wanted, Some(old))?);
+        }
+        Ok(plan.then(change))
     }
 
     fn record(&self, found: &mut Found, made: &Change) {
@@ -242,6 +295,9 @@ impl Planner for Managed<'_> {
             .position(|it| Some(it) == made.before.as_ref())
         {
             Some(place) => _ = found.duplicates.remove(place),
+            None if made.before.is_some() && made.before == found.predecessor => {
+                found.predecessor.clone_from(&made.after)
+            }
             None => found.object.clone_from(&made.after),
         }
     }
@@ -273,6 +329,9 @@ impl Planner for Managed<'_> {
                 after,
             });
         }
+        if let (Some(token), Some(held)) = (&before.object, &before.agent_tokens) {
+            outcome = with_agents_use(outcome, &label, token, held);
+        }
         self.reading
             .qualify(outcome.summary(summary(&label, state, object)))
     }
@@ -287,6 +346,9 @@ impl Planner for Managed<'_> {
 
     fn names(&self, found: &Found) -> Vec<String> {
         let objects = found.object.iter().chain([&self.task.wanted.fields]);
+        if matches!(self.task.locator, Locator::Services) {
+            return vec![self.task.label().to_lowercase()];
+        }
         let fields: &[_] = if *self.task.wanted.kind == TOKEN {
             &["AccessorID", "SecretID", "Description"]
         } else {
@@ -297,6 +359,23 @@ impl Planner for Managed<'_> {
             .filter(|name| !name.is_empty())
             .map(str::to_lowercase)
             .collect()
+    }
+}
+
+/// Says whether the agent holds a token that is removed. Only its own file tells.
+fn with_agents_use(outcome: Outcome, label: &str, token: &Object, held: &[Object]) -> Outcome {
+    let slot = held
+        .iter()
+        .find(|it| it.get("Token") == token.get("SecretID"));
+    match slot {
+        Some(slot) => outcome.warn(format!(
+            "{label} is in use: it is the agent's `{}` token",
+            slot.text("Slot")
+        )),
+        None => outcome.diff(Diff::Lines {
+            subject: label.to_owned(),
+            lines: vec!["no agent is known to use it; only the task's own was asked".to_owned()],
+        }),
     }
 }
 

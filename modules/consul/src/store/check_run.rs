@@ -134,10 +134,22 @@ pub(super) fn planned_token_file(path: &str, context: &Context) -> Option<Secret
     if !context.host.is_local() {
         return None;
     }
-    let path = std::path::absolute(context.author.base_folder().join(path)).ok()?;
-    locked(&context.run.shared::<PlannedSecrets>().files)
-        .get(&path)
+    planned_file(&context.author.base_folder().join(path), context)
+}
+
+/// What a planned task would have written to this file of the controller.
+pub(crate) fn planned_file(path: &Path, context: &Context) -> Option<Secret> {
+    let planned = context.run.shared::<PlannedSecrets>();
+    locked(&planned.files)
+        .get(&std::path::absolute(path).ok()?)
         .cloned()
+}
+
+pub(crate) fn plan_token_file(path: &Path, secret: &Secret, context: &Context) {
+    if let (Mode::CheckRun, Ok(path)) = (context.mode, std::path::absolute(path)) {
+        let planned = context.run.shared::<PlannedSecrets>();
+        locked(&planned.files).insert(path, secret.clone());
+    }
 }
 
 pub(crate) fn is_planned_token(secret: &Secret, context: &Context) -> bool {

@@ -7,6 +7,7 @@ mod bootstrap;
 pub(crate) mod check_run;
 pub(crate) mod client;
 mod directory;
+mod intentions;
 mod keys;
 mod lockout;
 mod sessions;
@@ -30,7 +31,7 @@ use directory::Directories;
 pub(crate) use keys::{BEFORE_REMOVAL, PREFIX};
 pub(crate) use token_lock::LOCK_POLICY;
 
-use crate::kinds::{AGENT_TOKEN, BOOTSTRAP, KEY, OPTIONS, SESSION};
+use crate::kinds::{AGENT_TOKEN, BOOTSTRAP, INTENTION, KEY, OPTIONS, SESSION};
 
 const UNREADABLE: &str = "not predicted: the cluster cannot be read before its bootstrap, so \
                           it is taken to be empty, and the server has checked nothing";
@@ -140,6 +141,8 @@ impl Store for Cluster {
             return self.find_sessions(query).await;
         } else if *kind == AGENT_TOKEN {
             self.find_agent_tokens(query).await?
+        } else if *kind == INTENTION {
+            self.find_intentions(query).await?
         } else {
             self.find_acl(kind, query).await?
         };
@@ -171,6 +174,8 @@ impl Store for Cluster {
             after.0.shift_remove(OPTIONS);
             if *change.kind == KEY {
                 keys::set_id(after);
+            } else if *change.kind == INTENTION {
+                intentions::set_id(after);
             }
             check_run::complete(change.kind, after, self, planned).await?;
         }
@@ -188,6 +193,8 @@ impl Cluster {
             self.write_agent_token(change).await
         } else if *change.kind == BOOTSTRAP {
             self.write_bootstrap(change).await
+        } else if *change.kind == INTENTION {
+            self.write_intention(change).await
         } else {
             self.write_acl(change).await
         }

@@ -32,7 +32,8 @@ const INTERRUPTED: [&str; 7] = [
 ];
 
 /// Consul refuses most bad input with a 500. Some releases start these words with a capital.
-const BAD_INPUT: [&str; 11] = [
+const BAD_INPUT: [&str; 12] = [
+    "duplicate intention",
     "nvalid ",
     "ailed to parse",
     "o such ACL",
@@ -47,7 +48,8 @@ const BAD_INPUT: [&str; 11] = [
 ];
 
 /// Consul's words in a 404.
-const MISSING: [&str; 5] = [
+const MISSING: [&str; 6] = [
+    "Intention not found",
     "ACL not found",
     "does not exist",
     "annot find",

@@ -14,7 +14,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::address::variable;
 use super::{Client, Request};
-use crate::kinds::{POLICY, ROLE, TOKEN, list_path};
+use crate::kinds::{INTENTION, POLICY, ROLE, TOKEN, list_path};
 use crate::locked;
 
 #[derive(Clone)]
@@ -111,7 +111,7 @@ impl Client {
     /// A client for the datacenter that holds the objects of this kind, local tokens aside.
     pub(crate) async fn home(&self, kind: &Kind) -> Result<Self, Fault> {
         let mut home = self.clone();
-        if [&POLICY, &ROLE, &TOKEN].contains(&kind)
+        if [&POLICY, &ROLE, &TOKEN, &INTENTION].contains(&kind)
             && let Some(primary) = self.primary().await?
         {
             home.base.query_pairs_mut().append_pair("dc", &primary.name);

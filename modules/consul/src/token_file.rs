@@ -9,14 +9,15 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use gatewright_api::{Context, Failure, Lock, Result, Secret, private_file};
+use gatewright_api::{Context, Failure, Lock, Outcome, Result, Secret, private_file};
 use uuid::Uuid;
 
 use crate::client::tidy_secret;
+use crate::store::check_run::{plan_token_file, planned_file};
 
 const SIZE_LIMIT: u64 = 4096;
 
-pub(super) struct TokenFile {
+pub(crate) struct TokenFile {
     path: PathBuf,
     /// Its bytes when the run found it, if it existed.
     found: Option<Vec<u8>>,
@@ -29,12 +30,12 @@ pub(super) struct TokenFile {
 
 impl TokenFile {
     /// Outside check mode this makes the folder, and holds a lock until it is dropped.
-    pub(super) async fn open(given: &str, context: &Context) -> Result<Self> {
+    pub(crate) async fn open(given: &str, context: &Context) -> Result<Self> {
         let path = resolve(given, context).await?;
-        let lock = match context.is_check() {
-            true => None,
-            false => Some(lock_folder(&path, context).await?),
-        };
+        let mut lock = None;
+        if !context.is_check() {
+            lock = Some(lock_folder(&path, context).await?);
+        }
         let found = read(&path)?;
         Ok(Self {
             held: secret_in(found.as_deref(), &path, context)?,
@@ -46,33 +47,79 @@ impl TokenFile {
         })
     }
 
-    pub(super) fn path(&self) -> &Path {
+    /// For the parameter `save_to`. It fails now if no secret could be saved later.
+    pub(crate) async fn open_to_save(
+        given: Option<&str>,
+        context: &Context,
+    ) -> Result<Option<Self>> {
+        let Some(given) = given else {
+            return Ok(None);
+        };
+        let mut file = Self::open(given, context).await.map_err(blame_save_to)?;
+        if context.is_check() {
+            file.held = planned_file(&file.path, context).or(file.held);
+        } else {
+            file.probe().map_err(blame_save_to)?;
+        }
+        Ok(Some(file))
+    }
+
+    /// Brings the file to hold `secret`, with mode 0600. A `replaced` secret is not kept beside it.
+    pub(crate) fn save(
+        &mut self,
+        secret: &Secret,
+        replaced: Option<&Secret>,
+        context: &Context,
+    ) -> Result<Outcome> {
+        if self.held.as_ref() == Some(secret) && !self.is_open_to_others() {
+            return Ok(Outcome::ok());
+        }
+        if context.is_check() {
+            plan_token_file(&self.path, secret, context);
+            return Ok(Outcome::changed());
+        }
+        self.held
+            .take_if(|held| *held == *secret || Some(&*held) == replaced);
+        self.store(secret).map_err(blame_save_to)?;
+        let mut outcome = Outcome::changed();
+        outcome.warnings.extend(self.warnings());
+        Ok(outcome)
+    }
+
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> + use<> {
+        let name = self.name();
+        let kept = self.kept.as_ref().map(|kept| {
+            let kept = kept.display();
+            format!("the secret that was in {name} is replaced, and kept in {kept}")
+        });
+        let is_open = self.is_open_to_others();
+        let open = is_open.then(|| format!("other users can read {name}: give it mode 0600"));
+        kept.into_iter().chain(open)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub(super) fn name(&self) -> std::path::Display<'_> {
+    pub(crate) fn name(&self) -> std::path::Display<'_> {
         self.path.display()
     }
 
-    pub(super) fn held(&self) -> Option<&Secret> {
+    pub(crate) fn held(&self) -> Option<&Secret> {
         self.held.as_ref()
     }
 
-    pub(super) fn is_rewritten(&self) -> bool {
+    pub(crate) fn is_rewritten(&self) -> bool {
         self.is_rewritten
     }
 
-    pub(super) fn kept(&self) -> Option<&Path> {
-        self.kept.as_deref()
-    }
-
-    pub(super) fn is_open_to_others(&self) -> bool {
+    fn is_open_to_others(&self) -> bool {
         let mode = fs::metadata(&self.path).map(|found| found.permissions().mode());
         mode.is_ok_and(|mode| mode & 0o077 != 0)
     }
 
     /// Proves that a secret can be saved here, on a full disk too.
-    pub(super) fn probe(&self) -> Result<()> {
+    pub(crate) fn probe(&self) -> Result<()> {
         let attempt = tempfile::tempfile_in(folder_of(&self.path)).and_then(|mut file| {
             writeln!(file, "{}", Uuid::nil())?;
             file.sync_all()
@@ -81,7 +128,7 @@ impl TokenFile {
     }
 
     /// Saves a secret. Another that the file held is first kept beside it.
-    pub(super) fn store(&mut self, secret: &Secret) -> Result<()> {
+    pub(crate) fn store(&mut self, secret: &Secret) -> Result<()> {
         if self.held.as_ref() == Some(secret) {
             return Ok(());
         }
@@ -95,7 +142,7 @@ impl TokenFile {
     }
 
     /// Undoes [`TokenFile::store`].
-    pub(super) fn restore(&mut self) -> Result<()> {
+    pub(crate) fn restore(&mut self) -> Result<()> {
         match &self.found {
             _ if !self.is_rewritten => {}
             Some(found) => private_file::write(&self.path, found)
@@ -106,17 +153,17 @@ impl TokenFile {
         self.kept.take().map_or(Ok(()), |kept| remove(&kept))
     }
 
-    pub(super) fn side_files(&self) -> SideFiles {
+    pub(crate) fn side_files(&self) -> SideFiles {
         SideFiles(self.path.clone())
     }
 }
 
 /// The files beside this path.
-pub(super) struct SideFiles(PathBuf);
+pub(crate) struct SideFiles(PathBuf);
 
 impl SideFiles {
     /// For a run with no token file: in the user's state folder, under a name that the secret gives.
-    pub(super) async fn of_secret(secret: &Secret, context: &Context) -> Result<Option<Self>> {
+    pub(crate) async fn of_secret(secret: &Secret, context: &Context) -> Result<Option<Self>> {
         let environment = context.controller.environment().await?;
         let folder = |name| {
             environment
@@ -130,11 +177,11 @@ impl SideFiles {
         Ok(state.map(|state| Self(state.join(format!("gatewright/bootstrap-{digest}")))))
     }
 
-    pub(super) fn pending_path(&self) -> PathBuf {
+    pub(crate) fn pending_path(&self) -> PathBuf {
         self.beside("pending")
     }
 
-    pub(super) fn pending(&self, context: &Context) -> Result<Option<Secret>> {
+    pub(crate) fn pending(&self, context: &Context) -> Result<Option<Secret>> {
         let path = self.pending_path();
         if !path.exists() {
             return Ok(None);
@@ -142,12 +189,12 @@ impl SideFiles {
         secret_in(read(&path)?.as_deref(), &path, context)
     }
 
-    pub(super) fn save_pending(&self, secret: &Secret) -> Result<()> {
+    pub(crate) fn save_pending(&self, secret: &Secret) -> Result<()> {
         make_folder(&self.0).map_err(|error| unwritable(&self.pending_path(), &error))?;
         write(&self.pending_path(), secret)
     }
 
-    pub(super) fn remove_pending(&self) -> Result<()> {
+    pub(crate) fn remove_pending(&self) -> Result<()> {
         if !self.pending_path().exists() {
             return Ok(());
         }
@@ -155,7 +202,7 @@ impl SideFiles {
     }
 
     /// Saves a secret under the first name that is free, and says which.
-    pub(super) fn keep(&self, secret: &Secret) -> Result<PathBuf> {
+    pub(crate) fn keep(&self, secret: &Secret) -> Result<PathBuf> {
         let mut path = self.beside("old");
         for number in 2_u32.. {
             if path.symlink_metadata().is_err() {
@@ -271,4 +318,10 @@ fn blame(message: String) -> Failure {
     Failure::new(message)
         .remedy("`token_file` must be a file on the controller, in a writable folder with room")
         .parameter("token_file")
+}
+
+fn blame_save_to(failure: Failure) -> Failure {
+    failure
+        .remedy("`save_to` must be a new file or one with a secret alone, in a writable folder")
+        .parameter("save_to")
 }
