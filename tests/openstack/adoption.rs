@@ -151,6 +151,7 @@ fn an_export_of_leftovers_and_oddities_changes_nothing() {
     let scratch = real::scratch();
     let export = scratch.run_line("openstack export --cloud admin --project odd");
     let ran = scratch.play(&export.succeeds().stdout, "").succeeds();
+    let ran = ran.says("takes protocol 0");
     assert_eq!(ran.recap("localhost", "changed"), 0);
 }
 

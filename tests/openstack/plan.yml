@@ -62,3 +62,17 @@
       openstack.cloud.security_group_rule_info: {security_group: plan-servers}
       register: left
       failed_when: left.security_group_rules | length != 3
+
+    - name: Change a group's own fields and its sharing
+      openstack.cloud.security_group: {project: beta, name: plan-clients, stateful: false, tags: [], shared_with: []}
+
+    - openstack.cloud.security_group_info: {project: "{{ item[0] }}", name: "{{ item[1] }}"}
+      loop: [[plan-new, default], [plan-new, plan-inside], [alpha, plan-servers], [beta, plan-clients], [beta, plan-old]]
+      register: found
+
+    - name: Keep what the cloud holds, or would hold
+      copy:
+        dest: "{{ 'predicted' if ansible_check_mode else 'held' }}.json"
+        content: "{{ found.results | map(attribute='security_groups') | flatten | to_json }}"
+      check_mode: false
+      diff: false

@@ -8,6 +8,38 @@ use serde_json::{Value as Json, json};
 use crate::real::{self, lab, rules};
 use crate::{group_task, playbook, samples, tcp, with};
 
+/// Each group's fields and rules, with names in place of IDs.
+fn contents(groups: &str) -> Vec<(Json, BTreeSet<String>)> {
+    const OF_GROUP: [&str; 5] = ["name", "description", "stateful", "tags", "is_shared"];
+    const OF_RULE: [&str; 6] = [
+        "direction",
+        "ethertype",
+        "protocol",
+        "port_range_min",
+        "port_range_max",
+        "remote_ip_prefix",
+    ];
+    let groups: Vec<Json> = serde_json::from_str(groups).unwrap();
+    let content = |group: &Json| {
+        let line = |rule: &Json| {
+            let remote = groups.iter().find(|it| it["id"] == rule["remote_group_id"]);
+            let is_own = rule["project_id"] == group["project_id"];
+            json!([
+                OF_RULE.map(|it| &rule[it]),
+                remote.map(|it| &it["name"]),
+                is_own
+            ])
+            .to_string()
+        };
+        let rules = group["security_group_rules"].as_array().unwrap().iter();
+        (
+            json!(OF_GROUP.map(|it| &group[it])),
+            rules.map(line).collect(),
+        )
+    };
+    groups.iter().map(content).collect()
+}
+
 #[test]
 fn a_check_on_an_empty_cloud_shows_what_the_real_run_then_does() {
     let scratch = real::scratch();
@@ -18,6 +50,8 @@ fn a_check_on_an_empty_cloud_shows_what_the_real_run_then_does() {
     let story = |text: &str| text.replace(" [CHECK MODE]", "").replace('*', "");
     assert_eq!(story(&check.stdout), story(&real.stdout));
     assert_eq!(check.stderr, real.stderr);
+    let [predicted, held] = ["predicted.json", "held.json"].map(|it| contents(&scratch.read(it)));
+    assert_eq!((held.len(), &predicted), (4, &held));
     check
         .says("+ ingress tcp 8300-8302 from beta/plan-clients")
         .says("deleting beta/plan-old also deletes rules of alpha/plan-servers")

@@ -10,7 +10,7 @@ use super::remotes::Search;
 use crate::client::is_missing_or_forbidden;
 use crate::config::Service;
 use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
-use crate::model::{Group, Rule, Rules};
+use crate::model::{Group, Rule, Rules, StoredRule};
 use crate::tenant::address_group::ADDRESS_GROUP;
 use crate::tenant::project::PROJECT;
 use crate::tenant::rbac_policy::{RBAC_POLICY, SHARED};
@@ -53,14 +53,19 @@ impl Lookup {
 
     /// The rules of the other groups that the caller sees whose remote is the group `id`.
     pub(crate) async fn rules_pointing_to(&self, id: &str) -> Result<Vec<Object>> {
-        let query = Query::all().with("remote_group_id", id);
-        let mut rules = self.reader.find(&SECURITY_GROUP_RULE, &query).await?;
-        rules.retain(|rule| rule.text("security_group_id") != id);
-        let holders = rules
-            .iter()
-            .map(|it| it.text("security_group_id").to_owned());
-        self.learn(&SECURITY_GROUP, holders.collect()).await?;
-        Ok(rules)
+        // A member's rules are read from all its groups anyway, which also gives their names.
+        let mut holders = Query::all();
+        if self.token().is_admin {
+            let query = Query::all().with("remote_group_id", id);
+            let rules = self.reader.find(&SECURITY_GROUP_RULE, &query).await?;
+            let ids = rules.iter().map(|rule| rule.text("security_group_id"));
+            holders = holders.with_any("id", BTreeSet::from_iter(ids.filter(|it| *it != id)));
+        }
+        let groups = self.groups(holders).await?;
+        let others = groups.iter().filter(|group| group.label.id != id);
+        let rules = others.flat_map(|group| group.rules.iter());
+        let pointing = rules.filter(|stored| stored.rule.remote_group() == Some(id));
+        Ok(pointing.map(StoredRule::object).collect())
     }
 
     /// The policies that let other projects use the groups with these IDs.

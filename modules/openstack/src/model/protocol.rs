@@ -84,6 +84,11 @@ impl Protocol {
         matches!(self, Self::Any | Self::Number(0))
     }
 
+    pub(crate) fn warning(&self) -> Option<String> {
+        let words = "Neutron's iptables driver takes protocol 0 (hopopt, ip) for every protocol";
+        (*self == Self::Number(0)).then(|| words.to_owned())
+    }
+
     /// OVN and the Open vSwitch driver ignore the ports of dccp and udplite.
     pub(super) fn may_ignore_ports(&self) -> bool {
         matches!(self, Self::Number(33 | 136))

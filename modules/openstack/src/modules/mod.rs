@@ -55,6 +55,7 @@ async fn resolve(
             (None, Some(found)) => (request.resolve(found.remote), found.warning),
             (None, None) => return Err(Failure::new("the remote was not looked up").into()),
         };
+        let warning = warning.or_else(|| wanted.rule.protocol.warning());
         Ok(Resolved { wanted, warning })
     };
     requests.iter().map(resolve).collect()
