@@ -3,9 +3,8 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use gatewright_api::http::Trust;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION};
-use reqwest::{Client, Response, StatusCode, Url, redirect};
+use reqwest::{Certificate, Client, Response, StatusCode, Url, redirect};
 
 use super::{block_on, switch};
 use crate::files;
@@ -72,24 +71,21 @@ fn client(options: &mut Args) -> Result<Client> {
         .pool_max_idle_per_host(0)
         .connect_timeout(patience.min(WHOLE_TIME))
         .read_timeout(patience.min(WHOLE_TIME))
-        .user_agent(&*options.text_or("http_agent", "ansible-httpget")?);
+        .user_agent(&*options.text_or("http_agent", "ansible-httpget")?)
+        .danger_accept_invalid_certs(!switch(options, "validate_certs", true)?);
     if !switch(options, "use_proxy", true)? {
         builder = builder.no_proxy();
     }
     if let Some(path) = options.optional_text("unix_socket")? {
         builder = builder.unix_socket(path.to_string());
     }
-    let ca_path = options.optional_text("ca_path")?;
-    let trust = Trust {
-        verify: switch(options, "validate_certs", true)?,
-        authorities: ca_path
-            .map(|path| files::read((*path).as_ref()))
-            .transpose()?,
-        identity: None,
-    };
-    let builder = trust
-        .apply(builder)
-        .map_err(|failure| failure.error().clone())?;
+    if let Some(path) = options.optional_text("ca_path")? {
+        builder = builder.tls_built_in_root_certs(false);
+        let bundle = Certificate::from_pem_bundle(&files::read((*path).as_ref())?);
+        for certificate in bundle.map_err(unfit)? {
+            builder = builder.add_root_certificate(certificate);
+        }
+    }
     builder.build().map_err(unfit)
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use reqwest::{StatusCode, Url};
+use rustls::CertificateError;
 
 use crate::Failure;
 use crate::host::RouteFault;
@@ -85,7 +86,7 @@ impl Fault {
     ) -> Self {
         let (server, cause) = (server(url), cause(error));
         let unanswered = "check the address and port, and that the server is running";
-        let (kind, message, remedy) = match (route, tls_cause(error)) {
+        let (kind, message, remedy) = match (route, tls_error(error).map(tls_remedy)) {
             (Some(RouteFault::Prohibited), _) => (
                 FaultKind::Final,
                 format!("cannot reach {server}: the host's sshd prohibits TCP forwarding"),
@@ -96,10 +97,10 @@ impl Fault {
                 format!("cannot connect to {server}: {why}"),
                 unanswered,
             ),
-            (None, Some(cause)) => (
+            (None, Some(remedy)) => (
                 FaultKind::Final,
                 format!("TLS with {server} failed: {cause}"),
-                tls_remedy(&cause),
+                remedy,
             ),
             (None, None) if error.is_connect() => (
                 FaultKind::NotSent,
@@ -132,52 +133,41 @@ pub(super) fn cause(error: &reqwest::Error) -> String {
     innermost.map_or_else(|| "no reason given".to_owned(), ToString::to_string)
 }
 
-/// What to do, by a word of the TLS library's message. The first that fits counts.
-const TLS_REMEDIES: [(&str, &str); 8] = [
-    ("mismatch", WRONG_NAME),
-    ("not valid for name", WRONG_NAME),
-    (
-        "alert",
-        "the server may want a client certificate, or another one",
-    ),
-    ("expired", WRONG_TIME),
-    ("not yet valid", WRONG_TIME),
-    (
-        "certificate",
-        "give the certificate of the CA that signed the server's",
-    ),
-    ("wrong version number", NO_TLS),
-    ("corrupt message", NO_TLS),
-];
-const WRONG_NAME: &str = "use a name that the server's certificate lists";
-const WRONG_TIME: &str = "renew the server's certificate, or correct the clock";
-const NO_TLS: &str = "this port does not seem to speak TLS: try http";
-
-/// `None` unless TLS itself failed, as a connection that is merely cut may work the next time.
-fn tls_cause(error: &reqwest::Error) -> Option<String> {
-    let mut chain = std::iter::successors(error.source(), |error| {
+fn tls_error(error: &reqwest::Error) -> Option<&rustls::Error> {
+    let chain = std::iter::successors(error.source(), |error| {
         // An `io::Error` gives its inner error's source, and not the inner error.
         match error.downcast_ref::<io::Error>() {
             Some(wrapper) => wrapper.get_ref().map(|inner| inner as &dyn Error),
             None => (*error).source(),
         }
     });
-    chain.find_map(|error| {
-        let message = error.to_string();
-        if error.is::<rustls::Error>() {
-            return Some(message);
-        }
-        // OpenSSL writes `error:CODE:SSL routines:FUNCTION:REASON:FILE:LINE: (DETAIL)`.
-        let reason = message.split_once(":SSL routines:")?.1.split(':').nth(1)?;
-        let detail = message.rfind(" (").and_then(|start| message.get(start..));
-        let is_cut = reason.contains("unexpected eof");
-        (!is_cut).then(|| format!("{reason}{}", detail.unwrap_or_default()))
-    })
+    chain.filter_map(|error| error.downcast_ref()).next()
 }
 
-fn tls_remedy(cause: &str) -> &'static str {
-    let known = TLS_REMEDIES.iter().find(|(word, _)| cause.contains(word));
-    known.map_or("check the server's TLS settings", |(_, remedy)| remedy)
+fn tls_remedy(error: &rustls::Error) -> &'static str {
+    let rustls::Error::InvalidCertificate(fault) = error else {
+        return match error {
+            rustls::Error::AlertReceived(_) => {
+                "the server may want a client certificate, or another one"
+            }
+            rustls::Error::InvalidMessage(_) => "this port does not seem to speak TLS: try http",
+            _ => "check the server's TLS settings",
+        };
+    };
+    match fault {
+        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
+            "use a name that the server's certificate lists"
+        }
+        CertificateError::Expired | CertificateError::ExpiredContext { .. } => {
+            "renew the server's certificate, or correct the clock"
+        }
+        CertificateError::Other(other)
+            if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity) =>
+        {
+            "the server's certificate is marked CA:TRUE: issue it one with CA:FALSE"
+        }
+        _ => "give the certificate of the CA that signed the server's",
+    }
 }
 
 impl From<Failure> for Fault {

@@ -7,7 +7,6 @@ mod proxy;
 mod reply;
 mod retry;
 mod tls;
-mod tls_library;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -22,7 +21,6 @@ pub use proxy::ProxyRules;
 use proxy::{Proxy, Relay};
 pub use reply::{Reply, read_body};
 pub use retry::{Backoff, Duplicate, Repeat, retry, write_once};
-pub use tls_library::Trust;
 
 use crate::host::Route;
 use crate::{Author, Context, Failure, Host, Result, Run};
@@ -222,7 +220,7 @@ impl Client {
 fn bare() -> ClientBuilder {
     reqwest::Client::builder()
         .no_proxy()
-        .use_rustls_tls()
+        .tls_built_in_root_certs(false)
         .redirect(reqwest::redirect::Policy::none())
         // HTTP/2 turns a TLS error into text, so that it would pass for a lost answer.
         .http1_only()

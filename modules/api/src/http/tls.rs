@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::HOST;
-use reqwest::{ClientBuilder, Request};
+use reqwest::{Certificate, ClientBuilder, Identity, Request};
 
-use super::{Options, Trust};
+use super::Options;
 use crate::host::Script;
 use crate::{Failure, Host, Result};
 
@@ -18,22 +18,22 @@ const SYSTEM_BUNDLES: [&str; 4] = [
 ];
 
 pub(super) async fn configure(
-    builder: ClientBuilder,
+    mut builder: ClientBuilder,
     options: &Options,
     host: &dyn Host,
 ) -> Result<ClientBuilder> {
-    let mut trust = Trust {
-        verify: options.verify,
-        authorities: None,
-        identity: None,
-    };
     if let Some(path) = &options.client_cert {
-        trust.identity = Some(identity(path, options.client_key.as_deref(), host).await?);
+        builder = builder.identity(identity(path, options.client_key.as_deref(), host).await?);
     }
-    if options.verify {
-        trust.authorities = roots(options, host).await?;
+    if !options.verify {
+        return Ok(builder.danger_accept_invalid_certs(true));
     }
-    trust.apply(builder)
+    Ok(match roots(options, host).await? {
+        Some(roots) => roots
+            .into_iter()
+            .fold(builder, ClientBuilder::add_root_certificate),
+        None => builder.tls_built_in_root_certs(true),
+    })
 }
 
 /// reqwest checks a certificate against the URL's host. So the server's name goes there, and the
@@ -86,7 +86,7 @@ impl Resolve for FixedAddress {
 }
 
 /// `None` stands for the controller's own store.
-async fn roots(options: &Options, host: &dyn Host) -> Result<Option<Vec<u8>>> {
+async fn roots(options: &Options, host: &dyn Host) -> Result<Option<Vec<Certificate>>> {
     let environment = host.environment().await?;
     let from_environment = environment
         .get("SSL_CERT_FILE")
@@ -99,33 +99,42 @@ async fn roots(options: &Options, host: &dyn Host) -> Result<Option<Vec<u8>>> {
         } else {
             read(host, "CA", path).await?
         };
-        return certificates(path, pem).map(Some);
+        return certificates(path, &pem).map(Some);
     }
     if !host.is_local() {
         for path in SYSTEM_BUNDLES {
             if let Some(pem) = host.read_file(path).await? {
-                return certificates(path, pem).map(Some);
+                return certificates(path, &pem).map(Some);
             }
         }
     }
     Ok(None)
 }
 
-fn certificates(path: &str, pem: Vec<u8>) -> Result<Vec<u8>> {
-    if !String::from_utf8_lossy(&pem).contains("BEGIN CERTIFICATE") {
-        let message = format!("the CA file {path} holds no certificate in PEM form");
-        return Err(Failure::new(message).remedy("name a file that has a BEGIN CERTIFICATE line"));
-    }
-    Ok(pem)
+fn certificates(path: &str, pem: &[u8]) -> Result<Vec<Certificate>> {
+    let found = Certificate::from_pem_bundle(pem)
+        .ok()
+        .filter(|found| !found.is_empty());
+    found.ok_or_else(|| {
+        Failure::new(format!(
+            "the CA file {path} holds no certificate in PEM form"
+        ))
+        .remedy("name a file that has a BEGIN CERTIFICATE line")
+    })
 }
 
-async fn identity(certificate: &str, key: Option<&str>, host: &dyn Host) -> Result<Vec<u8>> {
+async fn identity(certificate: &str, key: Option<&str>, host: &dyn Host) -> Result<Identity> {
     let mut pem = read(host, "client certificate", certificate).await?;
     if let Some(key) = key {
         pem.push(b'\n');
         pem.extend(read(host, "client key", key).await?);
     }
-    Ok(pem)
+    Identity::from_pem(&pem).map_err(|_| {
+        Failure::new(format!(
+            "{certificate} and its key are not a certificate and a key in PEM form"
+        ))
+        .remedy("give both, the key without a passphrase")
+    })
 }
 
 async fn read(host: &dyn Host, what: &str, path: &str) -> Result<Vec<u8>> {
