@@ -17,9 +17,9 @@ demo: release
 test:
 	scripts/test
 
-# The demo's playbook with each fault at each request in turn. Needs no root.
+# The demo's playbook, a tenant, a plan and an undo, with each fault at each request in turn. Needs no root.
 sweep:
-	cargo test --workspace --locked --test reliability sweep:: -- --ignored --nocapture
+	cargo test --workspace --locked --test reliability --test changes sweep:: -- --ignored --nocapture
 
 # Random questions about access, put to gatewright and to the real thing. Needs root.
 proof:

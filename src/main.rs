@@ -1,5 +1,6 @@
 //! gatewright: OpenStack security groups and Consul ACLs from Ansible playbooks.
 
+mod changes;
 mod cli;
 mod config;
 mod connection;

@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gatewright_api::{
-    Author, Context, Entry, Failure, Mode, Outcome, Run, Secrets, TemplateOptions,
-};
-use gatewright_data::{Error, Map, Value};
+use gatewright_api::{Author, Context, Failure, Mode, Outcome, Run, Secrets, TemplateOptions};
+use gatewright_data::{Error, Value};
 
+use crate::changes::Tracker;
 use crate::connection::Pool;
 use crate::files;
 use crate::runner::events::{Event, Reporter};
 
 pub(super) struct Call {
-    pub(super) is_check: bool,
+    pub(super) mode: Mode,
+    pub(super) tracker: Arc<Tracker>,
     pub(super) shows_diff: bool,
     pub(super) secrets: Secrets,
     /// Who hears of long waits, and answers questions.
@@ -25,7 +25,11 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub(super) fn run(self, module: &Entry, arguments: &Map) -> Result<Outcome, Failure> {
+    pub(super) fn run(
+        self,
+        work: impl AsyncFnOnce(&Context) -> Result<Outcome, Failure>,
+    ) -> Result<Outcome, Failure> {
+        let tracker = Arc::clone(&self.tracker);
         let runtime = super::runtime()?;
         let watcher = self.watcher.clone();
         let notify = |notice: &str| {
@@ -39,12 +43,8 @@ impl Call {
                 host: pool.controller(),
                 play_host: None,
                 controller: pool.controller(),
-                run: Arc::new(Run::new(self.secrets.clone())),
-                mode: if self.is_check {
-                    Mode::CheckTask
-                } else {
-                    Mode::Apply
-                },
+                run: Arc::new(Run::new(self.secrets.clone()).with_journal(tracker.clone())),
+                mode: self.mode,
                 diff: self.shows_diff,
                 host_name: "localhost".into(),
                 author: Arc::new(self),
@@ -52,12 +52,13 @@ impl Call {
             let result = tokio::select! {
                 // A module that held a signal off until its end still gives its result.
                 biased;
-                called = module.call(arguments, &context) => called.result,
+                result = work(&context) => result,
                 _ = context.run.interruption(notify) => Err(Failure::new("the run was interrupted")),
             };
             pool.close().await;
             result
         });
+        tracker.finish(result.is_ok());
         // A name lookup that hangs must not hold up the answer.
         runtime.shutdown_background();
         result

@@ -2,6 +2,8 @@
 
 mod collection;
 mod completions;
+mod control;
+mod coverage;
 mod direct;
 mod dispatch;
 mod doc;
@@ -19,7 +21,9 @@ mod play;
 mod registry;
 mod run;
 mod session;
+mod show;
 mod threads;
+mod undo;
 mod vault;
 mod workspace;
 
@@ -57,6 +61,16 @@ fn commands() -> Vec<Subcommand> {
         )
         .also_as("ansible-inventory")
         .examples(&["-i hosts --graph", "-i hosts --host web1"]),
+        subcommand("show", "Print a saved plan or a journal", show::main)
+            .examples(&["change.plan", "change.plan --format markdown"]),
+        subcommand(
+            "history",
+            "List the recent runs that changed a cloud",
+            show::list_runs,
+        )
+        .examples(&["--limit 5"]),
+        subcommand("undo", "Take back what a run did to a cloud", undo::main)
+            .examples(&["--check --diff", "deploy.journal --partial"]),
         subcommand("lint", "Check playbooks without running them", lint::main)
             .examples(&["-i hosts site.yml", "-i hosts site.yml --json"]),
         subcommand(

@@ -64,7 +64,7 @@ impl OutputOptions {
 }
 
 /// Finds out before the run, and not after it, that its report has nowhere to go.
-fn writable(path: PathBuf) -> Result<PathBuf, String> {
+pub(super) fn writable(path: PathBuf) -> Result<PathBuf, String> {
     let nearest = path.ancestors().find(|place| place.exists());
     let nearest = nearest.unwrap_or(Path::new("."));
     match (nearest == path, nearest.is_dir()) {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::control::Owned;
 use super::listing::{ListOptions, print_listing};
 use super::session::SessionOptions;
 use super::workspace::SelectionOptions;
@@ -28,13 +29,24 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     start_at_task: Option<String>,
 
+    /// Report each object in `openstack:PROJECT` or `consul` that no task names
+    #[arg(
+        long,
+        value_name = "SCOPE",
+        conflicts_with = "start_at_task",
+        help_heading = "Change control"
+    )]
+    own: Vec<Owned>,
+
     #[command(flatten)]
     list: ListOptions,
 }
 
 pub(super) fn main(args: Args) -> ExitCode {
+    let names = Vec::from_iter(args.playbooks.iter().map(|path| path.display().to_string()));
     args.session.conduct(
         Layout::Playbook,
+        (format!("play {}", names.join(" ")), &args.own),
         |settings| {
             args.selection.apply(settings);
             settings.force_handlers |= args.force_handlers;

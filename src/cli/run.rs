@@ -76,6 +76,7 @@ pub(super) fn main(args: Args) -> ExitCode {
         } else {
             Layout::AdHoc
         },
+        (format!("run -m {}", args.module), &[]),
         |settings| settings.task_timeout = timeout.or(settings.task_timeout),
         |session, workspace| {
             let playbook = workspace

@@ -3,8 +3,11 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use gatewright_api::{Run, Secrets};
+use gatewright_api::{Failure, Run, Secrets};
+use gatewright_data::Error;
 
+use super::control::{Control, ControlOptions, Owned, Pass};
+use super::coverage::Coverage;
 use super::options::PasswordOptions;
 use super::output::OutputOptions;
 use super::workspace::WorkspaceOptions;
@@ -44,12 +47,17 @@ pub(super) struct SessionOptions {
 
     #[command(flatten)]
     output: OutputOptions,
+
+    #[command(flatten)]
+    control: ControlOptions,
 }
 
 pub(super) struct Session<'a> {
     options: &'a SessionOptions,
     reports: Arc<Reports>,
     secrets: Secrets,
+    control: &'a Control,
+    pass: Pass,
 }
 
 impl SessionOptions {
@@ -57,8 +65,9 @@ impl SessionOptions {
     pub(super) fn conduct(
         &self,
         layout: Layout,
+        (command, owned): (String, &[Owned]),
         adjust: impl FnOnce(&mut Settings),
-        work: impl FnOnce(&Session<'_>, Workspace) -> Result<Exit, Halt>,
+        work: impl Fn(&Session<'_>, Workspace) -> Result<Exit, Halt>,
     ) -> ExitCode {
         let mut settings = match Settings::load() {
             Ok(settings) => settings,
@@ -70,36 +79,79 @@ impl SessionOptions {
         adjust(&mut settings);
         let secrets = Secrets::default();
         let reports = self.output.reports(layout, &settings, secrets.clone());
-        let session = Session {
-            options: self,
-            reports,
-            secrets,
-        };
-        let exit = session
-            .open(settings)
-            .and_then(|workspace| work(&session, workspace));
+        let exit = self.control(command, owned, &settings).map_err(Halt::from);
+        let exit =
+            exit.and_then(|control| self.run_passes(&control, settings, &reports, &secrets, work));
         let exit = exit.unwrap_or_else(|Halt { error, exit }| {
-            session.reports.report(Event::Fatal(error));
+            reports.report(Event::Fatal(error));
             exit
         });
-        match (session.reports.finish(), exit) {
+        match (reports.finish(), exit) {
             (Ok(()), exit) => ExitCode::from(exit as u8),
             (Err(error), Exit::Success) => super::fail(&error, Exit::Error as u8),
             (Err(error), exit) => super::fail(&error, exit as u8),
         }
     }
+
+    fn control(
+        &self,
+        command: String,
+        owned: &[Owned],
+        settings: &Settings,
+    ) -> Result<Control, Error> {
+        let has_tags =
+            settings.tags_run.iter().any(|tag| tag != "all") || !settings.tags_skip.is_empty();
+        if !owned.is_empty() && (has_tags || self.workspace.is_limited()) {
+            return Err(Error::new(
+                "--own needs the whole playbook, and tags or a limit run only part of it",
+            )
+            .remedy("leave out --own, or --tags, --skip-tags and --limit"));
+        }
+        let mut control = self.control.open(command, self.check)?;
+        control.shows_diff = settings.diff_always;
+        control.owned = owned.to_vec();
+        control.fails_on_change = self.fail_on_change;
+        Ok(control)
+    }
+
+    /// Each pass has a workspace of its own: a check leaves facts, variables and hosts behind.
+    fn run_passes(
+        &self,
+        control: &Control,
+        mut settings: Settings,
+        reports: &Arc<Reports>,
+        secrets: &Secrets,
+        work: impl Fn(&Session<'_>, Workspace) -> Result<Exit, Halt>,
+    ) -> Result<Exit, Halt> {
+        self.passwords.apply(&mut settings, secrets)?;
+        let reporter = Arc::clone(reports);
+        let warn = move |warning| reporter.report(Event::Warning(warning));
+        let files = self.workspace.files(&settings, secrets, warn.clone())?;
+        for &pass in control.passes() {
+            let (files, is_check) = (Arc::clone(&files), pass != Pass::Real);
+            let workspace =
+                self.workspace
+                    .open_with(files, settings.clone(), is_check, warn.clone())?;
+            let session = Session {
+                options: self,
+                reports: Arc::clone(reports),
+                secrets: secrets.clone(),
+                control,
+                pass,
+            };
+            session.flush_cache(&workspace)?;
+            match work(&session, workspace)? {
+                Exit::Success => {}
+                exit => return Ok(exit),
+            }
+        }
+        Ok(Exit::Success)
+    }
 }
 
 impl Session<'_> {
-    fn open(&self, mut settings: Settings) -> Result<Workspace, Halt> {
-        let options = self.options;
-        options.passwords.apply(&mut settings, &self.secrets)?;
-        let reports = Arc::clone(&self.reports);
-        let warn = move |warning| reports.report(Event::Warning(warning));
-        let workspace = options
-            .workspace
-            .open(settings, options.check, &self.secrets, warn)?;
-        if options.flush_cache {
+    fn flush_cache(&self, workspace: &Workspace) -> Result<(), Error> {
+        if self.options.flush_cache {
             let inventory = workspace.store.inventory();
             let mut hosts = inventory
                 .hosts()
@@ -108,7 +160,7 @@ impl Session<'_> {
                 .chain(inventory.find("localhost"));
             hosts.try_for_each(|host| workspace.store.clear_facts(host))?;
         }
-        Ok(workspace)
+        Ok(())
     }
 
     pub(super) fn run(
@@ -117,21 +169,54 @@ impl Session<'_> {
         playbooks: &[Playbook],
         start_at_task: Option<String>,
     ) -> Result<Exit, Halt> {
+        let (control, pass) = (self.control, self.pass);
         let options = Options {
-            check: self.options.check,
-            fail_on_change: self.options.fail_on_change,
+            check: pass != Pass::Real,
+            fail_on_change: self.options.fail_on_change && pass != Pass::Precheck,
             start_at_task,
         };
-        let runner = Runner::new(
-            workspace,
-            options,
-            Run::new(self.secrets.clone()),
-            self.reports.clone(),
-        );
+        let coverage = Coverage::new(self.reports.clone(), pass == Pass::Precheck);
+        let reporter: Arc<dyn Reporter> = if control.hears_checks(pass) {
+            coverage.clone()
+        } else {
+            self.reports.clone()
+        };
+        let tracker = control
+            .tracker(pass, &self.secrets, Some(self.reports.clone()))
+            .map_err(halt)?;
+        let run = Run::new(self.secrets.clone()).with_journal(tracker.clone());
+        let runner = Runner::new(workspace, options, run, reporter);
+        let conclude = async |exit| {
+            control
+                .require_plan_held(pass, &tracker, &*self.reports)
+                .map_err(halt)?;
+            if matches!(exit, Exit::Success | Exit::Changed) {
+                let concluded =
+                    control.conclude(pass, &tracker, coverage.not_covered(), &*self.reports);
+                concluded.await.map_err(halt)?;
+            } else if pass == Pass::Precheck {
+                let error = Error::new("the check before the run failed, so nothing was written");
+                return Err(Halt {
+                    error: error.remedy("run it with --check to see why"),
+                    exit,
+                });
+            }
+            Ok(exit)
+        };
         let runtime = super::runtime()?;
-        let exit = runtime.block_on(runner.run(playbooks));
+        let exit = runtime.block_on(runner.run(playbooks, conclude));
+        tracker.finish(matches!(exit, Exit::Success | Exit::Changed));
         // A prompt or a lookup that an interrupt overtook must not hold up the exit.
         runtime.shutdown_background();
         Ok(exit)
+    }
+}
+
+fn halt(failure: Failure) -> Halt {
+    let mut exits = [Exit::Changed, Exit::Differs].into_iter();
+    let exit = exits.find(|exit| failure.code() == Some(*exit as u8));
+    Halt {
+        error: failure.error().clone(),
+        exit: exit.unwrap_or(Exit::Error),
     }
 }

@@ -183,10 +183,38 @@ impl WorkspaceOptions {
     /// Reads the vault passwords, the inventory and `-e`. What it passes over goes to `warn`.
     pub(super) fn open(
         &self,
-        mut settings: Settings,
+        settings: Settings,
         check: bool,
         secrets: &Secrets,
         warn: impl Fn(Error) + Clone + Send + Sync + 'static,
+    ) -> Result<Workspace, Error> {
+        let files = self.files(&settings, secrets, warn.clone())?;
+        self.open_with(files, settings, check, warn)
+    }
+
+    /// Reads the vault passwords.
+    pub(super) fn files(
+        &self,
+        settings: &Settings,
+        secrets: &Secrets,
+        warn: impl Fn(Error) + Clone + Send + Sync + 'static,
+    ) -> Result<Arc<Files>, Error> {
+        let files = Files::new(self.vault.keyring(settings, secrets)?).masking(secrets);
+        Ok(Arc::new(
+            files.on_duplicate_keys(settings.duplicate_keys, warn),
+        ))
+    }
+
+    pub(super) fn is_limited(&self) -> bool {
+        self.inventory.limit.is_some()
+    }
+
+    pub(super) fn open_with(
+        &self,
+        files: Arc<Files>,
+        mut settings: Settings,
+        check: bool,
+        warn: impl Fn(Error),
     ) -> Result<Workspace, Error> {
         self.connection.apply(&mut settings);
         settings.library.splice(
@@ -196,10 +224,6 @@ impl WorkspaceOptions {
                 .flat_map(|path| path.split(':'))
                 .map(absolute),
         );
-        let files = Files::new(self.vault.keyring(&settings, secrets)?)
-            .masking(secrets)
-            .on_duplicate_keys(settings.duplicate_keys, warn.clone());
-        let files = Arc::new(files);
         let extra = extra_vars(&self.extra_vars, &files)?;
         let mut inventory = self.inventory.load(&mut settings, &files)?;
         std::mem::take(&mut settings.warnings)

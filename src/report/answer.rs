@@ -8,6 +8,7 @@ use super::page::Page;
 use super::streams::Stream;
 use super::text::Tone;
 use super::{diff, dump};
+use crate::runner::events::Event;
 
 pub(crate) struct Answer<'a> {
     pub(crate) result: &'a Result<Outcome, Failure>,
@@ -15,6 +16,8 @@ pub(crate) struct Answer<'a> {
     pub(crate) only_reads: bool,
     pub(crate) is_check: bool,
     pub(crate) shows_diff: bool,
+    /// What is said of the changes.
+    pub(crate) afterword: &'a [Event],
 }
 
 impl Answer<'_> {
@@ -38,6 +41,11 @@ impl Answer<'_> {
             if self.result.is_ok() || outcome.is_changed() || has_answer {
                 self.summarise(outcome, page);
             }
+            for event in self.afterword {
+                if let Event::Changes { lines, .. } = event {
+                    page.changes(lines);
+                }
+            }
         }
         if let Err(failure) = self.result {
             page.error(Stream::Err, failure.error());
@@ -52,8 +60,8 @@ impl Answer<'_> {
         let summary = summary.strip_suffix('\n').unwrap_or(&summary);
         let (word, tone) = match outcome.status {
             Status::Ok => ("ok", Tone::Ok),
-            Status::Changed if self.result.is_err() => ("changed in part", Tone::Changed),
             Status::Changed if self.is_check => ("would change", Tone::Changed),
+            Status::Changed if self.result.is_err() => ("changed in part", Tone::Changed),
             Status::Changed => ("changed", Tone::Changed),
             Status::Skipped => ("skipped", Tone::Skipped),
         };
@@ -88,6 +96,11 @@ impl Answer<'_> {
             json["diff"] = diffs
                 .flat_map(|it| diff::lines(it, page.diff_context, masker))
                 .collect();
+        }
+        for event in self.afterword {
+            if let Event::Changes { fields, .. } = event {
+                json["changes"] = super::json::masked_names(fields, masker);
+            }
         }
         json["warnings"] = outcome.warnings.iter().map(|it| masker.text(it)).collect();
         json.sort_all_objects();

@@ -67,6 +67,7 @@ fn describe(event: &Event, page: &Page) -> Option<(&'static str, Json)> {
             let fields = json!({ "name": masker.name(what), "hosts": hosts, "item": item });
             ("included", fields)
         }
+        Event::Changes { fields, .. } => ("changes", masked_names(fields, masker)),
         Event::Warning(warning) => ("warning", error(warning, masker)),
         Event::Fatal(fault) => ("error", error(fault, masker)),
         Event::Finished(recap) => ("finished", finished(recap, masker)),
@@ -148,4 +149,17 @@ fn finished(recap: &Recap, masker: &Masker) -> Json {
         "handlers_due": Json::from_iter(handlers_due),
         "warnings": Json::from_iter(recap.warnings.iter().map(|it| error(it, masker))),
     })
+}
+
+/// Its values have been masked as they were recorded. This is for a secret that was met later.
+pub(super) fn masked_names(value: &Json, masker: &Masker) -> Json {
+    match value {
+        Json::String(text) => masker.name(text).into(),
+        Json::Array(items) => items.iter().map(|it| masked_names(it, masker)).collect(),
+        Json::Object(fields) => {
+            let masked = |(name, it): (&String, _)| (name.clone(), masked_names(it, masker));
+            fields.iter().map(masked).collect()
+        }
+        other => other.clone(),
+    }
 }

@@ -47,7 +47,7 @@ impl Masker {
     }
 
     /// Takes in the secrets that the run has met since the last call.
-    pub(super) fn catch_up(&mut self) {
+    pub(crate) fn catch_up(&mut self) {
         let new = self.secrets.since(self.learnt);
         if new.is_empty() {
             return;

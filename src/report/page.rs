@@ -68,6 +68,14 @@ impl Page {
         self.streams.lines(Stream::Err, Tone::Verbose, &line);
     }
 
+    /// What a run's changes mean, or how they differ from its plan.
+    pub(super) fn changes(&mut self, lines: &[String]) {
+        for line in lines {
+            let line = self.masker.name(line).into_owned();
+            self.say(diff::tone(&line), &line);
+        }
+    }
+
     /// Says once why a host takes long.
     pub(super) fn waiting(&mut self, host: &str, reason: &str) {
         let reason = self.masker.text(reason);

@@ -137,6 +137,7 @@ impl State {
             (Layout::OneShot, _, Event::Request { line, .. }) if page.verbosity >= dump::FULL => {
                 page.beside_answer(line);
             }
+            (_, Format::Console, Event::Changes { lines, .. }) => page.changes(lines),
             (Layout::OneShot, ..) => {}
             (_, Format::Json, _) => json::show(event, page),
             (_, _, Event::Route { host, route: line } | Event::Request { host, line })
@@ -194,7 +195,7 @@ impl State {
         // A task's heading is out before the task can do anything, even end this process.
         let is_milestone = matches!(
             event,
-            Event::TaskStarted(_) | Event::Fatal(_) | Event::Finished(_)
+            Event::TaskStarted(_) | Event::Changes { .. } | Event::Fatal(_) | Event::Finished(_)
         );
         if is_milestone || !self.is_ticking {
             self.page.streams.flush();

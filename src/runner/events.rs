@@ -57,6 +57,11 @@ pub(crate) enum Event {
         hosts: Vec<Arc<str>>,
         item: Option<Value>,
     },
+    /// What a run's changes mean, or how they differ from its plan: for a person, and as JSON.
+    Changes {
+        lines: Vec<String>,
+        fields: serde_json::Value,
+    },
     Warning(Error),
     /// A fault outside any host's task, which ends the run.
     Fatal(Error),

@@ -36,7 +36,7 @@ use crate::playbook::{Loader, Playbook, TagFilter};
 use crate::template::Templar;
 use crate::vars::Store;
 
-/// How a run ends. The numbers are Ansible's, but for `Changed`, which it lacks.
+/// How a run ends. The numbers are Ansible's, but for `Changed` and `Differs`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
     Success = 0,
@@ -45,6 +45,8 @@ pub(crate) enum Exit {
     Changed = 3,
     /// Also a playbook that cannot be read.
     Unreachable = 4,
+    /// The run would not do what its plan says.
+    Differs = 5,
     Interrupted = 99,
 }
 
@@ -132,11 +134,17 @@ impl Runner {
         })
     }
 
-    /// Runs the playbooks in turn, until one fails or a signal comes.
-    pub(crate) async fn run(self: &Arc<Self>, playbooks: &[Playbook]) -> Exit {
+    /// Runs the playbooks in turn, until one fails or a signal comes. `conclude` has the last word
+    /// on the exit code, while the connections are still open.
+    pub(crate) async fn run(
+        self: &Arc<Self>,
+        playbooks: &[Playbook],
+        conclude: impl AsyncFnOnce(Exit) -> Result<Exit, Halt>,
+    ) -> Exit {
+        let work = async { conclude(self.run_playbooks(playbooks).await?).await };
         let notify = |notice: &str| self.warn(Error::new(notice));
         let ended = tokio::select! {
-            ended = self.run_playbooks(playbooks) => Ok(ended),
+            ended = work => Ok(ended),
             interruption = self.run.interruption(notify) => Err(interruption),
         };
         let exit = match ended {

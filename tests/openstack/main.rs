@@ -14,6 +14,7 @@ mod faults;
 mod logins;
 mod lost_answers;
 mod planning;
+mod quotas;
 mod races;
 mod real;
 mod remote;

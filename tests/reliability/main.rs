@@ -6,6 +6,7 @@ pub mod support;
 
 mod limits;
 mod output;
+mod predictions;
 mod secrets;
 mod stored;
 mod sweep;

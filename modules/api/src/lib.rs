@@ -11,6 +11,7 @@ mod module;
 mod outcome;
 pub mod private_file;
 mod reconcile;
+pub mod record;
 mod run;
 mod secret;
 mod signals;

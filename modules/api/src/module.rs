@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use crate::spec::Spec;
+use crate::store::{Kind, Reconciler};
 use crate::{Context, Failure, Fields, Outcome, Result};
 
 pub trait Module: 'static {
@@ -171,6 +172,9 @@ pub struct Suite {
     pub modules: Vec<Entry>,
     /// Commands that are no tasks, such as `export`. They print their outcome's summary.
     pub tools: Vec<Entry>,
+    pub kinds: &'static [&'static Kind],
+    /// Connects as a one-shot command with these arguments would.
+    pub connect: for<'a> fn(&'a Map, &'a Context) -> BoxFuture<'a, Result<Reconciler>>,
 }
 
 /// A module with its types erased.

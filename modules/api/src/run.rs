@@ -44,8 +44,8 @@ impl Run {
         self
     }
 
-    pub(crate) fn journal(&self) -> Option<&dyn Journal> {
-        self.journal.as_deref()
+    pub(crate) fn journal(&self) -> Option<&Arc<dyn Journal>> {
+        self.journal.as_ref()
     }
 
     /// The run's one value of type `T`, made at first use: logins, clients, a check run's plans.

@@ -1,6 +1,6 @@
 //! All that gatewright can change in Consul.
 
-use gatewright_api::store::{Field, Kind};
+use gatewright_api::store::{Field, Kind, Undo};
 use serde_json::json;
 
 use crate::acl::same;
@@ -47,7 +47,7 @@ const TEMPLATED_POLICIES: Field = entries("TemplatedPolicies", "templated_polici
 const fn links(name: &'static str, parameter: &'static str, target: &'static Kind) -> Field {
     Field::new(name)
         .parameter(parameter)
-        .refers_to(target)
+        .links(target)
         .compared_by(same::links)
 }
 
@@ -95,6 +95,7 @@ pub(crate) static TOKEN: Kind = Kind {
         field("ExpirationTTL", "expiration_ttl").at_creation(),
     ],
     defaults: || json!({ "Local": false }),
+    undo: Undo::NotDeletion("no journal holds a token's secret"),
     ..BASE
 };
 
@@ -142,13 +143,14 @@ pub(crate) static KEY: Kind = Kind {
     fields: &[
         DATACENTER,
         Field::new("Key").parameter("key").fixed(),
-        Field::new("Value").parameter("value"),
+        Field::new("Value").parameter("value").private(),
         // Only for a value that is not UTF-8, of which `Value` shows what it can.
-        Field::new("Base64").parameter("base64"),
+        Field::new("Base64").parameter("base64").private(),
         Field::new("Flags").parameter("flags"),
         Field::new("Session").parameter("session"),
     ],
     defaults: || json!({ "Flags": 0, "Value": null }),
+    revision: Some("ModifyIndex"),
     ..BASE
 };
 
@@ -164,6 +166,7 @@ pub(crate) static SESSION: Kind = Kind {
         Field::new("Behavior").parameter("behavior").fixed(),
         Field::new("TTL").parameter("ttl").fixed(),
     ],
+    undo: Undo::NotDeletion("a session that has ended cannot go on"),
     ..BASE
 };
 
@@ -177,6 +180,7 @@ pub(crate) static AGENT_TOKEN: Kind = Kind {
         Field::new("Slot").parameter("type").fixed(),
         Field::new("Token").parameter("secret").secret(),
     ],
+    undo: Undo::Nothing("no journal holds the token that an agent had"),
     ..BASE
 };
 
@@ -187,6 +191,7 @@ pub(crate) static BOOTSTRAP: Kind = Kind {
     path: "acl/bootstrap",
     id: "AccessorID",
     key: &[],
+    undo: Undo::Nothing("a cluster is bootstrapped once"),
     fields: &[Field::new("SecretID")
         .parameter("bootstrap_secret")
         .secret()],

@@ -48,6 +48,8 @@ pub fn suite() -> Suite {
             Entry::of::<export::Export>(),
             Entry::of::<access::TakeSnapshot>(),
         ],
+        kinds: &kinds::ALL,
+        connect: |arguments, context| Box::pin(store::reconnect(arguments, context)),
     }
 }
 

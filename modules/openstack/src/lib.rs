@@ -31,5 +31,7 @@ pub fn suite() -> Suite {
             Entry::of::<access::TakeSnapshot>(),
             Entry::of::<access::Diff>(),
         ],
+        kinds: store::KINDS,
+        connect: |arguments, context| Box::pin(store::reconnect(arguments, context)),
     }
 }

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gatewright_api::{Diff, Failure, Outcome, Result, Secrets, Status};
+use gatewright_api::{Diff, Failure, Mode, Outcome, Result, Secrets, Status};
 use gatewright_data::{Error, Value};
 use serde_json::{Value as Json, json};
 
+use crate::changes::{Purpose, Tracker};
 use crate::cli::direct::Call;
 use crate::cli::registry::suites;
 use crate::config::Settings;
@@ -51,15 +52,24 @@ fn call(args: &Args, secrets: &Secrets) -> Result<Outcome> {
     })?;
     let is_set = |name| given.get(name).is_some_and(Value::is_truthy);
     arguments.retain(|key, _| !key.to_string().starts_with("_ansible_"));
+    let purpose = Purpose {
+        command: format!("Ansible's task {}", args.name),
+        ..Purpose::default()
+    };
     let call = Call {
-        is_check: is_set("_ansible_check_mode"),
+        mode: if is_set("_ansible_check_mode") {
+            Mode::CheckTask
+        } else {
+            Mode::Apply
+        },
+        tracker: Tracker::new(purpose, secrets, None),
         shows_diff: is_set("_ansible_diff"),
         secrets: secrets.clone(),
         watcher: None,
         is_command: false,
         keeps_result: true,
     };
-    call.run(&module, &arguments)
+    call.run(async |context| module.call(&arguments, context).await.result)
 }
 
 /// Return values stay whole, since `register` needs them. What Ansible only prints is masked.

@@ -1,44 +1,21 @@
 //! `gatewright openstack MODULE` and `gatewright consul MODULE`, generated from the specs.
 
 mod arguments;
+mod conduct;
 mod flags;
 
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use clap::{ArgMatches, Command, FromArgMatches};
-use gatewright_api::{CheckMode, Entry, Secrets, Suite};
+use clap::{ArgMatches, Args, Command, FromArgMatches};
+use gatewright_api::{CheckMode, Context, Entry, Suite};
 
+pub(super) use self::conduct::{Switches, conduct};
 pub(super) use self::flags::command_name;
-use super::direct::Call;
+use super::control::ControlOptions;
 use super::dispatch::{Subcommand, usage};
-use crate::config::Settings;
-use crate::report::{Answer, Format, Layout, Options, Reports};
 
 const FAILED: u8 = 2;
-
-#[derive(clap::Args)]
-struct Switches {
-    /// Say what would change, and change nothing
-    #[arg(short = 'C', id = "--check", long = "check")]
-    check: bool,
-
-    /// Show each change
-    #[arg(short = 'D', id = "--diff", long = "diff")]
-    diff: bool,
-
-    /// Print the result as JSON
-    #[arg(id = "--json", long = "json")]
-    json: bool,
-
-    /// Print passwords and tokens, unmasked
-    #[arg(id = "--show-secrets", long = "show-secrets")]
-    show_secrets: bool,
-
-    /// With -vvv, show each request's method, path, status and time
-    #[arg(short = 'v', id = "--verbose", long = "verbose", action = clap::ArgAction::Count)]
-    verbosity: u8,
-}
 
 pub(super) fn suite(suite: Suite) -> Subcommand {
     let suite = Rc::new(suite);
@@ -56,7 +33,15 @@ fn entries(suite: &Suite) -> impl Iterator<Item = &Entry> {
 }
 
 fn define(suite: &Suite, command: Command) -> Command {
-    let commands = entries(suite).map(|entry| flags::command::<Switches>(suite.name, entry));
+    let commands = entries(suite).map(|entry| {
+        let command = flags::command::<Switches>(suite.name, entry);
+        if only_reads(suite, entry) {
+            return command;
+        }
+        // Adding a group of flags would replace the command's own description.
+        let control = ControlOptions::augment_args(Command::new("control"));
+        command.args(control.get_arguments())
+    });
     command
         .subcommand_required(true)
         .arg_required_else_help(true)
@@ -71,46 +56,28 @@ fn main(suite: &Suite, matches: &ArgMatches) -> ExitCode {
     let Some((entry, matches)) = chosen else {
         return ExitCode::from(FAILED);
     };
-    match Switches::from_arg_matches(matches) {
-        Ok(switches) => run(suite, entry, matches, &switches),
-        Err(error) => usage(&error),
-    }
+    run(suite, entry, matches).unwrap_or_else(|error| usage(&error))
 }
 
-fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches, switches: &Switches) -> ExitCode {
-    let secrets = Secrets::default();
-    let options = Options {
-        layout: Layout::OneShot,
-        format: if switches.json {
-            Format::Json
-        } else {
-            Format::Console
-        },
-        show_secrets: switches.show_secrets,
-        verbosity: switches.verbosity,
-        ..Options::default()
-    };
-    let reports = Reports::new(options, &Settings::default(), secrets.clone());
-    let call = Call {
-        is_check: switches.check,
-        shows_diff: switches.diff,
-        secrets,
-        watcher: Some(reports.clone()),
-        is_command: true,
-        keeps_result: switches.show_secrets,
-    };
-    let result = arguments::collect(suite.name, entry, matches)
-        .and_then(|arguments| call.run(entry, &arguments));
-    let is_tool = suite.tools.iter().any(|tool| std::ptr::eq(tool, entry));
-    reports.answer(&Answer {
-        result: &result,
-        only_reads: is_tool || entry.about.check_mode == CheckMode::Reads,
-        is_check: switches.check,
-        shows_diff: switches.diff,
-    });
-    match (reports.finish(), result) {
-        (Err(error), _) => super::fail(&error, FAILED),
-        (Ok(()), Err(failure)) => ExitCode::from(failure.code().unwrap_or(FAILED)),
-        (Ok(()), Ok(_)) => ExitCode::SUCCESS,
+fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches) -> Result<ExitCode, clap::Error> {
+    let switches = Switches::from_arg_matches(matches)?;
+    let only_reads = only_reads(suite, entry);
+    let mut options = ControlOptions::default();
+    if !only_reads {
+        options = ControlOptions::from_arg_matches(matches)?;
     }
+    let command = format!("{} {}", suite.name, command_name(suite.name, entry));
+    let control = match options.open(command, switches.check) {
+        Ok(control) => control,
+        Err(error) => return Ok(super::fail(&error, FAILED)),
+    };
+    // Stdin can be read only once, and a run with a plan calls the module twice.
+    let arguments = arguments::collect(suite.name, entry, matches);
+    let call = async |context: &Context| entry.call(&arguments.clone()?, context).await.result;
+    Ok(conduct(&switches, control, only_reads, call))
+}
+
+fn only_reads(suite: &Suite, entry: &Entry) -> bool {
+    let is_tool = suite.tools.iter().any(|tool| std::ptr::eq(tool, entry));
+    is_tool || entry.about.check_mode == CheckMode::Reads
 }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use gatewright_api::store::Kind;
 use gatewright_api::{About, Entry, Suite};
 
 /// The modules that have one-shot commands. Their specs are built at first use.
@@ -16,6 +17,12 @@ pub(crate) fn registry() -> &'static [Entry] {
         cloud.chain(gatewright_host::modules()).collect()
     });
     &MODULES
+}
+
+/// Every kind of object that a plan or a journal can name.
+pub(super) fn kinds() -> &'static [&'static Kind] {
+    static KINDS: LazyLock<Vec<&Kind>> = LazyLock::new(|| suites().map(|it| it.kinds).concat());
+    &KINDS
 }
 
 /// The modules, and the actions that the runner does itself.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::{Collections, Snapshot};
+use crate::store::is_same_server;
 use crate::table::aligned;
 use crate::{Failure, Outcome, Result};
 
@@ -56,7 +57,7 @@ struct FieldChange {
     after: Json,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct AccessChange {
     pub effect: Effect,
     /// Whose access: `internet -> shop/web`, `token deploy`.
@@ -67,7 +68,7 @@ pub struct AccessChange {
     pub detail: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
     Opens,
@@ -206,9 +207,10 @@ impl DiffOptions {
         unknown.extend(one_sided.iter().cloned());
 
         let mut outcome = Outcome::ok();
-        if before.server != after.server {
+        if !is_same_server(&before.server, &after.server) {
             let (old, new) = (&before.server, &after.server);
-            outcome = outcome.warn(format!("{} is from {old}, not from {new}", self.since));
+            let message = format!("{} is of another server: {old}, not {new}", self.since);
+            return Err(Failure::new(message).remedy("compare two states of one server"));
         }
         let (mut lines, mut counts) = (aligned(objects.iter().map(object_row)), Vec::new());
         for action in Action::ALL {

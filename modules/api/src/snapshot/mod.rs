@@ -2,6 +2,7 @@
 //! so a live server and a saved file give the same answers.
 
 mod diff;
+mod planned;
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
@@ -12,6 +13,7 @@ use serde_json::error::Category;
 use serde_json::{Value as Json, json};
 
 pub use diff::{AccessChange, Compared, DiffOptions, Effect, ObjectChange, changed_objects};
+pub use planned::Layout;
 
 use crate::{Context, Failure, Outcome, Result, Waiting, controller_file};
 

@@ -1,12 +1,11 @@
 //! One write to a cloud: an object before and after.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use uuid::Uuid;
 
 use super::kind::Write;
 use super::object::plain;
-use super::{Kind, Object, is_blank};
+use super::{Field, Kind, Object, is_blank};
 use crate::{Diff, MASK};
 
 const PLANNED_ID_START: &str = "00000000-";
@@ -22,19 +21,21 @@ pub struct Change {
     pub after: Option<Object>,
 }
 
-/// Which object a change is to. It is the same from run to run.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize, Serialize)]
-pub struct Address {
-    pub system: String,
-    pub kind: String,
-    pub key: String,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operation {
     Create,
     Update,
     Delete,
+}
+
+impl Operation {
+    pub fn between(before: Option<&Object>, after: Option<&Object>) -> Self {
+        match (before, after) {
+            (None, _) => Self::Create,
+            (Some(_), Some(_)) => Self::Update,
+            (Some(_), None) => Self::Delete,
+        }
+    }
 }
 
 impl Change {
@@ -63,11 +64,7 @@ impl Change {
     }
 
     pub fn operation(&self) -> Operation {
-        match (&self.before, &self.after) {
-            (None, _) => Operation::Create,
-            (Some(_), Some(_)) => Operation::Update,
-            (Some(_), None) => Operation::Delete,
-        }
+        Operation::between(self.before.as_ref(), self.after.as_ref())
     }
 
     /// A field of the object as it will be, or as it was if it is deleted.
@@ -90,7 +87,8 @@ impl Change {
         key.unwrap_or_default()
     }
 
-    fn object(&self) -> Option<&Object> {
+    /// The object as it will be, or as it was if it is deleted.
+    pub fn object(&self) -> Option<&Object> {
         self.after.as_ref().or(self.before.as_ref())
     }
 
@@ -117,10 +115,10 @@ impl Change {
                 restored
             }
             None => {
-                let names = fields.filter(|field| field.is_writable());
-                let entries =
-                    names.map(|field| (field.name.into(), before.get(field.name).clone()));
-                Object(entries.filter(|(_, value)| !value.is_null()).collect())
+                let is_set = |it: &&Field| it.null_counts || !before.get(it.name).is_null();
+                let restored = fields.filter(|field| field.is_writable()).filter(is_set);
+                let entry = |field: &Field| (field.name.into(), before.get(field.name).clone());
+                Object(restored.map(entry).collect())
             }
         });
         Self {
@@ -193,6 +191,8 @@ fn in_words(value: &Json, name_of: &dyn Fn(&str) -> Option<String>) -> String {
             let words = items.iter().map(|item| in_words(item, name_of));
             format!("[{}]", Vec::from_iter(words).join(", "))
         }
+        // A link.
+        Json::Object(fields) if fields.contains_key("Name") => plain(&value["Name"]),
         Json::Object(fields) => {
             let given = fields.iter().filter(|(_, value)| !is_blank(value));
             let words = given.map(|(name, value)| format!("{name}={}", in_words(value, name_of)));

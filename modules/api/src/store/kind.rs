@@ -25,6 +25,24 @@ pub struct Kind {
     pub fields: &'static [Field],
     /// What the server puts in a new object that does not say otherwise.
     pub defaults: fn() -> Json,
+    /// One in words, given a way from an ID to a name. `None` gives its noun and key.
+    pub label: Option<Label>,
+    pub undo: Undo,
+    /// A field that the server changes with every write. It stands in for a value that no journal
+    /// holds, to tell whether the object has changed since.
+    pub revision: Option<&'static str>,
+}
+
+type Label = fn(&Object, &dyn Fn(&str) -> String) -> String;
+
+/// What can be taken back. Each reason completes "cannot be brought back: ".
+#[derive(Clone, Copy)]
+pub enum Undo {
+    All,
+    /// A deleted one is made again, without something that the server never tells.
+    AllBut(&'static str),
+    NotDeletion(&'static str),
+    Nothing(&'static str),
 }
 
 /// One field of a kind: `Field::new("router:external").parameter("external")`.
@@ -35,6 +53,9 @@ pub struct Field {
     /// Its name in tasks, errors and diffs.
     pub parameter: &'static str,
     pub is_secret: bool,
+    /// Whether a journal leaves it out.
+    pub is_private: bool,
+    pub(super) null_counts: bool,
     pub(super) write: Write,
     pub(super) relation: Relation,
     pub(super) ignores_case: bool,
@@ -53,16 +74,30 @@ pub(super) enum Write {
 #[derive(Clone, Copy)]
 pub(super) enum Relation {
     None,
-    /// An ID or a list of links. A link leaves the list when its target is deleted.
+    /// An ID or a list of IDs.
     RefersTo(&'static Kind),
+    /// A list. A link leaves it when its target is deleted.
+    Links(&'static Kind),
     /// An ID. This object is deleted with its target.
     BelongsTo(&'static Kind),
+    BelongsToOneOf(&'static [&'static Kind]),
     /// The objects of a kind whose field `parent` has this object's ID, whole or as IDs.
     Children {
         kind: &'static Kind,
         parent: &'static str,
         are_whole: bool,
     },
+}
+
+impl Relation {
+    /// The kinds whose deletion deletes an object that names them in this field.
+    pub(super) fn owners(&self) -> &[&'static Kind] {
+        match self {
+            Self::BelongsTo(kind) => std::slice::from_ref(kind),
+            Self::BelongsToOneOf(kinds) => kinds,
+            _ => &[],
+        }
+    }
 }
 
 impl Field {
@@ -72,6 +107,8 @@ impl Field {
             name,
             parameter: name,
             is_secret: false,
+            is_private: false,
+            null_counts: false,
             write: Write::Update,
             relation: Relation::None,
             ignores_case: false,
@@ -108,6 +145,18 @@ impl Field {
         self
     }
 
+    /// A diff and a plan show it, and a journal does not keep it.
+    pub const fn private(mut self) -> Self {
+        self.is_private = true;
+        self
+    }
+
+    /// A new object that is given null differs from one that is given nothing.
+    pub const fn null_counts(mut self) -> Self {
+        self.null_counts = true;
+        self
+    }
+
     pub const fn ignoring_case(mut self) -> Self {
         self.ignores_case = true;
         self.compared_by(same::ignoring_case)
@@ -118,10 +167,22 @@ impl Field {
         Self { same, ..self }
     }
 
-    /// An ID, or a list of IDs or of mappings that have one. Deleting a target takes it off a list.
+    /// An ID, or a list of IDs.
     pub const fn refers_to(mut self, kind: &'static Kind) -> Self {
         self.relation = Relation::RefersTo(kind);
         self
+    }
+
+    /// A list of IDs, or of mappings that have one. Deleting a target takes it off the list.
+    pub const fn links(mut self, kind: &'static Kind) -> Self {
+        self.relation = Relation::Links(kind);
+        self
+    }
+
+    /// As [`Field::belongs_to`], where the owner may be of several kinds.
+    pub const fn belongs_to_one_of(mut self, kinds: &'static [&'static Kind]) -> Self {
+        self.relation = Relation::BelongsToOneOf(kinds);
+        self.fixed()
     }
 
     /// The ID of an object whose deletion deletes this one too.
@@ -153,9 +214,33 @@ impl Field {
     /// The kind whose IDs it holds.
     pub fn target(&self) -> Option<&'static Kind> {
         match self.relation {
-            Relation::RefersTo(kind) | Relation::BelongsTo(kind) => Some(kind),
-            Relation::None | Relation::Children { .. } => None,
+            Relation::RefersTo(kind) | Relation::Links(kind) | Relation::BelongsTo(kind) => {
+                Some(kind)
+            }
+            Relation::None | Relation::BelongsToOneOf(_) | Relation::Children { .. } => None,
         }
+    }
+
+    /// Whether the object is deleted with the one whose ID is in this field.
+    pub fn names_owner(&self) -> bool {
+        !self.relation.owners().is_empty()
+    }
+
+    /// The kind of the whole objects that the server lists here.
+    pub fn child_kind(&self) -> Option<&'static Kind> {
+        match self.relation {
+            Relation::Children {
+                kind,
+                are_whole: true,
+                ..
+            } => Some(kind),
+            _ => None,
+        }
+    }
+
+    /// Whether the server keeps the value that it is given, so that it can be compared later.
+    pub fn is_compared(&self) -> bool {
+        matches!(self.write, Write::Update | Write::Fixed) && !self.is_secret
     }
 
     pub fn is_writable(&self) -> bool {
@@ -203,6 +288,9 @@ impl Kind {
         key: &["name"],
         fields: &[],
         defaults: || Json::Null,
+        label: None,
+        undo: Undo::All,
+        revision: None,
     };
 
     /// Its name in a sentence.

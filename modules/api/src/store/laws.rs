@@ -9,6 +9,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::http::Fault;
 use crate::{Failure, Mode, Outcome, Run};
 
 static FOLDER: Kind = Kind {
@@ -28,9 +29,7 @@ static FILE: Kind = Kind {
         Field::new("name").fixed().ignoring_case(),
         Field::new("note"),
         Field::new("folder").belongs_to(&FOLDER),
-        Field::new("also_in")
-            .refers_to(&FOLDER)
-            .compared_by(same::set),
+        Field::new("also_in").links(&FOLDER).compared_by(same::set),
     ],
     defaults: || json!({ "note": "none", "also_in": [] }),
     ..Kind::NAMED
@@ -111,16 +110,18 @@ impl Planner for Running<'_> {
 #[derive(Default)]
 struct Recorded(Mutex<Vec<Change>>);
 
+#[async_trait::async_trait]
 impl Journal for Recorded {
-    fn admit(&self, planned: &[(Address, &Change)]) -> Result<()> {
-        if planned.iter().any(|(address, _)| address.key == "refused") {
+    async fn admit(&self, _: &Reconciler, writes: &[Write]) -> Result<usize> {
+        if writes.iter().any(|write| write.change.key() == "refused") {
             return Err(Failure::new("not in the plan"));
         }
-        Ok(())
+        Ok(0)
     }
 
-    fn done(&self, _: &Address, made: &Change) {
-        self.0.lock().unwrap().push(made.clone());
+    fn done(&self, _: usize, write: &Write, result: Result<&Change, &Fault>) {
+        let mut changes = self.0.lock().unwrap();
+        changes.extend(write.takes.iter().cloned().chain(result.ok().cloned()));
     }
 }
 
@@ -147,7 +148,8 @@ fn play(reconciler: &Reconciler, tasks: &[Task]) -> Vec<Option<bool>> {
 }
 
 fn store_after(tasks: &[Task]) -> Arc<Memory> {
-    let store = Arc::default();
+    static KINDS: [&Kind; 2] = [&FOLDER, &FILE];
+    let store = Arc::new(Memory::new(&KINDS));
     play(&reconciler(&store, Mode::Apply), tasks);
     store
 }
@@ -235,14 +237,14 @@ proptest! {
     fn a_change_and_its_inverse_cancel(earlier in any_tasks(), task in any_task()) {
         let (reconciler, journal) = journaled(&store_after(&earlier));
         let at_first = contents(&reconciler.reader());
-        // Deleting a folder also changes files, which no inverse of one change restores.
-        let has_files = !now(reconciler.reader().find(&FILE, &Query::all())).unwrap().is_empty();
-        prop_assume!(!(has_files && *task.kind == FOLDER && task.presence == Presence::Absent));
         play(&reconciler, &[task]);
         let made = journal.0.lock().unwrap().clone();
+        prop_assert_eq!(made.is_empty(), contents(&reconciler.reader()) == at_first);
         for change in made.iter().rev() {
-            prop_assert_ne!(&contents(&reconciler.reader()), &at_first);
-            now(reconciler.write_one(change.inverse())).unwrap();
+            // The server here takes an ID, so what is made again is what the others refer to.
+            let mut inverse = change.inverse();
+            inverse.after.iter_mut().for_each(|after| after.set("id", change.id()));
+            now(reconciler.write_one(inverse)).unwrap();
         }
         prop_assert_eq!(contents(&reconciler.reader()), at_first);
     }
@@ -294,7 +296,7 @@ impl Planner for Replacement {
 
 #[test]
 fn a_replacement_that_the_journal_refuses_halfway_is_undone() {
-    let (reconciler, _) = journaled(&Arc::default());
+    let (reconciler, _) = journaled(&store_after(&[]));
     let old = json!({ "name": "old", "note": "kept" });
     now(reconciler.write_one(Change::create(&FOLDER, old.into()))).unwrap();
     let replace = |name| now(reconciler.converge(&Replacement(name, reconciler.reader())));

@@ -1,4 +1,4 @@
-//! A store that is all in memory, for tests that need no server.
+//! A store that is all in memory, for saved snapshots, and for tests that need no server.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -6,13 +6,15 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 
 use super::kind::Relation;
-use super::overlay::{id_in, listed};
-use super::{Change, Kind, Object, OnFailure, Query, Store, Written};
+use super::overlay::{id_in, laid_over, listed};
+use super::{Caller, Change, Kind, Object, OnFailure, Query, Store, Written};
 use crate::Failure;
 use crate::http::{Fault, FaultKind};
 
-#[derive(Default)]
-pub struct Memory(Mutex<Contents>);
+pub struct Memory {
+    kinds: &'static [&'static Kind],
+    contents: Mutex<Contents>,
+}
 
 #[derive(Default)]
 struct Contents {
@@ -21,8 +23,32 @@ struct Contents {
 }
 
 impl Memory {
+    pub fn new(kinds: &'static [&'static Kind]) -> Self {
+        Self {
+            kinds,
+            contents: Mutex::default(),
+        }
+    }
+
+    /// Takes objects as a server has given them.
+    pub fn load(&self, kind: &'static Kind, objects: impl IntoIterator<Item = Object>) {
+        let objects = objects.into_iter().map(|object| (kind, object));
+        self.contents().objects.extend(objects);
+    }
+
+    /// Its objects as they would be after `changes`, in the order of its kinds. It stays as it is.
+    pub fn after(&self, changes: &[Change]) -> Vec<Vec<Object>> {
+        laid_over(self, changes)
+    }
+
+    pub(super) fn all(&self, kind: &Kind) -> Vec<Object> {
+        let contents = self.contents();
+        let of_kind = contents.objects.iter().filter(|(its, _)| *its == kind);
+        of_kind.map(|(_, object)| object.clone()).collect()
+    }
+
     fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -30,6 +56,18 @@ impl Memory {
 impl Store for Memory {
     fn system(&self, _: &Kind) -> String {
         "memory".to_owned()
+    }
+
+    async fn identity(&self) -> crate::Result<String> {
+        Ok("memory".to_owned())
+    }
+
+    fn caller(&self) -> Caller {
+        Caller::default()
+    }
+
+    fn kinds(&self) -> &'static [&'static Kind] {
+        self.kinds
     }
 
     async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
@@ -103,14 +141,14 @@ impl Contents {
         self.objects.retain(|(its, object)| !is_it(its, object));
         let mut dependents = Vec::new();
         for (its, object) in &mut self.objects {
-            for field in its.fields.iter().filter(|it| it.target() == Some(kind)) {
-                let own_id = its.id_of(object).to_owned();
-                match (field.relation, object.0.get_mut(field.name)) {
-                    (Relation::BelongsTo(_), Some(owner)) if owner == id => {
-                        dependents.push((*its, own_id));
-                    }
-                    (_, Some(Json::Array(links))) => links.retain(|link| id_in(kind, link) != id),
-                    _ => {}
+            for field in its.fields {
+                if field.relation.owners().contains(&kind) && object.text(field.name) == id {
+                    dependents.push((*its, its.id_of(object).to_owned()));
+                }
+                if let (Relation::Links(target), Some(Json::Array(links))) =
+                    (field.relation, object.0.get_mut(field.name))
+                {
+                    links.retain(|link| target != kind || id_in(kind, link) != id);
                 }
             }
         }

@@ -4,7 +4,9 @@
 //! that hands them to a [`Store`]: the suite's own in a real run, an overlay on it in check mode.
 
 mod batch;
+mod cascade;
 mod change;
+mod journal;
 mod kind;
 #[cfg(test)]
 mod laws;
@@ -15,12 +17,14 @@ mod plan;
 mod query;
 mod reconciler;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-pub use change::{Address, Change, Operation, is_planned_id};
-pub use kind::{Field, Kind, Presence, Wanted, same};
+pub use change::{Change, Operation, is_planned_id};
+pub use journal::{Caller, Journal, Server, Write, is_same_server};
+pub use kind::{Field, Kind, Presence, Undo, Wanted, same};
 pub use memory::Memory;
 pub use object::{Object, is_blank};
 pub use plan::{Exclusion, Plan, Planner};
@@ -29,6 +33,7 @@ pub use reconciler::Reconciler;
 
 use crate::Result;
 use crate::http::Fault;
+use crate::record::Meaning;
 
 /// What became of one change: the object as the store now holds it, or `None` once it is deleted.
 pub type Written = Result<Option<Object>, Fault>;
@@ -47,6 +52,14 @@ pub enum OnFailure {
 pub trait Store: Send + Sync {
     /// Names the server that holds this kind, whichever credentials and route lead to it.
     fn system(&self, kind: &Kind) -> String;
+
+    /// Names the server from run to run, for plans and journals. It may take a request.
+    async fn identity(&self) -> Result<String>;
+
+    fn caller(&self) -> Caller;
+
+    /// All that it can hold.
+    fn kinds(&self) -> &'static [&'static Kind];
 
     /// Exactly the objects that [`Query::admits`].
     async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault>;
@@ -71,28 +84,54 @@ pub trait Store: Send + Sync {
     ) -> Result<bool> {
         Ok(true)
     }
-}
 
-/// Hears of every change of a run, real or checked. The reconciler is its only caller.
-pub trait Journal: Send + Sync {
-    /// Comes before the changes are sent. An error stops them all.
-    fn admit(&self, planned: &[(Address, &Change)]) -> Result<()>;
+    /// Whether an object that goes with its owner also comes back with it, unasked.
+    fn is_part_of_owner(&self, _deletion: &Change) -> bool {
+        false
+    }
 
-    /// Comes after a change that was made. Its `after` is the object as the store holds it.
-    fn done(&self, address: &Address, made: &Change);
+    /// The access that these changes would open and close, from the state that `real` shows.
+    async fn meaning(&self, _changes: &[Change], _real: &Reader) -> Result<Meaning> {
+        Ok(Meaning::default())
+    }
+
+    /// For `--own`: the objects in `scope` whose IDs are not in `managed`, in words.
+    async fn unmanaged(
+        &self,
+        _scope: &str,
+        _managed: &HashSet<String>,
+        _planned: &Reader,
+    ) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 /// A handle that can only read. In check mode it shows the cloud as planned so far.
 #[derive(Clone)]
-pub struct Reader(Arc<dyn Store>);
+pub struct Reader {
+    store: Arc<dyn Store>,
+    journal: Option<Arc<dyn Journal>>,
+}
 
 impl Reader {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self(store)
+        Self {
+            store,
+            journal: None,
+        }
     }
 
     pub async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
-        self.0.find(kind, query).await
+        let found = self.store.find(kind, query).await?;
+        self.note(kind, &found);
+        Ok(found)
+    }
+
+    /// Lets plans and journals name objects that the task knows of without a read.
+    pub fn note(&self, kind: &'static Kind, objects: &[Object]) {
+        if let Some(journal) = &self.journal {
+            journal.seen(kind, objects);
+        }
     }
 
     pub async fn get(&self, kind: &'static Kind, id: &str) -> Result<Option<Object>, Fault> {

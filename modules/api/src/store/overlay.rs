@@ -9,7 +9,9 @@ use serde_json::Value as Json;
 
 use super::kind::Relation;
 use super::query::searchable;
-use super::{Change, Kind, Object, OnFailure, Query, Reader, Store, Written, is_planned_id};
+use super::{
+    Caller, Change, Kind, Memory, Object, OnFailure, Query, Reader, Store, Written, is_planned_id,
+};
 use crate::Result;
 use crate::http::Fault;
 
@@ -43,6 +45,8 @@ pub(super) struct Overlay {
     planned: Arc<Planned>,
     /// Whether to leave out the planned objects that the caller would not see.
     hides: bool,
+    /// What the server would do by itself, until the reconciler takes it.
+    implied: Arc<Mutex<Vec<Change>>>,
 }
 
 impl Overlay {
@@ -51,7 +55,16 @@ impl Overlay {
             real,
             planned,
             hides: true,
+            implied: Arc::default(),
         }
+    }
+
+    pub(super) fn take_implied(&self) -> Vec<Change> {
+        std::mem::take(&mut self.implied())
+    }
+
+    fn implied(&self) -> MutexGuard<'_, Vec<Change>> {
+        self.implied.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn view(&self) -> View<'_> {
@@ -64,7 +77,7 @@ impl Overlay {
 
     /// For the real store's own questions, which must not come back to it.
     fn unhidden(&self) -> Reader {
-        Reader(Arc::new(Self {
+        Reader::new(Arc::new(Self {
             hides: false,
             ..self.clone()
         }))
@@ -90,6 +103,7 @@ impl Overlay {
         for further in implied {
             let further = view.completed(further);
             view.record(&further);
+            self.implied().push(further);
         }
         let entry = change.after.map(|object| Entry {
             object,
@@ -103,6 +117,18 @@ impl Overlay {
 impl Store for Overlay {
     fn system(&self, kind: &Kind) -> String {
         self.real.system(kind)
+    }
+
+    async fn identity(&self) -> Result<String> {
+        self.real.identity().await
+    }
+
+    fn caller(&self) -> Caller {
+        self.real.caller()
+    }
+
+    fn kinds(&self) -> &'static [&'static Kind] {
+        self.real.kinds()
     }
 
     async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
@@ -133,6 +159,22 @@ impl Store for Overlay {
         }
         results
     }
+}
+
+/// The objects of `memory`, by kind, as they are after `changes`.
+pub(super) fn laid_over(memory: &Memory, changes: &[Change]) -> Vec<Vec<Object>> {
+    let planned = Planned::default();
+    let mut view = View {
+        real: memory,
+        tables: planned.0.lock().unwrap_or_else(PoisonError::into_inner),
+    };
+    changes.iter().for_each(|change| view.record(change));
+    let after = |kind: &&'static Kind| {
+        let mut objects = view.surviving(kind, memory.all(kind));
+        objects.extend(view.planned(kind, &Query::all()));
+        objects
+    };
+    memory.kinds().iter().map(after).collect()
 }
 
 /// The planned changes, locked, as they bear on one store.
@@ -215,13 +257,15 @@ impl View<'_> {
     fn current(&self, kind: &'static Kind, Entry { mut object, time }: Entry) -> Option<Object> {
         for field in kind.fields {
             match field.relation {
-                Relation::None => {}
-                Relation::BelongsTo(owner) => {
-                    if self.is_deleted_since(time, owner, object.text(field.name)) {
+                Relation::None | Relation::RefersTo(_) => {}
+                Relation::BelongsTo(_) | Relation::BelongsToOneOf(_) => {
+                    let (id, mut owners) =
+                        (object.text(field.name), field.relation.owners().iter());
+                    if owners.any(|owner| self.is_deleted_since(time, owner, id)) {
                         return None;
                     }
                 }
-                Relation::RefersTo(target) => {
+                Relation::Links(target) => {
                     if let Some(Json::Array(links)) = object.0.get_mut(field.name) {
                         links.retain(|it| !self.is_deleted_since(time, target, id_in(target, it)));
                     }

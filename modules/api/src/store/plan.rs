@@ -53,6 +53,11 @@ pub trait Planner: Sync {
         failure
     }
 
+    /// The ID of the object that the task names, for `--own`.
+    fn managed_id(&self, _state: &Self::State) -> Option<String> {
+        None
+    }
+
     /// For the items of a loop: all that another item could find this one's object by.
     fn names(&self, _state: &Self::State) -> Vec<String> {
         Vec::new()

@@ -1,6 +1,6 @@
 //! Observe, plan, write: the one place through which every change to a cloud passes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -8,14 +8,20 @@ use futures_util::FutureExt;
 
 use super::overlay::{Overlay, Planned};
 use super::plan::Stage;
-use super::{Address, Change, Exclusion, OnFailure, Operation, Plan, Planner, Reader, Store};
+use super::{
+    Caller, Change, Exclusion, Journal, Kind, OnFailure, Operation, Plan, Planner, Reader, Store,
+    Write,
+};
 use crate::http::{Fault, FaultKind};
 use crate::reconcile::{ATTEMPTS, always_overtaken};
+use crate::record::Meaning;
 use crate::{Failure, Lock, Mode, Outcome, Result, Run, Status};
 
 #[derive(Clone)]
 pub struct Reconciler {
-    store: Arc<dyn Store>,
+    real: Arc<dyn Store>,
+    /// In check mode, it takes the writes.
+    overlay: Option<Arc<Overlay>>,
     run: Arc<Run>,
     mode: Mode,
 }
@@ -23,20 +29,86 @@ pub struct Reconciler {
 impl Reconciler {
     /// In check mode, nothing reaches `store` but reads.
     pub fn new(store: Arc<dyn Store>, run: &Arc<Run>, mode: Mode) -> Self {
-        let store = match mode {
-            Mode::Apply => store,
-            Mode::CheckTask => Arc::new(Overlay::new(store, Arc::default())),
-            Mode::CheckRun => Arc::new(Overlay::new(store, run.shared::<Planned>())),
+        let planned = match mode {
+            Mode::Apply => None,
+            Mode::CheckTask => Some(Arc::default()),
+            Mode::CheckRun => Some(run.shared::<Planned>()),
         };
-        Self {
-            store,
+        let reconciler = Self {
+            overlay: planned.map(|planned| Arc::new(Overlay::new(Arc::clone(&store), planned))),
+            real: store,
             run: Arc::clone(run),
             mode,
+        };
+        if let Some(journal) = reconciler.journal() {
+            journal.connected(&reconciler);
         }
+        reconciler
+    }
+
+    /// The same connection in a check of its own, of which nothing else hears.
+    pub fn dry_run(&self) -> Self {
+        Self::new(Arc::clone(&self.real), &self.run, Mode::CheckTask)
     }
 
     pub fn reader(&self) -> Reader {
-        Reader(Arc::clone(&self.store))
+        Reader {
+            store: self.effective(),
+            journal: self.journal().cloned(),
+        }
+    }
+
+    /// The real store, for what it says of itself.
+    pub(super) fn store(&self) -> &dyn Store {
+        &*self.real
+    }
+
+    fn effective(&self) -> Arc<dyn Store> {
+        match &self.overlay {
+            Some(overlay) => Arc::<Overlay>::clone(overlay),
+            None => Arc::clone(&self.real),
+        }
+    }
+
+    fn journal(&self) -> Option<&Arc<dyn Journal>> {
+        self.run.journal().filter(|journal| match self.mode {
+            Mode::Apply => true,
+            Mode::CheckRun => journal.hears_checks(),
+            Mode::CheckTask => false,
+        })
+    }
+
+    /// Tells connections to different servers apart, with no request.
+    pub fn system(&self) -> String {
+        let systems = self.kinds().iter().map(|kind| self.real.system(kind));
+        Vec::from_iter(BTreeSet::from_iter(systems)).join(" ")
+    }
+
+    pub fn kinds(&self) -> &'static [&'static Kind] {
+        self.real.kinds()
+    }
+
+    /// See [`Store::identity`].
+    pub async fn identity(&self) -> Result<String> {
+        self.real.identity().await
+    }
+
+    pub fn caller(&self) -> Caller {
+        self.real.caller()
+    }
+
+    /// See [`Store::meaning`].
+    pub async fn meaning(&self, changes: &[Change]) -> Result<Meaning> {
+        let real = Reader {
+            store: Arc::clone(&self.real),
+            journal: self.journal().cloned(),
+        };
+        self.real.meaning(changes, &real).await
+    }
+
+    /// See [`Store::unmanaged`].
+    pub async fn unmanaged(&self, scope: &str, managed: &HashSet<String>) -> Result<Vec<String>> {
+        self.real.unmanaged(scope, managed, &self.reader()).await
     }
 
     /// Brings what `planner` manages to its wanted state.
@@ -57,37 +129,62 @@ impl Reconciler {
         changes: &[Change],
         on_failure: OnFailure,
     ) -> Vec<Result<Change, Fault>> {
+        self.write_or_roll_back(changes, on_failure, false).await
+    }
+
+    async fn write_or_roll_back(
+        &self,
+        changes: &[Change],
+        on_failure: OnFailure,
+        is_rollback: bool,
+    ) -> Vec<Result<Change, Fault>> {
         if changes.is_empty() {
             return Vec::new();
         }
-        let journal = self.run.journal().filter(|_| self.mode != Mode::CheckTask);
-        if let Some(journal) = journal {
-            let planned = changes.iter().map(|change| (self.address(change), change));
-            if let Err(failure) = journal.admit(&Vec::from_iter(planned)) {
-                return vec![Err(failure.into()); changes.len()];
-            }
-        }
-        let mut written = self.store.write(changes, on_failure).await.into_iter();
+        let (first, writes) = match self.admit(changes, is_rollback).await {
+            Ok(admitted) => admitted,
+            Err(fault) => return vec![Err(fault); changes.len()],
+        };
+        let mut written = self
+            .effective()
+            .write(changes, on_failure)
+            .await
+            .into_iter();
         let as_made = |change: &Change| {
-            let made = Change {
+            Ok(Change {
                 kind: change.kind,
                 before: change.before.clone(),
                 after: written.next().unwrap_or_else(|| Err(no_result()))?,
-            };
-            if let Some(journal) = journal {
-                journal.done(&self.address(change), &made);
-            }
-            Ok(made)
+            })
         };
-        changes.iter().map(as_made).collect()
+        let results = Vec::from_iter(changes.iter().map(as_made));
+        let implied = self.overlay.as_ref().map(|overlay| overlay.take_implied());
+        if let Some(journal) = self.journal() {
+            for (number, (write, result)) in (first..).zip(writes.iter().zip(&results)) {
+                journal.done(number, write, result.as_ref());
+            }
+            journal.implied(self, &implied.unwrap_or_default());
+        }
+        results
     }
 
-    fn address(&self, change: &Change) -> Address {
-        Address {
-            system: self.store.system(change.kind),
-            kind: change.kind.name.to_owned(),
-            key: change.key(),
+    async fn admit(
+        &self,
+        changes: &[Change],
+        is_rollback: bool,
+    ) -> Result<(usize, Vec<Write>), Fault> {
+        let Some(journal) = self.journal() else {
+            return Ok((0, Vec::new()));
+        };
+        let mut writes = Vec::with_capacity(changes.len());
+        for change in changes {
+            writes.push(Write {
+                change: change.clone(),
+                takes: self.takes(change).await?,
+                is_rollback,
+            });
         }
+        Ok((journal.admit(self, &writes).await?, writes))
     }
 
     /// Takes a lock, and says whether what was read before it must be read again. The items of a
@@ -103,7 +200,7 @@ impl Reconciler {
         })
     }
 
-    pub(super) fn is_check(&self) -> bool {
+    pub fn is_check(&self) -> bool {
         self.mode != Mode::Apply
     }
 }
@@ -142,6 +239,11 @@ impl<'a, P: Planner> Convergence<'a, P> {
 
     pub(super) async fn finish(mut self) -> Result<Outcome> {
         let warnings = self.attempt_until_done().await;
+        if let Some(journal) = self.reconciler.journal()
+            && let Some(id) = self.planner.managed_id(&self.state)
+        {
+            journal.managed(&id);
+        }
         let changed = Outcome::changed_if(!self.made.is_empty());
         let warnings = warnings.map_err(|failure| failure.after(changed.clone()))?;
         let mut outcome = self.planner.describe(&self.before, &self.made, &self.state);
@@ -259,7 +361,10 @@ impl<'a, P: Planner> Convergence<'a, P> {
         let made = self.made.split_off(start);
         for alike in made.chunk_by(|a, b| a.operation() == b.operation()).rev() {
             let inverses = Vec::from_iter(alike.iter().map(Change::inverse));
-            let results = self.reconciler.write(&inverses, OnFailure::Continue).await;
+            let results = self
+                .reconciler
+                .write_or_roll_back(&inverses, OnFailure::Continue, true)
+                .await;
             for (change, result) in alike.iter().zip(results) {
                 let Err(second) = result else { continue };
                 self.made.push(change.clone());

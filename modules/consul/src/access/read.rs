@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use gatewright_api::snapshot::{Collections, Snapshot};
-use gatewright_api::store::{Kind, Object, Query};
+use gatewright_api::snapshot::{Collections, Layout, Snapshot};
+use gatewright_api::store::{Kind, Object, Query, Reader};
 use gatewright_api::{Context, MASK, Result, Secret};
 use serde_json::{Value as Json, json};
 
@@ -24,15 +24,29 @@ pub(super) static COLLECTIONS: [(&Kind, &str); 6] = [
 pub(super) const NOT_BOOTSTRAPPED: &str = "the ACL system has not been bootstrapped";
 const REQUESTS_AT_ONCE: usize = 8;
 
+pub(super) const LAYOUT: Layout = Layout {
+    kinds: &crate::kinds::ALL,
+    collection: |kind| {
+        let found = COLLECTIONS.iter().find(|(known, _)| *known == kind);
+        found
+            .map(|(_, name)| (*name).to_owned())
+            .unwrap_or_default()
+    },
+};
+
 pub(super) async fn snapshot(access: &Access, context: &Context) -> Result<Snapshot> {
     let connection = Connection::open(access, context).await?;
-    let client = connection.client.clone();
+    snapshot_through(&connection.reading.reader, &connection.client).await
+}
+
+pub(super) async fn snapshot_through(reader: &Reader, client: &Client) -> Result<Snapshot> {
+    let context = client.context();
     let (mut collections, mut unreadable) = (Collections::new(), BTreeMap::new());
     for (kind, name) in COLLECTIONS {
         let _shown = context.waiting(format!("reading Consul's {}", name.replace('_', " ")));
-        let objects = match objects(kind, &connection).await {
+        let objects = match objects(kind, reader).await {
             Ok(objects) => objects,
-            Err(failure) if !is_unclaimed(&client).await => return Err(failure),
+            Err(failure) if !is_unclaimed(client).await => return Err(failure),
             Err(_) => {
                 unreadable.insert(name.to_owned(), NOT_BOOTSTRAPPED.to_owned());
                 Vec::new()
@@ -40,25 +54,25 @@ pub(super) async fn snapshot(access: &Access, context: &Context) -> Result<Snaps
         };
         collections.insert(name.into(), objects.into_iter().map(Json::from).collect());
     }
-    let templates = templates(&collections, &client).await?;
-    let nodes = nodes(&client).await?;
+    let templates = templates(&collections, client).await?;
+    let nodes = nodes(client).await?;
     if nodes.is_empty() {
         unreadable.insert("nodes".into(), "the token may read no node".into());
     }
     collections.insert("templated_policies".into(), templates);
     collections.insert("nodes".into(), nodes);
-    collections.insert("agent".into(), vec![agent(&client).await?]);
+    collections.insert("agent".into(), vec![agent(client).await?]);
     remove_secrets(&mut collections, client.token());
     Ok(Snapshot::new(
         SYSTEM,
-        client.origin(),
+        client.identity().await?,
         &collections,
         unreadable,
     ))
 }
 
-async fn objects(kind: &'static Kind, connection: &Connection) -> Result<Vec<Object>> {
-    let mut objects = connection.reading.reader.find(kind, &Query::all()).await?;
+async fn objects(kind: &'static Kind, reader: &Reader) -> Result<Vec<Object>> {
+    let mut objects = reader.find(kind, &Query::all()).await?;
     objects.sort_by(|a, b| kind.id_of(a).cmp(kind.id_of(b)));
     Ok(objects)
 }

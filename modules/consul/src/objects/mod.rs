@@ -272,6 +272,16 @@ impl Planner for Managed<'_> {
         Ok(found)
     }
 
+    fn managed_id(&self, found: &Found) -> Option<String> {
+        Some(
+            self.task
+                .wanted
+                .kind
+                .id_of(found.object.as_ref()?)
+                .to_owned(),
+        )
+    }
+
     fn plan(&self, found: &Found) -> Result<Plan> {
         if let Some(token) = &found.object {
             Claims::respect(&self.task, token, self.context)?;

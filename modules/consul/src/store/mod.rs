@@ -13,25 +13,29 @@ mod lockout;
 mod sessions;
 mod token_lock;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use gatewright_api::http::Fault;
+use gatewright_api::record::Meaning;
 use gatewright_api::store::{
-    Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
+    Caller, Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
 };
-use gatewright_api::{Context, Mode, Outcome, Result};
+use gatewright_api::{About, Context, Entry, Mode, Outcome, Result};
+use gatewright_data::Map;
 
 pub(crate) use acl_read::{BEFORE_CREATION, LOCAL_ONLY};
 pub(crate) use agent_tokens::DATA_DIR;
-use client::{Access, Client};
+use client::{Access, Client, Request};
 use directory::Directories;
 pub(crate) use keys::{BEFORE_REMOVAL, PREFIX};
 pub(crate) use token_lock::LOCK_POLICY;
 
-use crate::kinds::{AGENT_TOKEN, BOOTSTRAP, INTENTION, KEY, OPTIONS, SESSION};
+use crate::acl::is_built_in;
+use crate::kinds::{AGENT_TOKEN, BOOTSTRAP, INTENTION, KEY, OPTIONS, POLICY, ROLE, SESSION, TOKEN};
 
 const UNREADABLE: &str = "not predicted: the cluster cannot be read before its bootstrap, so \
                           it is taken to be empty, and the server has checked nothing";
@@ -84,12 +88,12 @@ impl Connection {
         let (client, is_unreadable) = check_run::readable(client);
         let system = match context.mode {
             // Hosts reach one cluster through different agents, and must see each other's plans.
-            Mode::CheckRun => client.servers().await?,
-            Mode::Apply | Mode::CheckTask => client.origin(),
+            Mode::CheckRun => client.identity().await?,
+            Mode::Apply | Mode::CheckTask => client.key(),
         };
         let key_index = Arc::<AtomicU64>::default();
         let cluster = Cluster {
-            system: system + client.scope(),
+            system,
             client: client.clone(),
             is_unreadable,
             directories,
@@ -107,6 +111,17 @@ impl Connection {
             reading,
         })
     }
+}
+
+/// For an undo. The journal's address counts only where the environment gives none.
+pub(crate) async fn reconnect(journaled: &Map, context: &Context) -> Result<Reconciler> {
+    let environment = context.host.environment().await?;
+    let is_given = environment
+        .get("CONSUL_HTTP_ADDR")
+        .is_some_and(|it| !it.trim().is_empty());
+    let arguments = if is_given { &Map::default() } else { journaled };
+    let access = Entry::declare::<Access>(About::BUILTIN).parse(arguments)?;
+    Ok(Connection::open(&access, context).await?.reconciler)
 }
 
 impl Reading {
@@ -129,6 +144,56 @@ impl Store for Cluster {
             return self.client.key();
         }
         self.system.clone()
+    }
+
+    async fn identity(&self) -> Result<String> {
+        self.client.identity().await
+    }
+
+    fn caller(&self) -> Caller {
+        Caller {
+            suite: "consul",
+            arguments: self.client.address_arguments(),
+            credentials: self.client.token().cloned(),
+            sees_all: false,
+        }
+    }
+
+    fn kinds(&self) -> &'static [&'static Kind] {
+        &crate::kinds::ALL
+    }
+
+    async fn meaning(&self, changes: &[Change], real: &Reader) -> Result<Meaning> {
+        crate::access::meaning(changes, real, &self.client).await
+    }
+
+    async fn unmanaged(
+        &self,
+        _: &str,
+        managed: &HashSet<String>,
+        planned: &Reader,
+    ) -> Result<Vec<String>> {
+        let own = self
+            .client
+            .find(&TOKEN, &Request::to("acl/token/self"))
+            .await?;
+        let mut found = Vec::new();
+        for kind in [&POLICY, &ROLE, &TOKEN] {
+            for object in planned.find(kind, &Query::all()).await? {
+                let id = kind.id_of(&object);
+                let is_callers = own.as_ref().is_some_and(|own| TOKEN.id_of(own) == id);
+                let is_from_login = object.has("AuthMethod");
+                if !managed.contains(id) && !is_built_in(id) && !is_callers && !is_from_login {
+                    let name = kind.key.iter().map(|field| object.text(field));
+                    found.push(format!(
+                        "{} {} ({id})",
+                        kind.noun(),
+                        String::from_iter(name)
+                    ));
+                }
+            }
+        }
+        Ok(found)
     }
 
     async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {

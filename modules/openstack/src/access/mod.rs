@@ -24,9 +24,32 @@ mod read;
 mod topology;
 mod traffic;
 
+use gatewright_api::record::Meaning;
+use gatewright_api::store::Change;
+use gatewright_api::{Context, Result};
+
+use crate::lookup::Lookup;
+use crate::tenant::quota::NETWORK_QUOTA;
 pub(crate) use audit::world_rules;
 pub(crate) use cloud::Cloud;
 pub(crate) use commands::{Audit, Diff, Reach, Source, TakeSnapshot};
 pub(crate) use groups::Group;
 pub(crate) use links::by_address;
 pub(crate) use read::FirewallGroups;
+
+/// The access that changes would open and close. `lookup` shows the cloud without them.
+pub(crate) async fn meaning(
+    changes: &[Change],
+    lookup: &Lookup,
+    context: &Context,
+) -> Result<Meaning> {
+    let bears_on_traffic =
+        |change: &Change| change.kind.service == "network" && *change.kind != NETWORK_QUOTA;
+    if !changes.iter().any(bears_on_traffic) {
+        return Ok(Meaning::default());
+    }
+    let before = read::snapshot_through(lookup, context).await?;
+    let after = before.after(changes, read::LAYOUT)?;
+    let (access, unknown) = links::changes(&Cloud::new(&before, None)?, &Cloud::new(&after, None)?);
+    Ok(Meaning { access, unknown })
+}

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use gatewright_api::http::Fault;
-use gatewright_api::snapshot::{Collections, Snapshot, reading};
+use gatewright_api::snapshot::{Collections, Layout, Snapshot, reading};
 use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::{Context, Result};
 use reqwest::StatusCode;
@@ -43,6 +43,11 @@ static EXTENSIONS: [&Kind; 5] = [
     &FIREWALL_GROUP,
 ];
 
+pub(super) const LAYOUT: Layout = Layout {
+    kinds: store::KINDS,
+    collection,
+};
+
 /// The name under which a snapshot has the objects of one of Neutron's kinds.
 fn collection(kind: &Kind) -> String {
     kind.path.replace('-', "_")
@@ -73,6 +78,10 @@ impl Driver for FirewallGroups {
 
 pub(super) async fn snapshot(access: &Access, context: &Context) -> Result<Snapshot> {
     let (_, lookup) = store::connect(access, context).await?;
+    snapshot_through(&lookup, context).await
+}
+
+pub(super) async fn snapshot_through(lookup: &Lookup, context: &Context) -> Result<Snapshot> {
     let (mut collections, mut unreadable) = (Collections::new(), BTreeMap::new());
     for kind in CORE.into_iter().chain(EXTENSIONS) {
         let name = collection(kind);
@@ -89,9 +98,9 @@ pub(super) async fn snapshot(access: &Access, context: &Context) -> Result<Snaps
         add(&mut collections, name, objects);
     }
     let _progress = reading("projects", context);
-    let projects = projects(&lookup, &collections, &mut unreadable).await?;
+    let projects = projects(lookup, &collections, &mut unreadable).await?;
     collections.insert("projects".to_owned(), projects);
-    collections.insert("agents".to_owned(), agents(&lookup).await?);
+    collections.insert("agents".to_owned(), agents(lookup).await?);
     let is_admin = lookup.token().is_admin;
     let caller = json!({ "project_id": lookup.home()?, "is_admin": is_admin });
     collections.insert("caller".to_owned(), vec![caller]);

@@ -65,7 +65,8 @@ impl Lookup {
     }
 
     /// Takes note of the names of objects that were read.
-    pub(crate) fn note(&self, kind: &Kind, objects: &[Object]) {
+    pub(crate) fn note(&self, kind: &'static Kind, objects: &[Object]) {
+        self.reader.note(kind, objects);
         let mut names = self.names();
         for object in objects.iter().filter(|it| !it.text("name").is_empty()) {
             let name = || Name {
@@ -212,7 +213,7 @@ impl Lookup {
         Ok(())
     }
 
-    fn note_readable(&self, kind: &Kind, found: Result<Vec<Object>, Fault>) -> Result<()> {
+    fn note_readable(&self, kind: &'static Kind, found: Result<Vec<Object>, Fault>) -> Result<()> {
         match found {
             Ok(objects) => self.note(kind, &objects),
             Err(fault) if is_missing_or_forbidden(&fault) => {}

@@ -1,8 +1,10 @@
 //! Security groups and their rules as objects of the store.
 
-use gatewright_api::store::{Field, Kind, same};
+use gatewright_api::store::{Field, Kind, Object, same};
 use serde_json::json;
 
+use super::Rule;
+use super::names::rule_in_words;
 use crate::tenant::address_group::ADDRESS_GROUP;
 use crate::tenant::project::PROJECT;
 use crate::tenant::rbac_policy::RBAC_POLICY;
@@ -59,5 +61,16 @@ pub(crate) static SECURITY_GROUP_RULE: Kind = Kind {
         "remote_group_id": null, "remote_address_group_id": null, "description": "",
         "revision_number": 0,
     }),
+    label: Some(rule_label),
     ..Kind::NAMED
 };
+
+/// As in `rule of alpha/web: ingress tcp 443 from anywhere`.
+fn rule_label(object: &Object, name_of: &dyn Fn(&str) -> String) -> String {
+    let words = Rule::read(&object.clone().into()).map(|rule| rule_in_words(&rule, name_of));
+    format!(
+        "rule of {}: {}",
+        name_of(object.text("security_group_id")),
+        words.unwrap_or_default()
+    )
+}

@@ -53,27 +53,18 @@ impl Names {
         format!("{}/{name}", self.project(&label.project))
     }
 
-    pub(crate) fn remote(&self, remote: &Remote) -> String {
-        let named = |id: &str| match self.labels.get(id) {
-            Some(label) => self.group(label),
-            None => printable(id),
-        };
-        match remote {
-            Remote::Anywhere => "anywhere".to_owned(),
-            Remote::Network(network) => network.to_string(),
-            Remote::Group(id) => named(id),
-            Remote::AddressGroup(id) => format!("address group {}", named(id)),
-        }
-    }
-
     /// As in `ingress tcp 8300-8302 from beta/consul-clients`.
     pub(crate) fn rule(&self, rule: &Rule) -> String {
-        let way = match rule.direction {
-            Direction::Ingress => "from",
-            Direction::Egress => "to",
-        };
-        let remote = self.remote(&rule.remote);
-        format!("{} {} {way} {remote}", rule.direction, rule.traffic())
+        rule_in_words(rule, &|id| self.group_by_id(id))
+    }
+
+    pub(crate) fn remote(&self, remote: &Remote) -> String {
+        remote_in_words(remote, &|id| self.group_by_id(id))
+    }
+
+    fn group_by_id(&self, id: &str) -> String {
+        let label = self.labels.get(id);
+        label.map_or_else(|| printable(id), |label| self.group(label))
     }
 
     /// Rules in an order that does not depend on IDs, so that two clouds that are alike, or a
@@ -93,5 +84,23 @@ impl Names {
             "" => self.rule(&stored.rule),
             description => format!("{} {description:?}", self.rule(&stored.rule)),
         }
+    }
+}
+
+pub(super) fn rule_in_words(rule: &Rule, name_of: &dyn Fn(&str) -> String) -> String {
+    let way = match rule.direction {
+        Direction::Ingress => "from",
+        Direction::Egress => "to",
+    };
+    let remote = remote_in_words(&rule.remote, name_of);
+    format!("{} {} {way} {remote}", rule.direction, rule.traffic())
+}
+
+fn remote_in_words(remote: &Remote, name_of: &dyn Fn(&str) -> String) -> String {
+    match remote {
+        Remote::Anywhere => "anywhere".to_owned(),
+        Remote::Network(network) => network.to_string(),
+        Remote::Group(id) => name_of(id),
+        Remote::AddressGroup(id) => format!("address group {}", name_of(id)),
     }
 }

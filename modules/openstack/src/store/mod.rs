@@ -6,6 +6,7 @@ mod assignments;
 mod cache;
 mod credentials;
 mod domains;
+mod in_use;
 pub(crate) mod ports;
 pub(crate) mod projects;
 pub(crate) mod quotas;
@@ -17,22 +18,27 @@ mod security_groups;
 mod twins;
 mod write;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use gatewright_api::http::Fault;
+use gatewright_api::record::Meaning;
 use gatewright_api::store::{
-    Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
+    Caller, Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
 };
-use gatewright_api::{Context, Result};
+use gatewright_api::{About, Context, Entry, Result};
+use gatewright_data::Map;
 
 use crate::client::Cloud;
 use crate::config::{Access, Service};
 use crate::lookup::Lookup;
+use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
+use crate::tenant;
 use crate::tenant::quota;
-use crate::tenant::rbac_policy::is_shared_with;
+use crate::tenant::rbac_policy::{EVERYONE, is_shared_with};
 
 /// The most requests that one task has under way at once.
 pub(crate) const IN_PARALLEL: usize = 8;
@@ -61,21 +67,64 @@ static DRIVERS: &[&dyn Driver] = &[
     &quotas::Quotas(&quota::VOLUME_QUOTA),
 ];
 
+pub(crate) static KINDS: &[&Kind] = &[
+    &tenant::domain::DOMAIN,
+    &tenant::project::PROJECT,
+    &tenant::user::USER,
+    &tenant::group::GROUP,
+    &tenant::role::ROLE,
+    &tenant::group_assignment::GROUP_ASSIGNMENT,
+    &tenant::role_assignment::ROLE_ASSIGNMENT,
+    &tenant::application_credential::APPLICATION_CREDENTIAL,
+    &quota::NETWORK_QUOTA,
+    &quota::COMPUTE_QUOTA,
+    &quota::VOLUME_QUOTA,
+    &tenant::network::NETWORK,
+    &tenant::subnet::SUBNET,
+    &tenant::router::ROUTER,
+    &tenant::router_interfaces::ROUTER_INTERFACE,
+    &tenant::port::PORT,
+    &tenant::address_group::ADDRESS_GROUP,
+    &SECURITY_GROUP,
+    &SECURITY_GROUP_RULE,
+    // Last, so that an undo shares a group before it restores the rules that name it.
+    &tenant::rbac_policy::RBAC_POLICY,
+];
+
+/// For an undo.
+pub(crate) async fn reconnect(arguments: &Map, context: &Context) -> Result<Reconciler> {
+    let access = Entry::declare::<Access>(About::BUILTIN).parse(arguments)?;
+    Ok(connect(&access, context).await?.0)
+}
+
 /// Logs in, unless this run already has. Only the reconciler can write.
 pub(crate) async fn connect(access: &Access, context: &Context) -> Result<(Reconciler, Lookup)> {
     let cloud = Arc::new(Cloud::connect(access, context).await?);
     let api = Api {
         cloud: Arc::clone(&cloud),
         context: context.clone(),
+        arguments: cloud_arguments(access, context).await?,
     };
     let reconciler = Reconciler::new(Arc::new(api), &context.run, context.mode);
     let lookup = Lookup::new(reconciler.reader(), cloud);
     Ok((reconciler, lookup))
 }
 
+/// What names the cloud, without the credentials that the task may have given.
+async fn cloud_arguments(access: &Access, context: &Context) -> Result<Object> {
+    let mut cloud = access.cloud.as_str().map(str::to_owned);
+    if access.cloud.is_null() {
+        cloud = context.host.environment().await?.get("OS_CLOUD").cloned();
+    }
+    Ok(Object::default()
+        .with("cloud", cloud)
+        .with("region_name", access.region_name.clone()))
+}
+
 pub(crate) struct Api {
     pub(crate) cloud: Arc<Cloud>,
     pub(crate) context: Context,
+    arguments: Object,
 }
 
 /// How one kind differs from a plain collection. Each method's default is the plain way.
@@ -162,6 +211,61 @@ impl Store for Api {
         self.cloud.server(service_of(kind)).unwrap_or_default()
     }
 
+    async fn identity(&self) -> Result<String> {
+        let [neutron, keystone] =
+            [Service::Network, Service::Identity].map(|it| self.cloud.server(it));
+        Ok(neutron.or(keystone).unwrap_or_default())
+    }
+
+    fn caller(&self) -> Caller {
+        let token = &self.cloud.token;
+        Caller {
+            suite: "openstack",
+            arguments: self.arguments.0.clone(),
+            credentials: Some(token.secret.clone()),
+            sees_all: token.is_admin && token.project_id().is_some(),
+        }
+    }
+
+    fn kinds(&self) -> &'static [&'static Kind] {
+        KINDS
+    }
+
+    /// A network's `shared` and `router:external` are policies for every project.
+    fn is_part_of_owner(&self, deletion: &Change) -> bool {
+        deletion.text("object_type") == "network" && deletion.text("target_tenant") == EVERYONE
+    }
+
+    async fn meaning(&self, changes: &[Change], real: &Reader) -> Result<Meaning> {
+        let real = Lookup::new(real.clone(), Arc::clone(&self.cloud));
+        crate::access::meaning(changes, &real, &self.context).await
+    }
+
+    async fn unmanaged(
+        &self,
+        scope: &str,
+        managed: &HashSet<String>,
+        planned: &Reader,
+    ) -> Result<Vec<String>> {
+        let lookup = Lookup::new(planned.clone(), Arc::clone(&self.cloud));
+        let project = lookup.project_id("--own", scope, None).await?;
+        let mut groups = planned
+            .find(&SECURITY_GROUP, &Query::all().with("project_id", project))
+            .await?;
+        // Neutron makes it, and it cannot be deleted.
+        groups.retain(|it| it.text("name") != "default" && !managed.contains(it.text("id")));
+        let line = |group: &Object| {
+            format!(
+                "security group {} ({})",
+                lookup.label(group),
+                group.text("id")
+            )
+        };
+        let mut lines = Vec::from_iter(groups.iter().map(line));
+        lines.sort();
+        Ok(lines)
+    }
+
     async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
         if query.admits_nothing() {
             return Ok(Vec::new());
@@ -196,8 +300,12 @@ impl Store for Api {
     }
 
     async fn predict(&self, change: &mut Change, planned: &Reader) -> Result<Vec<Change>> {
-        if let Some(after) = &mut change.after {
-            self.fill_owner(change.kind, after, None);
+        match &mut change.after {
+            Some(after) => self.fill_owner(change.kind, after, None),
+            None => {
+                let lookup = Lookup::new(planned.clone(), Arc::clone(&self.cloud));
+                in_use::refuse(change, &lookup).await?;
+            }
         }
         let plain = Plain(change.kind);
         plain.or_own_driver().predict(self, change, planned).await

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use gatewright_api::Result;
 use gatewright_api::http::Fault;
-use gatewright_api::store::{Change, Kind, Object, Query, Written};
+use gatewright_api::store::{Change, Kind, Object, Query, Reader, Written};
 use serde_json::{Value as Json, json};
 
 use super::{Api, Driver, service_of};
@@ -12,6 +12,9 @@ use crate::config::Service;
 
 /// The ID under which the default limits are read.
 pub(crate) const DEFAULTS: &str = "defaults";
+
+/// The field of a change that asks for the project's own limits to be dropped.
+pub(crate) const RESET: &str = "_reset";
 
 pub(crate) struct Quotas(pub(crate) &'static Kind);
 
@@ -56,21 +59,29 @@ impl Driver for Quotas {
 
     async fn write(&self, api: &Api, change: &Change) -> Written {
         let path = [self.0.path, change.id()];
-        if change.after.is_none() {
+        if change.get(RESET) == true {
             let has_own_limits = async {
                 let query = Query::all().with_any("id", [change.id(), DEFAULTS]);
                 let mut both = self.find(api, &query).await?;
                 both.iter_mut().for_each(|limits| limits.set("id", ""));
                 Ok(both.first() != both.last())
             };
-            return api
-                .delete_at(self.0, &path, has_own_limits)
-                .await
-                .map(|()| None);
+            api.delete_at(self.0, &path, has_own_limits).await?;
+            return Ok(change.after.clone().map(without_reset));
         }
         let mut limits = change.differences();
         limits.0.shift_remove("id");
         let reply = api.update(change, &path, json!({ self.words().0: limits }));
         Ok(Some(self.limits(change.id(), reply.await?)?))
     }
+
+    async fn predict(&self, _: &Api, change: &mut Change, _: &Reader) -> Result<Vec<Change>> {
+        change.after = change.after.take().map(without_reset);
+        Ok(Vec::new())
+    }
+}
+
+fn without_reset(mut limits: Object) -> Object {
+    limits.0.shift_remove(RESET);
+    limits
 }

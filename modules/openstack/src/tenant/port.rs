@@ -21,7 +21,7 @@ pub(crate) static PORT: Kind = Kind {
     fields: &[
         Field::new("name"),
         Field::new("project_id").parameter("project").refers_to(&PROJECT).fixed(),
-        Field::new("network_id").parameter("network").belongs_to(&NETWORK).required(),
+        Field::new("network_id").parameter("network").refers_to(&NETWORK).fixed().required(),
         Field::new("description"),
         Field::new("security_groups").refers_to(&SECURITY_GROUP).compared_by(same::set),
         Field::new("port_security_enabled").parameter("is_port_security_enabled"),

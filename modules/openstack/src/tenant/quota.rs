@@ -9,10 +9,10 @@ use serde_json::json;
 use super::managed::Args;
 use crate::lookup::{Lookup, Unresolved};
 use crate::modules::{OPENSTACK, with_notices};
-use crate::store::quotas::DEFAULTS;
+use crate::store::quotas::{DEFAULTS, RESET};
 use crate::store::{connect, service_of};
 
-/// A quota's ID is its project's. Deleting one restores the defaults.
+/// A quota's ID is its project's. An update that sets [`RESET`] restores the defaults.
 pub(crate) static NETWORK_QUOTA: Kind = Kind {
     name: "network_quota",
     service: "network",
@@ -251,7 +251,7 @@ impl Planner for Task<'_> {
     async fn observe(&self) -> Result<Vec<Limits>> {
         let (reader, mut all) = (&self.lookup.reader, Vec::new());
         for Wanted { kind, presence, .. } in &self.wanted {
-            // There is none for a project that is only planned, or after a planned reset.
+            // There is none for a project that is only planned.
             let own = reader.get(kind, &self.project).await?;
             let mut defaults = Object::default();
             if own.is_none() || *presence == Presence::Absent {
@@ -275,8 +275,11 @@ impl Planner for Task<'_> {
                 .0
                 .iter()
                 .all(|(name, limit)| now.get(name) == limit);
-            if wanted.presence == Presence::Present || !is_default {
+            if wanted.presence == Presence::Present {
                 changes.extend(wanted.change(Some(now))?);
+            } else if !is_default {
+                let reset = defaults.clone().with(RESET, Some(true));
+                changes.push(Change::update(wanted.kind, now.clone(), reset));
             }
         }
         Ok(Plan::of(changes))

@@ -4,11 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::address_group::ADDRESS_GROUP;
 use super::info::Filters;
 use super::network::NETWORK;
 use super::project::PROJECT;
 use super::{Declared, Listed, Place, Search, at_most_one_of};
 use crate::lookup::{Lookup, Unresolved};
+use crate::model::kinds::SECURITY_GROUP;
 use crate::modules::OPENSTACK;
 
 pub(crate) const EVERYONE: &str = "*";
@@ -22,7 +24,7 @@ pub(crate) static RBAC_POLICY: Kind = Kind {
     key: &["object_type", "object_id", "action", "target_tenant"],
     fields: &[
         Field::new("object_type").fixed(),
-        Field::new("object_id").fixed(),
+        Field::new("object_id").belongs_to_one_of(&[&NETWORK, &SECURITY_GROUP, &ADDRESS_GROUP]),
         Field::new("action").fixed(),
         Field::new("target_tenant").parameter("target_project_id").refers_to(&PROJECT),
         Field::new("project_id").refers_to(&PROJECT).at_creation(),

@@ -24,7 +24,7 @@ pub(crate) static SUBNET: Kind = Kind {
         Field::new("description"),
         Field::new("cidr").compared_by(same_meaning).fixed(),
         Field::new("ip_version").fixed(),
-        Field::new("gateway_ip").compared_by(same_meaning),
+        Field::new("gateway_ip").compared_by(same_meaning).null_counts(),
         Field::new("enable_dhcp").parameter("is_dhcp_enabled"),
         Field::new("dns_nameservers").compared_by(same_sequence),
         Field::new("host_routes").compared_by(same_meaning),

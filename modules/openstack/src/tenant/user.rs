@@ -1,4 +1,4 @@
-use gatewright_api::store::{Field, Kind, Object};
+use gatewright_api::store::{Field, Kind, Object, Undo};
 use gatewright_api::{About, Failure, Result, Secret};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,7 @@ pub(crate) static USER: Kind = Kind {
         Field::new("password").secret(),
     ],
     defaults: || json!({ "enabled": true, "password_expires_at": null, "options": {} }),
+    undo: Undo::AllBut("no journal holds a user's password"),
     ..Kind::NAMED
 };
 

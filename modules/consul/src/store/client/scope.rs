@@ -71,23 +71,37 @@ impl Client {
         .remedy("unset it, or give the address of the cluster that has it"))
     }
 
-    /// Names the cluster by its servers, whichever agent leads to it.
-    pub(crate) async fn servers(&self) -> Result<String, Fault> {
+    /// Names the cluster by its servers, whichever agent leads to it, and the part of it in use.
+    pub(crate) async fn identity(&self) -> Result<String> {
         let ask = || async {
-            let reply = self
-                .acting_as(None)
-                .get(&Request::to("status/peers"))
-                .await?;
+            let anybody = self.acting_as(None);
+            let reply = anybody.get(&Request::to("status/peers")).await?;
             let mut servers: Vec<String> = reply.json().unwrap_or_default();
             servers.sort();
             if servers.is_empty() {
                 servers.push(self.key());
-            } else if servers.iter().any(|server| server.starts_with("127.")) {
-                servers.push(self.context.host.identity().to_owned());
             }
-            Ok(servers.join(" "))
+            // A loopback address is another server on each host.
+            let host = &self.context.host;
+            for server in servers
+                .iter_mut()
+                .filter(|it| it.starts_with("127.") && !host.is_local())
+            {
+                *server += &format!(" on {}", host.identity());
+            }
+            Ok::<_, Fault>(servers.join(", "))
         };
-        self.known().servers.get_or_try_init(ask).await.cloned()
+        let servers = self.known().servers.get_or_try_init(ask).await?.clone();
+        let scoped = |server| format!("{server} {}", self.scope()).trim_end().to_owned();
+        Ok(Vec::from_iter(servers.split(", ").map(scoped)).join(", "))
+    }
+
+    /// The parameters that lead to this agent.
+    pub(crate) fn address_arguments(&self) -> gatewright_api::Fields {
+        let (base, host) = (&self.base, self.base.host_str().unwrap_or_default());
+        let port = base.port_or_known_default();
+        let arguments = serde_json::json!({ "host": host.trim_matches(['[', ']']), "port": port, "scheme": base.scheme() });
+        gatewright_api::store::Object::from(arguments).0
     }
 
     /// The primary datacenter, if that is not the agent's own.

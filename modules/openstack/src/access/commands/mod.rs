@@ -33,6 +33,8 @@ pub(crate) struct Source {
     /// A file on the controller, from `gatewright openstack snapshot`, to read in place of the
     /// cloud. Then no request is sent.
     snapshot: Option<String>,
+    /// A saved plan, on the controller. The answer is then for the cloud as it would be after it.
+    after: Option<String>,
     /// Neutron's firewall driver. Left out, it is what an admin can infer from the agents and the
     /// ports; else the answer is unknown wherever the drivers disagree.
     backend: Option<Backend>,
@@ -46,6 +48,7 @@ impl Source {
             Some(path) => Snapshot::load(path, SYSTEM, context)?,
             None => read::snapshot(&self.access, context).await?,
         };
+        let snapshot = snapshot.after_plan(self.after.as_deref(), read::LAYOUT, context)?;
         let cloud = Cloud::new(&snapshot, self.backend)?;
         Ok((snapshot, cloud))
     }

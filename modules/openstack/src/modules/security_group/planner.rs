@@ -228,6 +228,10 @@ impl Planner for GroupPlanner<'_> {
         Ok(state)
     }
 
+    fn managed_id(&self, state: &State) -> Option<String> {
+        Some(state.group.as_ref()?.label.id.clone())
+    }
+
     fn plan(&self, state: &State) -> Result<Plan> {
         if self.args.state == Presence::Present {
             return self.plan_present(state);

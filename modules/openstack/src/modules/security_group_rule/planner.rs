@@ -91,6 +91,10 @@ impl Planner for RulePlanner<'_> {
         Ok(self.matching())
     }
 
+    fn managed_id(&self, _: &Self::State) -> Option<String> {
+        Some(self.group().label.id.clone())
+    }
+
     fn plan(&self, alike: &Self::State) -> Result<Plan> {
         match self.shared.args.state {
             Presence::Absent => Ok(Plan::of(alike.iter().map(StoredRule::deletion))),

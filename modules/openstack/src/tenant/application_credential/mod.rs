@@ -4,7 +4,7 @@ mod expiry;
 mod roles;
 
 use gatewright_api::store::{
-    Change, Field, Kind, Object, Plan, Presence, Wanted, is_planned_id, same,
+    Change, Field, Kind, Object, Plan, Presence, Undo, Wanted, is_planned_id, same,
 };
 use gatewright_api::{About, Context, Failure, Outcome, Result, Secret};
 use schemars::JsonSchema;
@@ -32,6 +32,7 @@ pub(crate) static APPLICATION_CREDENTIAL: Kind = Kind {
         Field::new("access_rules").compared_by(same_rules).fixed(),
     ],
     defaults: || json!({ "description": null, "expires_at": null, "unrestricted": false }),
+    undo: Undo::NotDeletion("no journal holds a credential's secret"),
     ..Kind::NAMED
 };
 

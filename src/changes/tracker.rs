@@ -1,0 +1,484 @@
+//! What hears of every change of one run: it holds each to the plan, journals the real ones, and
+//! gathers the checked ones.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use gatewright_api::http::{Fault, FaultKind};
+use gatewright_api::record::{Meaning, Record, SavedPlan};
+use gatewright_api::store::{
+    Change, Journal, Kind, Object, Reconciler, Server, Write, is_same_server,
+};
+use gatewright_api::{Failure, Result, Secret, Secrets};
+use gatewright_data::Error;
+use indexmap::IndexMap;
+use tokio::sync::OnceCell;
+
+use super::journal::{Header, Line, Writer};
+use super::recorder::{Recorder, drop_private};
+use super::{DIFFERS, Hold, Summary, history, locked};
+use crate::runner::events::{Event, Reporter};
+
+#[derive(Default)]
+pub(crate) struct Purpose {
+    pub(crate) command: String,
+    /// `None` is a new file in the history.
+    pub(crate) journal: Option<PathBuf>,
+    pub(crate) undoes: Option<PathBuf>,
+    pub(crate) hold: Option<Hold>,
+    /// Whether this is the check that comes before a run with a plan. It writes nothing at all.
+    pub(crate) is_precheck: bool,
+    /// Whether the servers will be asked again at the end.
+    pub(crate) keeps_connections: bool,
+}
+
+pub(crate) struct Tracker {
+    purpose: Purpose,
+    reporter: Option<Arc<dyn Reporter>>,
+    recorder: Mutex<Recorder>,
+    /// By system.
+    identities: Mutex<HashMap<String, Arc<OnceCell<String>>>>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// One for each server and caller.
+    connections: IndexMap<(String, Option<Secret>), Reconciler>,
+    writes: Vec<Admitted>,
+    servers: Vec<Server>,
+    /// What a check run would do, in order.
+    planned: Vec<Record>,
+    /// What it would try, and fail at.
+    failing: Vec<Record>,
+    /// The changes that the plan lacks.
+    unplanned: Vec<Record>,
+    managed: HashSet<String>,
+    journal: JournalFile,
+}
+
+struct Admitted {
+    /// Until it is done, in a check run.
+    record: Option<Record>,
+    step: Option<usize>,
+    /// Its number in the journal.
+    line: Option<usize>,
+}
+
+#[derive(Default)]
+enum JournalFile {
+    #[default]
+    NotYet,
+    Open(Writer),
+    Unwritable,
+}
+
+impl Tracker {
+    pub(crate) fn new(
+        purpose: Purpose,
+        secrets: &Secrets,
+        reporter: Option<Arc<dyn Reporter>>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            purpose,
+            reporter,
+            recorder: Mutex::new(Recorder::new(secrets.clone())),
+            identities: Mutex::default(),
+            state: Mutex::default(),
+        })
+    }
+
+    /// Closes the journal, and lets go of the connections.
+    pub(crate) fn finish(&self, succeeded: bool) {
+        let mut state = locked(&self.state);
+        // An undo that was cut short after its last write must still be marked as finished.
+        let resumes = self.purpose.undoes.is_some()
+            && self.purpose.journal.as_ref().is_some_and(|it| it.exists());
+        if matches!(state.journal, JournalFile::Open(_)) || resumes && succeeded {
+            let ended = self.append(&mut state.journal, vec![Line::End { succeeded }]);
+            ended.unwrap_or_else(|failure| self.warn(failure.error().clone()));
+        }
+        *state = State::default();
+    }
+
+    /// The changes that the run tried, and its plan lacks.
+    pub(crate) fn unplanned(&self) -> Vec<Record> {
+        locked(&self.state).unplanned.clone()
+    }
+
+    /// The plan's changes that the run does not make, and that have not been made.
+    pub(crate) async fn missing(&self, servers: &[Server]) -> Result<Vec<Record>> {
+        let mut missing = Vec::new();
+        let Some(hold) = &self.purpose.hold else {
+            return Ok(missing);
+        };
+        for Server {
+            suite, identity, ..
+        } in servers
+        {
+            let connections = self.connections_to(identity).await?;
+            if connections.is_empty() {
+                let message = format!(
+                    "the plan is for another server: the run does not reach {suite} at {identity}"
+                );
+                let remedy = "point the run at that server, or make a plan for this one";
+                return Err(Failure::new(message).remedy(remedy).exit_code(DIFFERS));
+            }
+            // One caller may see what another does not.
+            let mut lacking: Option<Vec<Record>> = None;
+            for at in &connections {
+                let of_this = hold.missing(identity, at).await?;
+                let lacking = lacking.get_or_insert_with(|| of_this.clone());
+                lacking.retain(|record| of_this.contains(record));
+                if lacking.is_empty() {
+                    break;
+                }
+            }
+            missing.extend(lacking.unwrap_or_default());
+        }
+        Ok(missing)
+    }
+
+    /// What the check run would do, and what that means.
+    pub(crate) async fn summary(&self) -> Result<Summary> {
+        let (servers, mut changes, failing) = {
+            let state = locked(&self.state);
+            (
+                state.servers.clone(),
+                state.planned.clone(),
+                state.failing.clone(),
+            )
+        };
+        let mut meaning = Meaning::default();
+        let identities = IndexMap::<_, _>::from_iter(servers.iter().map(|it| (&it.identity, ())));
+        for identity in identities.into_keys() {
+            let on_it = Vec::from_iter(changes.iter().filter(|it| it.server == *identity));
+            let of_server = self.meaning(identity, &on_it).await?;
+            meaning.access.extend(of_server.access);
+            meaning.unknown.extend(of_server.unknown);
+        }
+        let connections = self.connections();
+        let kinds = Vec::from_iter(connections.iter().flat_map(|at| at.kinds()).copied());
+        let mut recorder = locked(&self.recorder);
+        changes
+            .iter_mut()
+            .for_each(|it| recorder.rename(it, &kinds));
+        for change in &mut meaning.access {
+            for text in [&mut change.subject, &mut change.access, &mut change.detail] {
+                recorder.conceal_text(text);
+            }
+        }
+        meaning
+            .unknown
+            .iter_mut()
+            .for_each(|it| recorder.conceal_text(it));
+        Ok(Summary::of_plan(SavedPlan {
+            planned_at: super::now(),
+            command: self.purpose.command.clone(),
+            servers,
+            changes,
+            failing,
+            meaning,
+            not_covered: Vec::new(),
+        }))
+    }
+
+    async fn meaning(&self, identity: &str, records: &[&Record]) -> Result<Meaning> {
+        let mut unknown = Vec::new();
+        for at in self.connections_to(identity).await? {
+            let changes = records.iter().map(|record| record.change(at.kinds()));
+            match at.meaning(&changes.collect::<Result<Vec<_>>>()?).await {
+                Ok(meaning) => return Ok(meaning),
+                Err(failure) => unknown = vec![format!("access cannot be worked out: {failure}")],
+            }
+        }
+        Ok(Meaning {
+            access: Vec::new(),
+            unknown,
+        })
+    }
+
+    /// The objects that no task named, in the part of a suite that `scope` says.
+    pub(crate) async fn unmanaged(&self, suite: &str, scope: &str) -> Result<Vec<String>> {
+        let managed = locked(&self.state).managed.clone();
+        let mut results = IndexMap::<String, Result<Vec<String>>>::new();
+        for at in self
+            .connections()
+            .iter()
+            .filter(|at| at.caller().suite == suite)
+        {
+            let identity = self.identity(at).await?;
+            if !results.get(&identity).is_some_and(Result::is_ok) {
+                results.insert(identity, at.unmanaged(scope, &managed).await);
+            }
+        }
+        if results.is_empty() {
+            let failure =
+                Failure::new(format!("--own {suite}: no task of the run reached {suite}"));
+            return Err(failure.remedy("leave out that --own, or run the playbook that manages it"));
+        }
+        Ok(results.into_values().collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Those that see the most come first.
+    fn connections(&self) -> Vec<Reconciler> {
+        let mut all = Vec::from_iter(locked(&self.state).connections.values().cloned());
+        all.sort_by_key(|at| !at.caller().sees_all);
+        all
+    }
+
+    async fn connections_to(&self, identity: &str) -> Result<Vec<Reconciler>> {
+        let mut matching = Vec::new();
+        for at in self.connections() {
+            if self.identity(&at).await? == identity {
+                matching.push(at);
+            }
+        }
+        Ok(matching)
+    }
+
+    async fn identity(&self, at: &Reconciler) -> Result<String> {
+        let cell = Arc::clone(locked(&self.identities).entry(at.system()).or_default());
+        let as_the_plan_has_it = async || {
+            let found = at.identity().await?;
+            let mut planned = self.purpose.hold.iter().flat_map(Hold::servers);
+            let planned = planned.find(|it| is_same_server(it, &found));
+            Ok(planned.cloned().unwrap_or(found))
+        };
+        cell.get_or_try_init(as_the_plan_has_it).await.cloned()
+    }
+
+    /// The plan's step for each record. A real run stops at the first that has none.
+    async fn hold(
+        &self,
+        at: &Reconciler,
+        writes: &[Write],
+        records: &[Record],
+    ) -> Result<Vec<Option<usize>>> {
+        let mut steps = Vec::new();
+        for (write, record) in writes.iter().zip(records) {
+            let Some(hold) = self.purpose.hold.as_ref().filter(|_| !write.is_rollback) else {
+                steps.push(None);
+                continue;
+            };
+            let step = hold.take(record, at).await?;
+            let mut state = locked(&self.state);
+            if step.is_none() && hold.is_foreseen_to_fail(record, at.kinds()) {
+                let message = "the plan foresaw that this would fail, so it is not sent";
+                return Err(Failure::new(message).remedy("to try it, make a new plan"));
+            }
+            if step.is_none() && !hold.is_continued_by(&write.change) {
+                state.unplanned.push(record.clone());
+            }
+            if let Some(first) = state.unplanned.first().filter(|_| !at.is_check()) {
+                let message = format!("the run has left its plan, at {}", first.label);
+                let remedy = "the cloud changed during the run: make and review a new plan";
+                return Err(Failure::new(message).remedy(remedy).exit_code(DIFFERS));
+            }
+            steps.push(step);
+        }
+        Ok(steps)
+    }
+
+    /// A run goes on without the journal in the history, but not without one that it was given.
+    fn append(&self, journal: &mut JournalFile, lines: Vec<Line>) -> Result<()> {
+        let appended = self
+            .open(journal)
+            .and_then(|writer| writer.map_or(Ok(()), |it| it.append(lines)));
+        match appended {
+            Err(error) if self.purpose.journal.is_none() => {
+                *journal = JournalFile::Unwritable;
+                let message = format!(
+                    "this run cannot be undone, as it has no journal: {}",
+                    error.message
+                );
+                self.warn(Error::new(message).remedy("set XDG_STATE_HOME, or give --journal FILE"));
+                Ok(())
+            }
+            appended => Ok(appended?),
+        }
+    }
+
+    fn open<'a>(&self, journal: &'a mut JournalFile) -> Result<Option<&'a mut Writer>, Error> {
+        if matches!(journal, JournalFile::NotYet) {
+            let path = self
+                .purpose
+                .journal
+                .clone()
+                .map_or_else(history::new_path, Ok)?;
+            let header = Header {
+                started_at: super::now(),
+                command: self.purpose.command.clone(),
+                undoes: self.purpose.undoes.clone(),
+            };
+            *journal = JournalFile::Open(Writer::open(&path, &header)?);
+        }
+        Ok(match journal {
+            JournalFile::Open(writer) => Some(writer),
+            JournalFile::NotYet | JournalFile::Unwritable => None,
+        })
+    }
+
+    fn warn(&self, warning: Error) {
+        if let Some(reporter) = &self.reporter {
+            reporter.report(Event::Warning(warning));
+        }
+    }
+}
+
+#[async_trait]
+impl Journal for Tracker {
+    async fn admit(&self, at: &Reconciler, writes: &[Write]) -> Result<usize> {
+        if self.purpose.is_precheck && !at.is_check() {
+            return Err(Failure::new(
+                "a task with `check_mode: false` would change the cloud outside the plan",
+            )
+            .remedy("remove `check_mode: false`, or run that task before the plan is made"));
+        }
+        let (identity, caller) = (self.identity(at).await?, at.caller());
+        let record = |write| locked(&self.recorder).write(&identity, write);
+        let records = Vec::from_iter(writes.iter().map(record));
+        let steps = self.hold(at, writes, &records).await?;
+        let server = Server {
+            suite: caller.suite.to_owned(),
+            identity,
+            arguments: caller.arguments,
+        };
+
+        let mut state = locked(&self.state);
+        let first = state.writes.len();
+        if at.is_check() {
+            if !state.servers.contains(&server) {
+                state.servers.push(server);
+            }
+            let admitted = |(record, step)| Admitted {
+                record: Some(record),
+                step,
+                line: None,
+            };
+            state
+                .writes
+                .extend(records.into_iter().zip(steps).map(admitted));
+            return Ok(first);
+        }
+        let line = |mut record: Record| {
+            without_private(&mut record, at.kinds());
+            Line::Write(Box::new(record))
+        };
+        let lines = [Line::Server(server)]
+            .into_iter()
+            .chain(records.into_iter().map(line));
+        self.append(&mut state.journal, lines.collect())?;
+        let end = match &state.journal {
+            JournalFile::Open(writer) => Some(writer.writes),
+            JournalFile::NotYet | JournalFile::Unwritable => None,
+        };
+        for (index, step) in steps.into_iter().enumerate() {
+            let line = end.map(|end| end + index - writes.len());
+            state.writes.push(Admitted {
+                record: None,
+                step,
+                line,
+            });
+        }
+        Ok(first)
+    }
+
+    fn done(&self, number: usize, write: &Write, result: Result<&Change, &Fault>) {
+        let kind = write.change.kind;
+        let mut after = result
+            .ok()
+            .and_then(|made| made.after.as_ref())
+            .map(|after| {
+                let mut recorder = locked(&self.recorder);
+                recorder.note(kind, after);
+                recorder.concealed(kind, after)
+            });
+        let mut state = locked(&self.state);
+        let Some(admitted) = state.writes.get_mut(number) else {
+            return;
+        };
+        if let (Some(hold), Some(step)) = (&self.purpose.hold, admitted.step) {
+            hold.settle(step, result.ok());
+        }
+        let (record, line) = (admitted.record.take(), admitted.line);
+        if let Some(record) = record {
+            match result {
+                Ok(_) => state.planned.push(Record { after, ..record }),
+                Err(_) => state.failing.push(record),
+            }
+            return;
+        }
+        after.iter_mut().for_each(|after| drop_private(kind, after));
+        let line = match (line, result) {
+            (Some(write), Ok(_)) => Line::Made { write, after },
+            (Some(write), Err(fault)) if did_nothing(fault) => Line::Refused { write },
+            _ => return,
+        };
+        let confirmed = self.append(&mut state.journal, vec![line]);
+        confirmed.unwrap_or_else(|failure| self.warn(failure.error().clone()));
+    }
+
+    fn implied(&self, at: &Reconciler, changes: &[Change]) {
+        let identity = locked(&self.identities)
+            .get(&at.system())
+            .and_then(|it| it.get().cloned());
+        for change in changes {
+            let record =
+                locked(&self.recorder).change(identity.as_deref().unwrap_or_default(), change);
+            locked(&self.state).planned.push(Record {
+                is_implied: true,
+                ..record
+            });
+        }
+    }
+
+    fn hears_checks(&self) -> bool {
+        self.purpose.keeps_connections
+    }
+
+    fn connected(&self, at: &Reconciler) {
+        if self.purpose.keeps_connections {
+            let key = (at.system(), at.caller().credentials);
+            locked(&self.state)
+                .connections
+                .entry(key)
+                .or_insert_with(|| at.clone());
+        }
+    }
+
+    fn seen(&self, kind: &'static Kind, objects: &[Object]) {
+        let mut recorder = locked(&self.recorder);
+        objects
+            .iter()
+            .for_each(|object| recorder.note(kind, object));
+    }
+
+    fn managed(&self, id: &str) {
+        if self.purpose.keeps_connections {
+            locked(&self.state).managed.insert(id.to_owned());
+        }
+    }
+}
+
+/// After any other fault the write stays unconfirmed, and an undo settles it by reading.
+fn did_nothing(fault: &Fault) -> bool {
+    !fault.may_have_acted()
+        && fault.kind != FaultKind::Final
+        && !fault.failure.partial().is_changed()
+}
+
+fn without_private(record: &mut Record, kinds: &[&'static Kind]) {
+    if let Some(kind) = kinds.iter().find(|kind| kind.name == record.kind) {
+        let objects = record.before.iter_mut().chain(&mut record.after);
+        objects
+            .chain([&mut record.sets])
+            .for_each(|it| drop_private(kind, it));
+    }
+    record
+        .takes
+        .iter_mut()
+        .for_each(|it| without_private(it, kinds));
+}

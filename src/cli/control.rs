@@ -1,0 +1,256 @@
+//! The flags of change control, and what they do before and after a run or a one-shot command.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use gatewright_api::record::{Record, SavedPlan};
+use gatewright_api::{Failure, Result, Secrets, private_file};
+use gatewright_data::{Error, text};
+
+use super::output::writable;
+use super::registry::kinds;
+use crate::changes::{DIFFERS, Hold, Purpose, Summary, Tracker};
+use crate::files;
+use crate::runner::Exit;
+use crate::runner::events::{Event, Reporter};
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Change control")]
+pub(super) struct ControlOptions {
+    /// With --check, save the OpenStack and Consul changes for review
+    #[arg(id = "--save-plan", long = "save-plan", value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
+    save_plan: Option<PathBuf>,
+
+    /// Make the changes of this saved plan, or else none and exit with 5
+    #[arg(
+        id = "--plan",
+        long = "plan",
+        value_name = "FILE",
+        conflicts_with = "--save-plan"
+    )]
+    plan: Option<PathBuf>,
+
+    /// With --check, exit with 3 if any access would be opened or granted
+    #[arg(id = "--fail-on-new-access", long = "fail-on-new-access")]
+    fail_on_new_access: bool,
+
+    /// Keep the journal of changes here, and not in the history
+    #[arg(id = "--journal", long = "journal", value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
+    journal: Option<PathBuf>,
+}
+
+/// A part of a cloud in which the playbook names everything.
+#[derive(Debug, Clone)]
+pub(super) struct Owned {
+    suite: String,
+    scope: String,
+}
+
+impl std::str::FromStr for Owned {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (suite, scope) = text.split_once(':').unwrap_or((text, ""));
+        match (suite, scope.is_empty()) {
+            ("openstack", false) | ("consul", true) => Ok(Self {
+                suite: suite.to_owned(),
+                scope: scope.to_owned(),
+            }),
+            _ => Err("write `openstack:PROJECT` or `consul`"),
+        }
+    }
+}
+
+/// One of the passes of a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pass {
+    /// The silent check that a run with a plan begins with.
+    Precheck,
+    Check,
+    Real,
+}
+
+#[derive(Default)]
+pub(super) struct Control {
+    options: ControlOptions,
+    plan: Option<SavedPlan>,
+    is_check: bool,
+    /// As in `play site.yml`.
+    pub(super) command: String,
+    pub(super) shows_diff: bool,
+    pub(super) owned: Vec<Owned>,
+    /// Whether what `owned` finds makes the exit code 3.
+    pub(super) fails_on_change: bool,
+    pub(super) undoes: Option<PathBuf>,
+}
+
+impl ControlOptions {
+    pub(super) fn with_journal(journal: Option<PathBuf>) -> Self {
+        Self {
+            journal,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn open(&self, command: String, is_check: bool) -> Result<Control, Error> {
+        let for_checks = [
+            ("--save-plan", self.save_plan.is_some()),
+            ("--fail-on-new-access", self.fail_on_new_access),
+        ];
+        if let Some((flag, _)) = for_checks
+            .iter()
+            .find(|(_, is_given)| *is_given && !is_check)
+        {
+            return Err(Error::new(format!(
+                "{flag} is for a check, and this run would make its changes"
+            ))
+            .remedy("add --check"));
+        }
+        Ok(Control {
+            options: self.clone(),
+            plan: self.plan.as_deref().map(read_plan).transpose()?,
+            is_check,
+            command,
+            ..Control::default()
+        })
+    }
+}
+
+pub(super) fn read_plan(path: &Path) -> Result<SavedPlan, Error> {
+    let text = text::decode(&files::read(path)?, path)?;
+    let plan = SavedPlan::from_text(&text, &path.display().to_string());
+    plan.map_err(|failure| failure.error().clone())
+}
+
+impl Control {
+    /// Each comes only if the one before has succeeded.
+    pub(super) fn passes(&self) -> &'static [Pass] {
+        match (self.is_check, &self.plan) {
+            (true, _) => &[Pass::Check],
+            (false, Some(_)) => &[Pass::Precheck, Pass::Real],
+            (false, None) => &[Pass::Real],
+        }
+    }
+
+    fn summarises(&self, pass: Pass) -> bool {
+        let ControlOptions {
+            save_plan,
+            fail_on_new_access,
+            ..
+        } = &self.options;
+        pass == Pass::Check && (self.shows_diff || save_plan.is_some() || *fail_on_new_access)
+    }
+
+    /// Whether anything is done with the changes of a check.
+    pub(super) fn hears_checks(&self, pass: Pass) -> bool {
+        self.summarises(pass) || !self.owned.is_empty() || self.plan.is_some() && pass != Pass::Real
+    }
+
+    pub(super) fn tracker(
+        &self,
+        pass: Pass,
+        secrets: &Secrets,
+        reporter: Option<Arc<dyn Reporter>>,
+    ) -> Result<Arc<Tracker>> {
+        let hold = self.plan.as_ref().map(|plan| Hold::new(plan, kinds()));
+        let purpose = Purpose {
+            command: self.command.clone(),
+            journal: self.options.journal.clone(),
+            undoes: self.undoes.clone().filter(|_| pass == Pass::Real),
+            hold: hold.transpose()?,
+            is_precheck: pass == Pass::Precheck,
+            keeps_connections: self.hears_checks(pass),
+        };
+        Ok(Tracker::new(purpose, secrets, reporter))
+    }
+
+    /// Fails if a real run has left its plan, also where the task's failure was forgiven.
+    pub(super) fn require_plan_held(
+        &self,
+        pass: Pass,
+        tracker: &Tracker,
+        reporter: &dyn Reporter,
+    ) -> Result<()> {
+        let unplanned = tracker.unplanned();
+        if pass != Pass::Real || unplanned.is_empty() {
+            return Ok(());
+        }
+        report_difference(unplanned, Vec::new(), reporter);
+        Err(differs(
+            "the cloud changed during the run, which made no change from there on",
+        ))
+    }
+
+    /// Comes after a pass that has succeeded, while its connections are open.
+    pub(super) async fn conclude(
+        &self,
+        pass: Pass,
+        tracker: &Tracker,
+        not_covered: Vec<String>,
+        reporter: &dyn Reporter,
+    ) -> Result<()> {
+        if let Some(plan) = self.plan.as_ref().filter(|_| pass != Pass::Real) {
+            let (unplanned, missing) = (tracker.unplanned(), tracker.missing(&plan.servers).await?);
+            if !unplanned.is_empty() || !missing.is_empty() {
+                report_difference(unplanned, missing, reporter);
+                return Err(differs(
+                    "the run would not do what its plan says, so nothing was written",
+                ));
+            }
+        }
+        let mut summary = Summary::default();
+        if self.summarises(pass) {
+            summary = tracker.summary().await?;
+            summary.plan.not_covered = not_covered;
+        }
+        for Owned { suite, scope } in self.owned.iter().filter(|_| pass != Pass::Precheck) {
+            summary
+                .unmanaged
+                .extend(tracker.unmanaged(suite, scope).await?);
+        }
+        let destination = self.options.save_plan.as_ref();
+        if summary.has_changes() || !summary.unmanaged.is_empty() || destination.is_some() {
+            reporter.report(Event::Changes {
+                lines: summary.closing(),
+                fields: summary.json(),
+            });
+        }
+        if let Some(path) = destination {
+            let saved = private_file::write(path, summary.plan.to_text().as_bytes());
+            saved.map_err(|error| files::unwritable(path, &error))?;
+        }
+        if self.options.fail_on_new_access && summary.may_give_access() {
+            let failure =
+                Failure::new("the changes open or grant access, or cannot be shown not to");
+            return Err(failure.exit_code(Exit::Changed as u8));
+        }
+        if self.fails_on_change && !summary.unmanaged.is_empty() {
+            return Err(Failure::new("there are objects that no task names")
+                .remedy("add a task for each, with `state: absent` if it is to go")
+                .exit_code(Exit::Changed as u8));
+        }
+        Ok(())
+    }
+}
+
+fn differs(message: &str) -> Failure {
+    let failure = Failure::new(message).exit_code(DIFFERS);
+    failure.remedy("make a new plan with --check --save-plan, and have it reviewed")
+}
+
+fn report_difference(unplanned: Vec<Record>, missing: Vec<Record>, reporter: &dyn Reporter) {
+    let (unplanned, missing) = (Summary::of_records(unplanned), Summary::of_records(missing));
+    let mut lines = Vec::new();
+    for (heading, summary) in [
+        ("In the run, and not in the plan:", &unplanned),
+        ("In the plan, and not in the run:", &missing),
+    ] {
+        if summary.has_changes() {
+            lines.push(heading.to_owned());
+            lines.extend(summary.details(kinds()));
+        }
+    }
+    let fields = serde_json::json!({ "unplanned": unplanned.json()["changes"], "missing": missing.json()["changes"] });
+    reporter.report(Event::Changes { lines, fields });
+}

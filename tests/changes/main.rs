@@ -1,0 +1,10 @@
+//! Reviewed plans, the journal and undo, against real servers.
+#![cfg(test)]
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod files;
+mod servers;
+mod sweep;
+mod undo;

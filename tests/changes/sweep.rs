@@ -1,0 +1,198 @@
+//! A fault or a kill at any request of a run with a plan, or of an undo, makes no change outside
+//! them, and the same command again finishes the work. `make sweep` runs the ignored tests.
+
+use std::collections::BTreeSet;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::servers::{Servers, playbook, tasks};
+use crate::support::Scratch;
+use crate::support::proxy::{Fault, Moment, Proxy, QUICK_FAULTS};
+
+const APPLY: &str = "play play.yml --plan change.plan";
+
+#[derive(Clone, Copy, Debug)]
+struct Strike {
+    request: usize,
+    moment: Moment,
+    /// `None` kills the run.
+    fault: Option<Fault>,
+}
+
+#[derive(Default)]
+struct Aim {
+    strike: Option<Strike>,
+    requests: usize,
+    process: Option<Pid>,
+}
+
+struct Bench<'a> {
+    servers: &'a Servers,
+    scratch: Scratch,
+    aim: Arc<Mutex<Aim>>,
+    _proxy: Proxy,
+}
+
+impl<'a> Bench<'a> {
+    fn new(servers: &'a Servers) -> Self {
+        let aim = Arc::<Mutex<Aim>>::default();
+        let shared = Arc::clone(&aim);
+        let proxy = Proxy::start(&servers.address, move |_, _, moment| {
+            let mut aim = shared.lock().unwrap();
+            aim.requests += usize::from(moment == Moment::Request);
+            let requests = aim.requests;
+            let strike = aim
+                .strike
+                .take_if(|it| (it.request + 1, it.moment) == (requests, moment))?;
+            if strike.fault.is_none() {
+                kill_process(aim.process.unwrap(), Signal::KILL).unwrap();
+            }
+            strike.fault.or(Some(Fault::Reset))
+        });
+        let scratch = servers.scratch(&proxy.address);
+        scratch
+            .play(&playbook(&tasks(servers.suite, "base"), false), "")
+            .succeeds();
+        scratch.write(
+            "play.yml",
+            playbook(&tasks(servers.suite, "reviewed"), false),
+        );
+        Self {
+            servers,
+            scratch,
+            aim,
+            _proxy: proxy,
+        }
+    }
+
+    /// Whether it succeeded, and how many requests it sent.
+    fn run(&self, line: &str, strike: Option<Strike>) -> (bool, usize) {
+        let mut command = self.scratch.command(&Vec::from_iter(line.split(' ')));
+        let mut child = {
+            let mut aim = self.aim.lock().unwrap();
+            let child = command.stdout(Stdio::null()).spawn().unwrap();
+            *aim = Aim {
+                strike,
+                requests: 0,
+                process: Some(Pid::from_child(&child)),
+            };
+            child
+        };
+        let has_succeeded = child.wait().unwrap().success();
+        (
+            has_succeeded,
+            std::mem::take(&mut *self.aim.lock().unwrap()).requests,
+        )
+    }
+
+    fn plan(&self) {
+        self.scratch
+            .run_line("play play.yml --check --save-plan change.plan")
+            .succeeds();
+    }
+
+    /// Strikes `line`, which must lead to `end` by way of nothing but what is in `allowed`.
+    fn strike(
+        &self,
+        line: &str,
+        strike: Strike,
+        allowed: &BTreeSet<String>,
+        end: &BTreeSet<String>,
+    ) {
+        let (has_succeeded, _) = self.run(line, Some(strike));
+        let state = self.servers.state();
+        assert_eq!(
+            Vec::from_iter(state.difference(allowed)),
+            [""; 0],
+            "{line}: {strike:?}"
+        );
+        if !has_succeeded {
+            println!("{line}: {strike:?} stopped it");
+            self.scratch.run_line(line).succeeds();
+        }
+        let state = self.servers.state();
+        assert_eq!(
+            Vec::from_iter(state.symmetric_difference(end)),
+            [""; 0],
+            "{line}: {strike:?}"
+        );
+    }
+}
+
+/// Takes every `stride`th trial.
+fn sweep(servers: &Servers, stride: usize) {
+    let bench = Bench::new(servers);
+    let before = servers.state();
+    bench.plan();
+    let (_, to_apply) = bench.run(APPLY, None);
+    let after = servers.state();
+    let (_, to_undo) = bench.run("undo", None);
+    assert!(after != before && servers.state() == before);
+    // On the way there are also the rules that Neutron gives to each new group.
+    let is_default_rule = |line: &String| line.contains(r#""direction":"egress""#);
+    let mut allowed = &before | &after;
+    for rule in before
+        .iter()
+        .filter(|line| is_default_rule(line) && line.contains(r#""db""#))
+    {
+        let in_group = |name| rule.replace(r#""db""#, name);
+        allowed.extend([
+            in_group(r#""cache""#),
+            in_group(r#""probes""#).replace("alpha", "beta"),
+        ]);
+    }
+
+    let kills = [Moment::Request, Moment::Reply].map(|moment| (None, moment));
+    let faults = QUICK_FAULTS.map(|(fault, moment)| (Some(fault), moment));
+    let mut trials = Vec::new();
+    for request in 0..to_apply.max(to_undo) {
+        let strike = |&(fault, moment)| Strike {
+            request,
+            moment,
+            fault,
+        };
+        trials.extend(kills.iter().chain(&faults).map(strike));
+    }
+    let trials = Vec::from_iter(trials.into_iter().rev().step_by(stride));
+    for (number, &strike) in trials.iter().enumerate() {
+        bench.plan();
+        // One journal, so that the undo is of the struck run and of the one that finished it.
+        let journal = format!("trial-{number}.journal");
+        bench.strike(
+            &format!("{APPLY} --journal {journal}"),
+            strike,
+            &allowed,
+            &after,
+        );
+        bench.strike(&format!("undo {journal}"), strike, &allowed, &before);
+    }
+    println!(
+        "{}: {to_apply} and {to_undo} requests, {} trials of each",
+        servers.suite,
+        trials.len()
+    );
+}
+
+#[test]
+fn a_plan_and_its_undo_survive_a_sample_of_faults_in_a_cloud() {
+    sweep(&Servers::openstack(), 43);
+}
+
+#[test]
+fn a_plan_and_its_undo_survive_a_sample_of_faults_in_a_cluster() {
+    sweep(&Servers::consul(), 19);
+}
+
+#[test]
+#[ignore = "slow: `make sweep` runs it"]
+fn a_plan_and_its_undo_survive_every_fault_in_a_cloud() {
+    sweep(&Servers::openstack(), 1);
+}
+
+#[test]
+#[ignore = "slow: `make sweep` runs it"]
+fn a_plan_and_its_undo_survive_every_fault_in_a_cluster() {
+    sweep(&Servers::consul(), 1);
+}
