@@ -18,7 +18,7 @@ const NEUTRON: [&str; 7] = [
 ];
 const KEYSTONE: [&str; 5] = ["projects", "users", "groups", "roles", "role_assignments"];
 /// What the server chooses anew for an object that is made again or changed back.
-const NOT_RESTORED: [&str; 17] = [
+const NOT_RESTORED: [&str; 18] = [
     "id",
     "created_at",
     "updated_at",
@@ -34,6 +34,7 @@ const NOT_RESTORED: [&str; 17] = [
     "ModifyIndex",
     "CreateTime",
     "SecretID",
+    "AccessorID",
     "security_group_rules",
     "external_fixed_ips",
 ];
@@ -150,17 +151,18 @@ impl Servers {
         };
         let mut objects = Vec::new();
         for collection in NEUTRON {
-            let path = format!("/v2.0/{}?", collection.replace('_', "-"));
-            let mut marker = String::new();
-            while let Some(page) = get(&self.address, &format!("{path}{marker}"))[collection]
-                .as_array()
-                .filter(|it| !it.is_empty())
-            {
-                marker = format!(
-                    "limit=20&marker={}",
-                    page.last().unwrap()["id"].as_str().unwrap()
-                );
-                objects.extend(page.iter().cloned());
+            let mut next = Some(format!("/v2.0/{}", collection.replace('_', "-")));
+            while let Some(path) = next {
+                let page = get(&self.address, &path);
+                objects.extend(page[collection].as_array().unwrap().clone());
+                let mut links = page[format!("{collection}_links")]
+                    .as_array()
+                    .into_iter()
+                    .flatten();
+                let link = links
+                    .find(|link| link["rel"] == "next")
+                    .map(|it| it["href"].as_str().unwrap());
+                next = link.map(|url| url[url.find("/v2.0").unwrap()..].to_owned());
             }
         }
         let rules = objects
