@@ -96,7 +96,7 @@ pub(super) fn split<'a>(
     for set in sets {
         let mut outside = Vec::new();
         for part in &mut parts {
-            if !part.is_disjoint(set) && !part.is_subset(set) {
+            if is_cut(part, set) {
                 outside.push(&*part - set);
                 *part = &*part & set;
             }
@@ -104,6 +104,15 @@ pub(super) fn split<'a>(
         parts.append(&mut outside);
     }
     parts
+}
+
+/// Whether `part` is partly in `set`. It costs little if `part` is small, however large `set` is.
+fn is_cut(part: &Addresses, set: &Addresses) -> bool {
+    let starts_inside = part.first().is_some_and(|it| set.contains(it));
+    part.ranges().any(|range| {
+        let (around, is_inside) = set.range_or_gap_at(*range.start());
+        is_inside != starts_inside || !around.contains(range.end())
+    })
 }
 
 /// The fewest networks that make up the set. A single address is written without a length.
