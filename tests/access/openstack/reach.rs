@@ -44,6 +44,14 @@ fn the_internet_needs_a_rule_for_public_addresses_and_a_way_in() {
 }
 
 #[test]
+fn who_reaches_an_outside_address_lists_the_ports_with_a_way_out() {
+    let answer = Cloud::new().ask("reach --to 198.51.100.1").succeeds();
+    answer
+        .says("shop/web-1 (10.10.0.7 as 203.0.113.2) -> 198.51.100.1")
+        .hides("db-1");
+}
+
+#[test]
 fn a_remote_group_does_not_match_through_nat() {
     let cloud = exposed()
         .router("other", "203.0.113.3")

@@ -83,7 +83,8 @@ impl Question {
                 receivers.retain(|it| serves(it, asked));
             }
             for to in receivers {
-                if self.from.is_anyone {
+                evaluation.public.clear();
+                if self.from.is_anyone && !to.is_outside() {
                     evaluation.public = to.filter.open_to_world(Direction::Ingress, *family);
                 }
                 for from in self.from.hosts.iter().filter(|it| it.family == *family) {
