@@ -21,8 +21,8 @@ printf 'Package: gw-new\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescri
 dpkg-deb -b package new.deb >/dev/null
 printf 'Dir::Cache::pkgcache "";\nDir::Cache::srcpkgcache "";\n' >/etc/apt/apt.conf.d/no-cache
 rm -rf /var/lib/apt/lists/*
-# Newer systems have neither apt-key nor a pip outside a virtual environment.
-printf '#!/bin/sh\n' | tee bin/apt-key bin/gpg >bin/pip3
+# Newer systems have neither apt-key nor a pip outside a virtual environment, and containers no modprobe.
+printf '#!/bin/sh\n' | tee bin/apt-key bin/gpg bin/modprobe >bin/pip3
 chmod +x bin/*
 
 state() { find "$work/.." -printf '%p %y %m %U:%G %s %C@\n' | grep -v '/tmp d ' | sort; }

@@ -41,6 +41,14 @@
     - {name: authorized_key, authorized_key: {user: gw-new, key: ssh-ed25519 AAAA}}
     - {name: cron, cron: {name: new, job: "true", user: nobody, backup: true}}
     - {name: sysctl, sysctl: {name: net.ipv4.ip_default_ttl, value: 33, sysctl_set: true}}
+    - {name: hostname, hostname: {name: gw-new, use: alpine}}
+    - {name: timezone, timezone: {name: Pacific/Chatham}}
+    - {name: mount, mount: {path: "{{ new }}", src: tmpfs, fstype: tmpfs, state: mounted}}
+    - {name: modprobe, modprobe: {name: gw-new, persistent: present}}
+    - {name: pam_limits, pam_limits: {domain: gw-new, limit_type: soft, limit_item: core, value: 0}}
+    - {name: capabilities, capabilities: {path: "{{ old }}", capability: cap_ipc_lock+ep}}
+    - {name: known_hosts, known_hosts: {name: new, key: new ssh-ed25519 AAAA}}
+    - {name: deb822_repository, deb822_repository: {name: new, uris: "file:{{ work }}", suites: ./}}
     - {name: iptables, iptables: {chain: INPUT, jump: DROP}}
     - {name: service, service: {name: agent, state: started, use: systemd}}
     - {name: systemd_service, systemd_service: {name: agent, enabled: true, daemon_reload: true}}

@@ -1,26 +1,42 @@
 //! Modules for a host's facts, accounts, services, packages and settings.
 
 mod accounts;
+mod capabilities;
 mod cron;
+mod hostname;
 mod iptables;
+mod known_hosts;
+mod modprobe;
+mod mount;
 mod packages;
+mod pam_limits;
 mod pause;
 mod ping;
 mod reboot;
 mod services;
 mod setup;
 mod sysctl;
+mod timezone;
 
-use gatewright_api::{Diff, Entry, Failure, Outcome, Result};
+use std::path::Path;
 
-use crate::files::disk::Edit;
+use gatewright_api::{Context, Diff, Entry, Failure, Outcome, Result};
+
+use crate::files::disk::{Attributes, Edit, Safeguards, TextFile};
 use crate::presence::Presence;
 
 pub(crate) fn modules() -> Vec<Entry> {
     let own = vec![
+        Entry::of::<capabilities::Capabilities>(),
         Entry::of::<cron::Cron>(),
+        Entry::of::<hostname::Hostname>(),
         Entry::of::<iptables::Iptables>(),
+        Entry::of::<known_hosts::KnownHosts>(),
+        Entry::of::<modprobe::Modprobe>(),
+        Entry::of::<mount::Mount>(),
+        Entry::of::<pam_limits::PamLimits>(),
         Entry::of::<sysctl::Sysctl>(),
+        Entry::of::<timezone::Timezone>(),
         Entry::of::<pause::Pause>(),
         Entry::of::<ping::Ping>(),
         Entry::of::<reboot::Reboot>(),
@@ -72,4 +88,45 @@ fn with_line(mut text: String, line: String) -> String {
         text.push('\n');
     }
     text + &line
+}
+
+/// [`TextFile::converge`] for a file whose owner and mode stay as they are.
+async fn converge_text(
+    path: &Path,
+    backup: bool,
+    edit: impl Fn(Option<&str>) -> Option<String> + Sync,
+    context: &Context,
+) -> Result<Outcome> {
+    let file = TextFile {
+        path,
+        attributes: &Attributes::default(),
+        safeguards: &Safeguards {
+            backup,
+            ..Safeguards::default()
+        },
+        follow: true,
+    };
+    file.converge(context, edit_text(edit)).await
+}
+
+/// The outcome of one more part of a task, added to that of the earlier ones.
+fn joined(mut earlier: Outcome, next: Outcome) -> Outcome {
+    if next.is_changed() {
+        earlier.status = next.status;
+    }
+    earlier.diffs.extend(next.diffs);
+    earlier.warnings.extend(next.warnings);
+    earlier
+}
+
+/// Refuses a field of a line in a file, if it would be read as several or as a comment.
+fn one_word(value: &str, parameter: &str) -> Result<()> {
+    if value.is_empty() || value.contains(|letter: char| letter.is_whitespace() || letter == '#') {
+        return Err(
+            Failure::new(format!("`{parameter}` must be one word, without `#`"))
+                .remedy("remove the spaces and line breaks")
+                .parameter(parameter),
+        );
+    }
+    Ok(())
 }

@@ -3,8 +3,8 @@ use gatewright_data::Value;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Presence, compared, edit_text};
-use crate::files::disk::{self, Attributes, Safeguards, TextFile, shown};
+use super::{Presence, compared, converge_text};
+use crate::files::disk::{self, shown};
 use crate::step::{Words, attempt, plain_name, read, refusal, step, tool};
 
 pub(super) struct Sysctl;
@@ -68,14 +68,8 @@ impl Module for Sysctl {
             args.sysctl("-w", &format!("{name}={wanted}"), context)
                 .await?;
         }
-        let file = TextFile {
-            path: &path,
-            attributes: &Attributes::default(),
-            safeguards: &Safeguards::default(),
-            follow: true,
-        };
-        let edit = edit_text(|text| with_setting(text, name, wanted.as_deref()));
-        let mut outcome = file.converge(context, edit).await?;
+        let edit = |text: Option<&str>| with_setting(text, name, wanted.as_deref());
+        let mut outcome = converge_text(&path, false, edit, context).await?;
         if let Some((live, wanted)) = live.zip(wanted) {
             outcome.status = Status::Changed;
             (outcome.diffs).extend(compared(name, live + "\n", wanted + "\n").diffs);

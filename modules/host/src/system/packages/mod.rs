@@ -1,6 +1,7 @@
 //! Packages, and where they come from.
 
 mod apt;
+mod deb822_repository;
 mod dnf;
 mod facts;
 mod package;
@@ -15,6 +16,7 @@ pub(super) fn modules() -> Vec<Entry> {
         Entry::of::<apt::Apt>(),
         Entry::of::<apt::AptKey>(),
         Entry::of::<apt::AptRepository>(),
+        Entry::of::<deb822_repository::Deb822Repository>(),
         Entry::of::<dnf::Dnf>(),
         Entry::of::<dnf::YumRepository>(),
         Entry::of::<facts::PackageFacts>(),
