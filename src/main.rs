@@ -1,10 +1,12 @@
 //! gatewright: OpenStack security groups and Consul ACLs from Ansible playbooks.
 
+mod bridge;
 mod changes;
 mod cli;
 mod config;
 mod connection;
 mod files;
+mod galaxy;
 mod inventory;
 mod lint;
 mod playbook;

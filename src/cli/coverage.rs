@@ -47,10 +47,19 @@ fn may_change_a_host(action: &str) -> bool {
     let short = action.rsplit('.').next().unwrap_or(action);
     let is_it =
         |module: &&Entry| module.about.name == short || module.about.aliases.contains(&short);
+    // An installed module, such as `awx.awx.project`, may share its short name with one of ours.
+    let collection = action.rsplit_once('.').map(|(collection, _)| collection);
     let is_named = |module: &&Entry| {
+        let ours = [
+            module.about.collection,
+            "ansible.builtin",
+            "ansible.legacy",
+            "gatewright.cloud",
+        ];
+        let is_in_ours = collection.is_none_or(|collection| ours.contains(&collection));
         names(&module.about)
             .iter()
-            .any(|name| name == action || name == short)
+            .any(|name| name == action || is_in_ours && name == short)
     };
     let Some(module) = documented().filter(is_it).find(is_named) else {
         return action != "gather_facts";

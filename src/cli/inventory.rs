@@ -89,6 +89,7 @@ pub(super) fn main(args: Args) -> ExitCode {
 fn answer(args: &Args) -> Result<String, Error> {
     let mut settings = Settings::load()?;
     settings.inventory_rules.limit_may_match_nothing = true;
+    settings.python.playbook_folder = args.playbook_dir.clone();
     settings.warnings.iter().for_each(report::print_warning);
     let files = Files::new(args.vault.keyring(&settings, &Secrets::default())?)
         .on_duplicate_keys(settings.duplicate_keys, |warning| {

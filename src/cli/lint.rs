@@ -18,7 +18,7 @@ use crate::runner::Exit;
 const JSON_VERSION: u32 = 1;
 
 /// Each level with its name in JSON, and its heading.
-const LEVELS: [(Level, &str, &str); 5] = [
+const LEVELS: [(Level, &str, &str); 6] = [
     (Level::WillRun, "will_run", "Will run, and fail"),
     (
         Level::Conditional,
@@ -31,6 +31,7 @@ const LEVELS: [(Level, &str, &str); 5] = [
         "Will fail, and the run goes on",
     ),
     (Level::Hazard, "hazard", "Hazards"),
+    (Level::Python, "python", "Runs in Python"),
     (Level::Unchecked, "unchecked", "Not checked"),
 ];
 
@@ -68,11 +69,17 @@ pub(super) fn main(args: Args) -> ExitCode {
 fn answer(args: &Args) -> Result<bool, Error> {
     let mut settings = Settings::load()?;
     args.selection.apply(&mut settings);
+    settings.python.use_playbook(args.playbooks.first());
     let warn = |warning| report::print_warning(&warning);
     let secrets = Secrets::default();
     let workspace = args.workspace.open(settings, false, &secrets, warn)?;
     let mut findings = lint::check(&workspace, &args.playbooks);
     let masker = report::Masker::new(secrets);
+    // Python says here why a file of plug-ins could not be loaded.
+    workspace.templar.plugins.stop();
+    if let Some(printed) = workspace.templar.plugins.take_printed() {
+        report::print_warning(&masker.error(&printed));
+    }
     for finding in &mut findings {
         finding.error = masker.error(&finding.error);
     }

@@ -9,6 +9,7 @@ mod dispatch;
 mod doc;
 mod drafts;
 mod explain;
+mod galaxy;
 mod generated;
 mod inventory;
 mod lint;
@@ -61,6 +62,12 @@ fn commands() -> Vec<Subcommand> {
         )
         .also_as("ansible-inventory")
         .examples(&["-i hosts --graph", "-i hosts --host web1"]),
+        subcommand("galaxy", "Install roles and collections", galaxy::main)
+            .also_as("ansible-galaxy")
+            .examples(&[
+                "install -r requirements.yml",
+                "collection install 'openstack.cloud:>=2.2.0'",
+            ]),
         subcommand("show", "Print a saved plan or a journal", show::main)
             .examples(&["change.plan", "change.plan --format markdown"]),
         subcommand(

@@ -49,6 +49,7 @@ pub(super) fn main(args: Args) -> ExitCode {
         (format!("play {}", names.join(" ")), &args.own),
         |settings| {
             args.selection.apply(settings);
+            settings.python.use_playbook(args.playbooks.first());
             settings.force_handlers |= args.force_handlers;
         },
         |session, workspace| {

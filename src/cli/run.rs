@@ -77,7 +77,10 @@ pub(super) fn main(args: Args) -> ExitCode {
             Layout::AdHoc
         },
         (format!("run -m {}", args.module), &[]),
-        |settings| settings.task_timeout = timeout.or(settings.task_timeout),
+        |settings| {
+            settings.task_timeout = timeout.or(settings.task_timeout);
+            settings.python.playbook_folder = Some(args.playbook_dir.clone());
+        },
         |session, workspace| {
             let playbook = workspace
                 .loader

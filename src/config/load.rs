@@ -8,8 +8,8 @@ use gatewright_data::Error;
 
 use super::sources::{Sources, expand_path};
 use super::{
-    Colour, FactCache, Gathering, InventoryRules, Reaction, ResultFormat, RunOnce, Settings,
-    VaultSettings, unsupported,
+    Colour, FactCache, GalaxySettings, Gathering, InventoryRules, PythonSettings, Reaction,
+    ResultFormat, RunOnce, Settings, VaultSettings, unsupported,
 };
 
 impl Settings {
@@ -18,7 +18,8 @@ impl Settings {
         let sources = Sources::discover(&mut settings.warnings)?;
         unsupported::check(&sources, &mut settings.warnings)?;
         settings.config_file.clone_from(&sources.file);
-        settings.read_paths(&sources);
+        settings.read_paths(&sources)?;
+        settings.galaxy = GalaxySettings::read(&sources);
         settings.read_running(&sources)?;
         settings.read_connection(&sources)?;
         settings.read_become(&sources)?;
@@ -30,7 +31,7 @@ impl Settings {
         Ok(settings)
     }
 
-    fn read_paths(&mut self, from: &Sources) {
+    fn read_paths(&mut self, from: &Sources) -> Result<(), Error> {
         let home = from.path(&["HOME", "home"]);
         let home = home.unwrap_or_else(|| expand_path("~/.ansible", Path::new("")));
         let search = |names: &[&str], folder: &str| {
@@ -51,6 +52,8 @@ impl Settings {
         self.inventory = from
             .paths(&["INVENTORY", "inventory"], ',')
             .unwrap_or_default();
+        self.python = PythonSettings::read(from, &home)?;
+        Ok(())
     }
 
     fn read_running(&mut self, from: &Sources) -> Result<(), Error> {

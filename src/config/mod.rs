@@ -1,5 +1,6 @@
 //! ansible.cfg and `ANSIBLE_*`, merged once into typed settings. Flags then override the fields.
 
+mod content;
 mod ini;
 mod load;
 mod sources;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use gatewright_api::Secret;
 use gatewright_data::{Error, Origin};
 
+pub(crate) use content::{GalaxyServer, GalaxySettings, PythonSettings};
 pub(crate) use sources::expand_path;
 
 #[derive(Debug, Clone)]
@@ -29,6 +31,9 @@ pub(crate) struct Settings {
     pub(crate) roles_path: Vec<PathBuf>,
     pub(crate) collections_path: Vec<PathBuf>,
     pub(crate) library: Vec<PathBuf>,
+    pub(crate) python: PythonSettings,
+    /// A fault in these stops only `galaxy`.
+    pub(crate) galaxy: Result<GalaxySettings, Error>,
 
     pub(crate) forks: usize,
     pub(crate) strategy: String,
@@ -195,6 +200,8 @@ impl Default for Settings {
             roles_path: Vec::new(),
             collections_path: Vec::new(),
             library: Vec::new(),
+            python: PythonSettings::default(),
+            galaxy: Ok(GalaxySettings::default()),
             forks: 50,
             strategy: "linear".into(),
             task_timeout: None,

@@ -57,7 +57,7 @@ impl Sources {
             Some(Found { name, text, origin })
         });
         let keys = names.iter().filter_map(|name| {
-            let (section, key) = name.split_once('.').unwrap_or(("defaults", name));
+            let (section, key) = name.rsplit_once('.').unwrap_or(("defaults", name));
             let entry = self.ini.get(section, key)?;
             Some(Found {
                 name: key.to_owned(),

@@ -75,10 +75,10 @@ pub(super) fn check(sources: &Sources, warnings: &mut Vec<Error>) -> Result<(), 
     match sources
         .ini
         .section("gatewright")
-        .find(|(key, _)| *key != "run_once")
+        .find(|(key, _)| !matches!(*key, "python" | "run_once"))
     {
         Some((key, entry)) => Err(Error::new(format!("[gatewright] has no setting `{key}`"))
-            .remedy("its only setting is `run_once`")
+            .remedy("its settings are `python` and `run_once`")
             .at(&entry.origin)),
         None => Ok(()),
     }

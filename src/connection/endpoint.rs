@@ -74,6 +74,10 @@ pub(super) enum Method {
 }
 
 impl Endpoint {
+    pub(crate) fn becomes_ordinary_user(&self) -> bool {
+        self.escalation.as_ref().is_some_and(|to| to.user != "root")
+    }
+
     pub(crate) fn is_local(&self) -> bool {
         self.login.is_none()
     }

@@ -83,6 +83,10 @@ impl Files {
         Ok((plain, Source::encrypted(path)))
     }
 
+    pub(crate) fn keyring(&self) -> &Keyring {
+        &self.keyring
+    }
+
     pub(crate) fn bytes(&self, path: &Path) -> Result<Vec<u8>, Error> {
         let (content, source) = self.decrypt(path)?;
         if source.is_encrypted()

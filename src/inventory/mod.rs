@@ -213,6 +213,13 @@ impl Inventory {
     /// A host's variables without those of its groups.
     fn own_layers(&self, host: HostId) -> Result<Layers, Error> {
         let mut layers = Vec::from_iter(self.graph.host(host).vars.clone());
+        if self.is_implicit(host) {
+            let python = [(
+                "ansible_python_interpreter",
+                crate::bridge::playbook_python(),
+            )];
+            layers.push(Arc::new(Map::from_iter(python)));
+        }
         for folder in self.folders() {
             layers.extend_from_slice(folder.hosts.of(self.name(host))?);
         }

@@ -13,6 +13,8 @@ pub(crate) enum Level {
     Conditional,
     Forgiven,
     Hazard,
+    /// No fault: it runs through the user's Ansible.
+    Python,
     Unchecked,
 }
 
@@ -33,6 +35,7 @@ pub(crate) enum Kind {
     Delegate,
     OpenRule,
     LostToken,
+    Python,
     Unknown,
 }
 
@@ -140,6 +143,7 @@ impl Finding {
     pub(crate) fn level(&self) -> Level {
         match self.kind {
             Kind::Unknown => Level::Unchecked,
+            Kind::Python => Level::Python,
             Kind::PluginFolder | Kind::RunOnce | Kind::Delegate => Level::Hazard,
             Kind::OpenRule | Kind::LostToken => Level::Hazard,
             _ if self.reach.odds < Odds::Sure => Level::Conditional,

@@ -75,7 +75,7 @@ pub(crate) fn check(workspace: &Workspace, playbooks: &[PathBuf]) -> Vec<Finding
     }
     linter.report_loose_tokens();
     for home in loader.plugin_homes() {
-        for error in plugins::unsupported(&home) {
+        for error in plugins::unsupported(&home, &workspace.templar.plugins.content) {
             linter.findings.add(Kind::PluginFolder, error, &Reach::SURE);
         }
     }

@@ -1,32 +1,35 @@
-//! Folders of Python plug-ins, which Ansible loads and we do not.
+//! Folders of Python plug-ins, which Ansible loads and a run would not.
 
 use std::path::Path;
 
 use gatewright_data::{Error, Origin};
 
-const FOLDERS: [&str; 17] = [
+use crate::bridge::Content;
+
+const FOLDERS: [&str; 12] = [
     "action_plugins",
     "become_plugins",
     "cache_plugins",
     "callback_plugins",
     "cliconf_plugins",
     "connection_plugins",
-    "filter_plugins",
     "httpapi_plugins",
-    "inventory_plugins",
-    "lookup_plugins",
-    "module_utils",
     "netconf_plugins",
     "shell_plugins",
     "strategy_plugins",
     "terminal_plugins",
-    "test_plugins",
     "vars_plugins",
 ];
 
+/// These are run, but only by an installed Ansible. One may take the place of a built-in plug-in.
+const RUN_BY_ANSIBLE: [&str; 3] = ["filter_plugins", "lookup_plugins", "test_plugins"];
+
 /// `home` is a playbook's or a role's folder.
-pub(super) fn unsupported(home: &Path) -> impl Iterator<Item = Error> {
-    FOLDERS.into_iter().filter_map(move |name| {
+pub(super) fn unsupported(home: &Path, content: &Content) -> impl Iterator<Item = Error> {
+    let idle = RUN_BY_ANSIBLE
+        .into_iter()
+        .filter(|name| home.join(name).is_dir() && !content.has_ansible());
+    FOLDERS.into_iter().chain(idle).filter_map(move |name| {
         let folder = home.join(name);
         let mut files = std::fs::read_dir(&folder).ok()?.flatten();
         files.find(|file| !file.file_name().as_encoded_bytes().starts_with(b"."))?;

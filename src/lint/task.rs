@@ -5,9 +5,10 @@ use gatewright_data::{Error, Map};
 use super::finding::{Kind, Odds, Reach};
 use super::view::{View, is_known};
 use super::visit::{Call, Visit};
-use super::{Linter, has_word, module_check, parameters, templates};
+use super::{Linter, has_word, module_check, parameters};
+use crate::bridge::PluginKind;
 use crate::files;
-use crate::playbook::{Action, Control, Task, one_or_many, python_module_refusal};
+use crate::playbook::{Action, Control, Task, one_or_many};
 
 impl Linter<'_> {
     pub(super) fn check_action(&mut self, visit: &Visit<'_>, call: &Call) {
@@ -25,10 +26,17 @@ impl Linter<'_> {
             }
             Action::Missing(error) => add(Kind::Module, error.clone()),
             Action::Library(path) => {
-                let refusal = files::read(path).map(|text| python_module_refusal(path, &text));
-                if let Ok(Some(error)) | Err(error) = refusal {
+                if let Err(error) = files::read(path) {
                     add(Kind::Module, error);
                 }
+            }
+            Action::Python(module) => {
+                let error = Error::new(format!(
+                    "the module `{}` runs in Python",
+                    module.shown_name()
+                ));
+                let note = "its host needs Python 3; lint does not check its arguments, and a plan does not cover it";
+                add(Kind::Python, error.remedy(note));
             }
             Action::Control(control, _) if control.is_open() => {}
             Action::Module(entry) | Action::Control(_, entry) => {
@@ -103,9 +111,11 @@ impl Linter<'_> {
             let before = visit.after_conditions(usize::MAX);
             self.check_value(&looping.source, view, &before);
             let lookup = looping.lookup.as_ref();
-            if let Some(error) = lookup.and_then(|name| templates::lacking(Kind::Lookup, name)) {
+            if let Some((kind, error)) =
+                lookup.and_then(|name| self.check_plugin(PluginKind::Lookup, name))
+            {
                 let place = looping.source.origin().or(task.origin.as_ref());
-                self.findings.add(Kind::Lookup, error.at(place), &before);
+                self.findings.add(kind, error.at(place), &before);
             }
             for (key, value) in &looping.control {
                 match key.as_str() {

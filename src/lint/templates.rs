@@ -11,6 +11,7 @@ use super::Linter;
 use super::candidates::TEMPLATES;
 use super::finding::{Kind, Odds, Reach};
 use super::view::{View, is_known};
+use crate::bridge::PluginKind;
 use crate::files;
 use crate::template::{self, Syntax, Use, Uses, Variables};
 
@@ -119,6 +120,26 @@ impl<'w> Linter<'w> {
         }
     }
 
+    /// What there is to say of a filter, test or lookup that is not native.
+    pub(super) fn check_plugin(&self, kind: PluginKind, name: &str) -> Option<(Kind, Error)> {
+        let missing = match kind {
+            PluginKind::Filter => Kind::Filter,
+            PluginKind::Test => Kind::Test,
+            PluginKind::Lookup => Kind::Lookup,
+        };
+        match self.workspace.templar.runs_in_python(kind, name) {
+            Ok(false) => None,
+            Ok(true) => {
+                let error = Error::new(format!("the {} `{name}` runs in Python", kind.name()));
+                Some((
+                    Kind::Python,
+                    error.remedy("keep ansible-core on the controller's PATH"),
+                ))
+            }
+            Err(error) => Some((missing, error)),
+        }
+    }
+
     pub(super) fn inspect(&mut self, text: &str, syntax: Syntax) -> Rc<Result<Uses, Error>> {
         let known = self.inspected.entry((text.to_owned(), syntax));
         Rc::clone(known.or_insert_with(|| Rc::new(template::inspect(text, syntax))))
@@ -177,13 +198,13 @@ impl Trail<'_, '_> {
             }
         };
         let kinds = [
-            (Kind::Filter, &uses.filters),
-            (Kind::Test, &uses.tests),
-            (Kind::Lookup, &uses.lookups),
+            (PluginKind::Filter, &uses.filters),
+            (PluginKind::Test, &uses.tests),
+            (PluginKind::Lookup, &uses.lookups),
         ];
         for (kind, plugins) in kinds {
             for used in plugins {
-                if let Some(error) = lacking(kind, &used.name) {
+                if let Some((kind, error)) = self.linter.check_plugin(kind, &used.name) {
                     let error = error.at(&place(used.line));
                     self.report(kind, error, is_optional || used.is_in_branch);
                 }
@@ -263,14 +284,5 @@ impl Trail<'_, '_> {
             Start::File(path) => scope.render_file(path, &TemplateOptions::default()).err(),
         });
         fault.is_some_and(|fault| fault.message.contains(&error.message))
-    }
-}
-
-/// What a run says of a filter, test or lookup that we lack.
-pub(super) fn lacking(kind: Kind, name: &str) -> Option<Error> {
-    match kind {
-        Kind::Filter => template::missing_filter(name),
-        Kind::Test => template::missing_test(name),
-        _ => template::missing_lookup(name),
     }
 }

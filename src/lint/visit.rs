@@ -141,9 +141,10 @@ impl Visit<'_> {
         if let Action::Templated(name) = &self.task.action
             && let Ok(name) = self.view.render(name)
         {
-            action = loader.catalog.resolve(&name);
-            let mut forms = self.task.unsplit.iter();
-            is_complete = forms.all(|form| written.add_inline(form, &action).is_ok());
+            match self.task.resolve(&name, &loader.catalog) {
+                Ok(resolved) => (action, written) = resolved,
+                Err(error) => action = Action::Missing(error),
+            }
         }
         let mut arguments = Map::new();
         for layer in &written.layers {

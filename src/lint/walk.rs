@@ -105,7 +105,10 @@ impl Linter<'_> {
             self.check_keywords(visit);
             let variables = self.check_arguments(visit, &call);
             self.check_tokens(visit, &call, &variables);
-            if matches!(call.action, Action::Module(_) | Action::Library(_)) {
+            if matches!(
+                call.action,
+                Action::Module(_) | Action::Library(_) | Action::Python(_)
+            ) {
                 self.check_route(visit);
             }
             self.request(visit, &call, &mut requests);

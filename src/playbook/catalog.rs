@@ -1,13 +1,16 @@
 //! From the name that a task is written with to the thing that it runs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use gatewright_api::{Entry, Property};
 use gatewright_data::{Error, Value};
 
 use super::actions::{Control, Meta, controls};
+use crate::bridge::{Content, Found, PythonModule, for_windows};
+
+const WINDOWS_PREFIXES: [&str; 3] = ["win_", "ansible.windows.", "community.windows."];
 
 #[derive(Clone)]
 pub(crate) enum Action {
@@ -16,6 +19,8 @@ pub(crate) enum Action {
     Meta(Meta),
     /// An executable in a `library/` folder.
     Library(PathBuf),
+    /// A module of `library/`, ansible-core or a collection that is built on Ansible's library.
+    Python(Arc<PythonModule>),
     /// `action: "{{ name }}"`, looked up when it runs.
     Templated(Value),
     /// One that we lack. The error is given if the task is reached.
@@ -44,19 +49,40 @@ impl Action {
 
 pub(crate) struct Catalog {
     pub(super) modules: &'static [Entry],
+    pub(super) content: Arc<Content>,
     library: Mutex<HashMap<String, PathBuf>>,
+    /// The warnings that are new, and the text of all so far.
+    warnings: Mutex<(Vec<Error>, HashSet<String>)>,
 }
 
 impl Catalog {
-    pub(super) fn new(modules: &'static [Entry]) -> Self {
+    pub(crate) fn new(modules: &'static [Entry], content: Arc<Content>) -> Self {
         Self {
             modules,
+            content,
             library: Mutex::default(),
+            warnings: Mutex::default(),
+        }
+    }
+
+    /// The folders of the `library` setting, whose subfolders count too, two levels deep.
+    pub(crate) fn add_configured_libraries(&self, folders: &[PathBuf]) {
+        let mut level = folders.to_vec();
+        for _ in 0..=2 {
+            level.iter().for_each(|folder| self.add_library(folder));
+            let below = |folder: &PathBuf| {
+                let entries = crate::files::list(folder).into_iter().flatten();
+                entries
+                    .filter(|it| it.is_folder)
+                    .map(|it| folder.join(it.name))
+                    .collect::<Vec<_>>()
+            };
+            level = level.iter().flat_map(below).collect();
         }
     }
 
     /// Makes a folder's files known as modules, by their names without the ending.
-    pub(super) fn add_library(&self, folder: &Path) {
+    pub(crate) fn add_library(&self, folder: &Path) {
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
         let mut paths: Vec<_> = files
             .map(|file| file.path())
@@ -78,22 +104,100 @@ impl Catalog {
     }
 
     pub(crate) fn resolve(&self, name: &Value) -> Action {
+        self.resolve_in(name, &[])
+    }
+
+    /// `collections` are searched first for a short name. Then come `library/`, the native
+    /// modules and what is installed.
+    pub(super) fn resolve_in(&self, name: &Value, collections: &[String]) -> Action {
         if name.is_template() {
             return Action::Templated(name.clone());
         }
         let written = name.to_string();
-        if let Some((control, entry)) = controls().find(|(_, entry)| answers_to(entry, &written)) {
-            return Action::Control(control, entry);
+        let found = self
+            .find(&written, collections)
+            .and_then(|found| found.ok_or_else(|| self.missing(&written, collections)));
+        found.unwrap_or_else(|error| Action::Missing(error.at(name.origin())))
+    }
+
+    fn find(&self, written: &str, collections: &[String]) -> Result<Option<Action>, Error> {
+        let native = self.native(written);
+        if matches!(native, Some(Action::Control(..))) {
+            return Ok(native);
         }
+        let short = written.strip_prefix("ansible.legacy.").unwrap_or(written);
+        // Many roles carry these behind a condition, and must not pay for a search.
+        let is_for_windows = WINDOWS_PREFIXES.iter().any(|it| short.starts_with(it));
+        if is_for_windows && self.in_library(short).is_none() {
+            return Err(for_windows(written));
+        }
+        for collection in collections.iter().filter(|_| !written.contains('.')) {
+            let full_name = format!("{collection}.{written}");
+            // A collection of which we have modules has no other under a native one's name.
+            let is_familiar = self
+                .entries()
+                .any(|entry| entry.about.collection == collection);
+            if native.is_some() && is_familiar
+                || collection == "ansible.legacy"
+                || self.content.collection(collection).is_none()
+            {
+                continue;
+            }
+            if let Some(action) = self.installed(&full_name)? {
+                return Ok(Some(action));
+            }
+        }
+        if let Some(path) = self.in_library(short) {
+            self.content.check_own_action_plugins(short)?;
+            let found = self
+                .content
+                .module_at(&format!("ansible.legacy.{short}"), path)?;
+            return Ok(Some(found.into()));
+        }
+        if native.is_some() || short.rsplit('.').next() == Some("include") {
+            return Ok(native);
+        }
+        if short.contains('.') {
+            return self.installed(short);
+        }
+        self.content.check_own_action_plugins(short)?;
+        self.installed(&format!("ansible.builtin.{short}"))
+    }
+
+    fn native(&self, name: &str) -> Option<Action> {
+        match controls().find(|(_, entry)| answers_to(entry, name)) {
+            Some((control, entry)) => Some(Action::Control(control, entry)),
+            None => self.entry(name).map(Action::Module),
+        }
+    }
+
+    fn in_library(&self, name: &str) -> Option<PathBuf> {
         let library = self.library.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(path) = library.get(written.strip_prefix("ansible.legacy.").unwrap_or(&written))
-        {
-            return Action::Library(path.clone());
-        }
-        match self.entry(&written) {
-            Some(entry) => Action::Module(entry),
-            None => Action::Missing(self.missing(&written).at(name.origin())),
-        }
+        library.get(name).cloned()
+    }
+
+    fn installed(&self, full_name: &str) -> Result<Option<Action>, Error> {
+        let mut warnings = Vec::new();
+        let found = self
+            .content
+            .find_module(full_name, |name| self.native(name), &mut warnings);
+        let (new, given) = &mut *self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        new.extend(
+            warnings
+                .into_iter()
+                .filter(|warning| given.insert(warning.message.clone())),
+        );
+        Ok(found?.map(Action::from))
+    }
+
+    pub(super) fn take_warnings(&self) -> Vec<Error> {
+        std::mem::take(
+            &mut self
+                .warnings
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .0,
+        )
     }
 
     pub(super) fn entry(&self, name: &str) -> Option<&'static Entry> {
@@ -104,14 +208,16 @@ impl Catalog {
         super::actions().iter().chain(self.modules)
     }
 
-    fn missing(&self, name: &str) -> Error {
+    fn missing(&self, name: &str, collections: &[String]) -> Error {
         let short = name.rsplit('.').next().unwrap_or(name);
         if short == "include" {
             return Error::new("`include` is not supported, and is gone from Ansible too")
                 .remedy("use `include_tasks` or `import_tasks`");
         }
-        let error = Error::new(format!("gatewright has no module `{name}`"))
-            .remedy("`gatewright doc` lists the modules; an executable in library/ can add one");
+        let error = Error::new(format!(
+            "the module `{name}` is neither native nor installed"
+        ))
+        .remedy(self.content.remedy_for_unknown(name, collections));
         match self.entry(short) {
             Some(entry) => error.remedy(format!("did you mean `{}`?", entry.about.full_name())),
             None => {
@@ -144,19 +250,12 @@ fn answers_to(entry: &Entry, written: &str) -> bool {
             .any(|alias| *alias == short || *alias == written)
 }
 
-/// Why a file of `library/` cannot run, if it is built on Ansible's Python library.
-pub(crate) fn python_module_refusal(path: &Path, program: &[u8]) -> Option<Error> {
-    let text = String::from_utf8_lossy(program);
-    let signs = [
-        "ansible.module_utils",
-        "ansible_collections.",
-        "INCLUDE_ANSIBLE_MODULE",
-    ];
-    (!text.contains('\0') && signs.iter().any(|sign| text.contains(sign))).then(|| {
-        Error::new(format!(
-            "{} needs Ansible's Python library, which is not supported",
-            path.display()
-        ))
-        .remedy("make it a WANT_JSON program, or call a built-in module by its full name")
-    })
+impl From<Found<Self>> for Action {
+    fn from(found: Found<Self>) -> Self {
+        match found {
+            Found::Native(action) => action,
+            Found::Python(module) => Self::Python(module),
+            Found::Program(path) => Self::Library(path),
+        }
+    }
 }

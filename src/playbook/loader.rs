@@ -85,11 +85,8 @@ impl Loader {
         modules: &'static [Entry],
         top_vars: Vec<Arc<Map>>,
     ) -> Self {
-        let catalog = Catalog::new(modules);
-        settings
-            .library
-            .iter()
-            .for_each(|folder| catalog.add_library(folder));
+        let catalog = Catalog::new(modules, Arc::clone(&templar.plugins.content));
+        catalog.add_configured_libraries(&settings.library);
         Self {
             files,
             settings,
@@ -118,6 +115,7 @@ impl Loader {
     /// A playbook of one play that was not read from a file, as `gatewright run` makes.
     pub(crate) fn lone_play(&self, play: &Value, folder: &Path) -> Result<Playbook, LoadError> {
         let folder = absolute(folder);
+        self.catalog.content.add_playbook_folder(&folder);
         self.add_plugins_of(&folder);
         let play = self.play(play, &folder, &Keywords::default())?;
         Ok(Playbook {
@@ -132,7 +130,8 @@ impl Loader {
         let in_collection = || {
             let (collection, name) = name.rsplit_once('.')?;
             let stem = self
-                .find_collection(collection, folder)?
+                .find_collection(collection, folder)
+                .or_else(|| self.catalog.content.collection(collection))?
                 .join("playbooks")
                 .join(name);
             ["yml", "yaml"]
@@ -173,6 +172,7 @@ impl Loader {
                 .into());
         }
         let folder = file.parent().unwrap_or(file);
+        self.catalog.content.add_playbook_folder(folder);
         self.add_plugins_of(folder);
         for entry in entries {
             self.entry(entry, |entry| {
@@ -231,10 +231,12 @@ impl Loader {
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<Error> {
-        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+        let own =
+            std::mem::take(&mut *self.warnings.lock().unwrap_or_else(PoisonError::into_inner));
+        [own, self.catalog.take_warnings()].concat()
     }
 
-    /// Notes a playbook's or a role's folder, whose `library/` holds modules.
+    /// Notes a playbook's or a role's folder, which may hold modules and plug-ins.
     pub(super) fn add_plugins_of(&self, home: &Path) {
         if self
             .plugin_homes
@@ -243,6 +245,7 @@ impl Loader {
             .insert(home.to_owned())
         {
             self.catalog.add_library(&home.join("library"));
+            self.templar.plugins.add_home(home);
         }
     }
 

@@ -17,7 +17,7 @@ mod task;
 
 pub(crate) use actions::{Control, IncludeVarsArgs, Meta, actions};
 pub(crate) use arguments::blamed_argument;
-pub(crate) use catalog::{Action, python_module_refusal};
+pub(crate) use catalog::{Action, Catalog};
 pub(crate) use keywords::Keyword;
 pub(crate) use loader::{LoadError, Loader, Playbook, absolute};
 pub(crate) use play::{Play, Prompt, VarsFile};

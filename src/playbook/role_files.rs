@@ -21,7 +21,9 @@ impl Loader {
     pub(super) fn find_role(&self, name: &Value, site: &Site) -> Result<Located, Error> {
         let written = name.to_string();
         let playbook = site.playbook_folder();
-        if let Some(located) = self.find_in_collections(&written, site) {
+        if let Some(located) =
+            self.find_in_collections(&written, site, |it| self.find_collection(it, playbook))
+        {
             return Ok(located);
         }
         let beside_parent = site
@@ -54,6 +56,11 @@ impl Loader {
                 collection: None,
             }),
             None => {
+                // This comes last, as it asks Ansible's Python for the collections beside it.
+                let beside_ansible = |name: &str| self.catalog.content.collection(name);
+                if let Some(located) = self.find_in_collections(&written, site, beside_ansible) {
+                    return Ok(located);
+                }
                 let folders: Vec<_> = folders
                     .iter()
                     .map(|folder| folder.display().to_string())
@@ -62,13 +69,18 @@ impl Loader {
                     "the role `{written}` was not found in {}",
                     folders.join(", ")
                 ))
-                .remedy("check its name, install it, or add its folder to `roles_path`")
+                .remedy("check its name, install it with `gatewright galaxy install`, or add its folder to `roles_path`")
                 .at(name.origin()))
             }
         }
     }
 
-    fn find_in_collections(&self, written: &str, site: &Site) -> Option<Located> {
+    fn find_in_collections(
+        &self,
+        written: &str,
+        site: &Site,
+        folder_of: impl Fn(&str) -> Option<PathBuf>,
+    ) -> Option<Located> {
         let own = site.role.as_ref().and_then(|role| role.collection.as_ref());
         let qualified = own
             .into_iter()
@@ -78,10 +90,7 @@ impl Loader {
             .chain(qualified)
             .find_map(|name| {
                 let (collection, role) = name.rsplit_once('.')?;
-                let path = self
-                    .find_collection(collection, site.playbook_folder())?
-                    .join("roles")
-                    .join(role);
+                let path = folder_of(collection)?.join("roles").join(role);
                 path.is_dir().then(|| Located {
                     path,
                     collection: Some(collection.to_owned()),
@@ -98,12 +107,12 @@ impl Loader {
         let (namespace, name) = collection.split_once('.')?;
         let beside = playbook_folder.join("collections");
         let roots = std::iter::once(&beside).chain(&self.settings.collections_path);
-        let roots = roots.map(|root| match root.ends_with("ansible_collections") {
-            true => root.clone(),
-            false => root.join("ansible_collections"),
-        });
         roots
-            .map(|root| root.join(namespace).join(name))
+            .map(|root| {
+                crate::bridge::collections_in(root)
+                    .join(namespace)
+                    .join(name)
+            })
             .find(|path| path.is_dir())
     }
 

@@ -113,7 +113,7 @@ impl Task {
         let mut task = Self {
             name: given("name"),
             written: name.to_string(),
-            action: catalog.resolve(&name),
+            action: catalog.resolve_in(&name, &collections(site, &keywords)),
             arguments: Arguments::default(),
             unsplit: Vec::new(),
             origin: written.origin().cloned(),
@@ -148,13 +148,7 @@ impl Task {
         forms: Vec<Value>,
         catalog: &Catalog,
     ) -> Result<(), Error> {
-        let about = self.action.entry().map(|entry| &entry.about);
-        self.arguments.layers = module_defaults::select(
-            &self.keywords.module_defaults,
-            about,
-            &self.written,
-            catalog,
-        );
+        self.arguments.layers = module_defaults::select(self, &self.action, catalog)?;
         self.arguments.layers.extend(args);
         if matches!(self.action, Action::Templated(_)) {
             self.unsplit = forms;
@@ -177,10 +171,8 @@ impl Task {
         name: &Value,
         catalog: &Catalog,
     ) -> Result<(Action, Arguments), Error> {
-        let action = catalog.resolve(name);
-        let about = action.entry().map(|entry| &entry.about);
-        let defaults = &self.keywords.module_defaults;
-        let mut layers = module_defaults::select(defaults, about, &name.to_string(), catalog);
+        let action = catalog.resolve_in(name, &self.collections());
+        let mut layers = module_defaults::select(self, &action, catalog)?;
         layers.extend_from_slice(&self.arguments.layers);
         let mut arguments = Arguments {
             layers,
@@ -190,6 +182,10 @@ impl Task {
             arguments.add_inline(form, &action)?;
         }
         Ok((action, arguments))
+    }
+
+    pub(super) fn collections(&self) -> Vec<String> {
+        collections(&self.site, &self.keywords)
     }
 
     /// Refuses keywords that would have no effect on this kind of task.
@@ -283,6 +279,14 @@ impl Task {
             None => title.to_owned(),
         }
     }
+}
+
+/// Where a short name is looked for first: the role's own collection, then those listed.
+fn collections(site: &Site, keywords: &Keywords) -> Vec<String> {
+    let own = site.role.as_ref().and_then(|role| role.collection.clone());
+    own.into_iter()
+        .chain(keywords.collections.iter().cloned())
+        .collect()
 }
 
 fn keyword_names() -> impl Iterator<Item = &'static str> + Clone {

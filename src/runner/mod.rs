@@ -29,6 +29,7 @@ use self::ledger::Ledger;
 pub(crate) use self::plan::PlayPlan;
 pub(crate) use self::run_once::{Exclusion, exclusion};
 pub(crate) use self::task::{Destination, connection_keywords, loop_variables};
+use crate::bridge::Packs;
 use crate::config::Settings;
 use crate::connection::Pool;
 use crate::files::Files;
@@ -159,6 +160,8 @@ impl Runner {
                 Exit::Interrupted
             }
         };
+        self.workspace.templar.plugins.stop();
+        self.run.shared::<Packs>().remove_all().await;
         self.pool.close().await;
         exit
     }

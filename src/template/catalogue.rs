@@ -33,16 +33,12 @@ impl<F: Copy> Catalogue<F> {
         }
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
-        self.get(name).is_some()
-    }
-
     /// The plug-in's short name, and the plug-in.
     pub(super) fn find(&self, name: &str) -> Result<(&'static str, F)> {
         self.get(name).ok_or_else(|| {
             let short = name.rsplit('.').next().unwrap_or(name);
             let error = Error::new(format!("there is no {} named `{name}`", self.kind))
-                .remedy("docs/templating.md lists those that exist; Python plug-ins are not run");
+                .remedy("docs/templating.md lists the native ones; others need ansible-core, and their collection");
             match self.get(short) {
                 Some(_) => error.remedy(format!("did you mean `{short}`?")).into(),
                 None => error.suggest(short, self.names()).into(),

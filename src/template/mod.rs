@@ -19,6 +19,7 @@ mod methods;
 mod network;
 mod predicates;
 mod problem;
+mod python;
 mod random;
 mod scope;
 mod templar;
@@ -104,25 +105,4 @@ pub(crate) struct Uses {
     pub(crate) templates: Vec<Use>,
     /// Whether the text is a condition whose outermost operator is `and`, `or` or `not`.
     is_logic: bool,
-}
-
-pub(crate) fn has_filter(name: &str) -> bool {
-    filters::ALL.has(name)
-}
-
-pub(crate) fn has_test(name: &str) -> bool {
-    predicates::ALL.has(name)
-}
-
-/// What a template fails with if it uses this filter, and there is none.
-pub(crate) fn missing_filter(name: &str) -> Option<Error> {
-    Some(Fault::from(filters::ALL.find(name).err()?).error)
-}
-
-pub(crate) fn missing_test(name: &str) -> Option<Error> {
-    Some(Fault::from(predicates::ALL.find(name).err()?).error)
-}
-
-pub(crate) fn missing_lookup(name: &str) -> Option<Error> {
-    Some(Fault::from(lookups::ALL.find(name).err()?).error)
 }

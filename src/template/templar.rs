@@ -11,6 +11,7 @@ use super::engine::Engine;
 use super::memo::Memo;
 use super::problem::Result;
 use super::{Scope, Variables, term};
+use crate::bridge::{Content, Plugins};
 use crate::config::Settings;
 use crate::files::Files;
 
@@ -19,6 +20,7 @@ const REMEMBERED_PATTERNS: usize = 512;
 pub(crate) struct Templar {
     pub(super) files: Arc<Files>,
     pub(super) settings: Arc<Settings>,
+    pub(crate) plugins: Arc<Plugins>,
     engine: OnceLock<Engine>,
     for_selectors: OnceLock<Arc<Templar>>,
     is_offline: AtomicBool,
@@ -44,7 +46,18 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Templar {
     pub(crate) fn new(files: Arc<Files>, settings: Arc<Settings>) -> Arc<Self> {
+        let content = Content::new(Arc::clone(&settings));
+        let plugins = Arc::new(Plugins::new(content, Arc::clone(&files)));
+        Self::with_plugins(files, settings, plugins)
+    }
+
+    fn with_plugins(
+        files: Arc<Files>,
+        settings: Arc<Settings>,
+        plugins: Arc<Plugins>,
+    ) -> Arc<Self> {
         Arc::new(Self {
+            plugins,
             files,
             settings,
             engine: OnceLock::new(),
@@ -69,7 +82,8 @@ impl Templar {
     /// are false without any lookup, and without asking whether a value exists or is empty.
     pub(crate) fn for_selectors(&self) -> &Arc<Self> {
         self.for_selectors.get_or_init(|| {
-            let templar = Self::new(Arc::clone(&self.files), Arc::clone(&self.settings));
+            let (files, settings) = (Arc::clone(&self.files), Arc::clone(&self.settings));
+            let templar = Self::with_plugins(files, settings, Arc::clone(&self.plugins));
             templar.engine.get_or_init(Engine::for_selectors);
             templar.go_offline();
             templar
@@ -86,6 +100,9 @@ impl Templar {
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<Error> {
+        if let Some(printed) = self.plugins.take_printed() {
+            self.warn(printed);
+        }
         std::mem::take(&mut lock(&self.warnings).new)
     }
 

@@ -55,7 +55,10 @@ pub(crate) fn run_variables(settings: &Settings, facts: &RunFacts) -> Map {
                 .map(|path| path.as_path())
                 .collect(),
         ),
-        ("ansible_playbook_python", "python3".into()),
+        (
+            "ansible_playbook_python",
+            crate::bridge::playbook_python().into(),
+        ),
         ("ansible_run_tags", run_tags),
         ("ansible_skip_tags", texts(&settings.tags_skip)),
         ("ansible_verbosity", i64::from(settings.verbosity).into()),

@@ -54,6 +54,11 @@ impl Identity {
         self
     }
 
+    /// For the user's own Ansible, whose plug-ins read vaults too.
+    pub(crate) fn password(&self) -> &[u8] {
+        &self.password
+    }
+
     fn spellings(&self) -> impl Iterator<Item = &[u8]> {
         let all = [&self.password].into_iter().chain(&self.as_saved);
         all.map(|password| password.as_slice())

@@ -43,7 +43,8 @@ fn check(keywords: &str, flags: &str, table: &[(&str, &[&str])]) {
 
 #[test]
 fn every_fault_is_listed_with_its_place() {
-    let scratch = Scratch::new();
+    // What is said of a missing module depends on whether Ansible is installed.
+    let scratch = Scratch::new().env("PATH", "/nonexistent");
     let mut command = scratch.command(&["lint", "site.yml", "-i", "hosts"]);
     let folder = project_path("tests/cli/faulty");
     command.current_dir(&folder);

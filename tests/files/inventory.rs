@@ -105,7 +105,8 @@ fn a_faulty_inventory_is_refused_with_its_place_and_cause() {
         ("hosts.toml", b"[web.hosts]"),
         ("script.sh", b"#!/bin/sh\necho '{}'"),
     ];
-    let scratch = Scratch::new();
+    // With Ansible installed, the plug-in would be run.
+    let scratch = Scratch::new().env("PATH", "/nonexistent");
     let refusal = |(name, content): &(&str, &[u8])| {
         let ran = scratch
             .write(name, content)

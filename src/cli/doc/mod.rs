@@ -1,5 +1,6 @@
 //! `gatewright doc`: the modules' specs for a person, a program, an editor and the manual.
 
+mod installed;
 mod json;
 mod markdown;
 mod schema;
@@ -9,16 +10,16 @@ pub(super) mod words;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gatewright_api::Entry;
 use gatewright_data::Error;
 use serde_json::Value as Json;
 
+use self::installed::Found;
 use super::registry::{documented, names};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Args {
-    /// A module's short or full name; without one, all of them
+    /// A module's short or full name, native or installed; without one, all native ones
     module: Option<String>,
 
     /// Print JSON
@@ -41,11 +42,22 @@ pub(super) fn main(args: Args) -> ExitCode {
             Err(error) => super::fail(&error, 1),
         };
     }
+    let pretty = |json: Json| format!("{json:#}\n");
     let module = match args.module.as_deref().map(find).transpose() {
-        Ok(module) => module,
+        Ok(None) => None,
+        Ok(Some(Found::Native(module))) => Some(module),
+        Ok(Some(Found::Installed(_))) if args.schema => {
+            let error = Error::new("only a native module has a schema");
+            return super::fail(&error.remedy("`ansible-doc --json` describes this one"), 1);
+        }
+        Ok(Some(Found::Installed(module))) if args.json => {
+            return super::print(pretty(module.to_json()));
+        }
+        Ok(Some(Found::Installed(module))) => {
+            return super::print(crate::report::inert(&module.to_text()).as_bytes());
+        }
         Err(error) => return super::fail(&error, 1),
     };
-    let pretty = |json: Json| format!("{json:#}\n");
     super::print(match module {
         Some(module) if args.json => pretty(json::module(module)),
         Some(module) if args.schema => pretty(schema::of_module(module)),
@@ -56,15 +68,11 @@ pub(super) fn main(args: Args) -> ExitCode {
     })
 }
 
-fn find(name: &str) -> Result<&'static Entry, Error> {
+fn find(name: &str) -> Result<Found, Error> {
     // As a one-shot command spells it, too.
     let wanted = name.trim().replace('-', "_");
-    documented()
-        .find(|module| names(&module.about).contains(&wanted))
-        .ok_or_else(|| {
-            let known: Vec<_> = documented().flat_map(|it| names(&it.about)).collect();
-            Error::new(format!("there is no module `{name}`"))
-                .remedy("`gatewright doc` lists the modules")
-                .suggest(&wanted, known.iter().map(String::as_str))
-        })
+    match documented().find(|module| names(&module.about).contains(&wanted)) {
+        Some(module) => Ok(Found::Native(module)),
+        None => installed::find(name.trim()),
+    }
 }

@@ -54,7 +54,7 @@ fn indent(text: &str) -> String {
     text.trim().lines().map(indented).collect()
 }
 
-fn wrap(text: &str, margin: usize) -> String {
+pub(super) fn wrap(text: &str, margin: usize) -> String {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
         match lines.last_mut() {

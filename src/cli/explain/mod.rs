@@ -60,9 +60,9 @@ pub(super) fn main(args: Args) -> ExitCode {
 
 fn answer(args: &Args, secrets: &Secrets) -> Result<String, Error> {
     let warn = |warning| report::print_warning(&warning);
-    let workspace = args
-        .workspace
-        .open(Settings::load()?, false, secrets, warn)?;
+    let mut settings = Settings::load()?;
+    settings.python.use_playbook(args.playbook.as_ref());
+    let workspace = args.workspace.open(settings, false, secrets, warn)?;
     let host = find_host(&workspace, &args.host)?;
     let playbook = args.playbook.as_ref();
     let playbook = playbook.map(|path| workspace.loader.playbook(path));

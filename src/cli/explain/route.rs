@@ -42,7 +42,7 @@ fn other_routes(view: &View<'_>, play: &Play, usual: &Endpoint) -> Vec<String> {
     play.walk(&mut |task, _| {
         if !matches!(
             task.action,
-            Action::Module(_) | Action::Library(_) | Action::Templated(_)
+            Action::Module(_) | Action::Library(_) | Action::Python(_) | Action::Templated(_)
         ) {
             return;
         }

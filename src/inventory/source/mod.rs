@@ -3,6 +3,7 @@
 mod address;
 mod ini;
 mod literal;
+mod plugin;
 mod script;
 mod yaml;
 
@@ -42,6 +43,7 @@ pub(super) fn read_all(
         warnings,
         file: None,
         expanded: 0,
+        plugins: plugin::Pending::new(settings, files),
     };
     let mut folders = Vec::new();
     let mut any_was_read = false;
@@ -54,7 +56,9 @@ pub(super) fn read_all(
                 path.parent()
             });
         } else if let Some(list) = path.to_str().filter(|list| list.contains(',')) {
+            reader.run_plugins()?;
             reader.read_list(list)?;
+            reader.plugins.sources.push(path.clone());
         } else if rules.missing_is_error {
             return Err(missing(path));
         } else {
@@ -71,6 +75,7 @@ pub(super) fn read_all(
         }
         reader.warnings.push(none);
     }
+    reader.run_plugins()?;
     reader.settle();
     folders.dedup();
     Ok(folders.into_iter().map(Path::to_owned).collect())
@@ -88,6 +93,7 @@ struct Reader<'a> {
     file: Option<Arc<Path>>,
     /// How many names the ranges have added so far, new or not.
     expanded: usize,
+    plugins: plugin::Pending<'a>,
 }
 
 impl Reader<'_> {
@@ -110,6 +116,7 @@ impl Reader<'_> {
         if !path.is_dir() {
             self.file = Some(path.into());
             let outcome = self.read_file(path, files);
+            self.plugins.sources.push(path.to_owned());
             return outcome.map_err(|error| error.at(&Origin::file(path)));
         }
         if depth > files::MAX_FOLDER_DEPTH {
@@ -125,6 +132,7 @@ impl Reader<'_> {
 
     fn read_file(&mut self, path: &Path, files: &Files) -> Result<(), Error> {
         if files::is_program(path) {
+            self.run_plugins()?;
             return self.read_script(path);
         }
         let ending = path.extension().and_then(|ending| ending.to_str());
@@ -139,11 +147,16 @@ impl Reader<'_> {
             || matches!(ending, Some("yml" | "yaml" | "json")) && !first_word.starts_with('[')
         {
             let document = files.parse_yaml(&text, &source)?;
+            if self.plugins.take_in(&document, path) {
+                return Ok(());
+            }
             // Lines of host names are one long text to YAML.
             if is_yaml || document.as_str().is_none() {
+                self.run_plugins()?;
                 return self.read_yaml(&document);
             }
         }
+        self.run_plugins()?;
         self.read_ini(&text, &source, files).map_err(|error| {
             if text.starts_with("#!") {
                 return error.remedy("if this is a script, make it executable with `chmod +x`");

@@ -11,16 +11,6 @@ const SECTIONS: [&str; 3] = ["hosts", "vars", "children"];
 
 impl Reader<'_> {
     pub(super) fn read_yaml(&mut self, document: &Value) -> Result<(), Error> {
-        if let Some(plugin) = document
-            .get("plugin")
-            .filter(|name| name.as_str().is_some())
-        {
-            return Err(
-                Error::new(format!("the inventory plugin `{plugin}` is not supported"))
-                    .remedy("use a script that runs `ansible-inventory -i FILE --list`")
-                    .at(plugin.origin()),
-            );
-        }
         let groups = mapping(
             document,
             "a YAML inventory",

@@ -12,6 +12,7 @@ use super::keywords::{own_number, seconds};
 use super::prepare::Placement;
 use super::result::diff_field;
 use super::{Effect, Job, Prepared, TaskOutcome, library};
+use crate::bridge::Packs;
 use crate::connection::is_connection_variable;
 use crate::playbook::{Action, blamed_argument};
 use crate::runner::actions;
@@ -46,13 +47,20 @@ impl Job {
                 Ok(called) => called,
                 Err(outcome) => return *outcome,
             },
+            Action::Python(module) => match self
+                .call_python(module, prepared, placement, &context)
+                .await
+            {
+                Ok(called) => called,
+                Err(outcome) => return *outcome,
+            },
             _ => return Error::new("this action cannot be chosen by a template").into(),
         };
         self.digest(called, prepared)
     }
 
     /// The task's `async` and `poll`, if it is to run in the background.
-    fn background(
+    pub(super) fn background(
         &self,
         prepared: &Prepared,
         context: &Context,
@@ -111,6 +119,13 @@ impl Job {
         prepared: &Prepared,
         context: &Context,
     ) -> Result<Called, Box<TaskOutcome>> {
+        if entry.about.name == "user" {
+            context
+                .run
+                .shared::<Packs>()
+                .remove_those_of_ordinary_users(context)
+                .await;
+        }
         let Some((limit, poll)) = self.background(prepared, context)? else {
             return Ok(entry.call(&prepared.arguments, context).await);
         };
@@ -241,8 +256,14 @@ impl Job {
             .cloned()
         {
             self.conceal_credentials(&facts);
-            // A host must not be able to redirect its own connection.
-            facts.retain(|name, _| !name.as_str().is_some_and(is_connection_variable));
+            // A host must not be able to redirect its own connection, or choose its Python.
+            let is_interpreter =
+                |name: &str| name.starts_with("ansible_") && name.ends_with("_interpreter");
+            facts.retain(|name, _| {
+                !name
+                    .as_str()
+                    .is_some_and(|it| is_connection_variable(it) || is_interpreter(it))
+            });
             outcome
                 .effects
                 .push(Effect::Facts(prepared.facts_owner.clone(), facts));
@@ -276,7 +297,7 @@ impl Job {
 }
 
 /// Waiting for a background job is the same as running the module under its limit.
-async fn within(
+pub(super) async fn within(
     limit: Duration,
     call: impl Future<Output = Called>,
 ) -> Result<Called, Box<TaskOutcome>> {

@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use gatewright_api::host::{Output, Script};
-use gatewright_api::{Context, Diff, Failure, Fields, Outcome, Result, Status};
+use gatewright_api::host::Script;
+use gatewright_api::{Context, Failure, Outcome, Result, printed_result};
 use gatewright_data::{Error, Map, Value, shell};
-use serde_json::Value as Json;
 
-use crate::playbook::python_module_refusal;
 use crate::template::Scope;
 
 /// `scope` has the variables of the host that the module runs on.
@@ -19,8 +17,12 @@ pub(super) async fn run(
     context: &Context,
 ) -> Result<Outcome> {
     let program = crate::files::read(path)?;
-    if let Some(refusal) = python_module_refusal(path, &program) {
-        return Err(refusal.into());
+    if String::from_utf8_lossy(&program).contains("<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>") {
+        let message = format!(
+            "{} wants its arguments written into its text, which is not supported",
+            path.display()
+        );
+        return Err(Failure::new(message).remedy("make it a WANT_JSON program"));
     }
     let mut arguments = arguments.clone();
     arguments.insert("_ansible_check_mode", context.is_check());
@@ -36,7 +38,7 @@ pub(super) async fn run(
     };
     let input = [line.as_bytes(), b"\n", &program].concat();
     let script = Script::new(include_str!("library.sh")).args(interpreter(&program, scope)?);
-    answer(&context.host.command(script.input(input)).await?)
+    printed_result(&context.host.command(script.input(input)).await?, true).result
 }
 
 /// The command that takes the place of `#!/usr/bin/NAME`: the host's `ansible_NAME_interpreter`.
@@ -81,104 +83,4 @@ fn as_pairs(arguments: &Map) -> Result<String> {
             .remedy("add a `# WANT_JSON` line to the module, and read its arguments as JSON"));
     }
     Ok(line)
-}
-
-fn answer(output: &Output) -> Result<Outcome> {
-    let stdout = output.stdout_text();
-    let start = if stdout.starts_with('{') {
-        Some(0)
-    } else {
-        stdout.find("\n{")
-    };
-    let parsed = start.and_then(|start| {
-        serde_json::Deserializer::from_str(stdout.get(start..)?)
-            .into_iter::<Json>()
-            .next()?
-            .ok()
-    });
-    let Some(Json::Object(mut fields)) = parsed.map(without_private_keys) else {
-        return Err(Failure::new("the module printed no JSON object")
-            .remedy("see `module_stdout` and `module_stderr`")
-            .with("module_stdout", stdout)
-            .with("module_stderr", output.stderr_text())
-            .with("rc", output.code));
-    };
-    let has_bad_code = fields
-        .get("rc")
-        .is_some_and(|code| code != 0 && code != "0");
-    let mut flag = |name: &str| {
-        fields
-            .shift_remove(name)
-            .map(|flag| Value::from(flag).is_truthy())
-    };
-    let has_failed = flag("failed").unwrap_or(has_bad_code);
-    let status = match (flag("skipped"), flag("changed")) {
-        (Some(true), _) => Status::Skipped,
-        (_, Some(true)) => Status::Changed,
-        _ => Status::Ok,
-    };
-    let warnings = fields
-        .shift_remove("warnings")
-        .map(Value::from)
-        .unwrap_or_default();
-    let warnings = crate::playbook::one_or_many(&warnings)
-        .iter()
-        .map(Value::to_string)
-        .collect();
-    let outcome = Outcome {
-        status,
-        diffs: diffs(&fields),
-        warnings,
-        fields,
-        summary: None,
-    };
-    if !has_failed {
-        return Ok(outcome);
-    }
-    let message = outcome
-        .fields
-        .get("msg")
-        .map(|message| Value::from(message.clone()).to_string());
-    Err(Failure::new(message.unwrap_or_else(|| "the module failed".to_owned())).after(outcome))
-}
-
-fn diffs(fields: &Fields) -> Vec<Diff> {
-    let given = fields.get("diff").map(|diff| {
-        diff.as_array()
-            .map_or(std::slice::from_ref(diff), Vec::as_slice)
-    });
-    let text = |side: &Json| {
-        side.as_str()
-            .map_or_else(|| format!("{side:#}\n"), str::to_owned)
-    };
-    let diff = |diff: &Json| {
-        let subject = diff["after_header"].as_str().unwrap_or_default().to_owned();
-        match diff["prepared"].as_str() {
-            Some(lines) => Diff::Lines {
-                subject,
-                lines: lines.lines().map(str::to_owned).collect(),
-            },
-            None => Diff::Text {
-                subject,
-                before: text(&diff["before"]),
-                after: text(&diff["after"]),
-            },
-        }
-    };
-    given.unwrap_or_default().iter().map(diff).collect()
-}
-
-fn without_private_keys(json: Json) -> Json {
-    match json {
-        Json::Object(fields) => {
-            let public = fields
-                .into_iter()
-                .filter(|(key, _)| !key.starts_with("_ansible_"));
-            public
-                .map(|(key, value)| (key, without_private_keys(value)))
-                .collect()
-        }
-        Json::Array(items) => items.into_iter().map(without_private_keys).collect(),
-        scalar => scalar,
-    }
 }

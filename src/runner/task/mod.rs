@@ -9,6 +9,7 @@ mod keywords;
 mod library;
 mod looping;
 mod prepare;
+mod python;
 mod result;
 mod target;
 

@@ -75,7 +75,7 @@ impl Job {
         let (action, arguments) = rendered?;
         let placement = match action {
             Action::Missing(error) => return Err(error.into()),
-            Action::Module(_) | Action::Library(_) => {
+            Action::Module(_) | Action::Library(_) | Action::Python(_) => {
                 Some(self.place(&action, &vars, &scope, delegate.as_ref())?)
             }
             _ => None,

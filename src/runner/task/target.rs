@@ -180,7 +180,6 @@ impl Job {
                 "connection" => written(Keyword::Connection)
                     .or(written(Keyword::PlayConnection))
                     .or(Some(settings.transport.as_str().into())),
-                "python_interpreter" if is_implicit => Some("python3".into()),
                 "delegated_vars" => {
                     let (delegate_name, vars) = delegate_name.as_ref().zip(delegate.as_ref())?;
                     return Some(delegated_vars(delegate_name, &name, vars));

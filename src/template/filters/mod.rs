@@ -32,7 +32,9 @@ pub(super) use self::web::Url;
 use super::arguments::Args;
 use super::catalogue::Catalogue;
 use super::problem::Result;
+use super::python;
 use super::term::Term;
+use crate::bridge::PluginKind;
 
 pub(super) type Filter = fn(Term, &mut Args) -> Result<Term>;
 
@@ -63,7 +65,8 @@ pub(super) static ALL: Catalogue<Filter> = Catalogue::new(
 
 /// Something undefined passes through every filter but the few that exist to meet it.
 pub(super) fn apply(name: &str, input: Term, args: Args) -> Result<Term> {
-    let (name, filter) = ALL.find(name)?;
+    let native = python::native(&ALL, PluginKind::Filter, name, &args.scope.templar)?;
+    let name = native.map_or(name, |(short, _)| short);
     if matches!(input, Term::Failed(_)) && !choice::TAKE_UNDEFINED.contains(&name) {
         return Ok(input);
     }
@@ -74,7 +77,10 @@ pub(super) fn apply(name: &str, input: Term, args: Args) -> Result<Term> {
         _ => None,
     };
     let scope = args.scope;
-    let result = args.pass_to(|args| filter(input, args));
+    let result = match native {
+        Some((_, filter)) => args.pass_to(|args| filter(input, args)),
+        None => python::run(PluginKind::Filter, name, vec![input], args),
+    };
     if let (Some(text), Ok(result)) = (&text, &result) {
         scope.note_derived(text, result);
     }

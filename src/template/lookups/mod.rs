@@ -21,7 +21,8 @@ use super::arguments::Args;
 use super::catalogue::Catalogue;
 use super::problem::{Problem, Result};
 use super::term::Term;
-use super::{Scope, limits, methods};
+use super::{Scope, limits, methods, python};
+use crate::bridge::PluginKind;
 
 /// Takes the terms, and the options by name.
 pub(super) type Lookup = fn(Vec<Term>, &mut Args) -> Result<Vec<Term>>;
@@ -76,7 +77,7 @@ fn call(args: &mut Args) -> Result<Option<Vec<Term>>> {
     let errors = args.text_or("errors", "strict")?;
     // What a lookup gives is never a template, with or without this.
     args.named("allow_unsafe");
-    ALL.find(&name)?;
+    python::native(&ALL, PluginKind::Lookup, &name, &args.scope.templar)?;
     match (run(&name, terms, args.remainder()), &*errors) {
         (Err(problem), "warn" | "ignore") if !problem.is_undefined() => {
             if &*errors == "warn" {
@@ -99,16 +100,21 @@ pub(super) fn for_loop(scope: &Scope, name: &str, terms: &Value) -> Result<Vec<V
 }
 
 fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
-    let (name, lookup) = ALL.find(name)?;
+    let templar = &options.scope.templar;
+    let native = python::native(&ALL, PluginKind::Lookup, name, templar)?;
+    let name = native.map_or(name, |(short, _)| short);
     let is_allowed = options.scope.variables.allows_lookup(name);
-    if !is_allowed || options.scope.templar.is_offline() && !works_offline(name) {
+    if !is_allowed || templar.is_offline() && !works_offline(name) {
         return Err(Problem::undefined(format!(
             "the lookup `{name}` is not run offline"
         )));
     }
     // Most lookups reach outside the process, which costs far more than a step.
     limits::spend(100)?;
-    let found = options.pass_to(|options| lookup(terms, options));
+    let found = match native {
+        Some((_, lookup)) => options.pass_to(|options| lookup(terms, options)),
+        None => python::look_up(name, terms, options),
+    };
     found.map_err(|problem| problem.inside("lookup", name))
 }
 
@@ -130,7 +136,7 @@ pub(crate) fn works_offline(name: &str) -> bool {
 }
 
 /// Runs something that waits, without holding up the other hosts.
-fn waiting<T>(work: impl FnOnce() -> T) -> T {
+pub(super) fn waiting<T>(work: impl FnOnce() -> T) -> T {
     match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
         Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
         _ => work(),

@@ -10,7 +10,9 @@ pub(super) use self::versions::LOOSE_PART;
 use super::arguments::Args;
 use super::catalogue::Catalogue;
 use super::problem::Result;
+use super::python;
 use super::term::Term;
+use crate::bridge::PluginKind;
 
 pub(super) type Test = fn(&Term, &mut Args) -> Result<bool>;
 
@@ -21,10 +23,15 @@ pub(super) static ALL: Catalogue<Test> = Catalogue::new(
 );
 
 pub(super) fn apply(name: &str, subject: &Term, args: Args) -> Result<bool> {
-    let (name, test) = ALL.find(name)?;
+    let native = python::native(&ALL, PluginKind::Test, name, &args.scope.templar)?;
+    let name = native.map_or(name, |(short, _)| short);
     if !matches!(name, "defined" | "undefined") {
         subject.checked()?;
     }
-    let verdict = args.pass_to(|args| test(subject, args));
+    let verdict = match native {
+        Some((_, test)) => args.pass_to(|args| test(subject, args)),
+        None => python::run(PluginKind::Test, name, vec![subject.clone()], args)
+            .and_then(|it| it.truth()),
+    };
     verdict.map_err(|problem| problem.inside("test", name))
 }

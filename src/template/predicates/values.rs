@@ -3,11 +3,12 @@
 use gatewright_data::Kind;
 
 use super::Test;
+use crate::bridge::PluginKind;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::{Problem, Result};
 use crate::template::term::{Term, calculate};
-use crate::template::{filters, has_filter, has_test, methods};
+use crate::template::{filters, methods};
 
 pub(super) const TESTS: Table<Test> = &[
     ("defined", |it, _| it.is_defined()),
@@ -33,8 +34,10 @@ pub(super) const TESTS: Table<Test> = &[
         Ok(matches!(it, Term::Callable(_) | Term::Foreign(_)))
     }),
     ("escaped", |_, _| Ok(false)),
-    ("filter", |it, _| Ok(it.as_str().is_some_and(has_filter))),
-    ("test", |it, _| Ok(it.as_str().is_some_and(has_test))),
+    ("filter", |it, args| {
+        Ok(exists(PluginKind::Filter, it, args))
+    }),
+    ("test", |it, args| Ok(exists(PluginKind::Test, it, args))),
     ("nan", is_nan),
     ("isnan", is_nan),
     ("lower", |it, _| Ok(methods::text::is_lower(&it.text()?))),
@@ -156,4 +159,9 @@ fn has_scheme(subject: &Term, args: &mut Args, needs_host: bool) -> Result<bool>
     };
     let is_located = !needs_host || !url.netloc.is_empty() || url.scheme == "file";
     Ok(is_listed && is_located)
+}
+
+fn exists(kind: PluginKind, name: &Term, args: &Args) -> bool {
+    name.as_str()
+        .is_some_and(|name| args.scope.templar.runs_in_python(kind, name).is_ok())
 }

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use gatewright_api::host::Output;
-use gatewright_api::{Context, Failure, Outcome, Result};
+use gatewright_api::{Context, Failure, Outcome, Result, job, printed_result};
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
@@ -20,9 +20,7 @@ pub(super) struct Job {
 }
 
 pub(super) async fn start(launch: Launch, limit: Duration, context: &Context) -> Result<Outcome> {
-    let (random, _) = uuid::Uuid::new_v4().as_u64_pair();
-    let id = format!("j{}.{}", random % 1_000_000_000_000, std::process::id());
-    let job = Job::named(id, context).await?;
+    let job = Job::named(job::new_id(), context).await?;
     let script = step!("job_start.sh")
         .arg(&job.file)
         .arg(json!({ "ansible_job_id": job.id, "account": launch.account }).to_string())
@@ -42,11 +40,7 @@ impl Job {
                 .remedy("pass the `ansible_job_id` of the task that started it")
                 .parameter("jid"));
         }
-        let folder = match context.author.variable("ansible_async_dir")? {
-            Some(folder) => folder.to_string(),
-            None => std::env::var("ANSIBLE_ASYNC_DIR").unwrap_or("~/.ansible_async".into()),
-        };
-        let folder = expand(&folder, context).await?;
+        let folder = expand(&job::folder(context)?, context).await?;
         let here = if folder.starts_with('/') { "" } else { "./" };
         let file = format!("{here}{}/{id}", folder.trim_end_matches('/'));
         Ok(Self { id, file })
@@ -84,12 +78,7 @@ impl Job {
     }
 
     fn progress(&self, finished: bool) -> Json {
-        json!({
-            "started": true,
-            "finished": finished,
-            "ansible_job_id": self.id,
-            "results_file": self.file,
-        })
+        job::progress(&self.id, &self.file, finished)
     }
 
     fn finished(&self, failure: Failure) -> Failure {
@@ -107,13 +96,16 @@ fn conclude(ending: &str, reply: &Reply, context: &Context) -> Result<Outcome> {
     let damaged = || Failure::new("the job's files are damaged");
     let (code, end) = ending.split_once(' ').ok_or_else(damaged)?;
     let file: Json = serde_json::from_str(reply.text("job")).map_err(|_| damaged())?;
-    let account: Account =
-        serde_json::from_value(file["account"].clone()).map_err(|_| damaged())?;
     let output = Output {
         code: code.parse().map_err(|_| damaged())?,
         stdout: reply.get("out").unwrap_or_default().into(),
         stderr: reply.get("err").unwrap_or_default().into(),
     };
+    // A Python module's job has no account: it has printed its own result.
+    let Some(account) = file.get("account") else {
+        return printed_result(&output, true).result;
+    };
+    let account: Account = serde_json::from_value(account.clone()).map_err(|_| damaged())?;
     let times = crate::step::moment(reply.text("start")).zip(crate::step::moment(end));
     let times: (Timestamp, Timestamp) = times.ok_or_else(damaged)?;
     account.conclude(output, times, context)
