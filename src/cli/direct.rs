@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gatewright_api::{Author, Context, Failure, Mode, Outcome, Run, Secrets, TemplateOptions};
-use gatewright_data::{Error, Value};
+use gatewright_data::{Error, Map, Value};
 
-use crate::changes::Tracker;
+use crate::changes::{Purpose, Tracker};
 use crate::connection::Pool;
 use crate::files;
 use crate::runner::events::{Event, Reporter};
@@ -63,6 +63,30 @@ impl Call {
         runtime.shutdown_background();
         result
     }
+}
+
+/// The return values of a module that only reads. It runs on a thread of its own, because the
+/// template that asks may be inside a runtime.
+pub(super) fn for_lookup(name: &str, arguments: &Map, secrets: &Secrets) -> Result<Value, Error> {
+    let module = super::registry().iter().find(|it| it.about.name == name);
+    let module = module.ok_or_else(|| Error::new(format!("there is no module `{name}`")))?;
+    let call = Call {
+        mode: Mode::CheckTask,
+        tracker: Tracker::new(Purpose::default(), secrets, None),
+        shows_diff: false,
+        secrets: secrets.clone(),
+        watcher: None,
+        is_command: false,
+        keeps_result: true,
+    };
+    let run = || call.run(async |context| module.call(arguments, context).await.result);
+    let ended = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, run);
+        thread.ok()?.join().ok()
+    });
+    let result = ended.ok_or_else(|| Error::new("no thread could be started for it"))?;
+    let outcome = result.map_err(|failure| failure.error().clone())?;
+    Ok(serde_json::Value::from(outcome.fields).into())
 }
 
 /// An author with a working folder, and no variables, roles or vault password.

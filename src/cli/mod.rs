@@ -1,5 +1,6 @@
 //! The commands. Each is a file with `Args` and `main`, and one line in [`commands`].
 
+mod cluster_bootstrap;
 mod collection;
 mod completions;
 mod control;

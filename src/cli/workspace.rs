@@ -238,6 +238,10 @@ impl WorkspaceOptions {
         let special = Arc::new(run_variables(&settings, &facts));
         let settings = Arc::new(settings);
         let templar = Templar::new(Arc::clone(&files), Arc::clone(&settings));
+        let secrets = files.secrets().clone();
+        let run_module =
+            move |name: &str, arguments: &Map| super::direct::for_lookup(name, arguments, &secrets);
+        templar.module_runner.get_or_init(|| Box::new(run_module));
         let groups = Arc::new(Map::from_iter([("groups", inventory.groups())]));
         let static_vars = [extra.clone(), vec![Arc::clone(&special), groups]].concat();
         Ok(Workspace {

@@ -27,6 +27,7 @@ impl Settings {
         settings.read_display(&sources)?;
         settings.inventory_rules = inventory_rules(&sources)?;
         settings.vault = vault(&sources)?;
+        settings.consul_lookup = consul_lookup(&sources);
         settings.provenance = sources.provenance.take();
         Ok(settings)
     }
@@ -289,6 +290,23 @@ fn inventory_rules(from: &Sources) -> Result<InventoryRules, Error> {
         none_is_error: from.switch(&none, false)?,
         pattern_mismatch: from.choice(&mismatch, &reactions)?.unwrap_or_default(),
     })
+}
+
+fn consul_lookup(from: &Sources) -> gatewright_data::Map {
+    let options: [(&str, &[&str]); 4] = [
+        ("host", &["lookup_consul.host"]),
+        ("url", &["CONSUL_URL", "lookup_consul.url"]),
+        (
+            "validate_certs",
+            &["CONSUL_VALIDATE_CERTS", "lookup_consul.validate_certs"],
+        ),
+        (
+            "client_cert",
+            &["CONSUL_CLIENT_CERT", "lookup_consul.client_cert"],
+        ),
+    ];
+    let given = |(option, names)| Some((option, from.text(names)?));
+    options.into_iter().filter_map(given).collect()
 }
 
 fn vault(from: &Sources) -> Result<VaultSettings, Error> {

@@ -48,6 +48,8 @@ pub(crate) struct Settings {
     pub(crate) tags_run: Vec<String>,
     pub(crate) tags_skip: Vec<String>,
     pub(crate) ansible_managed: String,
+    /// The options that the `consul_kv` lookup has from its variables and `[lookup_consul]`.
+    pub(crate) consul_lookup: gatewright_data::Map,
     pub(crate) no_log: bool,
     pub(crate) duplicate_keys: Reaction,
 
@@ -214,6 +216,7 @@ impl Default for Settings {
             tags_run: Vec::new(),
             tags_skip: Vec::new(),
             ansible_managed: "Ansible managed".into(),
+            consul_lookup: gatewright_data::Map::new(),
             no_log: false,
             duplicate_keys: Reaction::Warning,
             transport: "ssh".into(),

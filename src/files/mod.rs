@@ -1,5 +1,6 @@
 //! The author's files: found on a search path, read within a limit, and opened if encrypted.
 
+pub(crate) mod built_in;
 mod listing;
 mod masking;
 mod program;
@@ -52,6 +53,10 @@ impl Files {
             secrets: secrets.clone(),
             ..self
         }
+    }
+
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.secrets
     }
 
     pub(crate) fn on_duplicate_keys(
@@ -180,6 +185,9 @@ impl Files {
 
 /// The bytes of a file as they are, encrypted or not.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    if let Some(text) = built_in::text(path) {
+        return Ok(text.into());
+    }
     let content = File::open(path).and_then(|file| {
         if file.metadata()?.len() > MAX_BYTES {
             return Err(too_large());

@@ -7,6 +7,7 @@ use gatewright_data::{Error, Map, Value};
 
 use super::loader::{LoadError, Loader};
 use super::steps::Site;
+use crate::files::built_in;
 
 const ENDINGS: [&str; 4] = [".yml", ".yaml", ".json", ""];
 
@@ -20,6 +21,9 @@ pub(super) struct Located {
 impl Loader {
     pub(super) fn find_role(&self, name: &Value, site: &Site) -> Result<Located, Error> {
         let written = name.to_string();
+        if let Some(located) = find_built_in(&written, site) {
+            return Ok(located);
+        }
         let playbook = site.playbook_folder();
         if let Some(located) =
             self.find_in_collections(&written, site, |it| self.find_collection(it, playbook))
@@ -131,12 +135,13 @@ impl Loader {
             );
             return Err(error.at(chosen.and_then(Value::origin)).into());
         }
+        let is_file = |path: &PathBuf| path.is_file() || built_in::text(path).is_some();
         let mut candidates = ENDINGS
             .iter()
             .map(|ending| folder.join(format!("{name}{ending}")));
         let holds_variables = kind == "vars" || kind == "defaults";
         match (
-            candidates.find(|path| path.is_file() || holds_variables && path.is_dir()),
+            candidates.find(|path| is_file(path) || holds_variables && path.is_dir()),
             chosen,
         ) {
             (None, Some(chosen)) => Err(LoadError::from(
@@ -160,4 +165,19 @@ impl Loader {
             None => Ok(Vec::new()),
         }
     }
+}
+
+fn find_built_in(written: &str, site: &Site) -> Option<Located> {
+    let collection = built_in::COLLECTION.trim_start_matches('/');
+    let is_listed = site.keywords.collections.iter().any(|it| it == collection);
+    let qualified = written
+        .strip_prefix(collection)
+        .and_then(|it| it.strip_prefix('.'));
+    let role = qualified.or(is_listed.then_some(written))?;
+    let path = Path::new(built_in::COLLECTION).join("roles").join(role);
+    built_in::text(&path.join("tasks/main.yml")).map(|_| Located {
+        path,
+        name: format!("{collection}.{role}"),
+        collection: Some(collection.to_owned()),
+    })
 }

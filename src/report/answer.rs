@@ -1,6 +1,8 @@
 //! What a one-shot command prints: a few lines for a person, or the result as JSON.
 
-use gatewright_api::{Failure, Outcome, Status};
+use std::borrow::Cow;
+
+use gatewright_api::{Failure, Outcome, Status, snapshot};
 use gatewright_data::{Error, Value};
 use serde_json::Value as Json;
 
@@ -56,7 +58,10 @@ impl Answer<'_> {
         let message = outcome.fields.get("msg").and_then(Json::as_str);
         let summary = outcome.summary.as_deref().or(message).unwrap_or_default();
         // A summary is made of names. An export with a project called ******** would be useless.
-        let summary = page.masker.name(summary);
+        let summary = match page.masker.name(summary) {
+            Cow::Owned(masked) => snapshot::with_checksum(masked).into(),
+            unchanged => unchanged,
+        };
         let summary = summary.strip_suffix('\n').unwrap_or(&summary);
         let (word, tone) = match outcome.status {
             Status::Ok => ("ok", Tone::Ok),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use gatewright_data::regex::{Flags, Regex};
-use gatewright_data::{Error, Value};
+use gatewright_data::{Error, Map, Value};
 
 use super::engine::Engine;
 use super::memo::Memo;
@@ -16,6 +16,9 @@ use crate::config::Settings;
 use crate::files::Files;
 
 const REMEMBERED_PATTERNS: usize = 512;
+
+/// Runs a module on the controller, by name, and gives its return values.
+type RunModule = dyn Fn(&str, &Map) -> std::result::Result<Value, Error> + Send + Sync;
 
 pub(crate) struct Templar {
     pub(super) files: Arc<Files>,
@@ -31,6 +34,7 @@ pub(crate) struct Templar {
     /// The collections that hold no template.
     pub(super) finished: Memo<()>,
     sizes: Memo<usize>,
+    pub(crate) module_runner: OnceLock<Box<RunModule>>,
 }
 
 #[derive(Default)]
@@ -68,7 +72,15 @@ impl Templar {
             opened: Mutex::default(),
             finished: Memo::default(),
             sizes: Memo::default(),
+            module_runner: OnceLock::new(),
         })
+    }
+
+    pub(super) fn run_module(&self, name: &str, arguments: &Map) -> Result<Value> {
+        let missing = || Error::new("it cannot be used here");
+        Ok(self.module_runner.get().ok_or_else(missing)?(
+            name, arguments,
+        )?)
     }
 
     pub(crate) fn scope(self: &Arc<Self>, variables: Arc<dyn Variables>) -> Scope {

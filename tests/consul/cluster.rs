@@ -42,6 +42,15 @@ impl Cluster {
         &SHARED
     }
 
+    pub(crate) fn allow_by_default(&self) {
+        let path = self.lab.folder().join("consul1/config.json");
+        let config = fs::read_to_string(&path).unwrap();
+        self.lab.act("stop", &["consul1"]);
+        fs::write(path, config.replace("\"deny\"", "\"allow\"")).unwrap();
+        self.lab.act("start", &["consul1"]);
+        self.lab.act("wait", &[]);
+    }
+
     pub(crate) fn data_dir(&self, node: &str) -> String {
         format!("{}/{node}/data", self.lab.folder().display())
     }

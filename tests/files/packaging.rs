@@ -44,7 +44,8 @@ fn the_packaged_binary_runs_the_demo() {
         .succeeds()
         .says("ingress IPv4 udp 8301 from group:beta/consul-clients")
         .says("consul1 agent: agent consul1")
-        .says("Nothing changed.");
+        .says("Nothing changed.")
+        .says(r#"service identity web: service "web" write"#);
 }
 
 /// A machine with neither Consul nor micromamba, and a mirror of HashiCorp's releases.

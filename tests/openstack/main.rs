@@ -11,6 +11,7 @@ mod commands;
 mod errors;
 mod fake;
 mod faults;
+mod listings;
 mod logins;
 mod lost_answers;
 mod planning;

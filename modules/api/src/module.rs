@@ -169,6 +169,7 @@ pub struct Shorthand {
 pub struct Suite {
     pub name: &'static str,
     pub summary: &'static str,
+    pub listings: Vec<crate::Listing>,
     pub modules: Vec<Entry>,
     /// Commands that are no tasks, such as `export`. They print their outcome's summary.
     pub tools: Vec<Entry>,

@@ -5,13 +5,15 @@ use serde_json::json;
 
 use crate::acl::same;
 
-pub static ALL: [&Kind; 10] = [
+pub static ALL: [&Kind; 12] = [
     &POLICY,
     &ROLE,
     &TOKEN,
     &AUTH_METHOD,
     &BINDING_RULE,
     &KEY,
+    &SERVICE,
+    &CHECK,
     &SESSION,
     &AGENT_TOKEN,
     &BOOTSTRAP,
@@ -167,6 +169,48 @@ pub(crate) static SESSION: Kind = Kind {
         Field::new("TTL").parameter("ttl").fixed(),
     ],
     undo: Undo::NotDeletion("a session that has ended cannot go on"),
+    ..BASE
+};
+
+/// A service that is registered with one agent.
+#[rustfmt::skip]
+pub(crate) static SERVICE: Kind = Kind {
+    name: "agent_service",
+    path: "agent/service",
+    key: &["ID"],
+    fields: &[
+        Field::new("ID").parameter("id").fixed(),
+        Field::new("Service").parameter("name"),
+        Field::new("Tags").parameter("tags"),
+        Field::new("Address").parameter("address"),
+        Field::new("Port").parameter("service_port"),
+        Field::new("Meta").parameter("meta"),
+        Field::new("EnableTagOverride").parameter("enable_tag_override"),
+        Field::new("Weights").parameter("weights"),
+    ],
+    defaults: || json!({ "Port": 0 }),
+    ..BASE
+};
+
+/// A health check of one agent, which does not report what the check calls.
+#[rustfmt::skip]
+pub(crate) static CHECK: Kind = Kind {
+    name: "agent_check",
+    path: "agent/check",
+    id: "CheckID",
+    key: &["CheckID"],
+    fields: &[
+        Field::new("CheckID").parameter("id").fixed(),
+        Field::new("Name").parameter("name"),
+        Field::new("ServiceID").parameter("service_id"),
+        Field::new("Notes").parameter("notes"),
+        Field::new("Args").parameter("args"),
+        Field::new("HTTP").parameter("http"),
+        Field::new("TCP").parameter("tcp"),
+        Field::new("TTL").parameter("ttl").compared_by(same::duration),
+        Field::new("Interval").parameter("interval").compared_by(same::duration),
+        Field::new("Timeout").parameter("timeout").compared_by(same::duration),
+    ],
     ..BASE
 };
 

@@ -9,6 +9,7 @@ mod bootstrap;
 mod export;
 mod kinds;
 mod kv;
+mod listings;
 mod modules;
 mod objects;
 mod rotation;
@@ -20,6 +21,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use gatewright_api::{Entry, Suite};
 
 pub use kinds::ALL as KINDS;
+use modules::info::{self, Info};
 use objects::Manage;
 use store::client;
 
@@ -27,19 +29,29 @@ pub fn suite() -> Suite {
     Suite {
         name: "consul",
         summary: "Manage Consul ACLs",
+        listings: listings::all(),
         modules: vec![
             Entry::of::<modules::acl_bootstrap::AclBootstrap>(),
+            Entry::of::<modules::agent_check::AgentCheck>(),
+            Entry::of::<modules::agent_info::AgentInfo>(),
+            Entry::of::<modules::agent_service::AgentService>(),
             Entry::of::<modules::agent_token::AgentToken>(),
             Entry::of::<access::Audit>(),
             Entry::of::<Manage<modules::auth_method::AuthMethod>>(),
+            Entry::of::<Info<info::AuthMethods>>(),
             Entry::of::<Manage<modules::binding_rule::BindingRule>>(),
+            Entry::of::<Info<info::BindingRules>>(),
             Entry::of::<Manage<modules::intention::Intention>>(),
             Entry::of::<modules::intention_check::IntentionCheck>(),
             Entry::of::<modules::kv::Kv>(),
+            Entry::of::<modules::kv_info::KvInfo>(),
             Entry::of::<Manage<modules::policy::Policy>>(),
+            Entry::of::<Info<info::Policies>>(),
             Entry::of::<Manage<modules::role::Role>>(),
+            Entry::of::<Info<info::Roles>>(),
             Entry::of::<modules::session::Session>(),
             Entry::of::<Manage<modules::token::Token>>(),
+            Entry::of::<Info<info::Tokens>>(),
             Entry::of::<modules::token_rotate::TokenRotate>(),
             Entry::of::<access::WhoCan>(),
         ],

@@ -24,6 +24,7 @@ pub fn suite() -> Suite {
     Suite {
         name: "openstack",
         summary: "Manage OpenStack security groups, and the projects and networks that they live in",
+        listings: tenant::listings::all(),
         modules,
         tools: vec![
             Entry::of::<tools::Export>(),

@@ -12,6 +12,7 @@ use serde_json::{Value as Json, json};
 
 use super::generated::{self, File};
 use super::registry::suites;
+use crate::files::built_in;
 
 const NAMESPACE: &str = "gatewright";
 const NAME: &str = "cloud";
@@ -53,6 +54,7 @@ fn files() -> Result<Vec<File>, Error> {
             "Written by `gatewright collection`. Do not edit it.\n",
         ),
     ];
+    files.extend(built_in::FILES.map(|(path, text)| File::new(path, text)));
     for module in suites.iter().flat_map(|suite| &suite.modules) {
         let name = module.about.name;
         let script = include_str!("module.sh").replace("@MODULE@", name);

@@ -3,6 +3,7 @@
 mod arguments;
 mod conduct;
 mod flags;
+mod verbs;
 
 use std::process::ExitCode;
 use std::rc::Rc;
@@ -12,6 +13,7 @@ use gatewright_api::{CheckMode, Context, Entry, Suite};
 
 pub(super) use self::conduct::{Switches, conduct};
 pub(super) use self::flags::command_name;
+use super::cluster_bootstrap;
 use super::control::ControlOptions;
 use super::dispatch::{Subcommand, usage};
 
@@ -34,21 +36,38 @@ fn entries(suite: &Suite) -> impl Iterator<Item = &Entry> {
 
 fn define(suite: &Suite, command: Command) -> Command {
     let commands = entries(suite).map(|entry| {
-        let command = flags::command::<Switches>(suite.name, entry);
-        if only_reads(suite, entry) {
-            return command;
-        }
-        // Adding a group of flags would replace the command's own description.
-        let control = ControlOptions::augment_args(Command::new("control"));
-        command.args(control.get_arguments())
+        let verbs = verbs::of(suite, entry).into_iter();
+        let verbs =
+            verbs.map(|it| with_control(it.command::<Switches>(suite.name), it.only_reads()));
+        with_control(
+            flags::command::<Switches>(suite.name, entry),
+            only_reads(suite, entry),
+        )
+        .subcommands(verbs)
+        .args_conflicts_with_subcommands(true)
+        .subcommand_negates_reqs(true)
+        .disable_help_subcommand(true)
     });
     command
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(commands)
+        .subcommands((suite.name == "consul").then(cluster_bootstrap::command))
+}
+
+fn with_control(command: Command, only_reads: bool) -> Command {
+    if only_reads {
+        return command;
+    }
+    // Adding a group of flags would replace the command's own description.
+    let control = ControlOptions::augment_args(Command::new("control"));
+    command.args(control.get_arguments())
 }
 
 fn main(suite: &Suite, matches: &ArgMatches) -> ExitCode {
+    if let Some((cluster_bootstrap::NAME, matches)) = matches.subcommand() {
+        return cluster_bootstrap::main(matches).unwrap_or_else(|error| usage(&error));
+    }
     let chosen = entries(suite).find_map(|entry| {
         let matches = matches.subcommand_matches(&command_name(suite.name, entry))?;
         Some((entry, matches))
@@ -60,8 +79,12 @@ fn main(suite: &Suite, matches: &ArgMatches) -> ExitCode {
 }
 
 fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches) -> Result<ExitCode, clap::Error> {
+    let (word, matches) = matches.subcommand().unwrap_or(("", matches));
+    let verb = verbs::of(suite, entry)
+        .into_iter()
+        .find(|it| it.word() == word);
     let switches = Switches::from_arg_matches(matches)?;
-    let only_reads = only_reads(suite, entry);
+    let only_reads = verb.map_or(only_reads(suite, entry), |it| it.only_reads());
     let mut options = ControlOptions::default();
     if !only_reads {
         options = ControlOptions::from_arg_matches(matches)?;
@@ -72,8 +95,11 @@ fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches) -> Result<ExitCode, c
         Err(error) => return Ok(super::fail(&error, FAILED)),
     };
     // Stdin can be read only once, and a run with a plan calls the module twice.
-    let arguments = arguments::collect(suite.name, entry, matches);
-    let call = async |context: &Context| entry.call(&arguments.clone()?, context).await.result;
+    let arguments = arguments::collect(suite.name, verb.map_or(entry, |it| it.entry()), matches);
+    let call = async |context: &Context| match verb {
+        Some(verb) => verb.call(&arguments.clone()?, matches, context).await,
+        None => entry.call(&arguments.clone()?, context).await.result,
+    };
     Ok(conduct(&switches, control, only_reads, call))
 }
 

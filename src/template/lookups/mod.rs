@@ -1,6 +1,7 @@
 //! The lookups, in one file for each subject. A new one is a line in its file's table.
 //! They all run on the controller, and what they give is data.
 
+mod consul;
 mod controller;
 mod files;
 mod loops;
@@ -42,7 +43,10 @@ pub(super) static ALL: Catalogue<Lookup> = Catalogue::new(
         ("community.general", loops::COMMUNITY),
         (
             "community.general",
-            &[("random_string", passwords::random_string)],
+            &[
+                ("consul_kv", consul::consul_kv),
+                ("random_string", passwords::random_string),
+            ],
         ),
     ],
 );

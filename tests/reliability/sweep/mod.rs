@@ -26,7 +26,7 @@ use crate::support::Scratch;
 /// The servers of one play, asked without gatewright.
 trait Servers {
     fn playbook(&self) -> &'static str {
-        "fixtures/demo/site.yml"
+        "tests/reliability/sweep/site.yml"
     }
 
     /// The pattern of the play's hosts.

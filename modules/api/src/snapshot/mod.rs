@@ -1,6 +1,7 @@
 //! A server's objects at one moment, as versioned JSON. Questions about access read nothing else,
 //! so a live server and a saved file give the same answers.
 
+mod checksum;
 mod diff;
 mod planned;
 
@@ -9,9 +10,11 @@ use std::io::IsTerminal;
 
 use gatewright_data::{Error, Origin, Source};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::error::Category;
 use serde_json::{Value as Json, json};
 
+use checksum::Checksum;
 pub use diff::{AccessChange, Compared, DiffOptions, Effect, ObjectChange, changed_objects};
 pub use planned::Layout;
 
@@ -47,6 +50,15 @@ struct Header {
     server: Json,
     taken_at: Json,
     unreadable: Json,
+    sha256: Json,
+    collections: Checksum,
+}
+
+impl Header {
+    fn checksum(&self) -> String {
+        let rest = json!([self.system, self.server, self.taken_at, self.unreadable]);
+        self.collections.finish_with(&rest)
+    }
 }
 
 impl Snapshot {
@@ -65,17 +77,19 @@ impl Snapshot {
             ("server", json!(server)),
             ("taken_at", json!(taken_at)),
             ("unreadable", json!(unreadable)),
+            ("sha256", json!("")),
         ];
         let header = header.map(|(key, value)| format!("  \"{key}\": {value},\n"));
         let lists: Vec<_> = collections.iter().map(collection_text).collect();
         let (header, lists) = (header.concat(), lists.join(",\n"));
+        let text = format!("{{\n{header}  \"collections\": {{\n{lists}\n  }}\n}}\n");
         Self {
             system,
             server,
             taken_at,
             unreadable,
             path: None,
-            text: format!("{{\n{header}  \"collections\": {{\n{lists}\n  }}\n}}\n"),
+            text: with_checksum(text),
         }
     }
 
@@ -92,8 +106,11 @@ impl Snapshot {
         if !text.trim_start().starts_with('{') {
             return Err(refusal("is not a gatewright snapshot"));
         }
-        let header: Header =
-            serde_json::from_str(&text).map_err(|error| damaged(&error, path, system))?;
+        let header: Header = serde_json::from_str(&text).map_err(|error| {
+            // The checksum's reader does not pass on what kind of error it met.
+            let plain = serde_json::from_str::<IgnoredAny>(&text).err();
+            damaged(&plain.unwrap_or(error), path, system)
+        })?;
         if header.format != FORMAT {
             return Err(refusal("is not a gatewright snapshot"));
         }
@@ -110,6 +127,13 @@ impl Snapshot {
         if header.system != system {
             let cause = format!("is a snapshot of {}, not of \"{system}\"", header.system);
             return Err(refusal(&cause));
+        }
+        if !header.sha256.is_null() && header.sha256 != header.checksum() {
+            let remedy = format!(
+                "{}; if the edit is meant, remove its `sha256`",
+                retake(system)
+            );
+            return Err(refusal("has been edited since it was taken").remedy(remedy));
         }
         let rest = json!([header.server, header.taken_at, header.unreadable]);
         let (server, taken_at, unreadable) = serde_json::from_value(rest)
@@ -151,6 +175,18 @@ impl Snapshot {
             outcome = outcome.warn(format!("the snapshot has no {collection}: {reason}"));
         }
         outcome.summary(self.text)
+    }
+}
+
+/// A snapshot's text with its `sha256` brought up to date, as after a secret in it was masked.
+/// Any other text stays as it is.
+pub fn with_checksum(text: String) -> String {
+    match serde_json::from_str::<Header>(&text) {
+        Ok(header) if header.format == FORMAT => {
+            let field = |value: &Json| format!("\"sha256\": {value}");
+            text.replacen(&field(&header.sha256), &field(&header.checksum().into()), 1)
+        }
+        _ => text,
     }
 }
 
@@ -207,6 +243,19 @@ mod tests {
     }
 
     #[test]
+    fn the_checksum_survives_other_layouts_and_follows_masking() {
+        let (_, text) = saved();
+        let tree: Json = serde_json::from_str(&text).unwrap();
+        for text in [
+            tree.to_string().replace('é', "\\u00e9"),
+            format!("{tree:#}").replace('\n', "\r\n"),
+            with_checksum(text.replace("\"b\"", "\"********\"")),
+        ] {
+            Snapshot::from_text(text, "f", "consul").unwrap();
+        }
+    }
+
+    #[test]
     fn a_file_cut_at_any_place_is_refused() {
         let (_, text) = saved();
         for (end, _) in text.trim_end().char_indices().skip(1) {
@@ -217,6 +266,7 @@ mod tests {
     #[test]
     fn other_files_are_refused_with_the_cause() {
         let (_, text) = saved();
+        let unchecked = text.replace("sha256", "was");
         for (text, cause) in [
             ("\n".to_owned(), "f is empty"),
             ("- hosts: all".to_owned(), "f is not a gatewright snapshot"),
@@ -226,8 +276,13 @@ mod tests {
                 text.replace("consul", "other"),
                 "f is a snapshot of \"other",
             ),
-            (text.replace("collections", "c"), "f is damaged: missing"),
-            (text.replace("server", "s"), "f is damaged: it lacks"),
+            (text.replace("\"b\"", "\"c\""), "f has been edited"),
+            (text.replace("403", "404"), "f has been edited"),
+            (
+                unchecked.replace("collections", "c"),
+                "f is damaged: missing",
+            ),
+            (unchecked.replace("server", "s"), "f is damaged: it lacks"),
             (text.repeat(2), "f is damaged: trailing"),
         ] {
             assert!(refusal(&text).starts_with(cause), "{}", refusal(&text));

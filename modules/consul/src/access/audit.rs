@@ -8,13 +8,13 @@ use gatewright_api::{About, Context, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::cluster::{ANONYMOUS, Cluster};
+use super::cluster::Cluster;
 use super::read::NOT_BOOTSTRAPPED;
 use super::records::Surroundings;
 use super::rights::Rights;
 use super::rule::{Level, Resource};
-use super::{QUESTION, Source, checks};
-use crate::acl::is_built_in;
+use super::{Source, checks};
+use crate::acl::{ANONYMOUS, is_built_in};
 
 /// Finds tokens with full power, writes that need no token, rule text that Consul ignores, and
 /// objects that nothing uses. It needs `acl = "read"`, and `node` read to check the agents. In a
@@ -40,7 +40,7 @@ impl Module for Audit {
         command_examples: "gatewright consul audit --fail-on high
 gatewright consul audit --snapshot acls.json --html audit.html --sarif audit.sarif",
         returns: audit::RETURNS,
-        ..QUESTION
+        ..crate::modules::READING
     };
 
     async fn run(args: Self, context: &Context) -> Result<Outcome> {

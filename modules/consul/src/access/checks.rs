@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use gatewright_api::audit::{Check, Finding, Severity};
 
-use super::cluster::{ANONYMOUS, Cluster, GLOBAL_MANAGEMENT, Token, token_name};
+use super::cluster::{Cluster, Token, token_name};
 use super::records::{BindingRule, Surroundings};
 use super::rights::{Question, Rights};
 use super::rule::{Level, Resource};
-use crate::acl::is_built_in;
+use crate::acl::{ANONYMOUS, GLOBAL_MANAGEMENT, is_built_in};
 
 const MANAGEMENT_TOKEN: Check = Check {
     name: "management-token",

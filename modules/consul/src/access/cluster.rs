@@ -10,9 +10,7 @@ use jiff::Timestamp;
 use super::policy_text::{Dialect, Rules};
 use super::records::{self, Grants, Records};
 use super::rule::{Level, Resource, Rule, Scope};
-
-pub(super) const GLOBAL_MANAGEMENT: &str = "00000000-0000-0000-0000-000000000001";
-pub(super) const ANONYMOUS: &str = "00000000-0000-0000-0000-000000000002";
+use crate::acl::GLOBAL_MANAGEMENT;
 
 pub(super) struct Cluster {
     /// Those that had not expired when the snapshot was taken, sorted by name.

@@ -21,7 +21,7 @@ mod who_can;
 use gatewright_api::record::Meaning;
 use gatewright_api::snapshot::Snapshot;
 use gatewright_api::store::{Change, Reader};
-use gatewright_api::{About, CheckMode, Context, Result};
+use gatewright_api::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -34,13 +34,6 @@ use crate::client::{Access, Client};
 use crate::kinds::INTENTION;
 
 const SYSTEM: &str = "consul";
-
-const QUESTION: About = About {
-    collection: "gatewright.cloud",
-    groups: &["community.general.consul"],
-    check_mode: CheckMode::Reads,
-    ..About::BUILTIN
-};
 
 /// Where a question's facts come from.
 #[derive(Deserialize, JsonSchema)]

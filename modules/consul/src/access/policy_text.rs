@@ -215,6 +215,19 @@ pub(crate) fn acl_level(text: &str) -> Option<Level> {
     Some(rule.policy.level)
 }
 
+/// Text that gives write access to everything, as `global-management` does.
+pub(super) fn every_right() -> String {
+    let rule = |resource: Resource| match (resource, Scope::all_of(resource)) {
+        (Resource::Intention, _) => String::new(),
+        (Resource::Service, all) => {
+            format!("{all} {{ policy = \"write\", intentions = \"write\" }}\n")
+        }
+        (_, all) if resource.has_names() => format!("{all} {{ policy = \"write\" }}\n"),
+        (_, all) => format!("{all} = \"write\"\n"),
+    };
+    Resource::ALL.map(rule).concat()
+}
+
 /// An entry's first key. Go compares it without case, and counts the long s as an s.
 fn keyword(entry: &Entry) -> String {
     let first = entry.keys.first().map_or("", String::as_str);

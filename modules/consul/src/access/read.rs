@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use gatewright_api::snapshot::{Collections, Layout, Snapshot};
+use gatewright_api::snapshot::{Collections, Layout, Snapshot, reading};
 use gatewright_api::store::{Kind, Object, Query, Reader};
 use gatewright_api::{Context, MASK, Result, Secret};
 use serde_json::{Value as Json, json};
 
 use super::SYSTEM;
+use super::policy_text::every_right;
+use crate::acl::{ANONYMOUS, GLOBAL_MANAGEMENT};
 use crate::client::{Access, Client, Request};
-use crate::kinds::{AUTH_METHOD, BINDING_RULE, INTENTION, POLICY, ROLE, TOKEN};
+use crate::kinds::{AUTH_METHOD, BINDING_RULE, BOOTSTRAP, INTENTION, POLICY, ROLE, TOKEN};
+use crate::modules::agent_info::default_policy;
 use crate::store::Connection;
 
 pub(super) static COLLECTIONS: [(&Kind, &str); 6] = [
@@ -36,15 +39,24 @@ pub(super) const LAYOUT: Layout = Layout {
 
 pub(super) async fn snapshot(access: &Access, context: &Context) -> Result<Snapshot> {
     let connection = Connection::open(access, context).await?;
-    snapshot_through(&connection.reading.reader, &connection.client).await
+    let (reading, client) = (&connection.reading, &connection.client);
+    if reading.is_unreadable {
+        // An agent would remember the planned token as unknown, and refuse it once it is made.
+        return take(&reading.reader, &client.acting_as(None), true).await;
+    }
+    snapshot_through(&reading.reader, client).await
 }
 
 pub(super) async fn snapshot_through(reader: &Reader, client: &Client) -> Result<Snapshot> {
+    take(reader, client, false).await
+}
+
+async fn take(reader: &Reader, client: &Client, plans_bootstrap: bool) -> Result<Snapshot> {
     let context = client.context();
     let (mut collections, mut unreadable) = (Collections::new(), BTreeMap::new());
     for (kind, name) in COLLECTIONS {
-        let _shown = context.waiting(format!("reading Consul's {}", name.replace('_', " ")));
-        let objects = match objects(kind, reader).await {
+        let _shown = reading(name, context);
+        let mut objects = match objects(kind, reader).await {
             Ok(objects) => objects,
             Err(failure) if !is_unclaimed(client).await => return Err(failure),
             Err(_) => {
@@ -52,6 +64,9 @@ pub(super) async fn snapshot_through(reader: &Reader, client: &Client) -> Result
                 Vec::new()
             }
         };
+        if plans_bootstrap {
+            add_bootstrap(kind, &mut objects);
+        }
         collections.insert(name.into(), objects.into_iter().map(Json::from).collect());
     }
     let templates = templates(&collections, client).await?;
@@ -75,6 +90,20 @@ async fn objects(kind: &'static Kind, reader: &Reader) -> Result<Vec<Object>> {
     let mut objects = reader.find(kind, &Query::all()).await?;
     objects.sort_by(|a, b| kind.id_of(a).cmp(kind.id_of(b)));
     Ok(objects)
+}
+
+/// Adds what a bootstrap that is only planned would leave.
+fn add_bootstrap(kind: &Kind, objects: &mut Vec<Object>) {
+    if *kind == TOKEN {
+        let token = Object::from((BOOTSTRAP.defaults)());
+        objects.push(token.with(TOKEN.id, Some(uuid::Uuid::nil().to_string())));
+    }
+    for policy in objects
+        .iter_mut()
+        .filter(|it| it.text("ID") == GLOBAL_MANAGEMENT)
+    {
+        policy.set("Rules", every_right());
+    }
 }
 
 /// Whether the anonymous token is the only one that was ever written. Trying the bootstrap would
@@ -136,19 +165,23 @@ async fn agent(client: &Client) -> Result<Json> {
     if reply.status == 403 {
         // The list is sorted by distance, so the agent's own comes first.
         let datacenters = client.get(&Request::to("catalog/datacenters")).await?;
-        let caller = client.get(&Request::to("acl/token/self")).await?;
+        let caller = match client.token() {
+            Some(secret) => client
+                .token_with(secret)
+                .await?
+                .map(|it| it.get(TOKEN.id).clone()),
+            None => Some(ANONYMOUS.into()),
+        };
         return Ok(json!({
             "Datacenter": datacenters.json::<Json>()?[0],
-            "RefusedToken": caller.json::<Json>().unwrap_or_default()["AccessorID"],
+            "RefusedToken": caller,
         }));
     }
     let agent: Json = reply.json()?;
-    let settings = &agent["DebugConfig"];
-    let settings = settings.get("ACLResolverSettings").unwrap_or(settings);
     Ok(json!({
         "Datacenter": agent["Config"]["Datacenter"],
         "Version": agent["Config"]["Version"],
-        "DefaultPolicy": settings["ACLDefaultPolicy"],
+        "DefaultPolicy": default_policy(&agent),
     }))
 }
 

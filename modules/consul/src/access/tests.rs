@@ -6,11 +6,12 @@ use gatewright_api::snapshot::Snapshot;
 use proptest::prelude::*;
 use serde_json::{Value as Json, json};
 
-use super::cluster::{Cluster, GLOBAL_MANAGEMENT};
+use super::cluster::Cluster;
 use super::policy_text::{Dialect, Rules};
 use super::rights::{Action, Question};
 use super::rule::Resource;
 use super::{changes, checks};
+use crate::acl::GLOBAL_MANAGEMENT;
 
 const NEWER: &str = r#"mesh = "write" peering = "write""#;
 

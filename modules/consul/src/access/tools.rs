@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{QUESTION, SYSTEM, Source, changes, read};
+use super::{SYSTEM, Source, changes, read};
 use crate::client::Access;
 
 /// Prints the cluster's ACL objects as versioned JSON, with no secret. `who-can`, `audit` and
@@ -24,7 +24,7 @@ impl Module for TakeSnapshot {
         name: "consul_snapshot",
         summary: "Print the ACL objects that exist as a snapshot",
         command_examples: "gatewright consul snapshot >acls.json",
-        ..QUESTION
+        ..crate::modules::READING
     };
 
     async fn run(args: Self, context: &Context) -> Result<Outcome> {
@@ -50,7 +50,7 @@ impl Module for Diff {
         summary: "Show what has changed since a snapshot",
         command_examples: "gatewright consul diff --since acls.json --fail-on-change
 gatewright consul diff --since monday.json --snapshot friday.json",
-        ..QUESTION
+        ..crate::modules::READING
     };
 
     async fn run(args: Self, context: &Context) -> Result<Outcome> {

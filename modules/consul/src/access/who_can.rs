@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use super::cluster::{Cluster, Token};
 use super::rights::{Action, Answer, Question};
 use super::rule::Resource;
-use super::{QUESTION, Source, checks};
+use super::{Source, checks};
 
 /// Lists the tokens that Consul would allow to do one thing, each with the rule that decides, and
 /// those that could grant it to themselves. It needs `acl = "read"`, and no token's secret. In a
@@ -76,7 +76,7 @@ gatewright consul who-can --access write --resource acl --snapshot acls.json --j
             ),
             ("via", "With `accessor_id`: the rule that decides."),
         ],
-        ..QUESTION
+        ..crate::modules::READING
     };
 
     fn check(args: &Self) -> Result<Vec<Failure>> {

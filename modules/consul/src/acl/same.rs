@@ -36,7 +36,7 @@ pub(crate) fn switch(have: &Json, want: &Json) -> bool {
 }
 
 /// A list as a set, each entry in the words that a diff shows.
-pub(super) fn in_words(entries: &Json) -> BTreeSet<String> {
+pub(crate) fn in_words(entries: &Json) -> BTreeSet<String> {
     list(entries).map(entry).collect()
 }
 

@@ -1,19 +1,25 @@
 //! One file for each module: its parameters, its help, and the way to its work.
 
 pub(crate) mod acl_bootstrap;
+pub(crate) mod agent_check;
+pub(crate) mod agent_info;
+pub(crate) mod agent_service;
 pub(crate) mod agent_token;
 pub(crate) mod auth_method;
 pub(crate) mod binding_rule;
+pub(crate) mod info;
 pub(crate) mod intention;
 pub(crate) mod intention_check;
 pub(crate) mod kv;
+pub(crate) mod kv_info;
 pub(crate) mod policy;
+mod registration;
 pub(crate) mod role;
 pub(crate) mod session;
 pub(crate) mod token;
 pub(crate) mod token_rotate;
 
-use gatewright_api::{About, Failure, Result};
+use gatewright_api::{About, CheckMode, Failure, Result};
 
 use crate::acl::parse_duration;
 
@@ -27,6 +33,13 @@ pub(crate) const UNGROUPED: About = About {
 const GROUPED: About = About {
     groups: &["community.general.consul"],
     ..UNGROUPED
+};
+
+/// For the modules that only read. Most are our own.
+pub(crate) const READING: About = About {
+    collection: "gatewright.cloud",
+    check_mode: CheckMode::Reads,
+    ..GROUPED
 };
 
 /// In Ansible the group leaves out the bootstrap and `consul_kv`. Here they take from it the way to

@@ -10,6 +10,7 @@ mod directory;
 mod intentions;
 mod keys;
 mod lockout;
+mod registrations;
 mod sessions;
 mod token_lock;
 
@@ -35,7 +36,9 @@ pub(crate) use keys::{BEFORE_REMOVAL, PREFIX};
 pub(crate) use token_lock::LOCK_POLICY;
 
 use crate::acl::is_built_in;
-use crate::kinds::{AGENT_TOKEN, BOOTSTRAP, INTENTION, KEY, OPTIONS, POLICY, ROLE, SESSION, TOKEN};
+use crate::kinds::{
+    AGENT_TOKEN, BOOTSTRAP, CHECK, INTENTION, KEY, OPTIONS, POLICY, ROLE, SERVICE, SESSION, TOKEN,
+};
 
 const UNREADABLE: &str = "not predicted: the cluster cannot be read before its bootstrap, so \
                           it is taken to be empty, and the server has checked nothing";
@@ -140,7 +143,7 @@ impl Reading {
 #[async_trait]
 impl Store for Cluster {
     fn system(&self, kind: &Kind) -> String {
-        if *kind == AGENT_TOKEN {
+        if [&AGENT_TOKEN, &SERVICE, &CHECK].contains(&kind) {
             return self.client.key();
         }
         self.system.clone()
@@ -201,6 +204,8 @@ impl Store for Cluster {
             check_run::built_in(kind)
         } else if *kind == KEY {
             self.find_keys(query).await?
+        } else if *kind == SERVICE || *kind == CHECK {
+            self.find_registered(kind, query).await?
         } else if *kind == SESSION {
             // Consul takes the start of a session's ID for the whole.
             return self.find_sessions(query).await;
@@ -252,6 +257,8 @@ impl Cluster {
     async fn write_one(&self, change: &Change) -> Written {
         if *change.kind == KEY {
             self.write_key(change).await
+        } else if *change.kind == SERVICE || *change.kind == CHECK {
+            self.write_registration(change).await
         } else if *change.kind == SESSION {
             self.write_session(change).await
         } else if *change.kind == AGENT_TOKEN {

@@ -174,7 +174,11 @@ fn contains(held: &Json, wanted: &Json) -> bool {
 }
 
 /// The fields that tell one object from another, with names for IDs.
-async fn table(kind: &'static Kind, found: &[Object], lookup: &Lookup) -> Result<String> {
+pub(super) async fn table(
+    kind: &'static Kind,
+    found: &[Object],
+    lookup: &Lookup,
+) -> Result<String> {
     if found.is_empty() {
         return Ok(format!("no {} matches", kind.noun()));
     }

@@ -8,6 +8,7 @@ pub(crate) mod domain;
 pub(crate) mod group;
 pub(crate) mod group_assignment;
 mod info;
+pub(crate) mod listings;
 mod managed;
 pub(crate) mod network;
 mod place;

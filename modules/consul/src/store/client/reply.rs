@@ -48,9 +48,10 @@ const BAD_INPUT: [&str; 12] = [
 ];
 
 /// Consul's words in a 404.
-const MISSING: [&str; 6] = [
+const MISSING: [&str; 7] = [
     "Intention not found",
     "ACL not found",
+    "unknown service",
     "does not exist",
     "annot find",
     "is unknown",
