@@ -192,7 +192,7 @@ pub(super) async fn table(
         let mut parts = Vec::new();
         for &field in kind.key {
             let is_in_label = field == "name" || Some(field) == owner_field(kind);
-            if !is_in_label {
+            if !is_in_label && !object.text(field).is_empty() {
                 parts.push(lookup.name_or_id(object.text(field)));
             }
         }
