@@ -4,6 +4,7 @@ It lies beside the user's copy of Ansible's `module_utils`, and must run on Pyth
 The values of `no_log` parameters are reported on stderr, for the controller to mask.
 """
 
+import gc
 import json
 import os
 import runpy
@@ -55,7 +56,13 @@ def watch_modules(module_class: Any, seen: list) -> None:
 
 
 def run(request: dict, seen: list) -> None:
+    # These imports make no garbage, and searching them for some costs a fifth of a short task.
+    gc.disable()
     from ansible.module_utils import basic
+
+    if hasattr(gc, "freeze"):
+        gc.freeze()
+    gc.enable()
 
     basic._ANSIBLE_ARGS = json.dumps({"ANSIBLE_MODULE_ARGS": request["arguments"]}).encode()
     basic._ANSIBLE_PROFILE = "legacy"
