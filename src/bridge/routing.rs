@@ -93,7 +93,12 @@ impl Content {
                     _ => Err(self.not_installed(format_args!("the module `{shown}`"), collection)),
                 };
             };
-            if let Some(file) = module_file(&folder, short).filter(|_| collection == CORE) {
+            if collection == CORE
+                && let Some(file) = core_module_file(&folder, short)
+            {
+                if folder.join(format!("plugins/action/{short}.py")).is_file() {
+                    return Err(needs_action_plugin(shown));
+                }
                 return self.module_at(&name, file).map(Some);
             }
             let route = self.route(collection, "modules", short)?;
@@ -247,6 +252,15 @@ fn module_file(plugins: &Path, name: &str) -> Option<PathBuf> {
         .map(|it| stem.with_extension(it))
         .into_iter();
     files.find(|file| file.is_file())
+}
+
+/// Packages such as ansible-modules-hashivault put a subfolder among core's own modules.
+fn core_module_file(package: &Path, name: &str) -> Option<PathBuf> {
+    module_file(package, name).or_else(|| {
+        let entries = files::list(&package.join("modules")).ok()?;
+        let mut folders = entries.into_iter().filter(|entry| entry.is_folder);
+        folders.find_map(|folder| module_file(package, &format!("{}.{name}", folder.name)))
+    })
 }
 
 fn advice(notice: &Value, collection: &str) -> String {
