@@ -225,7 +225,7 @@ fn is_same_object(actual: &Record, planned: &Record, ids: &IdMap, kinds: &[&'sta
 }
 
 /// Whether a list is on its way from `before` to `after`, as a run that was cut short leaves it.
-fn is_between(now: &Json, before: &Json, after: &Json) -> bool {
+pub(super) fn is_between(now: &Json, before: &Json, after: &Json) -> bool {
     let (Json::Array(now), Json::Array(before), Json::Array(after)) = (now, before, after) else {
         return false;
     };

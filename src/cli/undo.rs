@@ -99,7 +99,7 @@ impl Target {
     }
 
     async fn undo(&self, args: &Args, context: &Context) -> Result<Outcome> {
-        let undoing = Undoing::new(&self.journal, kinds())?;
+        let undoing = Undoing::new(&self.journal, kinds(), self.unfinished.is_some())?;
         let mut outcome = Outcome::ok();
         let losses = undoing.losses();
         outcome
