@@ -135,13 +135,18 @@ fn no_secret_reaches_a_report_an_argument_list_or_a_file() {
         ran.exits(4).says("********").says("every way was tried");
     }
     let one_shot = "consul token --description one-shot --diff --json";
-    traced(&scratch, "made", one_shot).succeeds();
+    let planned = format!("{one_shot} --check --save-plan change.plan");
+    traced(&scratch, "planned", &planned).succeeds();
+    traced(&scratch, "made", &format!("{one_shot} --plan change.plan")).succeeds();
+    let history = traced(&scratch, "history", "history").succeeds();
+    history.says("play given/play.yml").says("consul token");
     let refused = format!("{one_shot} --token-file given/vault-password");
     traced(&scratch, "refused", &refused).exits(2);
 
     // What is searched must hold what a leak would be part of.
     assert!(scratch.read("console.trace").contains("given/ssh_config"));
     assert!(scratch.read("facts/localhost").contains("LAB_CONSUL_PORT"));
+    assert!(scratch.read("change.plan").contains("one-shot"));
     assert!(scratch.read("json.xml").contains("<failure"));
     assert_eq!(scratch.read("given/root.token").trim(), uuid(1));
     fs::remove_dir_all(scratch.path("given")).unwrap();
