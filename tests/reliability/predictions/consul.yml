@@ -26,6 +26,10 @@
           loop: "{{ twice }}"
         - consul_intention: {source: web, destination: db, action: allow}
           loop: "{{ twice }}"
+        - consul_agent_service: {name: web, service_port: 80}
+          loop: "{{ twice }}"
+        - consul_agent_check: {name: backup, ttl: 25h}
+          loop: "{{ twice }}"
         - consul_kv: {key: app/colour, value: red}
           loop: "{{ twice }}"
 
@@ -64,6 +68,10 @@
         - consul_auth_method: {name: pods, state: absent}
           loop: "{{ twice }}"
         - consul_intention: {source: web, destination: db, state: absent}
+          loop: "{{ twice }}"
+        - consul_agent_check: {name: backup, state: absent}
+          loop: "{{ twice }}"
+        - consul_agent_service: {name: web, state: absent}
           loop: "{{ twice }}"
         - consul_kv: {key: app/, recurse: true, state: absent}
           loop: "{{ twice }}"
