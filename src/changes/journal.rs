@@ -82,7 +82,7 @@ impl Journaled {
         let refusal = |cause: String| {
             Error::new(cause)
                 .remedy("use the file as gatewright wrote it; `gatewright history` lists its own")
-                .at(&Origin::file(&path.display().to_string()))
+                .at(&Origin::file(path.display().to_string()))
         };
         if !Self::is_journal(content) {
             return Err(refusal("this is not a gatewright journal".to_owned()));

@@ -135,7 +135,7 @@ fn a_reset_overcomes_a_stale_reset_file() {
 #[test]
 fn a_lost_answer_is_never_taken_for_an_earlier_bootstrap() {
     let cluster = Cluster::new(&[]);
-    let proxy = Proxy::breaking(&cluster.address, 2, (Fault::Reset, Moment::Reply));
+    let proxy = Proxy::breaking(&cluster.address, 3, (Fault::Reset, Moment::Reply));
     let scratch = cluster.scratch_through(&proxy.address);
     let ran = scratch
         .run_line("consul acl-bootstrap --show-secrets")

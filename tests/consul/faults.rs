@@ -91,13 +91,13 @@ fn no_fault_loses_a_change_to_a_policy_or_a_key() {
 fn a_token_that_nothing_identifies_is_still_made_once() {
     let cluster = Cluster::bootstrapped();
     let before = cluster.list("acl/tokens").len();
-    let proxy = Proxy::breaking(&cluster.address, 1, (Fault::Reset, Moment::Reply));
+    let proxy = Proxy::breaking(&cluster.address, 2, (Fault::Reset, Moment::Reply));
     let scratch = cluster.scratch_through(&proxy.address);
     scratch
         .run_line("consul token --service-identities web")
         .succeeds()
         .says("every run");
-    assert!(proxy.calls()[1].is("PUT /v1/acl/token"));
+    assert!(proxy.calls()[2].is("PUT /v1/acl/token"));
     assert_eq!(cluster.list("acl/tokens").len(), before + 1);
 }
 

@@ -146,8 +146,9 @@ fn new_objects_are_on_their_way_together_and_cost_a_fixed_number_of_requests() {
     });
     let scratch = cluster.scratch_through(&proxy.address);
     assert_eq!(play(&scratch, &variables), ["create"; 2 * COUNT]);
-    // One question for the primary datacenter, and the lock on the tokens.
-    assert_eq!(proxy.calls().len(), 4 * COUNT + 1 + 2);
+    // One question for the primary datacenter, one that names the cluster in the journal,
+    // and the lock on the tokens.
+    assert_eq!(proxy.calls().len(), 4 * COUNT + 2 + 2);
     assert_eq!(play(&scratch, &variables), ["ok"; 2 * COUNT]);
-    assert_eq!(proxy.calls().len(), 6 * COUNT + 2 + 2);
+    assert_eq!(proxy.calls().len(), 6 * COUNT + 3 + 2);
 }
