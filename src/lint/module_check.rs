@@ -18,7 +18,7 @@ enum Substitute {
 
 /// The fault, or the hazards, that the module finds both with and without the unknown arguments.
 pub(super) fn findings(entry: &Entry, arguments: &Map) -> Vec<(Kind, Error)> {
-    let check = |substitute| entry.validate(&filled(entry.spec(), arguments, substitute));
+    let spec = entry.spec();
     let placed = |failure: &Failure| {
         let blamed = blamed_argument(failure, entry, arguments);
         failure
@@ -29,7 +29,17 @@ pub(super) fn findings(entry: &Entry, arguments: &Map) -> Vec<(Kind, Error)> {
     let blames_template = |failure: &Failure| {
         blamed_argument(failure, entry, arguments).is_some_and(|(value, _)| is_unknown(value))
     };
-    match (check(Substitute::Omitted), check(Substitute::Placeholder)) {
+    let mut without = filled(spec, arguments, Substitute::Omitted);
+    // A module may insist on a parameter that its spec leaves optional.
+    if let Err(fault) = entry.validate(&without)
+        && blames_template(&fault)
+        && let Some(needed) = fault.blamed_parameter().and_then(|it| spec.parameter(it))
+    {
+        let value = placeholder(&needed.shape, Substitute::Omitted);
+        without.insert(needed.name.as_str(), value);
+    }
+    let with = filled(spec, arguments, Substitute::Placeholder);
+    match (entry.validate(&without), entry.validate(&with)) {
         (Err(fault), Err(same)) if fault == same && !blames_template(&fault) => {
             vec![(Kind::Parameter, placed(&fault))]
         }

@@ -101,6 +101,10 @@ fn a_secret_comes_from_stdin_or_the_environment() {
     scratch
         .finish(command, management_token() + "\r\n")
         .succeeds();
+    let mut command = scratch.command(&["consul", "policy", "--name", "stdin"]);
+    command.args(["--rules", "@-", "--token-file", "-"]);
+    let ran = scratch.finish(command, management_token());
+    ran.exits(2).says("two flags read stdin");
     let scratch = scratch.env("GATEWRIGHT_CONSUL_TOKEN", management_token());
     scratch
         .run_line("consul policy --name stdin")

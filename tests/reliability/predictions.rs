@@ -14,8 +14,9 @@ const CONSUL: &str = include_str!("predictions/consul.yml");
 /// The tags of the playbooks. Each is checked against what the one before has left.
 const STAGES: [&str; 3] = ["make", "change", "remove"];
 /// They act each time, or once for all. Their checks have tests of their own.
-const ACTIONS: [&str; 3] = [
+const ACTIONS: [&str; 4] = [
     "consul_acl_bootstrap",
+    "consul_agent_check",
     "consul_session",
     "consul_token_rotate",
 ];

@@ -28,8 +28,6 @@
           loop: "{{ twice }}"
         - consul_agent_service: {name: web, service_port: 80}
           loop: "{{ twice }}"
-        - consul_agent_check: {name: backup, ttl: 25h}
-          loop: "{{ twice }}"
         - consul_kv: {key: app/colour, value: red}
           loop: "{{ twice }}"
 
@@ -68,8 +66,6 @@
         - consul_auth_method: {name: pods, state: absent}
           loop: "{{ twice }}"
         - consul_intention: {source: web, destination: db, state: absent}
-          loop: "{{ twice }}"
-        - consul_agent_check: {name: backup, state: absent}
           loop: "{{ twice }}"
         - consul_agent_service: {name: web, state: absent}
           loop: "{{ twice }}"

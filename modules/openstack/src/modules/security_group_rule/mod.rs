@@ -111,10 +111,11 @@ impl Args {
             .is_some();
         let group = named("security_group", &self.security_group)?;
         let (message, remedy) = match named("id", &self.id)? {
-            None if group.is_none() => (
-                "missing required arguments: security_group".to_owned(),
-                "add `security_group`, or remove a rule by its `id`",
-            ),
+            None if group.is_none() => {
+                return Err(Failure::new("missing required arguments: security_group")
+                    .remedy("add `security_group`, or remove a rule by its `id`")
+                    .parameter("security_group"));
+            }
             Some(id) if !looks_like_id(id) => (
                 format!("`{id}` is not a rule's ID"),
                 "`security_group_rule_info` lists the IDs",
