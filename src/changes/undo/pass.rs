@@ -125,7 +125,11 @@ impl<'a> Pass<'a> {
     }
 
     async fn restore(&mut self, step: &Step, change: &Change, at: &Reconciler) -> Result<bool> {
-        let inverse = change.inverse();
+        let mut inverse = change.inverse();
+        if let Some(Object(fields)) = &mut inverse.after {
+            // Even an empty `binding:profile` needs the service role, and none means the same.
+            fields.retain(|_, value| !value.as_object().is_some_and(|it| it.is_empty()));
+        }
         if inverse.differences().0.values().any(is_masked) {
             self.lost.insert(step.change.id().to_owned());
             return Ok(false);
