@@ -50,7 +50,7 @@ impl Cluster {
             let request = Request::below(&format!("{}/deregister", kind.path), id)?;
             let sent = self.client.send(Method::PUT, &request, Repeat::Safe).await;
             // After a lost answer, the second try finds it gone and fails.
-            return match sent.and_then(|reply| Ok(reply.success()?)) {
+            return match sent.and_then(|reply| reply.success()) {
                 Err(fault) if self.registered(kind, id).await?.is_some() => Err(fault),
                 _ => Ok(None),
             };
