@@ -48,7 +48,9 @@ fn a_check_on_an_empty_cloud_shows_what_the_real_run_then_does() {
     assert!(lab("groups plan-").ends_with("none\n"));
     let real = scratch.play(play, "--diff").succeeds();
     let story = |text: &str| text.replace(" [CHECK MODE]", "").replace('*', "");
-    assert_eq!(story(&check.stdout), story(&real.stdout));
+    // Only a check ends with a summary.
+    let (checked, _) = check.stdout.split_once("12 to add, 1 to change").unwrap();
+    assert_eq!(story(checked), story(&real.stdout));
     assert_eq!(check.stderr, real.stderr);
     let [predicted, held] = ["predicted.json", "held.json"].map(|it| contents(&scratch.read(it)));
     assert_eq!((held.len(), &predicted), (4, &held));

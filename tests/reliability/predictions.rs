@@ -21,9 +21,10 @@ const ACTIONS: [&str; 4] = [
     "consul_token_rotate",
 ];
 /// What a server sets with every write, or in its own time.
-const SERVERS_OWN: [&str; 7] = [
+const SERVERS_OWN: [&str; 8] = [
     "revision_number",
     "updated_at",
+    "UpdatedAt",
     "status",
     "Hash",
     "ModifyIndex",
@@ -125,6 +126,7 @@ fn holds(predicted: &Json, actual: &Json, ids: &mut HashMap<String, Json>) -> bo
                 .filter(|(name, _)| !SERVERS_OWN.contains(&name.as_str()));
             stated.all(|(name, value)| holds(value, &actual[name], ids))
         }
+        (Json::String(text), Json::Null) => text.is_empty(),
         (Json::Array(items), Json::Null) => items.is_empty(),
         (Json::Array(items), Json::Array(held)) => {
             let mut is_held = |item: &Json| {

@@ -28,6 +28,22 @@ impl Api {
         Ok(found)
     }
 
+    /// After a lost answer, any of the new namesakes may be ours, and no other maker would delete
+    /// that one. The first stays, and the caller takes the last for its own.
+    pub(super) async fn withdraw_all_but_first_and_last(
+        &self,
+        kind: &'static Kind,
+        namesakes: &[Object],
+    ) -> Result<(), Fault> {
+        let [_, between @ .., last] = namesakes else {
+            return Ok(());
+        };
+        for idle in between.iter().filter(|it| revision(it) == revision(last)) {
+            Box::pin(self.send(&Change::delete(kind, idle.clone()))).await?;
+        }
+        Ok(())
+    }
+
     /// Gives `made` if it stands, and a conflict once it is withdrawn.
     pub(super) async fn keep_unless_twin(
         &self,

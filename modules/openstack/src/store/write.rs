@@ -20,7 +20,7 @@ impl Api {
         let (kind, fields) = (change.kind, change.differences());
         let path = [collection, &[change.id()]].concat();
         match change.operation() {
-            Operation::Create if has_twins(kind) && !fields.text("name").is_empty() => {
+            Operation::Create if has_twins(kind, &fields) => {
                 // A twin that is left behind would block every later run.
                 let _hold = self.context.run.hold_signals().await;
                 let made = self.create(kind, collection, &fields).await?;
@@ -43,7 +43,13 @@ impl Api {
     ) -> Result<Object, Fault> {
         let service = service_of(kind);
         let post = || self.post(kind, at, new);
-        let find = || async { Ok(self.namesakes(kind, new).await?.pop()) };
+        let find = || async {
+            let mut found = self.namesakes(kind, new).await?;
+            if has_twins(kind, new) {
+                self.withdraw_all_but_first_and_last(kind, &found).await?;
+            }
+            Ok(found.pop())
+        };
         let duplicate = match service {
             Service::Identity => Duplicate::Refused,
             _ => Duplicate::Accepted,
@@ -54,7 +60,7 @@ impl Api {
         };
         // A rival's subnet is refused as an overlap, and at a full quota anything is for the quota.
         let may_be_race = fault.is(StatusCode::CONFLICT) || fault.is(StatusCode::BAD_REQUEST);
-        if may_be_race && matches!(find().await, Ok(Some(_))) {
+        if may_be_race && matches!(self.namesakes(kind, new).await.as_deref(), Ok([_, ..])) {
             return Err(Fault::new(FaultKind::Conflict, fault.failure));
         }
         Err(fault)
@@ -145,6 +151,7 @@ impl Api {
 }
 
 /// Whether the server lets two objects have one key. Neutron's names are not unique.
-fn has_twins(kind: &Kind) -> bool {
-    service_of(kind) == Service::Network && kind.key.contains(&"name")
+fn has_twins(kind: &Kind, new: &Object) -> bool {
+    let is_named = kind.key.contains(&"name") && !new.text("name").is_empty();
+    service_of(kind) == Service::Network && is_named
 }
