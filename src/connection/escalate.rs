@@ -19,7 +19,7 @@ pub(super) enum Refusal {
     Failed(Failure),
 }
 
-enum Turn {
+enum Response {
     Ready,
     Prompt,
     Ended,
@@ -58,18 +58,20 @@ impl Escalation {
         let mut has_answered = false;
         loop {
             match (
-                self.next_turn(channel, &ready, &prompt).await,
+                self.next_response(channel, &ready, &prompt).await,
                 &self.password,
             ) {
-                (Turn::Ready, _) => return Ok(()),
-                (Turn::Ended, _) => return Err(self.refusal(channel, &start, has_answered).await),
-                (Turn::Prompt, None) => {
+                (Response::Ready, _) => return Ok(()),
+                (Response::Ended, _) => {
+                    return Err(self.refusal(channel, &start, has_answered).await);
+                }
+                (Response::Prompt, None) => {
                     return Err(self.failed("a password is required", Some(GIVE_PASSWORD)));
                 }
-                (Turn::Prompt, Some(_)) if has_answered => {
+                (Response::Prompt, Some(_)) if has_answered => {
                     return Err(self.failed("the password is incorrect", Some(CHECK_PASSWORD)));
                 }
-                (Turn::Prompt, Some(password)) => {
+                (Response::Prompt, Some(password)) => {
                     channel.pipes.output.forget();
                     channel.pipes.errors.forget();
                     let answer = zeroize::Zeroizing::new(format!("{}\n", password.expose()));
@@ -115,15 +117,20 @@ impl Escalation {
         flags.filter_map(without_ours).collect()
     }
 
-    async fn next_turn(&self, channel: &mut Channel, ready: &Token, prompt: &Token) -> Turn {
+    async fn next_response(
+        &self,
+        channel: &mut Channel,
+        ready: &Token,
+        prompt: &Token,
+    ) -> Response {
         loop {
             if channel.pipes.output.take_line(&ready.marker()).is_some() {
-                return Turn::Ready;
+                return Response::Ready;
             }
             let heard = [channel.pipes.output.heard(), channel.pipes.errors.heard()];
             let heard = heard.map(String::from_utf8_lossy);
             if heard.iter().any(|text| text.ends_with(prompt.as_str())) {
-                return Turn::Prompt;
+                return Response::Prompt;
             }
             let may_be_prompt =
                 |text: &str| looks_like_prompt(text, self.method) && !text.contains(ready.as_str());
@@ -131,11 +138,11 @@ impl Escalation {
                 false => channel.listen().await,
                 true => match timeout(PROMPT_PAUSE, channel.listen()).await {
                     Ok(is_open) => is_open,
-                    Err(_) => return Turn::Prompt,
+                    Err(_) => return Response::Prompt,
                 },
             };
             if !is_open {
-                return Turn::Ended;
+                return Response::Ended;
             }
         }
     }

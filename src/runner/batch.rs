@@ -102,9 +102,11 @@ impl<'a> Batch<'a> {
     ) -> Self {
         let mut state = State::default();
         state.notifications.add(&plan.vars.play.handlers);
-        state
-            .gone
-            .extend(hosts.iter().filter(|host| runner.ledger().is_out(**host)));
+        state.gone.extend(
+            hosts
+                .iter()
+                .filter(|host| runner.run_state().is_out(**host)),
+        );
         Self {
             runner,
             plan,
@@ -258,13 +260,15 @@ impl<'a> Batch<'a> {
     }
 
     fn fresh_vars(&self, state: &State) -> PlayVars {
-        let (inventory, ledger) = (
+        let (inventory, run_state) = (
             self.runner.workspace.store.inventory(),
-            self.runner.ledger(),
+            self.runner.run_state(),
         );
         let name = |host: &HostId| Value::from(Arc::clone(inventory.name(*host)));
         let is_live = |host: &&HostId| {
-            !ledger.is_out(**host) && !state.gone.contains(*host) && !state.failed.contains(*host)
+            !run_state.is_out(**host)
+                && !state.gone.contains(*host)
+                && !state.failed.contains(*host)
         };
         let mut vars = self.plan.vars.clone();
         vars.set_role_names(&state.included_roles);
@@ -288,6 +292,6 @@ impl Drop for Batch<'_> {
             .state()
             .notifications
             .due(&self.runner.workspace.store.inventory());
-        self.runner.ledger().handlers_due.extend(due);
+        self.runner.run_state().handlers_due.extend(due);
     }
 }

@@ -156,7 +156,7 @@ impl Batch<'_> {
             Effect::Stats(figures) => {
                 let inventory = store.inventory();
                 let hosts = sharers.iter().map(|host| Arc::clone(inventory.name(*host)));
-                self.runner.ledger().stats.add(&figures, hosts);
+                self.runner.run_state().stats.add(&figures, hosts);
             }
         }
         Ok(())
@@ -171,7 +171,7 @@ impl Batch<'_> {
         changed: bool,
     ) {
         let mut state = self.state();
-        let mut ledger = self.runner.ledger();
+        let mut run_state = self.runner.run_state();
         if let Some(role) = round
             .task
             .role()
@@ -181,7 +181,7 @@ impl Batch<'_> {
                 .started_roles
                 .insert((Arc::clone(&role.identity), host));
         }
-        let tally = ledger.tally(host);
+        let tally = run_state.tally(host);
         match verdict {
             Verdict::Skipped => tally.skipped += 1,
             // An include counts once for each thing that it includes.
@@ -192,13 +192,13 @@ impl Batch<'_> {
             }
             Verdict::Failed if !ignored => {
                 tally.failed += 1;
-                ledger.failed.insert(host);
+                run_state.failed.insert(host);
                 round.failures.hosts.insert(host);
                 state.failed.insert(host);
             }
             Verdict::Unreachable if !ignored => {
                 tally.unreachable += 1;
-                ledger.unreachable.insert(host);
+                run_state.unreachable.insert(host);
                 round.lost_a_host = true;
                 state.gone.insert(host);
             }

@@ -84,7 +84,7 @@ impl Batch<'_> {
         let inventory = self.runner.workspace.store.inventory();
         let mut names = Vec::new();
         for host in hosts {
-            self.runner.ledger().tally(*host).ok += 1;
+            self.runner.run_state().tally(*host).ok += 1;
             names.push(Arc::clone(inventory.name(*host)));
         }
         self.runner.report(Event::Included {

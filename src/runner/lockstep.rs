@@ -75,8 +75,8 @@ impl Batch<'_> {
 
     /// `--start-at-task` skips what comes earlier, but for the facts of the play that has the task.
     fn is_before_start(&self, task: &Arc<Task>, info: &TaskInfo) -> bool {
-        let mut ledger = self.runner.ledger();
-        let Some(wanted) = &ledger.start_at else {
+        let mut run_state = self.runner.run_state();
+        let Some(wanted) = &run_state.start_at else {
             return false;
         };
         let pattern = glob::Pattern::new(wanted).ok();
@@ -92,9 +92,9 @@ impl Batch<'_> {
             return !may_start;
         }
         if matches(&info.name) || is_wanted(task) {
-            ledger.start_at = None;
+            run_state.start_at = None;
         }
-        ledger.start_at.is_some()
+        run_state.start_at.is_some()
     }
 
     async fn run_on_each(

@@ -83,10 +83,10 @@ impl Batch<'_> {
                 .iter()
                 .try_for_each(|host| workspace.store.clear_facts(*host))?,
             Meta::ClearHostErrors => {
-                let mut ledger = self.runner.ledger();
+                let mut run_state = self.runner.run_state();
                 for host in &self.plan.hosts {
-                    ledger.failed.remove(host);
-                    ledger.unreachable.remove(host);
+                    run_state.failed.remove(host);
+                    run_state.unreachable.remove(host);
                 }
             }
             Meta::EndBatch | Meta::EndPlay => {

@@ -6,7 +6,6 @@ mod effects;
 pub(crate) mod events;
 mod handlers;
 mod includes;
-mod ledger;
 mod lockstep;
 mod meta;
 mod plan;
@@ -14,6 +13,7 @@ mod play;
 mod preflight;
 mod prompts;
 mod run_once;
+mod run_state;
 mod stats;
 mod task;
 
@@ -25,9 +25,9 @@ use gatewright_data::Error;
 use tokio::sync::Semaphore;
 
 use self::events::{Event, Reporter};
-use self::ledger::Ledger;
 pub(crate) use self::plan::PlayPlan;
 pub(crate) use self::run_once::{Exclusion, exclusion};
+use self::run_state::RunState;
 pub(crate) use self::task::{Destination, connection_keywords, loop_variables};
 use crate::bridge::Packs;
 use crate::config::Settings;
@@ -110,7 +110,7 @@ pub(crate) struct Runner {
     run: Arc<Run>,
     pool: Pool,
     forks: Semaphore,
-    ledger: Mutex<Ledger>,
+    run_state: Mutex<RunState>,
     run_once_results: Mutex<run_once::Results>,
     tasks_started: AtomicU64,
 }
@@ -125,7 +125,7 @@ impl Runner {
         Arc::new(Self {
             pool: Pool::new(run.secrets.clone()),
             forks: Semaphore::new(workspace.settings.forks.clamp(1, Semaphore::MAX_PERMITS)),
-            ledger: Mutex::new(Ledger::new(options.start_at_task.clone())),
+            run_state: Mutex::new(RunState::new(options.start_at_task.clone())),
             run_once_results: Mutex::default(),
             tasks_started: AtomicU64::new(0),
             run: Arc::new(run),
@@ -180,19 +180,19 @@ impl Runner {
                 }
             }
             self.recap(false);
-            let exit = self.ledger().exit();
+            let exit = self.run_state().exit();
             if exit != Exit::Success {
                 return Ok(exit);
             }
         }
-        let ledger = self.ledger();
-        if let Some(name) = &ledger.start_at {
+        let run_state = self.run_state();
+        if let Some(name) = &run_state.start_at {
             let error = Error::new(format!("no task is named `{name}`, so nothing was run"));
             return Err(error
                 .remedy("--list-tasks shows the names that --start-at-task can take")
                 .into());
         }
-        Ok(if self.options.fail_on_change && ledger.has_changes() {
+        Ok(if self.options.fail_on_change && run_state.has_changes() {
             Exit::Changed
         } else {
             Exit::Success
@@ -202,7 +202,7 @@ impl Runner {
     fn recap(&self, interrupted: bool) {
         self.pass_on_warnings();
         let recap = self
-            .ledger()
+            .run_state()
             .recap(&self.workspace.store.inventory(), interrupted);
         self.report(Event::Finished(recap));
     }
@@ -227,12 +227,14 @@ impl Runner {
 
     /// A warning that is said again under the recap.
     fn insist(&self, warning: Error) {
-        self.ledger().remember(warning.clone());
+        self.run_state().remember(warning.clone());
         self.warn(warning);
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    fn run_state(&self) -> MutexGuard<'_, RunState> {
+        self.run_state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn run_once_results(&self) -> MutexGuard<'_, run_once::Results> {

@@ -44,10 +44,13 @@ impl Runner {
         }
         for hosts in plan.batches()? {
             announce();
-            let were_all_in = !hosts.iter().any(|host| self.ledger().is_out(*host));
+            let were_all_in = !hosts.iter().any(|host| self.run_state().is_out(*host));
             let batch = Batch::new(self, &plan, policy, hosts);
             let ending = batch.run().await?;
-            let are_all_out = batch.hosts.iter().all(|host| self.ledger().is_out(*host));
+            let are_all_out = batch
+                .hosts
+                .iter()
+                .all(|host| self.run_state().is_out(*host));
             match ending {
                 Ending::Fatal => {
                     self.report(Event::NoHostsLeft);

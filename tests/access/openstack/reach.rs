@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::cloud::Cloud;
-use crate::support::Scratch;
+use crate::support::{Scratch, project_path};
 
 fn exposed() -> Cloud {
     Cloud::new().floating("203.0.113.9", "db-1", "10.20.0.9")
@@ -273,4 +273,15 @@ fn bad_input_gets_an_error_and_no_verdict() {
         let ran = scratch.run_line("openstack reach --json --snapshot cloud.json --to db");
         ran.exits(2).says(error).hides("verdict");
     }
+}
+
+#[test]
+fn the_snapshot_of_an_earlier_release_gives_the_same_answer() {
+    let sample = project_path("fixtures/releases/0.2/openstack-snapshot.json");
+    let scratch = Scratch::new();
+    scratch.write("cloud.json", std::fs::read_to_string(sample).unwrap());
+    scratch
+        .run_line("openstack reach --snapshot cloud.json --from alpha/web --to alpha/db")
+        .succeeds()
+        .says("web-1 (10.1.0.41) -> db-1 (10.1.0.246), on network inside: tcp 5432\n");
 }

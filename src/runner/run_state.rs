@@ -10,7 +10,7 @@ use super::events::{Recap, Stats, Tally};
 use crate::inventory::{HostId, Inventory};
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct RunState {
     tallies: BTreeMap<HostId, Tally>,
     pub(super) failed: HashSet<HostId>,
     pub(super) unreachable: HashSet<HostId>,
@@ -21,7 +21,7 @@ pub(super) struct Ledger {
     warnings: Vec<Error>,
 }
 
-impl Ledger {
+impl RunState {
     pub(super) fn new(start_at: Option<String>) -> Self {
         Self {
             start_at,
