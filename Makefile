@@ -17,9 +17,10 @@ demo: release
 test:
 	scripts/test
 
-# The demo's playbook, a tenant, a plan and an undo, with each fault at each request in turn. Needs no root.
+# The demo's playbook, a tenant, a plan, an undo and a rotation, with each fault at each request in turn. Needs no root.
 sweep:
 	cargo test --workspace --locked --test reliability --test changes sweep:: -- --ignored --nocapture
+	cargo test --workspace --locked --test consul rotation::
 
 # Random questions about access, put to gatewright and to the real thing. Needs root.
 proof:
