@@ -67,9 +67,10 @@ impl Token {
     ///
     /// It has no `$`, which `sudo -i` would expand, and nothing that csh reads inside quotes.
     pub(super) fn starter(&self, is_terminal: bool) -> String {
-        let prepare = match is_terminal {
-            true => "stty raw -echo -iexten || exit; ",
-            false => "",
+        let prepare = if is_terminal {
+            "stty raw -echo -iexten || exit; "
+        } else {
+            ""
         };
         format!("{prepare}{}; eval \"`head -n 1`\"", self.echo())
     }

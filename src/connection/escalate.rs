@@ -134,12 +134,13 @@ impl Escalation {
             }
             let may_be_prompt =
                 |text: &str| looks_like_prompt(text, self.method) && !text.contains(ready.as_str());
-            let is_open = match heard.iter().any(|text| may_be_prompt(text)) {
-                false => channel.listen().await,
-                true => match timeout(PROMPT_PAUSE, channel.listen()).await {
+            let is_open = if heard.iter().any(|text| may_be_prompt(text)) {
+                match timeout(PROMPT_PAUSE, channel.listen()).await {
                     Ok(is_open) => is_open,
                     Err(_) => return Response::Prompt,
-                },
+                }
+            } else {
+                channel.listen().await
             };
             if !is_open {
                 return Response::Ended;
@@ -160,11 +161,15 @@ impl Escalation {
             let message = format!("the connection ended during {}", self.method.name());
             return Refusal::Failed(Failure::unreachable(message));
         }
-        let remedy = match mentions(&["password", "authentication"]) {
-            true if has_answered => Some(CHECK_PASSWORD),
-            true if self.password.is_none() => Some(GIVE_PASSWORD),
-            _ if mentions(&["not found"]) => Some("install it, or set `become_method`"),
-            _ => None,
+        let is_about_password = mentions(&["password", "authentication"]);
+        let remedy = if is_about_password && has_answered {
+            Some(CHECK_PASSWORD)
+        } else if is_about_password && self.password.is_none() {
+            Some(GIVE_PASSWORD)
+        } else if mentions(&["not found"]) {
+            Some("install it, or set `become_method`")
+        } else {
+            None
         };
         match remedy {
             Some(CHECK_PASSWORD) => {

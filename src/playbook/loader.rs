@@ -312,12 +312,15 @@ impl Loader {
             layers,
             search_path: site.search_path(),
         }));
-        scope.render(value).map_err(|fault| match fault.undefined {
-            true => fault.error.remedy(
-                "imports, role names and tags are read before any host's variables: \
+        scope.render(value).map_err(|fault| {
+            if fault.undefined {
+                fault.error.remedy(
+                    "imports, role names and tags are read before any host's variables: \
                  set it in the play or with -e, or use an include",
-            ),
-            false => fault.error,
+                )
+            } else {
+                fault.error
+            }
         })
     }
 

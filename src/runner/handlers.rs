@@ -209,9 +209,10 @@ impl Batch<'_> {
                 return Ok(failures);
             };
             start = index + 1;
-            let live = match self.policy.forces_handlers && !around.has_rescue {
-                true => self.present(hosts),
-                false => self.present(&failures.spared(hosts)),
+            let live = if self.policy.forces_handlers && !around.has_rescue {
+                self.present(hosts)
+            } else {
+                self.present(&failures.spared(hosts))
             };
             let taken = self.state().notifications.take(index, live);
             if let Some((task, due)) = taken {

@@ -79,9 +79,10 @@ impl From<Error> for Halt {
 
 impl From<crate::playbook::LoadError> for Halt {
     fn from(failure: crate::playbook::LoadError) -> Self {
-        match failure.is_missing {
-            true => failure.error.into(),
-            false => Self::unreadable(failure.error),
+        if failure.is_missing {
+            failure.error.into()
+        } else {
+            Self::unreadable(failure.error)
         }
     }
 }

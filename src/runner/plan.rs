@@ -78,14 +78,15 @@ impl PlayPlan {
 
     /// The heading of a play with no name. A list that a template gave is shown as a list.
     fn title_of(&self, hosts: &Value) -> String {
-        match self
+        if self
             .vars
             .play
             .keyword("hosts")
             .is_some_and(Value::is_template)
         {
-            true => hosts.to_string(),
-            false => self.patterns.join(","),
+            hosts.to_string()
+        } else {
+            self.patterns.join(",")
         }
     }
 

@@ -147,9 +147,12 @@ fn laid_out(term: &Term, layout: &str) -> Result<String> {
     let by = |layout: &str, term: &Term| format_field(&format!("{{:{layout}}}"), term);
     let is_width = |letter: char| letter.is_ascii_digit();
     // The fill, the alignment and the width of a number that has been made text.
-    let padded = |text: String, padding: &str| match padding.contains(['<', '>', '^']) {
-        true => by(padding, &text.into()),
-        false => by(&format!(">{padding}"), &text.into()),
+    let padded = |text: String, padding: &str| {
+        if padding.contains(['<', '>', '^']) {
+            by(padding, &text.into())
+        } else {
+            by(&format!(">{padding}"), &text.into())
+        }
     };
     match (term.kind(), layout.strip_suffix('%')) {
         _ if layout.is_empty() => Ok(term.text()?.to_string()),

@@ -56,9 +56,10 @@ pub(super) fn steps(start: i128, stop: i128, step: i128) -> Result<impl Iterator
     if step == 0 {
         return Err(Problem::new("the step of a range cannot be 0"));
     }
-    let distance = match (start < stop) == (step > 0) {
-        true => start.abs_diff(stop),
-        false => 0,
+    let distance = if (start < stop) == (step > 0) {
+        start.abs_diff(stop)
+    } else {
+        0
     };
     let count = usize::try_from(distance.div_ceil(step.unsigned_abs())).unwrap_or(usize::MAX);
     limits::make_items(count)?;

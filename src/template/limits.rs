@@ -48,9 +48,10 @@ pub(super) fn account<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 pub(super) fn spend(steps: usize) -> Result<()> {
     let earlier = STEPS.replace(STEPS.get().saturating_add(steps));
     if STEPS.get() <= MAX_STEPS {
-        return match earlier / STEPS_PER_PROBE == STEPS.get() / STEPS_PER_PROBE {
-            true => Ok(()),
-            false => probe_memory(steps + STEPS_PER_PROBE),
+        return if earlier / STEPS_PER_PROBE == STEPS.get() / STEPS_PER_PROBE {
+            Ok(())
+        } else {
+            probe_memory(steps + STEPS_PER_PROBE)
         };
     }
     Err(pass(

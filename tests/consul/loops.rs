@@ -18,9 +18,12 @@ fn play(scratch: &Scratch, variables: &Json) -> Vec<String> {
     let playbook = include_str!("playbooks/loop.yml");
     scratch.play(playbook, "-e @items.json").succeeds();
     let results: Vec<Json> = serde_json::from_str(&scratch.read("results.json")).unwrap();
-    let verdict = |result: &Json| match result["failed"] == true {
-        true => "failed".to_owned(),
-        false => result["operation"].as_str().unwrap_or("ok").to_owned(),
+    let verdict = |result: &Json| {
+        if result["failed"] == true {
+            "failed".to_owned()
+        } else {
+            result["operation"].as_str().unwrap_or("ok").to_owned()
+        }
     };
     results.iter().map(verdict).collect()
 }

@@ -239,9 +239,10 @@ impl State {
             let rules = group["security_group_rules"].as_array_mut().unwrap();
             rules.retain(|rule| rule["id"] != id);
         }
-        match self.rules_used() < before {
-            true => ResponseTemplate::new(204),
-            false => refusal(404, "SecurityGroupRuleNotFound"),
+        if self.rules_used() < before {
+            ResponseTemplate::new(204)
+        } else {
+            refusal(404, "SecurityGroupRuleNotFound")
         }
     }
 }

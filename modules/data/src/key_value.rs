@@ -58,9 +58,10 @@ fn spacing(gap: &str) -> &str {
 /// `\=` keeps a word from being a pair. Its escapes are then read as those of a value are.
 fn without_escaped_equals(word: &str) -> String {
     let escaped = word.matches("\\=").count();
-    match escaped > 0 && escaped == word.matches('=').count() {
-        true => unescape(word).replace("\\=", "="),
-        false => word.to_owned(),
+    if escaped > 0 && escaped == word.matches('=').count() {
+        unescape(word).replace("\\=", "=")
+    } else {
+        word.to_owned()
     }
 }
 

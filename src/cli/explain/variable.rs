@@ -19,9 +19,10 @@ pub(super) fn check_defined(views: &[View<'_>], name: &str) -> Result<(), Error>
         return Ok(());
     }
     let known: Vec<_> = views.iter().flat_map(|view| view.vars.names()).collect();
-    let remedy = match views.iter().any(|view| view.play.is_some()) {
-        true => "facts, `set_fact`, `register` and includes define theirs only in a run",
-        false => "pass --playbook to see the variables of plays and roles too",
+    let remedy = if views.iter().any(|view| view.play.is_some()) {
+        "facts, `set_fact`, `register` and includes define theirs only in a run"
+    } else {
+        "pass --playbook to see the variables of plays and roles too"
     };
     Err(
         Error::new(format!("nothing defines `{name}` for this host"))

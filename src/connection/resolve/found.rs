@@ -38,9 +38,10 @@ impl<'a> Found<'a> {
 
     pub(super) fn text(&self) -> Result<String, Error> {
         let text = self.raw_text()?.trim().to_owned();
-        match text.contains(char::is_control) {
-            true => Err(self.error("holds a line break or a control character")),
-            false => Ok(text),
+        if text.contains(char::is_control) {
+            Err(self.error("holds a line break or a control character"))
+        } else {
+            Ok(text)
         }
     }
 

@@ -65,14 +65,13 @@ fn resolve(request: &Request<'_>, sources: &Sources<'_>) -> Result<Endpoint, Err
     let play_spares_host = request.is_delegate_outside_play
         && keywords.connection.is_none()
         && keywords.play_connection.as_ref().is_some_and(is_local_play);
-    let keyword = match request.is_implicit_localhost {
-        true => Some("local".into()),
-        false if play_spares_host => None,
-        false => (keywords
-            .connection
-            .as_ref()
-            .or(keywords.play_connection.as_ref()))
-        .cloned(),
+    let keyword = if request.is_implicit_localhost {
+        Some("local".into())
+    } else if play_spares_host {
+        None
+    } else {
+        let of_play = keywords.play_connection.as_ref();
+        keywords.connection.as_ref().or(of_play).cloned()
     };
     let connection = sources.find(&settings::CONNECTION, ("connection", &keyword))?;
     let is_by_variable = (connection.as_ref()).is_some_and(|by| is_connection_variable(by.name));

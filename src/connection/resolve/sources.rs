@@ -75,9 +75,12 @@ impl<'a> Sources<'a> {
         spec: &Spec,
         (keyword, given): (&'static str, &Option<Value>),
     ) -> Result<Option<Found<'static>>, Error> {
-        let shown = |found: &Found<'_>| match spec.is_secret {
-            true => MASK.to_owned(),
-            false => found.value.to_string(),
+        let shown = |found: &Found<'_>| {
+            if spec.is_secret {
+                MASK.to_owned()
+            } else {
+                found.value.to_string()
+            }
         };
         for name in spec.variables {
             if let Some(found) = self.variable(name)? {

@@ -140,9 +140,10 @@ impl Shell {
         }
         line.assign("gw_mark", mark);
         let feed = line.input(&mut script.input, frame, self.has_builtin_printf);
-        line.code(match self.channel.is_terminal {
-            true => "gw_request_on_terminal ",
-            false => "gw_request ",
+        line.code(if self.channel.is_terminal {
+            "gw_request_on_terminal "
+        } else {
+            "gw_request "
         });
         if frame == Frame::Relayed {
             line.code("gw_relayed ");
@@ -211,9 +212,10 @@ pub(super) async fn hand_over(
     let key = Token::new();
     let mut line = Line::opening();
     line.assign("gw_key", key.as_str())
-        .code(match channel.is_terminal {
-            true => "exec 2>/dev/null; set --",
-            false => "set --",
+        .code(if channel.is_terminal {
+            "exec 2>/dev/null; set --"
+        } else {
+            "set --"
         })
         .arguments(&script.arguments)
         .code(r#"; echo "$gw_key:" >&2; echo "$gw_key:$$"; (eval "#)

@@ -120,12 +120,11 @@ fn any_bytes_arrive_unchanged_as_arguments_environment_input_and_files() {
         let outcome = TestRunner::new(seeded(150)).run(&cases, |case| {
             let (arguments, value, input, is_streamed, frame) = case;
             let script = Script::new(ECHO).arg(&file).args(&arguments);
-            let script = match is_streamed {
-                true => {
-                    let reader = Box::new(std::io::Cursor::new(input.clone()));
-                    script.stream(input.len() as u64, reader)
-                }
-                false => script.input(input.clone()),
+            let script = if is_streamed {
+                let reader = Box::new(std::io::Cursor::new(input.clone()));
+                script.stream(input.len() as u64, reader)
+            } else {
+                script.input(input.clone())
             };
             let environment = Environment::from([("VALUE".to_owned(), value.clone())]);
             let mut shell = shell.borrow_mut();

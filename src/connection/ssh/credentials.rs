@@ -98,9 +98,10 @@ fn reply_to(prompt: &str) -> Option<Secret> {
     if asker != std::os::unix::process::parent_id().to_string() {
         return None;
     }
-    let socket = match prompt.starts_with("enter passphrase for") {
-        true => PASSPHRASE_SOCKET,
-        false => PASSWORD_SOCKET,
+    let socket = if prompt.starts_with("enter passphrase for") {
+        PASSPHRASE_SOCKET
+    } else {
+        PASSWORD_SOCKET
     };
     let mut source = std::os::unix::net::UnixStream::connect(std::env::var_os(socket)?).ok()?;
     let mut secret = String::new();

@@ -97,9 +97,10 @@ fn turned_away(login: &Login, logs: &[String]) -> Diagnosis {
     let at = logs.iter().position(|log| log.contains("Connection "));
     let log = at.and_then(|at| logs.get(at)).map_or("", String::as_str);
     // ssh names the version exchange only if the server hung up before its greeting.
-    let kind = match log.contains("exchange") {
-        true => Kind::TurnedAway,
-        false => Kind::Passing,
+    let kind = if log.contains("exchange") {
+        Kind::TurnedAway
+    } else {
+        Kind::Passing
     };
     let remedy = "check that an sshd listens on this port; its log says why it hung up";
     let place = place(login, at.unwrap_or(logs.len()));
@@ -169,9 +170,10 @@ const PASSING_CAUSES: [(&[&str], &str, Option<&str>); 4] = [
 fn advise(cause: &str, hop: &Hop, is_bastion: bool) -> (Kind, Option<Advice>) {
     let has = |signs: &[&str]| signs.iter().any(|sign| cause.contains(sign));
     let (remedy, blamed) = if has(&["Host key verification failed"]) {
-        let remedy = match has(&["has changed"]) {
-            true => "if the host was rebuilt, remove its old key with `ssh-keygen -R`",
-            false => "check the host's key and add it to known_hosts, as a first `ssh` to it does",
+        let remedy = if has(&["has changed"]) {
+            "if the host was rebuilt, remove its old key with `ssh-keygen -R`"
+        } else {
+            "check the host's key and add it to known_hosts, as a first `ssh` to it does"
         };
         (remedy, None)
     } else if has(&["Permission denied", "authentication failures"]) {

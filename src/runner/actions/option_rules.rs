@@ -96,9 +96,10 @@ impl Entry<'_> {
                 continue;
             };
             let needed = one_or_many(needed);
-            let (least, which) = match one_will_do.iter().any(Value::is_truthy) {
-                true => (1, "one of"),
-                false => (needed.len(), "all of"),
+            let (least, which) = if one_will_do.iter().any(Value::is_truthy) {
+                (1, "one of")
+            } else {
+                (needed.len(), "all of")
             };
             let applies = self.value(name).is_some_and(|value| means(value, wanted));
             if applies && self.count(needed) < least {

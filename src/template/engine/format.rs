@@ -19,9 +19,10 @@ pub(in crate::template) fn format_field(field: &str, term: &Term) -> Result<Stri
         Some(Number::Float(float)) => Value::from(float),
         None => Value::from(&*term.string()?),
     };
-    let style = match field.starts_with('%') {
-        true => FormatStyle::Printf,
-        false => FormatStyle::StrFormat,
+    let style = if field.starts_with('%') {
+        FormatStyle::Printf
+    } else {
+        FormatStyle::StrFormat
     };
     format(style, field, &[value]).map_err(|error| super::describe(&error))
 }

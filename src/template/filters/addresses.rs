@@ -56,9 +56,10 @@ impl Given {
     }
 
     fn normalised(&self) -> String {
-        match self.has_prefix {
-            true => self.cidr.to_string(),
-            false => self.cidr.bare(),
+        if self.has_prefix {
+            self.cidr.to_string()
+        } else {
+            self.cidr.bare()
         }
     }
 
@@ -142,9 +143,10 @@ fn part(cidr: Cidr, query: &str) -> Option<Term> {
     Some(match query {
         "address" | "ip" => (is_host || cidr.is_v6()).then(|| cidr.bare()).into(),
         "address/prefix" | "host/prefix" | "gateway" | "gw" | "hostnet" | "router" => {
-            match is_host && !is_broadcast {
-                true => cidr.to_string().into(),
-                false => false.into(),
+            if is_host && !is_broadcast {
+                cidr.to_string().into()
+            } else {
+                false.into()
             }
         }
         "host" => is_host.then(|| cidr.to_string()).into(),
@@ -265,8 +267,9 @@ fn usable(given: &Given, query: &str) -> Result<Term> {
             return Err(error.suggest(query, USUAL_QUERIES.split(' ')).into());
         }
     };
-    match given.has_prefix {
-        true => Ok(found),
-        false => Err(Problem::new(format!("`{query}` needs a prefix length"))),
+    if given.has_prefix {
+        Ok(found)
+    } else {
+        Err(Problem::new(format!("`{query}` needs a prefix length")))
     }
 }

@@ -23,9 +23,10 @@ fn random(input: Term, args: &mut Args) -> Result<Term> {
             .or_else(|_| input.list().map(drop))?;
         return random.choice(&input.items()?);
     };
-    let count = match (start < end) == (step > 0) {
-        true => start.abs_diff(end).div_ceil(step.unsigned_abs()),
-        false => 0,
+    let count = if (start < end) == (step > 0) {
+        start.abs_diff(end).div_ceil(step.unsigned_abs())
+    } else {
+        0
     };
     // The result lies between the start and the end, wherever the parts of the sum do.
     let distance = step.wrapping_mul(random.below(count)?.cast_signed());

@@ -101,9 +101,10 @@ fn merge_lists(old: &Term, new: Term, how: &str) -> Result<Term> {
             kept.push(item);
         }
     }
-    Ok(Term::from(match how.starts_with("append") {
-        true => [kept, new.items()?].concat(),
-        false => [new.items()?, kept].concat(),
+    Ok(Term::from(if how.starts_with("append") {
+        [kept, new.items()?].concat()
+    } else {
+        [new.items()?, kept].concat()
     }))
 }
 

@@ -86,9 +86,10 @@ fn encode(input: Term, args: &mut Args) -> Result<Term> {
     };
     limits::make_text(bytes.len() / 3 * 4)?;
     let text = STANDARD.encode(bytes);
-    Ok(Term::from(match args.flag("urlsafe")? {
-        true => text.replace('+', "-").replace('/', "_"),
-        false => text,
+    Ok(Term::from(if args.flag("urlsafe")? {
+        text.replace('+', "-").replace('/', "_")
+    } else {
+        text
     }))
 }
 

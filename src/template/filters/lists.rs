@@ -177,9 +177,10 @@ fn arrange(input: &Term, args: &mut Args, in_any_order: bool) -> Result<Term> {
     for column in 0..width {
         let mut next = Vec::new();
         for row in &rows {
-            let choices = match in_any_order {
-                true => 0..items.len(),
-                false => row.last().map_or(0, |last| last + 1)..spare + column + 1,
+            let choices = if in_any_order {
+                0..items.len()
+            } else {
+                row.last().map_or(0, |last| last + 1)..spare + column + 1
             };
             limits::spend(choices.len())?;
             next.extend(

@@ -12,9 +12,12 @@ pub(super) const FILTERS: Table<Filter> = &[
         let fallback = args.given("default").unwrap_or_else(|| 0.0.into());
         Ok(lenient_float(&input).map_or(fallback, Term::from))
     }),
-    ("abs", |input, _| match input.float()?.is_sign_negative() {
-        true => input.negated(),
-        false => Ok(input),
+    ("abs", |input, _| {
+        if input.float()?.is_sign_negative() {
+            input.negated()
+        } else {
+            Ok(input)
+        }
     }),
     ("round", round),
     ("log", log),
@@ -110,9 +113,10 @@ fn round(input: Term, args: &mut Args) -> Result<Term> {
 }
 
 fn real(number: f64) -> Result<Term> {
-    match number.is_finite() {
-        true => Ok(number.into()),
-        false => Err(Problem::new("the result is not a real, finite number")),
+    if number.is_finite() {
+        Ok(number.into())
+    } else {
+        Err(Problem::new("the result is not a real, finite number"))
     }
 }
 

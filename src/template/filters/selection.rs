@@ -50,9 +50,10 @@ fn or_default(term: Term, default: Option<&Term>) -> Result<Term> {
 
 /// Jinja takes anything false for an empty list here, null included.
 fn items_if_any(input: &Term) -> Result<Vec<Term>> {
-    match input.truth()? {
-        true => input.items(),
-        false => Ok(Vec::new()),
+    if input.truth()? {
+        input.items()
+    } else {
+        Ok(Vec::new())
     }
 }
 

@@ -122,9 +122,10 @@ fn comment(input: Term, args: &mut Args) -> Result<Term> {
     let mut body = text.split(&*newline).peekable();
     while let Some(line) = body.next() {
         limits::make_text(decoration.len())?;
-        lines.push(match line.is_empty() && body.peek().is_some() {
-            true => bare.into(),
-            false => format!("{decoration}{line}").into(),
+        lines.push(if line.is_empty() && body.peek().is_some() {
+            bare.into()
+        } else {
+            format!("{decoration}{line}").into()
         });
     }
     lines.extend(std::iter::repeat_n(postfix, after));

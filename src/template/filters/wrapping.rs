@@ -42,10 +42,13 @@ fn word_wrap(input: Term, args: &mut Args) -> Result<Term> {
         breaks_words,
         breaks_at_hyphens: args.flag_or("break_on_hyphens", true)?,
     };
-    let pattern = match wrapper.breaks_at_hyphens {
-        _ if width == 0 => return Err(Problem::new("`width` must be 1 or more")),
-        true => SPACES_OR_SYLLABLES,
-        false => SPACES_OR_WORD,
+    if width == 0 {
+        return Err(Problem::new("`width` must be 1 or more"));
+    }
+    let pattern = if wrapper.breaks_at_hyphens {
+        SPACES_OR_SYLLABLES
+    } else {
+        SPACES_OR_WORD
     };
     let chunks = args.scope.templar.regex(pattern, Flags::default())?;
     let (whole, mut lines) = (input.string()?, Vec::new());

@@ -22,9 +22,12 @@ pub(super) const LOOKUPS: Table<Lookup> = &[
         let known = ["length", "encrypt", "chars", "ident", "seed"];
         each_with_options(&terms, &known, options, password)
     }),
-    ("random_choice", |terms, _| match terms.is_empty() {
-        true => Ok(terms),
-        false => Ok(vec![Random::System.choice(&terms)?]),
+    ("random_choice", |terms, _| {
+        if terms.is_empty() {
+            Ok(terms)
+        } else {
+            Ok(vec![Random::System.choice(&terms)?])
+        }
     }),
 ];
 
@@ -203,10 +206,11 @@ pub(super) fn random_string(_: Vec<Term>, options: &mut Args) -> Result<Vec<Term
         random.shuffle(&mut letters)?;
     }
     let text = String::from_iter(letters);
-    Ok(vec![match switch(options, "base64", false)? {
-        true => base64::engine::general_purpose::STANDARD
+    Ok(vec![if switch(options, "base64", false)? {
+        base64::engine::general_purpose::STANDARD
             .encode(text)
-            .into(),
-        false => text.into(),
+            .into()
+    } else {
+        text.into()
     }])
 }

@@ -116,19 +116,18 @@ fn ini(key: &str, options: &mut Args) -> Result<Vec<Term>> {
     })?);
     let interpolates = switch(options, "interpolation", true)?;
     let default = options.named("default").unwrap_or_else(|| "".into());
-    let wanted: Vec<_> = match switch(options, "re", false)? {
-        true => {
-            let regex = options.scope.templar.regex(key, Flags::default())?;
-            let mut fitting = Vec::new();
-            for (name, value) in &entries {
-                fitting.extend(regex.matches(name)?.then_some(value));
-            }
-            fitting
+    let wanted: Vec<_> = if switch(options, "re", false)? {
+        let regex = options.scope.templar.regex(key, Flags::default())?;
+        let mut fitting = Vec::new();
+        for (name, value) in &entries {
+            fitting.extend(regex.matches(name)?.then_some(value));
         }
-        false => match entries.get(&dialect.key(key)) {
+        fitting
+    } else {
+        match entries.get(&dialect.key(key)) {
             Some(value) => vec![value],
             None => return Ok(Vec::from_iter((!default.is_null()).then_some(default))),
-        },
+        }
     };
     let finished = |value: &String| {
         let value = if interpolates {
@@ -144,9 +143,10 @@ fn ini(key: &str, options: &mut Args) -> Result<Vec<Term>> {
 
 impl Dialect {
     fn key(&self, written: &str) -> String {
-        match self.keeps_case {
-            true => written.trim().into(),
-            false => written.trim().to_lowercase(),
+        if self.keeps_case {
+            written.trim().into()
+        } else {
+            written.trim().to_lowercase()
         }
     }
 

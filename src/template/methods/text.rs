@@ -278,9 +278,12 @@ fn title(text: &str) -> String {
 }
 
 fn swap_case(text: &str) -> String {
-    let swapped = |letter: char| match letter.is_lowercase() {
-        true => letter.to_uppercase().to_string(),
-        false => letter.to_lowercase().to_string(),
+    let swapped = |letter: char| {
+        if letter.is_lowercase() {
+            letter.to_uppercase().to_string()
+        } else {
+            letter.to_lowercase().to_string()
+        }
     };
     text.chars().map(swapped).collect()
 }

@@ -111,9 +111,10 @@ impl Cidr {
 
     /// The address at this index of the network. One below zero counts from the end.
     pub(super) fn nth(self, index: i128) -> Option<Self> {
-        let address = match index < 0 {
-            true => self.last().checked_add_signed(index + 1),
-            false => self.first().checked_add_signed(index),
+        let address = if index < 0 {
+            self.last().checked_add_signed(index + 1)
+        } else {
+            self.first().checked_add_signed(index)
         };
         let found = self.at(address?);
         (found.first() == self.first() && found.address <= self.highest()).then_some(found)
@@ -139,9 +140,10 @@ impl Cidr {
     }
 
     pub(super) fn ip(self) -> IpAddr {
-        match self.is_v6() {
-            true => Ipv6Addr::from_bits(self.address).into(),
-            false => Ipv4Addr::from_bits(self.address as u32).into(),
+        if self.is_v6() {
+            Ipv6Addr::from_bits(self.address).into()
+        } else {
+            Ipv4Addr::from_bits(self.address as u32).into()
         }
     }
 

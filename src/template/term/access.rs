@@ -93,9 +93,10 @@ impl Term {
             }
             (Self::List(list), _) => {
                 let kept = positions(bounds, list.len())?.filter_map(|at| list.get(at));
-                Ok(match list.is_tuple() {
-                    true => Self::tuple(kept),
-                    false => kept.collect(),
+                Ok(if list.is_tuple() {
+                    Self::tuple(kept)
+                } else {
+                    kept.collect()
                 })
             }
             _ => Err(self.unfit("a list or text to slice")),

@@ -91,9 +91,10 @@ fn on_others(left: &Term, operator: &str, right: &Term) -> Result<Term> {
                 return Ok(Value::from([data, more].concat()).into());
             }
             let items = first.to_vec().into_iter().chain(second.to_vec());
-            Ok(match first.is_tuple() {
-                true => Term::tuple(items),
-                false => items.collect(),
+            Ok(if first.is_tuple() {
+                Term::tuple(items)
+            } else {
+                items.collect()
             })
         }
         _ => time::calculate(left, operator, right)?.ok_or_else(|| {
@@ -130,9 +131,10 @@ fn on_integers(left: i128, operator: &str, right: i128) -> Result<Term> {
     // Rust's division rounds towards zero, and Python's rounds down.
     let floored = || {
         let (quotient, remainder) = (left.checked_div(right)?, left.checked_rem(right)?);
-        Some(match remainder != 0 && (remainder < 0) != (right < 0) {
-            true => (quotient - 1, remainder + right),
-            false => (quotient, remainder),
+        Some(if remainder != 0 && (remainder < 0) != (right < 0) {
+            (quotient - 1, remainder + right)
+        } else {
+            (quotient, remainder)
         })
     };
     let result = match operator {

@@ -210,9 +210,10 @@ impl Dict {
 }
 
 fn as_data(key: &Value) -> Value {
-    match key.is_template() {
-        true => key.with_trust(false),
-        false => key.clone(),
+    if key.is_template() {
+        key.with_trust(false)
+    } else {
+        key.clone()
     }
 }
 

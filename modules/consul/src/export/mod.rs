@@ -71,9 +71,10 @@ impl Module for Export {
                 outcome.warnings.extend(task.gap);
             }
         }
-        let tasks = match tasks.is_empty() {
-            true => " []\n".to_owned(),
-            false => format!("\n{}", tasks.join("\n")),
+        let tasks = if tasks.is_empty() {
+            " []\n".to_owned()
+        } else {
+            format!("\n{}", tasks.join("\n"))
         };
         let defaults = module_defaults(&args.access.agent);
         let playbook = format!("{HEADING}{defaults}  tasks:{tasks}");

@@ -29,9 +29,10 @@ pub fn one_line(text: &str) -> String {
 
 /// What goes before a text to keep it from being run as a template.
 pub fn tag(text: &str) -> &'static str {
-    match ["{{", "{%", "{#"].iter().any(|mark| text.contains(mark)) {
-        true => "!unsafe ",
-        false => "",
+    if ["{{", "{%", "{#"].iter().any(|mark| text.contains(mark)) {
+        "!unsafe "
+    } else {
+        ""
     }
 }
 

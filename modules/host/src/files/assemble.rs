@@ -63,9 +63,10 @@ impl Module for Assemble {
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let fragments = match args.remote_src {
-            true => args.fragments_on_host(context).await?,
-            false => args.fragments_on_controller(context)?,
+        let fragments = if args.remote_src {
+            args.fragments_on_host(context).await?
+        } else {
+            args.fragments_on_controller(context)?
         };
         let content = join(&fragments, args.delimiter.as_deref().unwrap_or_default());
         let md5 = hex::encode(Md5::digest(&content));

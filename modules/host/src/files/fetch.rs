@@ -76,9 +76,10 @@ impl Module for Fetch {
         };
         let is_there =
             dest.is_file() && digest_on_controller::<Sha1>(&dest).await?.0 == source.sha1;
-        let checksum = match is_there {
-            true => source.sha1.clone(),
-            false => args.download(&src, &source, &dest, context).await?,
+        let checksum = if is_there {
+            source.sha1.clone()
+        } else {
+            args.download(&src, &source, &dest, context).await?
         };
         let md5 = match source.size {
             ..=MD5_LIMIT => Some(digest_on_controller::<Md5>(&dest).await?.0),

@@ -89,9 +89,10 @@ fn ends(context: &Context) -> (Arc<dyn Host>, Option<Arc<dyn Host>>) {
         Some(play_host) => (plain(&context.host), Arc::clone(play_host)),
         None => (Arc::clone(&context.controller), Arc::clone(&context.host)),
     };
-    match near.identity() == plain(&far).identity() {
-        true => (far, None),
-        false => (near, Some(far)),
+    if near.identity() == plain(&far).identity() {
+        (far, None)
+    } else {
+        (near, Some(far))
     }
 }
 
@@ -111,9 +112,10 @@ async fn locate(path: &str, host: &dyn Host, context: &Context) -> Result<String
     {
         return Ok(format!("{home}{rest}"));
     }
-    let found = match host.is_local() && !Path::new(path).is_absolute() {
-        false => return Ok(path.to_owned()),
-        true => context.author.find("files", path),
+    let found = if host.is_local() && !Path::new(path).is_absolute() {
+        context.author.find("files", path)
+    } else {
+        return Ok(path.to_owned());
     };
     let whole = match found {
         Ok(found) => found,
@@ -124,9 +126,10 @@ async fn locate(path: &str, host: &dyn Host, context: &Context) -> Result<String
     let whole = whole.to_string_lossy();
     // To rsync, these endings mean a folder's content and not the folder.
     let means_content = path == "." || path.ends_with('/') || path.ends_with("/.");
-    Ok(match means_content && !whole.ends_with('/') {
-        true => format!("{whole}/"),
-        false => whole.into_owned(),
+    Ok(if means_content && !whole.ends_with('/') {
+        format!("{whole}/")
+    } else {
+        whole.into_owned()
     })
 }
 
@@ -137,9 +140,10 @@ fn names_a_host(path: &str) -> bool {
 }
 
 fn without_host(path: String) -> String {
-    match names_a_host(&path) && !path.starts_with("rsync://") {
-        true => format!("./{path}"),
-        false => path,
+    if names_a_host(&path) && !path.starts_with("rsync://") {
+        format!("./{path}")
+    } else {
+        path
     }
 }
 
@@ -169,11 +173,12 @@ fn report(args: &Args, words: &[String], output: &Output, wants_diff: bool) -> R
         .with("rc", 0)
         .with("cmd", command)
         .with("stdout_lines", lines.clone());
-    Ok(match wants_diff && is_changed {
-        true => outcome.diff(Diff::Lines {
+    Ok(if wants_diff && is_changed {
+        outcome.diff(Diff::Lines {
             subject: args.dest.clone(),
             lines,
-        }),
-        false => outcome,
+        })
+    } else {
+        outcome
     })
 }

@@ -50,9 +50,10 @@ fn with_quoted_literals(query: &str) -> String {
             inside.extend((letter == '\\').then(|| letters.next()).flatten());
         }
         let json = serde_json::from_str::<serde_json::Value>(&inside.replace("\\`", "`"));
-        match opening == '`' && json.is_err() {
-            true => out.extend(["\"", inside.trim_start(), "\""]),
-            false => out.push_str(&inside),
+        if opening == '`' && json.is_err() {
+            out.extend(["\"", inside.trim_start(), "\""])
+        } else {
+            out.push_str(&inside)
         }
         out.extend(is_closed.then_some(opening));
     }
@@ -73,9 +74,10 @@ fn evaluate(tree: &Ast, data: &Value) -> Result<Value> {
         Ast::Subexpr { lhs, rhs, .. } => evaluate(rhs, &evaluate(lhs, data)?)?,
         Ast::Or { lhs, rhs, .. } | Ast::And { lhs, rhs, .. } => {
             let left = evaluate(lhs, data)?;
-            match is_true(&left) == matches!(tree, Ast::Or { .. }) {
-                true => left,
-                false => evaluate(rhs, data)?,
+            if is_true(&left) == matches!(tree, Ast::Or { .. }) {
+                left
+            } else {
+                evaluate(rhs, data)?
             }
         }
         Ast::Not { node, .. } => (!is_true(&evaluate(node, data)?)).into(),

@@ -213,9 +213,10 @@ impl Resource for Install<'_> {
         if context.diff && self.needs_content(&seen) {
             diff = Some(self.source.diff(&seen.path, seen.target(), host).await?);
         }
-        let attributes = match self.is_left_alone(&seen) {
-            true => &Attributes::default(),
-            false => self.attributes,
+        let attributes = if self.is_left_alone(&seen) {
+            &Attributes::default()
+        } else {
+            self.attributes
         };
         Ok(Place {
             file: FileState::new(seen, attributes, context).await?,

@@ -40,9 +40,12 @@ pub(super) struct Filter<'a> {
 impl<'a> Filter<'a> {
     pub(super) fn new(args: &'a Args, now: i64) -> Result<Self> {
         let names = |parameter, written: &[String]| {
-            let compile = |one: &String| match args.use_regex {
-                true => pattern(parameter, one, Flags::default()),
-                false => pattern(parameter, &glob_as_regex(one), Flags::default()),
+            let compile = |one: &String| {
+                if args.use_regex {
+                    pattern(parameter, one, Flags::default())
+                } else {
+                    pattern(parameter, &glob_as_regex(one), Flags::default())
+                }
             };
             written.iter().map(compile).collect::<Result<Vec<_>>>()
         };
@@ -81,9 +84,12 @@ impl<'a> Filter<'a> {
             Stamp::Ctime => file.changed,
             Stamp::Mtime => file.modified,
         };
-        let has_mode = |bits: u32| match self.args.exact_mode {
-            true => file.mode == bits,
-            false => file.mode & bits != 0,
+        let has_mode = |bits: u32| {
+            if self.args.exact_mode {
+                file.mode == bits
+            } else {
+                file.mode & bits != 0
+            }
         };
         let size = i64::try_from(file.size).unwrap_or(i64::MAX);
         Ok(is_of_kind

@@ -148,10 +148,12 @@ impl Module for Find {
             let cause = cause.as_str().unwrap_or_default();
             outcome = outcome.warn(format!("Skipped '{path}' path: {cause}"));
         }
-        let message = match skipped.is_empty() {
-            _ if Some(matches.len()) == args.limit => "Limit of matches reached",
-            true => "All paths examined",
-            false => "Not all paths examined, check warnings for details",
+        let message = if Some(matches.len()) == args.limit {
+            "Limit of matches reached"
+        } else if skipped.is_empty() {
+            "All paths examined"
+        } else {
+            "Not all paths examined, check warnings for details"
         };
         Ok(outcome
             .with("files", args.describe(&matches, context).await?)
@@ -175,9 +177,10 @@ impl Args {
     async fn walk(&self, context: &Context) -> Result<Walk> {
         let depth = self.depth.filter(|depth| *depth > 0);
         // Ansible's `examined` also counts the first level that is too deep.
-        let listed_depth = match self.recurse {
-            true => depth.map(|depth| depth.saturating_add(1)),
-            false => Some(1),
+        let listed_depth = if self.recurse {
+            depth.map(|depth| depth.saturating_add(1))
+        } else {
+            Some(1)
         };
         let mut walk = Walk::default();
         for path in &self.paths {

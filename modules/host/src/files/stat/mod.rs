@@ -112,9 +112,10 @@ impl Module for StatModule {
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let path = expand(&args.path, context).await?;
-        let read = match args.get_checksum {
-            true => Read::Checksum(args.checksum_algorithm),
-            false => Read::Nothing,
+        let read = if args.get_checksum {
+            Read::Checksum(args.checksum_algorithm)
+        } else {
+            Read::Nothing
         };
         let details = [flag(args.get_mime), flag(args.get_attributes)];
         let (seen, stdout) =

@@ -86,9 +86,12 @@ impl Encoding {
             Self::Utf8 { marked: true } => Ok(to_bytes(&format!("{BYTE_ORDER_MARK}{text}"))),
             Self::Utf16 { marked, big_endian } => {
                 let mark = marked.then_some(BYTE_ORDER_MARK as u16);
-                let pair = |unit: u16| match big_endian {
-                    true => unit.to_be_bytes(),
-                    false => unit.to_le_bytes(),
+                let pair = |unit: u16| {
+                    if big_endian {
+                        unit.to_be_bytes()
+                    } else {
+                        unit.to_le_bytes()
+                    }
                 };
                 let units = mark.into_iter().chain(text.encode_utf16());
                 Ok(units.flat_map(pair).collect())

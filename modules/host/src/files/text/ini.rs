@@ -224,9 +224,10 @@ impl Ini<'_> {
         }
         if self.exclusive && !self.allow_no_value {
             for (_, fate) in fates.iter_mut().filter(|(_, fate)| *fate == Fate::Stays) {
-                *fate = match missing.is_empty() {
-                    true => Fate::Goes,
-                    false => Fate::Holds(missing.remove(0)),
+                *fate = if missing.is_empty() {
+                    Fate::Goes
+                } else {
+                    Fate::Holds(missing.remove(0))
                 };
             }
         }

@@ -115,17 +115,15 @@ impl Module for Unarchive {
                 .remedy("create it first with `file`")
                 .parameter("dest"));
         }
-        let outcome = match is_on_host {
-            true if args.src.contains("://") => args.unpack_download(&dest, context).await?,
-            true => {
-                args.unpack(args.on_host(context).await?, &dest, context)
-                    .await?
-            }
-            false => {
-                let path = context.author.find("files", &args.src)?;
-                let source = Source::on_controller(&path, args.decrypt, context).await?;
-                args.unpack(source.payload, &dest, context).await?
-            }
+        let outcome = if !is_on_host {
+            let path = context.author.find("files", &args.src)?;
+            let source = Source::on_controller(&path, args.decrypt, context).await?;
+            args.unpack(source.payload, &dest, context).await?
+        } else if args.src.contains("://") {
+            args.unpack_download(&dest, context).await?
+        } else {
+            args.unpack(args.on_host(context).await?, &dest, context)
+                .await?
         };
         let dest = expand(&args.dest, context).await?;
         Ok(outcome.with("dest", shown(&dest)).with("src", args.src))
@@ -170,9 +168,10 @@ impl Args {
         let outcome = reconcile(&unpacked, context)
             .await?
             .with("handler", contents.handler);
-        Ok(match self.list_files {
-            true => outcome.with("files", contents.names),
-            false => outcome,
+        Ok(if self.list_files {
+            outcome.with("files", contents.names)
+        } else {
+            outcome
         })
     }
 

@@ -145,12 +145,13 @@ async fn adjust(seen: Seen, args: &Args, context: &Context) -> Result<Outcome> {
     let mut file = disk::FileState::new(seen.followed(), &args.attributes, context).await?;
     let steps = file.adjustment()?;
     for step in &steps {
-        file = match context.is_check() {
-            true => file.pretend(step),
-            false => match file.clone().apply(step, context).await? {
+        file = if context.is_check() {
+            file.pretend(step)
+        } else {
+            match file.clone().apply(step, context).await? {
                 gatewright_api::Applied::Done(file) => file,
                 gatewright_api::Applied::Overtaken => file,
-            },
+            }
         };
     }
     let mut outcome = file.outcome().with("dest", &*args.dest);
@@ -184,9 +185,10 @@ impl Download<'_> {
     }
 
     fn destination(&self, answer: &Answer) -> PathBuf {
-        match self.seen.target().is_some_and(Stat::is_folder) {
-            true => self.seen.path.join(answer.file_name()),
-            false => self.seen.path.clone(),
+        if self.seen.target().is_some_and(Stat::is_folder) {
+            self.seen.path.join(answer.file_name())
+        } else {
+            self.seen.path.clone()
         }
     }
 

@@ -54,9 +54,10 @@ impl Scratch {
     pub(super) async fn store(&self, mut response: Response, context: &Context) -> Result<()> {
         let unwritable = |error| Failure::new(format!("cannot store the download: {error}"));
         let is_ours = context.host.is_local() && !context.host.is_escalated();
-        let file = match is_ours {
-            true => std::fs::File::create(&self.path),
-            false => tempfile::tempfile(),
+        let file = if is_ours {
+            std::fs::File::create(&self.path)
+        } else {
+            tempfile::tempfile()
         };
         let mut file = tokio::fs::File::from_std(file.map_err(unwritable)?);
         let broken = |error: reqwest::Error| {

@@ -195,9 +195,10 @@ impl Args {
             let path = outcome.fields.shift_remove("dest");
             outcome = outcome.with("path", path);
         }
-        let body = match self.return_content || is_json(answer) {
-            true => scratch.content(context).await?,
-            false => Vec::new(),
+        let body = if self.return_content || is_json(answer) {
+            scratch.content(context).await?
+        } else {
+            Vec::new()
         };
         Ok(self.report(answer, &body, outcome))
     }
@@ -244,9 +245,10 @@ impl Args {
             "url": self.url,
             "redirected": false,
         }));
-        match self.return_content {
-            true => outcome.with("content", ""),
-            false => outcome,
+        if self.return_content {
+            outcome.with("content", "")
+        } else {
+            outcome
         }
     }
 

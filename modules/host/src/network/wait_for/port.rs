@@ -75,9 +75,10 @@ impl Port<'_> {
             let listed = reply.get(&format!("name {name}")).unwrap_or(name).lines();
             let first_words = listed.filter_map(|line| line.split_whitespace().next());
             let found: Vec<IpAddr> = first_words.filter_map(|it| it.parse().ok()).collect();
-            match found.is_empty() {
-                true => Err(Failure::new(format!("the host cannot resolve {name}"))),
-                false => Ok(found),
+            if found.is_empty() {
+                Err(Failure::new(format!("the host cannot resolve {name}")))
+            } else {
+                Ok(found)
             }
         };
         let own = resolve(self.address)?;

@@ -118,16 +118,17 @@ impl Module for Cron {
         let is_read = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
         let outcome = outcome.with("cron_file", &**name);
         Ok(
-            match name
+            if name
                 .rsplit('/')
                 .next()
                 .unwrap_or_default()
                 .chars()
                 .all(is_read)
             {
-                true => outcome,
-                false => outcome
-                    .warn("cron may skip a file whose name has more than letters, digits, - and _"),
+                outcome
+            } else {
+                outcome
+                    .warn("cron may skip a file whose name has more than letters, digits, - and _")
             },
         )
     }
@@ -205,9 +206,10 @@ impl Args {
         }
         // cron ignores a last line that has no newline.
         let is_whole = old.is_empty() || old.ends_with('\n');
-        Ok(match table == before && is_whole {
-            true => old.to_owned(),
-            false => table.render(),
+        Ok(if table == before && is_whole {
+            old.to_owned()
+        } else {
+            table.render()
         })
     }
 

@@ -34,9 +34,10 @@ impl Manager for InitScripts {
         };
         Ok(State {
             exists: reply.has("status"),
-            activity: Ok(match is_running {
-                true => Activity::Running,
-                false => Activity::Stopped,
+            activity: Ok(if is_running {
+                Activity::Running
+            } else {
+                Activity::Stopped
             }),
             is_enabled: reply.has("enabled"),
             is_masked: false,

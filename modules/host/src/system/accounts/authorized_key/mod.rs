@@ -67,9 +67,10 @@ impl Module for AuthorizedKey {
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         plain_name(&args.user, "user")?;
         let schemes = ["http://", "https://", "file://"];
-        let listed = match schemes.iter().any(|scheme| args.key.starts_with(scheme)) {
-            true => fetch_text(&args.key, args.validate_certs, context).await?,
-            false => args.key.clone(),
+        let listed = if schemes.iter().any(|scheme| args.key.starts_with(scheme)) {
+            fetch_text(&args.key, args.validate_certs, context).await?
+        } else {
+            args.key.clone()
         };
         let keys = args.keys(&listed)?;
         let edited = |old: Option<&str>| match args.state {
@@ -87,17 +88,16 @@ impl Module for AuthorizedKey {
             perform(script, "making the keys' folder", context).await?;
         }
         // A file that has the right keys keeps its owner and mode.
-        let outcome = match is_right {
-            true => Outcome::ok(),
-            false => {
-                let file = TextFile {
-                    path: &path,
-                    attributes: &private_to(owner),
-                    safeguards: &Safeguards::default(),
-                    follow: args.follow,
-                };
-                file.converge(context, edit_text(edited)).await?
-            }
+        let outcome = if is_right {
+            Outcome::ok()
+        } else {
+            let file = TextFile {
+                path: &path,
+                attributes: &private_to(owner),
+                safeguards: &Safeguards::default(),
+                follow: args.follow,
+            };
+            file.converge(context, edit_text(edited)).await?
         };
         Ok(outcome.with_all(json!({
             "keyfile": shown(&path), "user": args.user, "key": args.key, "state": args.state,
@@ -170,9 +170,10 @@ impl Args {
                 );
             }
         };
-        let path = match path.is_empty() {
-            true => Path::new(&user.home).join(".ssh/authorized_keys"),
-            false => path.into(),
+        let path = if path.is_empty() {
+            Path::new(&user.home).join(".ssh/authorized_keys")
+        } else {
+            path.into()
         };
         let number = |id: Option<u32>| id.map(|id| id.to_string()).unwrap_or_default();
         Ok((path, [user.uid, user.gid].map(number)))

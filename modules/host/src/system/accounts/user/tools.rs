@@ -116,9 +116,10 @@ impl Args {
         }
         let (old, entry) = (&have.entry, &want.entry);
         let joined = want.groups.difference(&have.groups).cloned();
-        let groups = match self.append {
-            true => Vec::from_iter(joined).join(","),
-            false => group_list(want),
+        let groups = if self.append {
+            Vec::from_iter(joined).join(",")
+        } else {
+            group_list(want)
         };
         let regroups = have.groups != want.groups;
         Words::of(["usermod"])

@@ -194,9 +194,12 @@ fn edited(old: Option<&str>, source: &str, state: Presence) -> Option<String> {
         (Presence::Present, true, _) | (Presence::Absent, false, _) => old.map(str::to_owned),
         (Presence::Present, _, None) => Some(with_line(text.to_owned(), format!("{source}\n"))),
         (Presence::Present, _, Some(off)) => {
-            let turned_on = lines().enumerate().map(|(index, line)| match index == off {
-                true => line.trim_start_matches(['#', ' ', '\t']),
-                false => line,
+            let turned_on = lines().enumerate().map(|(index, line)| {
+                if index == off {
+                    line.trim_start_matches(['#', ' ', '\t'])
+                } else {
+                    line
+                }
             });
             Some(turned_on.collect())
         }

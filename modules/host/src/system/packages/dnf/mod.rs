@@ -66,9 +66,10 @@ impl Args {
         let upgrade = (self.fetching("upgrade"))
             .when(self.security, "--security")
             .when(self.bugfix, "--bugfix");
-        let commands = match self.state.unwrap_or(match self.autoremove {
-            true => Goal::Absent,
-            false => Goal::Present,
+        let commands = match self.state.unwrap_or(if self.autoremove {
+            Goal::Absent
+        } else {
+            Goal::Present
         }) {
             Goal::Present | Goal::Installed => [on(self.fetching("install"), &missing), None],
             Goal::Latest if names == ["*"] => [Some(upgrade), None],
@@ -95,9 +96,10 @@ impl Args {
         let output = attempt(step!("dnf.sh").args(words), context).await?;
         let printed = output.stdout_text();
         let Some((_, summary)) = printed.split_once("Transaction Summary") else {
-            return match output.succeeded() {
-                true => Ok(None),
-                false => Err(refusal(&output, "resolving the packages")),
+            return if output.succeeded() {
+                Ok(None)
+            } else {
+                Err(refusal(&output, "resolving the packages"))
             };
         };
         // A group that is whole gets a summary too, which counts no package.

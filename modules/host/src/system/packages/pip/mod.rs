@@ -105,17 +105,17 @@ impl Module for Pip {
             return Ok(Outcome::ok().warn("no valid name or requirements file found"));
         }
         let command = args.command(&names)?;
-        let mut outcome = match args.is_missing_environment(context).await? {
-            true if context.is_check() => Outcome::changed(),
-            true => {
-                let script = args.script(args.make_environment()?, context);
-                perform(script, "making the virtual environment", context).await?;
-                let converged = args.converge(&names, &command, context).await;
-                let mut outcome = converged.map_err(|it| it.after(Outcome::changed()))?;
-                outcome.status = Status::Changed;
-                outcome
-            }
-            false => args.converge(&names, &command, context).await?,
+        let mut outcome = if !args.is_missing_environment(context).await? {
+            args.converge(&names, &command, context).await?
+        } else if context.is_check() {
+            Outcome::changed()
+        } else {
+            let script = args.script(args.make_environment()?, context);
+            perform(script, "making the virtual environment", context).await?;
+            let converged = args.converge(&names, &command, context).await;
+            let mut outcome = converged.map_err(|it| it.after(Outcome::changed()))?;
+            outcome.status = Status::Changed;
+            outcome
         };
         outcome = outcome.with("cmd", Vec::from_iter(command));
         Ok(outcome.with_all(json!({
