@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 
 use super::process::Supervised;
-use super::ssh::Seat;
+use super::ssh::SessionSlot;
 use super::stream::Stream;
 
 /// How long the last words of a channel that has ended are waited for.
@@ -22,7 +22,7 @@ pub(super) struct Channel {
     pub(super) is_terminal: bool,
     pub(super) is_remote: bool,
     /// Keeps the login that carries this channel.
-    pub(super) seat: Option<Arc<Seat>>,
+    pub(super) slot: Option<Arc<SessionSlot>>,
 }
 
 pub(super) struct Pipes {
@@ -188,7 +188,7 @@ mod tests {
             process: Arc::new(Supervisor::default().adopt(child, ())),
             is_terminal: false,
             is_remote: true,
-            seat: None,
+            slot: None,
         };
         let mut both = Box::pin(channel.expect_on_both(&token));
         assert!((&mut both).now_or_never().is_none());

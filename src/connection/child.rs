@@ -16,7 +16,7 @@ use gatewright_data::shell::quote_bytes;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, Command};
 
-use super::kept::{Kept, not_kept};
+use super::buffer::{OutputBuffer, output_failure};
 use super::local::SHELL;
 use super::process::{self, Supervised, Supervisor};
 use super::shell::{self, Frame};
@@ -81,7 +81,7 @@ impl<'a> Step<'a> {
 
         let ending = async {
             let streams = tokio::try_join!(collect(stdout, &process), collect(stderr, &process));
-            let (stdout, stderr) = streams.map_err(|error| not_kept(&error))?;
+            let (stdout, stderr) = streams.map_err(|error| output_failure(&error))?;
             let code = process.exit_code().await;
             Ok::<_, Failure>(Output {
                 code,
@@ -113,7 +113,7 @@ async fn collect(
     pipe: Option<impl AsyncRead + AsFd + Unpin>,
     process: &Supervised,
 ) -> io::Result<Vec<u8>> {
-    let (mut kept, mut chunk) = (Kept::default(), Vec::with_capacity(CHUNK));
+    let (mut kept, mut chunk) = (OutputBuffer::default(), Vec::with_capacity(CHUNK));
     let Some(mut pipe) = pipe else {
         return Ok(Vec::new());
     };

@@ -7,9 +7,9 @@ use gatewright_api::host::{Environment, Input, Output, Process, Route, RouteFaul
 use gatewright_api::{Failure, Host, Result};
 use tokio::io::AsyncWrite;
 
+use super::buffer::output_failure;
 use super::channel::{Channel, Pipes};
 use super::endpoint::Endpoint;
-use super::kept::not_kept;
 use super::machine::{Machine, Transport};
 use super::shell::{self, Frame, Sink};
 use super::ssh::Tunnel;
@@ -130,7 +130,7 @@ impl Host for TaskHost {
     ) -> Result<Output> {
         use tokio::io::AsyncWriteExt;
         let output = self.run(script, Frame::Direct, Some(sink)).await?;
-        sink.flush().await.map_err(|error| not_kept(&error))?;
+        sink.flush().await.map_err(|error| output_failure(&error))?;
         Ok(output)
     }
 
@@ -156,7 +156,7 @@ impl Host for TaskHost {
             pipes,
             process,
             is_remote,
-            seat,
+            slot,
             ..
         } = channel;
         let Pipes {
@@ -166,7 +166,7 @@ impl Host for TaskHost {
         } = pipes;
         let mut stopper = Stopper(Some((self.bare(), parent)));
         let exit = async move {
-            let _login = seat;
+            let _login = slot;
             let code = process.exit_code().await;
             stopper.disarm();
             match code {
@@ -241,7 +241,7 @@ impl Stopper {
 impl Drop for Stopper {
     fn drop(&mut self) {
         if let Some((host, parent)) = self.0.take() {
-            Arc::clone(&host.machine.supervisor).send_on_errand(async move {
+            Arc::clone(&host.machine.supervisor).spawn_cleanup(async move {
                 let _unreachable = host.script(Script::new(shell::STOP).arg(parent)).await;
             });
         }

@@ -43,7 +43,7 @@ pub(super) async fn open(
         process: Arc::new(supervisor.adopt(child, ())),
         is_terminal: purpose.needs_terminal,
         is_remote: false,
-        seat: None,
+        slot: None,
     };
     if channel.expect(&token).await.is_none() {
         let said = digest(channel.last_words().await.lines());

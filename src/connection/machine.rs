@@ -160,10 +160,10 @@ impl Machine {
         }
         // The shell keeps the login open, so it stays even where there is no room for it.
         let Lease { shell, user, .. } = self.lease(&None).await?;
-        let seat = shell.seat();
+        let slot = shell.slot();
         locked(&self.state).idle.push((user, shell));
-        let seat = seat.ok_or_else(|| Failure::new("this login carries no tunnels"))?;
-        dialer.dig(&seat, address, port).await.map(Some)
+        let slot = slot.ok_or_else(|| Failure::new("this login carries no tunnels"))?;
+        dialer.open_tunnel(&slot, address, port).await.map(Some)
     }
 
     pub(super) fn known_environment(&self, user: &User) -> Option<Arc<Environment>> {

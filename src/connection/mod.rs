@@ -1,12 +1,12 @@
 //! Which machine a task runs on and as whom, and the shells that run it there.
 
+mod buffer;
 mod channel;
 mod child;
 mod endpoint;
 mod escalate;
 mod helper;
 mod host;
-mod kept;
 mod local;
 mod machine;
 mod pool;

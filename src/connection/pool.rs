@@ -76,7 +76,7 @@ impl Pool {
 
     /// Ends every connection, and waits until the steps that were given up have been stopped.
     pub(crate) async fn close(&self) {
-        self.supervisor.finish_errands().await;
+        self.supervisor.finish_cleanups().await;
         let machines: Vec<_> = locked(&self.machines).values().cloned().collect();
         join_all(machines.iter().map(|machine| machine.reset())).await;
         self.supervisor.settle().await;

@@ -17,7 +17,7 @@ const SIGNAL_GRACE: Duration = Duration::from_secs(1);
 pub(super) struct Supervisor {
     /// Each process holds a receiver until it has ended.
     processes: watch::Sender<()>,
-    errands: watch::Sender<()>,
+    cleanups: watch::Sender<()>,
 }
 
 /// A process that is ended when this is dropped, unless it ends by itself.
@@ -48,18 +48,18 @@ impl Supervisor {
     }
 
     /// Runs clean-up that a `drop` cannot wait for.
-    pub(super) fn send_on_errand(&self, errand: impl Future<Output = ()> + Send + 'static) {
-        let presence = self.errands.subscribe();
+    pub(super) fn spawn_cleanup(&self, cleanup: impl Future<Output = ()> + Send + 'static) {
+        let presence = self.cleanups.subscribe();
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move {
-                errand.await;
+                cleanup.await;
                 drop(presence);
             });
         }
     }
 
-    pub(super) async fn finish_errands(&self) {
-        let _stuck = timeout(GRACE, self.errands.closed()).await;
+    pub(super) async fn finish_cleanups(&self) {
+        let _stuck = timeout(GRACE, self.cleanups.closed()).await;
     }
 
     pub(super) fn running(&self) -> usize {

@@ -73,7 +73,7 @@ pub(crate) struct Finding {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Odds {
+pub(super) enum Reachability {
     /// With these hosts and variables. Others may get there.
     Never,
     Maybe,
@@ -83,7 +83,7 @@ pub(super) enum Odds {
 /// Whether a run gets to a place, and what that depends on.
 #[derive(Debug, Clone)]
 pub(super) struct Reach {
-    pub(super) odds: Odds,
+    pub(super) reachability: Reachability,
     /// Those that are not known to hold, the outermost first, up to one that is known not to.
     pub(super) conditions: Vec<Arc<str>>,
     /// A failure here goes to a `rescue` that lets the host go on.
@@ -94,17 +94,21 @@ pub(super) struct Reach {
 
 impl Reach {
     pub(super) const SURE: Self = Self {
-        odds: Odds::Sure,
+        reachability: Reachability::Sure,
         conditions: Vec::new(),
         is_rescued: false,
         is_ignored: false,
     };
 
     /// This place, and then a further condition.
-    pub(super) fn then(&self, odds: Odds, condition: impl std::fmt::Display) -> Self {
+    pub(super) fn then(
+        &self,
+        reachability: Reachability,
+        condition: impl std::fmt::Display,
+    ) -> Self {
         let mut reach = self.clone();
-        if odds < Odds::Sure && self.odds > Odds::Never {
-            reach.odds = odds;
+        if reachability < Reachability::Sure && self.reachability > Reachability::Never {
+            reach.reachability = reachability;
             reach.conditions.push(condition.to_string().trim().into());
         }
         reach
@@ -134,8 +138,11 @@ impl Reach {
     }
 
     /// Of several ways to one fault, the gravest is reported.
-    fn gravity(&self) -> (bool, Odds) {
-        (self.odds > Odds::Never && !self.is_forgiven(), self.odds)
+    fn gravity(&self) -> (bool, Reachability) {
+        (
+            self.reachability > Reachability::Never && !self.is_forgiven(),
+            self.reachability,
+        )
     }
 }
 
@@ -146,7 +153,7 @@ impl Finding {
             Kind::Python => Level::Python,
             Kind::PluginFolder | Kind::RunOnce | Kind::Delegate => Level::Hazard,
             Kind::OpenRule | Kind::LostToken => Level::Hazard,
-            _ if self.reach.odds < Odds::Sure => Level::Conditional,
+            _ if self.reach.reachability < Reachability::Sure => Level::Conditional,
             _ if self.reach.is_forgiven() => Level::Forgiven,
             _ => Level::WillRun,
         }

@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 
 use super::Linter;
 use super::candidates::{TASKS, VARS};
-use super::finding::{Kind, Odds, Reach};
+use super::finding::{Kind, Reach, Reachability};
 use super::view::{View, is_known};
-use super::visit::{Call, Guest, Visit};
+use super::visit::{Call, LintHost, Visit};
 use crate::files;
 use crate::playbook::{Control, Task, absolute};
 use crate::template::Variables;
@@ -25,7 +25,7 @@ pub(super) struct Requests(IndexMap<String, Request>);
 struct Request {
     arguments: Map,
     loop_vars: Arc<Map>,
-    guests: Vec<Guest>,
+    lint_hosts: Vec<LintHost>,
     /// The file's name is one of several that a template could give.
     is_guess: bool,
 }
@@ -39,10 +39,10 @@ impl Requests {
         let request = self.0.entry(key).or_insert_with(|| Request {
             arguments,
             loop_vars: Arc::new(visit.loop_vars.clone()),
-            guests: Vec::new(),
+            lint_hosts: Vec::new(),
             is_guess,
         });
-        request.guests.push(visit.guest.with(reach));
+        request.lint_hosts.push(visit.lint_host.with(reach));
     }
 }
 
@@ -93,9 +93,10 @@ impl Linter<'_> {
             self.findings
                 .unchecked("the file to include", origin, &visit.reach);
         }
-        let reach = visit
-            .reach
-            .then(Odds::Maybe, format_args!("`{name}` names this file"));
+        let reach = visit.reach.then(
+            Reachability::Maybe,
+            format_args!("`{name}` names this file"),
+        );
         for path in paths {
             requests.add(file(&path), visit, reach.clone(), true);
         }
@@ -132,8 +133,8 @@ impl Linter<'_> {
     }
 
     fn enter(&mut self, task: &Task, request: &Request) {
-        let reaches = request.guests.iter().map(|guest| &guest.reach);
-        let Some(reach) = reaches.rev().max_by_key(|reach| reach.odds) else {
+        let reaches = request.lint_hosts.iter().map(|lint_host| &lint_host.reach);
+        let Some(reach) = reaches.rev().max_by_key(|reach| reach.reachability) else {
             return;
         };
         self.includes_read += 1;
@@ -145,15 +146,15 @@ impl Linter<'_> {
             );
         }
         let loader = &self.workspace.loader;
-        let (included, faults) =
-            loader.salvaging(|| loader.include(task, &request.arguments, &request.loop_vars));
+        let (included, faults) = loader
+            .collecting_faults(|| loader.include(task, &request.arguments, &request.loop_vars));
         for fault in faults {
             self.findings
                 .add(Kind::Playbook, fault.at(&task.origin), &reach.unforgiven());
         }
         if let Some(included) = included {
-            self.steps(&included.steps, &request.guests);
-            self.handlers(&included.found.handlers, &request.guests);
+            self.steps(&included.steps, &request.lint_hosts);
+            self.handlers(&included.found.handlers, &request.lint_hosts);
             self.define_roles(&included.found.roles);
         }
     }

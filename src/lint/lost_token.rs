@@ -4,7 +4,7 @@ use gatewright_api::spec::Shape;
 use gatewright_data::{Error, Origin, Value};
 
 use super::Linter;
-use super::finding::{Kind, Odds, Reach};
+use super::finding::{Kind, Reach, Reachability};
 use super::visit::{Call, Visit};
 use crate::playbook::Control;
 
@@ -19,7 +19,7 @@ pub(super) struct LooseToken {
 impl Linter<'_> {
     /// `variables` are those that the task's arguments read.
     pub(super) fn check_tokens(&mut self, visit: &Visit<'_>, call: &Call, variables: &[String]) {
-        if visit.reach.odds == Odds::Never {
+        if visit.reach.reachability == Reachability::Never {
             return;
         }
         self.loose_tokens

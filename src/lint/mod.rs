@@ -5,7 +5,7 @@
 
 mod candidates;
 mod finding;
-mod guests;
+mod hosts;
 mod includes;
 mod lost_token;
 mod module_check;
@@ -65,7 +65,7 @@ pub(crate) fn check(workspace: &Workspace, playbooks: &[PathBuf]) -> Vec<Finding
     };
     let loader = &workspace.loader;
     for path in playbooks {
-        let (playbook, faults) = loader.salvaging(|| loader.playbook(path));
+        let (playbook, faults) = loader.collecting_faults(|| loader.playbook(path));
         for fault in faults {
             linter.findings.add(Kind::Playbook, fault, &Reach::SURE);
         }

@@ -3,7 +3,7 @@
 use gatewright_data::Error;
 
 use super::Linter;
-use super::finding::{Kind, Odds};
+use super::finding::{Kind, Reachability};
 use super::visit::Visit;
 use crate::connection::{Endpoint, Keywords, Request};
 use crate::playbook::Keyword;
@@ -23,7 +23,7 @@ impl Linter<'_> {
             .as_ref()
             .and_then(|name| name.as_str())
             .map(str::trim);
-        let name = delegate.unwrap_or(&visit.guest.name);
+        let name = delegate.unwrap_or(&visit.lint_host.name);
         let target = match delegate.map(|name| view.vars.as_delegate(name)) {
             None => view.clone(),
             Some(Ok(vars)) => view.with(vars),
@@ -40,8 +40,8 @@ impl Linter<'_> {
             Err(error) => (Kind::Connection, Some(error)),
             Ok(endpoint) => (Kind::Delegate, endpoint.notice()),
         };
-        if let Some(error) =
-            error.filter(|_| kind != Kind::Delegate || visit.reach.odds > Odds::Never)
+        if let Some(error) = error
+            .filter(|_| kind != Kind::Delegate || visit.reach.reachability > Reachability::Never)
         {
             self.findings
                 .add(kind, error.at(&task.origin), &visit.reach);
@@ -51,7 +51,10 @@ impl Linter<'_> {
     fn unknown_delegate(&mut self, visit: &Visit<'_>, keywords: &Keywords) {
         let of_play = keywords.play_connection.as_ref().map(ToString::to_string);
         let is_local = of_play.is_some_and(|name| name.rsplit('.').next() == Some("local"));
-        if is_local && keywords.connection.is_none() && visit.reach.odds > Odds::Never {
+        if is_local
+            && keywords.connection.is_none()
+            && visit.reach.reachability > Reachability::Never
+        {
             let error = Error::new(
                 "the play's `connection: local` does not cover a delegate outside the play: \
                  the task may run over SSH, where Ansible would run it on the controller",

@@ -3,7 +3,7 @@
 use gatewright_data::Error;
 
 use super::Linter;
-use super::finding::{Kind, Odds};
+use super::finding::{Kind, Reachability};
 use super::visit::Visit;
 use crate::config::RunOnce;
 use crate::playbook::Keyword;
@@ -32,7 +32,8 @@ impl Linter<'_> {
             return;
         };
         let chosen = hosts.iter().find(|visit| excluded(visit).is_none());
-        let Some(chosen) = chosen.filter(|visit| visit.own_odds() > Odds::Never) else {
+        let Some(chosen) = chosen.filter(|visit| visit.own_reachability() > Reachability::Never)
+        else {
             return;
         };
         let ours = match self.workspace.settings.run_once {
@@ -41,7 +42,7 @@ impl Linter<'_> {
         };
         let error = Error::new(format!(
             "Ansible skips a run_once task for every host if it asks {}, where {reason}; {ours} {}",
-            passed_over.guest.name, chosen.guest.name
+            passed_over.lint_host.name, chosen.lint_host.name
         ))
         .remedy(
             "check that the host is not wrongly left out of the tasks that use the result; \

@@ -2,7 +2,7 @@
 
 use gatewright_data::{Error, Map};
 
-use super::finding::{Kind, Odds, Reach};
+use super::finding::{Kind, Reach, Reachability};
 use super::view::{View, is_known};
 use super::visit::{Call, Visit};
 use super::{Linter, has_word, module_check, parameters};
@@ -45,7 +45,7 @@ impl Linter<'_> {
                 // The runner's own actions read some of their arguments in their own way.
                 if faults.is_empty() && call.is_complete && call.action.control().is_none() {
                     for (kind, error) in module_check::findings(entry, &arguments) {
-                        if kind == Kind::Parameter || reach.odds > Odds::Never {
+                        if kind == Kind::Parameter || reach.reachability > Reachability::Never {
                             add(kind, error);
                         }
                     }
@@ -71,7 +71,9 @@ impl Linter<'_> {
         if conditions.is_empty() {
             return arguments;
         }
-        let unreached = visit.reach.then(Odds::Never, "the argument is rendered");
+        let unreached = visit
+            .reach
+            .then(Reachability::Never, "the argument is rendered");
         for (key, written) in visit.task.arguments.written() {
             let read = self.check_value(&written, &visit.view, &unreached);
             if read.iter().any(|name| has_word(&conditions, name)) {
@@ -92,7 +94,7 @@ impl Linter<'_> {
             self.check_value(
                 name,
                 view,
-                &reach.then(Odds::Never, "the task's name is rendered"),
+                &reach.then(Reachability::Never, "the task's name is rendered"),
             );
         }
         let mut values: Vec<_> = task.keywords.all_values().collect();
@@ -152,7 +154,11 @@ impl Linter<'_> {
                     }
                 }
                 (Some(Control::Assert), "fail_msg" | "msg") => {
-                    self.check_value(value, view, &reach.then(Odds::Maybe, "the assertion fails"));
+                    self.check_value(
+                        value,
+                        view,
+                        &reach.then(Reachability::Maybe, "the assertion fails"),
+                    );
                 }
                 // Those of `apply` are checked with the tasks that they apply to.
                 (Some(Control::IncludeRole | Control::IncludeTasks), "apply") => {}
@@ -189,7 +195,7 @@ impl Linter<'_> {
     /// Checks variables that no task may ever read.
     pub(super) fn check_definitions(&mut self, variables: &Map, view: &View) {
         for (name, value) in variables.iter().filter(|(_, value)| !is_known(value)) {
-            let reach = Reach::SURE.then(Odds::Never, format_args!("`{name}` is used"));
+            let reach = Reach::SURE.then(Reachability::Never, format_args!("`{name}` is used"));
             self.check_value(value, view, &reach);
         }
     }

@@ -9,7 +9,7 @@ use gatewright_data::{Error, Kind as Shape, Origin, Source, Value};
 
 use super::Linter;
 use super::candidates::TEMPLATES;
-use super::finding::{Kind, Odds, Reach};
+use super::finding::{Kind, Reach, Reachability};
 use super::view::{View, is_known};
 use crate::bridge::PluginKind;
 use crate::files;
@@ -100,7 +100,10 @@ impl<'w> Linter<'w> {
         }
         (
             paths,
-            reach.then(Odds::Maybe, format_args!("`{name}` names this file")),
+            reach.then(
+                Reachability::Maybe,
+                format_args!("`{name}` names this file"),
+            ),
         )
     }
 
@@ -265,14 +268,14 @@ impl Trail<'_, '_> {
     }
 
     fn report(&mut self, kind: Kind, error: Error, is_optional: bool) {
-        let odds = if is_optional && !self.ends_in(&error) {
-            Odds::Maybe
+        let reachability = if is_optional && !self.ends_in(&error) {
+            Reachability::Maybe
         } else {
-            Odds::Sure
+            Reachability::Sure
         };
         let reach = self
             .reach
-            .then(odds, "this part of the template is evaluated");
+            .then(reachability, "this part of the template is evaluated");
         self.linter.findings.add(kind, error, &reach);
     }
 

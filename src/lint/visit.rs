@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use gatewright_data::{Map, Value};
 
-use super::finding::{Odds, Reach};
+use super::finding::{Reach, Reachability};
 use super::view::{Guess, Unknown, View};
 use crate::playbook::{Action, Keyword, Loader, Loop, Task};
 use crate::runner::loop_variables;
 
 /// A host on its way through a play.
 #[derive(Clone)]
-pub(super) struct Guest {
+pub(super) struct LintHost {
     pub(super) name: Arc<str>,
     pub(super) view: View,
     pub(super) reach: Reach,
@@ -20,7 +20,7 @@ pub(super) struct Guest {
 /// A host at a task, with one item if the task has a loop.
 pub(super) struct Visit<'a> {
     pub(super) task: &'a Task,
-    pub(super) guest: &'a Guest,
+    pub(super) lint_host: &'a LintHost,
     pub(super) view: View,
     pub(super) loop_vars: Map,
     /// Whether each of the task's conditions holds.
@@ -39,15 +39,15 @@ pub(super) struct Call {
     pub(super) is_complete: bool,
 }
 
-fn odds(verdict: Guess<bool>) -> Odds {
+fn reachability(verdict: Guess<bool>) -> Reachability {
     match verdict {
-        Ok(true) => Odds::Sure,
-        Ok(false) => Odds::Never,
-        Err(_) => Odds::Maybe,
+        Ok(true) => Reachability::Sure,
+        Ok(false) => Reachability::Never,
+        Err(_) => Reachability::Maybe,
     }
 }
 
-impl Guest {
+impl LintHost {
     pub(super) fn with(&self, reach: Reach) -> Self {
         Self {
             reach,
@@ -63,7 +63,7 @@ impl Guest {
             let holds = |condition| view.guess(|scope| scope.condition(condition));
             let mut visit = Visit {
                 task,
-                guest: self,
+                lint_host: self,
                 verdicts: task.keywords.when.iter().map(holds).collect(),
                 reach: Reach::SURE,
                 view,
@@ -71,7 +71,7 @@ impl Guest {
                 has_item,
             };
             let allowed = visit.after_conditions(usize::MAX);
-            visit.reach = allowed.then(odds(has_item), "its loop has an item");
+            visit.reach = allowed.then(reachability(has_item), "its loop has an item");
             visit
         };
         match task.looping.as_ref().map(|looping| items(looping, &view)) {
@@ -106,10 +106,10 @@ impl Visit<'_> {
     pub(super) fn after_conditions(&self, count: usize) -> Reach {
         let tested = self.task.keywords.when.iter().zip(&self.verdicts);
         let next = |reach: Reach, (condition, holds): (&Value, &Guess<bool>)| {
-            reach.then(odds(*holds), condition)
+            reach.then(reachability(*holds), condition)
         };
         let is_ignored = self.switch(Keyword::IgnoreErrors) == Ok(true);
-        let start = self.guest.reach.ignored(is_ignored);
+        let start = self.lint_host.reach.ignored(is_ignored);
         tested.take(count).fold(start, next)
     }
 
@@ -118,7 +118,13 @@ impl Visit<'_> {
         let own = self.task.keywords.when.iter().zip(&self.verdicts);
         let own = own.filter(|(_, holds)| **holds != Ok(true));
         let mut texts: Vec<_> = own.map(|(condition, _)| condition.to_string()).collect();
-        texts.extend(self.guest.reach.conditions.iter().map(ToString::to_string));
+        texts.extend(
+            self.lint_host
+                .reach
+                .conditions
+                .iter()
+                .map(ToString::to_string),
+        );
         texts.join(" ")
     }
 
@@ -130,9 +136,9 @@ impl Visit<'_> {
     }
 
     /// Whether the task would run, given that the host has come this far.
-    pub(super) fn own_odds(&self) -> Odds {
-        let verdicts = self.verdicts.iter().copied().map(odds);
-        verdicts.fold(odds(self.has_item), Odds::min)
+    pub(super) fn own_reachability(&self) -> Reachability {
+        let verdicts = self.verdicts.iter().copied().map(reachability);
+        verdicts.fold(reachability(self.has_item), Reachability::min)
     }
 
     pub(super) fn call(&self, loader: &Loader) -> Call {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use gatewright_data::Value;
 
 use super::Linter;
-use super::finding::Odds;
+use super::finding::Reachability;
 use super::includes::Requests;
 use super::view::View;
-use super::visit::{Guest, Visit};
+use super::visit::{LintHost, Visit};
 use crate::config::Gathering;
 use crate::playbook::{Action, Block, Control, Handlers, Play, Step, Task};
 
@@ -18,8 +18,8 @@ impl Linter<'_> {
         for prompt in &play.prompts {
             self.becomes_unknown(&prompt.name);
         }
-        let guests = self.guests(play);
-        let Some(first) = guests.first() else {
+        let lint_hosts = self.lint_hosts(play);
+        let Some(first) = lint_hosts.first() else {
             return;
         };
         let by_host = play.vars_files.iter().filter(|entry| entry.fixed.is_none());
@@ -28,12 +28,12 @@ impl Linter<'_> {
             self.load_possible_variables(name, &first.view);
         }
         if self.gathers_facts(play, &first.view) {
-            self.task(&play.gathering, &guests);
+            self.task(&play.gathering, &lint_hosts);
         }
         for steps in &play.sections {
-            self.steps(steps, &guests);
+            self.steps(steps, &lint_hosts);
         }
-        self.handlers(&play.handlers, &guests);
+        self.handlers(&play.handlers, &lint_hosts);
         self.define(&play.vars);
         let fixed = play.vars_files.iter().flat_map(|entry| &entry.fixed);
         self.define(fixed.map(|(_, content)| content));
@@ -48,53 +48,62 @@ impl Linter<'_> {
         }
     }
 
-    pub(super) fn steps(&mut self, steps: &[Step], guests: &[Guest]) {
+    pub(super) fn steps(&mut self, steps: &[Step], lint_hosts: &[LintHost]) {
         for step in steps {
             match step {
                 Step::Task(task) if self.workspace.tags.selects(&task.keywords.tags) => {
-                    self.task(task, guests);
+                    self.task(task, lint_hosts);
                 }
                 Step::Task(task) => {
-                    self.task(task, &behind(guests, Odds::Never, "its tags are selected"));
+                    self.task(
+                        task,
+                        &behind(lint_hosts, Reachability::Never, "its tags are selected"),
+                    );
                 }
-                Step::Role(_, steps) => self.steps(steps, guests),
-                Step::Block(block) => self.block(block, guests),
+                Step::Role(_, steps) => self.steps(steps, lint_hosts),
+                Step::Block(block) => self.block(block, lint_hosts),
             }
         }
     }
 
-    fn block(&mut self, block: &Block, guests: &[Guest]) {
+    fn block(&mut self, block: &Block, lint_hosts: &[LintHost]) {
         if forgives(&block.rescue) {
-            let rescued = |guest: &Guest| guest.with(guest.reach.rescued(true));
-            self.steps(&block.body, &Vec::from_iter(guests.iter().map(rescued)));
+            let rescued = |lint_host: &LintHost| lint_host.with(lint_host.reach.rescued(true));
+            self.steps(&block.body, &Vec::from_iter(lint_hosts.iter().map(rescued)));
         } else {
-            self.steps(&block.body, guests);
+            self.steps(&block.body, lint_hosts);
         }
-        let failed = behind(guests, Odds::Maybe, "a task of its block fails");
+        let failed = behind(lint_hosts, Reachability::Maybe, "a task of its block fails");
         self.steps(&block.rescue, &failed);
-        self.steps(&block.always, guests);
+        self.steps(&block.always, lint_hosts);
     }
 
-    pub(super) fn handlers(&mut self, handlers: &[Handlers], guests: &[Guest]) {
+    pub(super) fn handlers(&mut self, handlers: &[Handlers], lint_hosts: &[LintHost]) {
         for task in handlers.iter().flatten() {
             self.task(
                 task,
-                &behind(guests, Odds::Maybe, "the handler is notified"),
+                &behind(lint_hosts, Reachability::Maybe, "the handler is notified"),
             );
         }
     }
 
-    fn task(&mut self, task: &Arc<Task>, guests: &[Guest]) {
-        let by_host: Vec<_> = guests.iter().map(|guest| guest.visits(task)).collect();
+    fn task(&mut self, task: &Arc<Task>, lint_hosts: &[LintHost]) {
+        let by_host: Vec<_> = lint_hosts
+            .iter()
+            .map(|lint_host| lint_host.visits(task))
+            .collect();
         let arrived = by_host.iter().filter_map(|visits| {
-            let likeliest = visits.iter().rev().max_by_key(|visit| visit.own_odds());
-            likeliest.filter(|visit| visit.guest.reach.odds > Odds::Never)
+            let likeliest = visits
+                .iter()
+                .rev()
+                .max_by_key(|visit| visit.own_reachability());
+            likeliest.filter(|visit| visit.lint_host.reach.reachability > Reachability::Never)
         });
         self.check_run_once(&arrived.collect::<Vec<_>>());
 
         let mut visits: Vec<&Visit<'_>> = by_host.iter().flatten().collect();
         // A task that no host runs is checked all the same, once.
-        visits.retain(|visit| visit.reach.odds > Odds::Never);
+        visits.retain(|visit| visit.reach.reachability > Reachability::Never);
         if visits.is_empty() {
             visits.extend(by_host.iter().take(1).flatten());
         }
@@ -147,9 +156,10 @@ impl Linter<'_> {
     }
 }
 
-fn behind(guests: &[Guest], odds: Odds, condition: &str) -> Vec<Guest> {
-    let further = |guest: &Guest| guest.with(guest.reach.then(odds, condition));
-    guests.iter().map(further).collect()
+fn behind(lint_hosts: &[LintHost], reachability: Reachability, condition: &str) -> Vec<LintHost> {
+    let further =
+        |lint_host: &LintHost| lint_host.with(lint_host.reach.then(reachability, condition));
+    lint_hosts.iter().map(further).collect()
 }
 
 /// Many a `rescue` only tidies up, and then fails the host after all.

@@ -73,7 +73,7 @@ pub(crate) struct Loader {
     tasks_read: AtomicUsize,
     warnings: Mutex<Vec<Error>>,
     imports_read: AtomicUsize,
-    /// The faults that were read past; `None` unless [`Loader::salvaging`].
+    /// The faults that were read past; `None` unless [`Loader::collecting_faults`].
     pub(super) faults: Mutex<Option<Vec<Error>>>,
 }
 

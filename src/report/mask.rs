@@ -25,7 +25,7 @@ const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
 #[derive(Default)]
 pub(crate) struct Masker {
     secrets: Secrets,
-    learnt: usize,
+    learned: usize,
     /// Each is under half the size of the one before, so that a new secret rebuilds little.
     tiers: Vec<Tier>,
 }
@@ -48,11 +48,11 @@ impl Masker {
 
     /// Takes in the secrets that the run has met since the last call.
     pub(crate) fn catch_up(&mut self) {
-        let new = self.secrets.since(self.learnt);
+        let new = self.secrets.since(self.learned);
         if new.is_empty() {
             return;
         }
-        self.learnt += new.len();
+        self.learned += new.len();
         let new = new.iter().flat_map(|secret| spellings(secret.expose()));
         let mut spellings: Vec<_> = new.collect();
         while let Some(small) = self

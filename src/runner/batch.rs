@@ -76,7 +76,7 @@ impl Failures {
         self.is_fatal |= other.is_fatal;
     }
 
-    pub(super) fn spared(&self, hosts: &[HostId]) -> Vec<HostId> {
+    pub(super) fn surviving(&self, hosts: &[HostId]) -> Vec<HostId> {
         hosts
             .iter()
             .copied()
@@ -84,7 +84,7 @@ impl Failures {
             .collect()
     }
 
-    fn struck(&self, hosts: &[HostId]) -> Vec<HostId> {
+    fn failed(&self, hosts: &[HostId]) -> Vec<HostId> {
         hosts
             .iter()
             .copied()
@@ -144,12 +144,12 @@ impl<'a> Batch<'a> {
             .run_steps(&gathering, &self.without_facts(hosts), Around::default())
             .await?;
         for steps in &play.sections {
-            let entering = failures.spared(hosts);
+            let entering = failures.surviving(hosts);
             failures.add(self.run_steps(steps, &entering, Around::default()).await?);
             let flushing = if self.policy.forces_handlers && !self.state().is_stopped {
                 entering
             } else {
-                failures.spared(hosts)
+                failures.surviving(hosts)
             };
             failures.add(self.flush_handlers(&flushing, Around::default()).await?);
         }
@@ -185,7 +185,7 @@ impl<'a> Batch<'a> {
         Box::pin(async move {
             let mut failures = Failures::default();
             for step in steps {
-                let live = self.present(&failures.spared(hosts));
+                let live = self.present(&failures.surviving(hosts));
                 if live.is_empty() {
                     break;
                 }
@@ -213,7 +213,7 @@ impl<'a> Batch<'a> {
         let mut failures = self.run_steps(&block.body, hosts, inside).await?;
         if has_rescue && !self.state().is_stopped {
             failures = self
-                .run_steps(&block.rescue, &failures.struck(hosts), around)
+                .run_steps(&block.rescue, &failures.failed(hosts), around)
                 .await?;
         }
         failures.add(self.run_steps(&block.always, hosts, around).await?);

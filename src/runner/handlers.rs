@@ -212,7 +212,7 @@ impl Batch<'_> {
             let live = if self.policy.forces_handlers && !around.has_rescue {
                 self.present(hosts)
             } else {
-                self.present(&failures.spared(hosts))
+                self.present(&failures.surviving(hosts))
             };
             let taken = self.state().notifications.take(index, live);
             if let Some((task, due)) = taken {

@@ -70,7 +70,7 @@ impl Batch<'_> {
                     inclusions.push(Inclusion { content, hosts });
                 }
                 Err(LoadError { error, is_missing }) if is_missing => {
-                    for host in round.failures.spared(&hosts) {
+                    for host in round.failures.surviving(&hosts) {
                         self.settle(round, self.job(&task, host).failed(error.clone()), None)?;
                     }
                 }
@@ -102,7 +102,7 @@ impl Batch<'_> {
         around: Around,
     ) -> Result<(), Halt> {
         for Inclusion { content, hosts } in inclusions {
-            let hosts = failures.spared(&hosts);
+            let hosts = failures.surviving(&hosts);
             self.take_in(&content.found, &hosts);
             failures.add(self.run_steps(&content.steps, &hosts, around).await?);
         }

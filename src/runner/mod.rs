@@ -2,11 +2,11 @@
 
 mod actions;
 mod batch;
+mod dispatch;
 mod effects;
 pub(crate) mod events;
 mod handlers;
 mod includes;
-mod lockstep;
 mod meta;
 mod plan;
 mod play;
@@ -227,7 +227,7 @@ impl Runner {
     }
 
     /// A warning that is said again under the recap.
-    fn insist(&self, warning: Error) {
+    fn warn_with_recap(&self, warning: Error) {
         self.run_state().remember(warning.clone());
         self.warn(warning);
     }

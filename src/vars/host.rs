@@ -9,7 +9,7 @@ use gatewright_data::{Error, Kind, Map, Value};
 use indexmap::IndexSet;
 
 use super::play::PlayVars;
-use super::store::{Learnt, Store};
+use super::store::{Learned, Store};
 use super::{Level, special};
 use crate::inventory::{HostId, Inventory};
 use crate::playbook::{Loader, Task};
@@ -35,7 +35,7 @@ pub(crate) struct HostVars {
     store: Arc<Store>,
     inventory: Arc<Inventory>,
     subject: Subject,
-    learnt: Learnt,
+    learned: Learned,
     play: Option<Arc<PlayVars>>,
     /// False in `hostvars`, which has no play, role or task variables.
     in_play: bool,
@@ -84,7 +84,7 @@ impl HostVars {
             store: Arc::clone(store),
             inventory: store.inventory(),
             subject: host.map_or(Subject::Nobody, Subject::Listed),
-            learnt: host.map(|host| store.learnt(host)).unwrap_or_default(),
+            learned: host.map(|host| store.learned(host)).unwrap_or_default(),
             play: play.cloned(),
             in_play: true,
             files: Vec::new(),
@@ -112,9 +112,9 @@ impl HostVars {
             .transpose()?;
         Ok(Self {
             subject: listed.map_or_else(|| Subject::Stranger(name.into()), Subject::Listed),
-            learnt: listed.map_or_else(
-                || self.store.learnt_of_unlisted(name),
-                |host| self.store.learnt(host),
+            learned: listed.map_or_else(
+                || self.store.learned_of_unlisted(name),
+                |host| self.store.learned(host),
             ),
             fallback: None,
             ..self.clone()
@@ -145,7 +145,7 @@ impl HostVars {
     /// Only what the inventory and the variable files say, and no task has changed on any host.
     pub(crate) fn files_only(&self) -> Self {
         Self {
-            learnt: Learnt::default(),
+            learned: Learned::default(),
             observer: None,
             is_files_only: true,
             ..self.clone()
@@ -160,15 +160,15 @@ impl HostVars {
 
     /// What one item of a loop sets is seen by the next, before the store has it.
     pub(crate) fn set(&mut self, values: &Map) {
-        self.learnt.set(values);
+        self.learned.set(values);
     }
 
     pub(crate) fn add_facts(&mut self, facts: &Map) {
-        self.learnt.add_facts(facts);
+        self.learned.add_facts(facts);
     }
 
     pub(crate) fn include(&mut self, values: &Map) {
-        self.learnt.include(values);
+        self.learned.include(values);
     }
 
     pub(crate) fn host_id(&self) -> Option<HostId> {
@@ -196,7 +196,7 @@ impl HostVars {
     }
 
     pub(crate) fn fact(&self, name: &str) -> Option<Value> {
-        self.learnt.namespace.as_ref()?.get(name).cloned()
+        self.learned.namespace.as_ref()?.get(name).cloned()
     }
 
     /// Reads the play's `vars_files`, whose names may differ by host. Gives what it passed over.
@@ -271,8 +271,8 @@ impl HostVars {
             Level::RoleParameters,
             role.map_or(&[], |role| &role.parameters),
         )?;
-        level(Level::SetFact, self.learnt.set.as_slice())?;
-        level(Level::IncludeVars, self.learnt.included.as_slice())?;
+        level(Level::SetFact, self.learned.set.as_slice())?;
+        level(Level::IncludeVars, self.learned.included.as_slice())?;
         level(
             Level::TaskVars,
             keywords.map_or(&[], |keywords| &keywords.vars),
@@ -282,7 +282,7 @@ impl HostVars {
         level(Level::VarsFiles, &self.files)?;
         level(Level::PlayVars, play.map_or(&[], |play| &play.vars))?;
         if self.store.injects_facts() {
-            level(Level::Facts, self.learnt.facts.as_slice())?;
+            level(Level::Facts, self.learned.facts.as_slice())?;
         }
         match self.subject {
             Subject::Listed(host) => level(Level::Inventory, self.inventory.layers(host))?,
@@ -341,7 +341,7 @@ impl HostVars {
             "inventory_file" => Some(source()?.into()),
             "inventory_dir" => Some(source()?.and_then(Path::parent).into()),
             "ansible_facts" => {
-                Some(Kind::Map(self.learnt.namespace.clone().unwrap_or_default()).into())
+                Some(Kind::Map(self.learned.namespace.clone().unwrap_or_default()).into())
             }
             _ => None,
         }

@@ -1,4 +1,4 @@
-//! What a run knows of its hosts: the inventory, and what tasks have learnt and set.
+//! What a run knows of its hosts: the inventory, and what tasks have learned and set.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
@@ -13,9 +13,9 @@ use crate::inventory::{HostId, Inventory};
 pub(crate) struct Store {
     settings: Arc<Settings>,
     inventory: RwLock<Arc<Inventory>>,
-    hosts: RwLock<Vec<Option<Learnt>>>,
+    hosts: RwLock<Vec<Option<Learned>>>,
     /// What `delegate_facts` gave to hosts that the inventory lacks, kept for `add_host`.
-    unlisted: Mutex<HashMap<Arc<str>, Learnt>>,
+    unlisted: Mutex<HashMap<Arc<str>, Learned>>,
     /// The variables that the run has set on any host.
     learned_names: RwLock<HashSet<String>>,
     /// Hosts whose facts the cache has yet to get.
@@ -39,7 +39,7 @@ pub(crate) enum Owner {
 
 /// A snapshot of one host's own layers.
 #[derive(Clone, Default)]
-pub(crate) struct Learnt {
+pub(crate) struct Learned {
     /// Facts under their variable names: `ansible_os_family`.
     pub(super) facts: Option<Arc<Map>>,
     /// The variable `ansible_facts`: `os_family`.
@@ -73,7 +73,7 @@ fn holds_any(value: &Value, secrets: &[Secret]) -> bool {
     }
 }
 
-impl Learnt {
+impl Learned {
     pub(super) fn add_facts(&mut self, facts: &Map) {
         extend(&mut self.facts, facts);
         let short = facts.iter().map(|(key, value)| {
@@ -145,7 +145,7 @@ impl Store {
         self.settings.inject_facts_as_vars
     }
 
-    pub(super) fn learnt(&self, host: HostId) -> Learnt {
+    pub(super) fn learned(&self, host: HostId) -> Learned {
         let known = self
             .hosts
             .read()
@@ -154,17 +154,17 @@ impl Store {
             .cloned();
         known
             .flatten()
-            .unwrap_or_else(|| self.change(host, |learnt| learnt.clone()))
+            .unwrap_or_else(|| self.change(host, |learned| learned.clone()))
     }
 
-    fn change<T>(&self, host: HostId, change: impl FnOnce(&mut Learnt) -> T) -> T {
+    fn change<T>(&self, host: HostId, change: impl FnOnce(&mut Learned) -> T) -> T {
         let mut hosts = self.hosts.write().unwrap_or_else(PoisonError::into_inner);
         let length = hosts.len().max(host.index() + 1);
         hosts.resize(length, None);
         change(hosts[host.index()].get_or_insert_with(|| self.initial(host)))
     }
 
-    fn change_owner(&self, owner: &Owner, change: impl FnOnce(&mut Learnt)) {
+    fn change_owner(&self, owner: &Owner, change: impl FnOnce(&mut Learned)) {
         match owner {
             Owner::Listed(host) => self.change(*host, change),
             Owner::Unlisted(name) => {
@@ -174,27 +174,27 @@ impl Store {
         }
     }
 
-    pub(super) fn learnt_of_unlisted(&self, name: &str) -> Learnt {
+    pub(super) fn learned_of_unlisted(&self, name: &str) -> Learned {
         let unlisted = self.unlisted.lock().unwrap_or_else(PoisonError::into_inner);
         unlisted.get(name).cloned().unwrap_or_default()
     }
 
     /// What a host starts with: the cache's facts, under what it was given before it was added.
-    fn initial(&self, host: HostId) -> Learnt {
+    fn initial(&self, host: HostId) -> Learned {
         let inventory = self.inventory();
         let name = inventory.name(host);
-        let mut learnt = self.learnt_of_unlisted(name);
+        let mut learned = self.learned_of_unlisted(name);
         let cache = self.settings.fact_cache.as_ref();
         match cache.map(|cache| cache::read(cache, name)) {
             Some(Ok(Some(mut facts))) => {
                 self.note_learned(facts.names());
-                facts.overlay(learnt.facts.as_deref().unwrap_or(&Map::new()));
-                learnt.add_facts(&facts);
+                facts.overlay(learned.facts.as_deref().unwrap_or(&Map::new()));
+                learned.add_facts(&facts);
             }
             Some(Err(error)) => self.note_fault(error),
             Some(Ok(None)) | None => {}
         }
-        learnt
+        learned
     }
 
     /// Notes that these variables no longer depend on the inventory and the files alone.
@@ -218,13 +218,13 @@ impl Store {
 
     pub(crate) fn has_gathered(&self, host: HostId) -> bool {
         let marks = ["module_setup", "_ansible_facts_gathered"];
-        self.learnt(host)
+        self.learned(host)
             .facts
             .is_some_and(|facts| marks.iter().any(|mark| facts.contains(mark)))
     }
 
     pub(crate) fn add_facts(&self, owner: &Owner, facts: &Map) {
-        self.change_owner(owner, |learnt| learnt.add_facts(facts));
+        self.change_owner(owner, |learned| learned.add_facts(facts));
         if let Owner::Listed(host) = owner {
             let mut unsaved = self.unsaved.lock().unwrap_or_else(PoisonError::into_inner);
             unsaved.insert(*host);
@@ -233,20 +233,20 @@ impl Store {
 
     /// `set_fact` and `register`.
     pub(crate) fn set(&self, owner: &Owner, values: &Map) {
-        self.change_owner(owner, |learnt| learnt.set(values));
+        self.change_owner(owner, |learned| learned.set(values));
     }
 
     /// `include_vars`.
     pub(crate) fn include(&self, owner: &Owner, values: &Map) {
-        self.change_owner(owner, |learnt| learnt.include(values));
+        self.change_owner(owner, |learned| learned.include(values));
     }
 
     pub(crate) fn clear_facts(&self, host: HostId) -> Result<(), Error> {
         if let Some(cache) = &self.settings.fact_cache {
             cache::forget(cache, self.inventory().name(host))?;
         }
-        self.change(host, |learnt| {
-            (learnt.facts, learnt.namespace) = (None, None)
+        self.change(host, |learned| {
+            (learned.facts, learned.namespace) = (None, None)
         });
         Ok(())
     }
@@ -260,7 +260,7 @@ impl Store {
         };
         let secrets = secrets.credentials();
         for host in unsaved {
-            let facts = self.learnt(host).facts.clone().unwrap_or_default();
+            let facts = self.learned(host).facts.clone().unwrap_or_default();
             let facts = without_secrets(&facts, &secrets);
             cache::write(cache, self.inventory().name(host), facts)?;
         }

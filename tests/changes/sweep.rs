@@ -14,7 +14,7 @@ use crate::support::proxy::{Fault, Moment, Proxy, QUICK_FAULTS};
 const APPLY: &str = "play play.yml --plan change.plan";
 
 #[derive(Clone, Copy, Debug)]
-struct Strike {
+struct Injection {
     request: usize,
     moment: Moment,
     /// `None` kills the run.
@@ -22,8 +22,8 @@ struct Strike {
 }
 
 #[derive(Default)]
-struct Aim {
-    strike: Option<Strike>,
+struct ProxyState {
+    injection: Option<Injection>,
     requests: usize,
     process: Option<Pid>,
 }
@@ -31,25 +31,25 @@ struct Aim {
 struct Bench<'a> {
     servers: &'a Servers,
     scratch: Scratch,
-    aim: Arc<Mutex<Aim>>,
+    state: Arc<Mutex<ProxyState>>,
     _proxy: Proxy,
 }
 
 impl<'a> Bench<'a> {
     fn new(servers: &'a Servers) -> Self {
-        let aim = Arc::<Mutex<Aim>>::default();
-        let shared = Arc::clone(&aim);
+        let state = Arc::<Mutex<ProxyState>>::default();
+        let shared = Arc::clone(&state);
         let proxy = Proxy::start(&servers.address, move |_, _, moment| {
-            let mut aim = shared.lock().unwrap();
-            aim.requests += usize::from(moment == Moment::Request);
-            let requests = aim.requests;
-            let strike = aim
-                .strike
+            let mut state = shared.lock().unwrap();
+            state.requests += usize::from(moment == Moment::Request);
+            let requests = state.requests;
+            let injection = state
+                .injection
                 .take_if(|it| (it.request + 1, it.moment) == (requests, moment))?;
-            if strike.fault.is_none() {
-                kill_process(aim.process.unwrap(), Signal::KILL).unwrap();
+            if injection.fault.is_none() {
+                kill_process(state.process.unwrap(), Signal::KILL).unwrap();
             }
-            strike.fault.or(Some(Fault::Reset))
+            injection.fault.or(Some(Fault::Reset))
         });
         let scratch = servers.scratch(&proxy.address);
         scratch
@@ -62,19 +62,19 @@ impl<'a> Bench<'a> {
         Self {
             servers,
             scratch,
-            aim,
+            state,
             _proxy: proxy,
         }
     }
 
     /// Whether it succeeded, and how many requests it sent.
-    fn run(&self, line: &str, strike: Option<Strike>) -> (bool, usize) {
+    fn run(&self, line: &str, injection: Option<Injection>) -> (bool, usize) {
         let mut command = self.scratch.command(&Vec::from_iter(line.split(' ')));
         let mut child = {
-            let mut aim = self.aim.lock().unwrap();
+            let mut state = self.state.lock().unwrap();
             let child = command.stdout(Stdio::null()).spawn().unwrap();
-            *aim = Aim {
-                strike,
+            *state = ProxyState {
+                injection,
                 requests: 0,
                 process: Some(Pid::from_child(&child)),
             };
@@ -83,7 +83,7 @@ impl<'a> Bench<'a> {
         let has_succeeded = child.wait().unwrap().success();
         (
             has_succeeded,
-            std::mem::take(&mut *self.aim.lock().unwrap()).requests,
+            std::mem::take(&mut *self.state.lock().unwrap()).requests,
         )
     }
 
@@ -94,29 +94,29 @@ impl<'a> Bench<'a> {
     }
 
     /// Strikes `line`, which must lead to `end` by way of nothing but what is in `allowed`.
-    fn strike(
+    fn injection(
         &self,
         line: &str,
-        strike: Strike,
+        injection: Injection,
         allowed: &BTreeSet<String>,
         end: &BTreeSet<String>,
     ) {
-        let (has_succeeded, _) = self.run(line, Some(strike));
+        let (has_succeeded, _) = self.run(line, Some(injection));
         let state = self.servers.state();
         assert_eq!(
             Vec::from_iter(state.difference(allowed)),
             [""; 0],
-            "{line}: {strike:?}"
+            "{line}: {injection:?}"
         );
         if !has_succeeded {
-            println!("{line}: {strike:?} stopped it");
+            println!("{line}: {injection:?} stopped it");
             self.scratch.run_line(line).succeeds();
         }
         let state = self.servers.state();
         assert_eq!(
             Vec::from_iter(state.symmetric_difference(end)),
             [""; 0],
-            "{line}: {strike:?}"
+            "{line}: {injection:?}"
         );
     }
 }
@@ -148,25 +148,25 @@ fn sweep(servers: &Servers, stride: usize) {
     let faults = QUICK_FAULTS.map(|(fault, moment)| (Some(fault), moment));
     let mut trials = Vec::new();
     for request in 0..to_apply.max(to_undo) {
-        let strike = |&(fault, moment)| Strike {
+        let injection = |&(fault, moment)| Injection {
             request,
             moment,
             fault,
         };
-        trials.extend(kills.iter().chain(&faults).map(strike));
+        trials.extend(kills.iter().chain(&faults).map(injection));
     }
     let trials = Vec::from_iter(trials.into_iter().rev().step_by(stride));
-    for (number, &strike) in trials.iter().enumerate() {
+    for (number, &injection) in trials.iter().enumerate() {
         bench.plan();
         // One journal, so that the undo is of the struck run and of the one that finished it.
         let journal = format!("trial-{number}.journal");
-        bench.strike(
+        bench.injection(
             &format!("{APPLY} --journal {journal}"),
-            strike,
+            injection,
             &allowed,
             &after,
         );
-        bench.strike(&format!("undo {journal}"), strike, &allowed, &before);
+        bench.injection(&format!("undo {journal}"), injection, &allowed, &before);
     }
     println!(
         "{}: {to_apply} and {to_undo} requests, {} trials of each",

@@ -1,7 +1,7 @@
 //! `gatewright explain`: how a host is reached, or where a variable's value comes from.
 
-mod discretion;
 mod layout;
+mod redactor;
 mod route;
 mod variable;
 
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use gatewright_api::Secrets;
 use gatewright_data::Error;
 
-use self::discretion::Discretion;
+use self::redactor::Redactor;
 use super::workspace::WorkspaceOptions;
 use crate::config::Settings;
 use crate::inventory::HostId;
@@ -72,16 +72,16 @@ fn answer(args: &Args, secrets: &Secrets) -> Result<String, Error> {
         None => vec![in_inventory(&workspace, host, &args.host)?],
     };
 
-    let mut discretion = Discretion::new(secrets.clone(), args.show_secrets);
+    let mut redactor = Redactor::new(secrets.clone(), args.show_secrets);
     let mut parts = Vec::new();
     if let Some(name) = &args.variable {
         variable::check_defined(&views, name)?;
     }
     for view in &views {
-        discretion.learn(view);
+        redactor.learn(view);
         let lines = match &args.variable {
-            Some(name) => variable::describe(view, name, &mut discretion),
-            None => route::describe(view, &discretion)?,
+            Some(name) => variable::describe(view, name, &mut redactor),
+            None => route::describe(view, &redactor)?,
         };
         let lines = view.heading.iter().cloned().chain(lines);
         parts.push(lines.map(|line| line + "\n").collect::<String>());

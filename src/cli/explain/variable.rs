@@ -5,8 +5,8 @@ use std::sync::Arc;
 use gatewright_data::{Error, Origin, Value};
 
 use super::View;
-use super::discretion::Discretion;
 use super::layout::{place, table};
+use super::redactor::Redactor;
 use crate::template::Variables;
 use crate::vars::Level;
 
@@ -31,18 +31,18 @@ pub(super) fn check_defined(views: &[View<'_>], name: &str) -> Result<(), Error>
     )
 }
 
-pub(super) fn describe(view: &View<'_>, name: &str, discretion: &mut Discretion) -> Vec<String> {
+pub(super) fn describe(view: &View<'_>, name: &str, redactor: &mut Redactor) -> Vec<String> {
     let definitions = view.vars.definitions(name);
     let of_tasks = of_single_tasks(view, name);
     let every = definitions.iter().chain(&of_tasks);
-    discretion.learn_rivals(view, name, every.map(|(_, value)| value));
+    redactor.learn_rivals(view, name, every.map(|(_, value)| value));
 
     let scope = view.workspace.templar.scope(Arc::new(view.vars.clone()));
     let mut lines = vec![match scope.variable(name) {
-        Ok(Some(value)) => format!("{name} = {}", discretion.value(name, &value)),
+        Ok(Some(value)) => format!("{name} = {}", redactor.value(name, &value)),
         Ok(None) => format!("{name} is not defined for the whole play"),
         Err(fault) => {
-            let cause = discretion.name(&fault.error.message);
+            let cause = redactor.name(&fault.error.message);
             format!("{name} has no value before the run: {cause}")
         }
     }];
@@ -52,7 +52,7 @@ pub(super) fn describe(view: &View<'_>, name: &str, discretion: &mut Discretion)
             standing.to_owned(),
             level,
             place,
-            discretion.value(name, value),
+            redactor.value(name, value),
         ]
     };
     // The runner's own variables, such as `inventory_hostname`, beat every definition.

@@ -18,9 +18,9 @@ use tokio::time::timeout;
 pub(super) use self::reply::Sink;
 use self::request::Line;
 pub(super) use self::request::{Frame, check, setup};
+use super::buffer::output_failure;
 use super::channel::{Channel, Pipes, Token, digest};
-use super::kept::not_kept;
-use super::ssh::Seat;
+use super::ssh::SessionSlot;
 use super::stream::Fault;
 
 const SERVE: &str = include_str!("serve.sh");
@@ -68,8 +68,8 @@ impl Shell {
         })
     }
 
-    pub(super) fn seat(&self) -> Option<Arc<Seat>> {
-        self.channel.seat.clone()
+    pub(super) fn slot(&self) -> Option<Arc<SessionSlot>> {
+        self.channel.slot.clone()
     }
 
     /// Whether the shell is still there. Drops whatever it said while idle.
@@ -157,12 +157,16 @@ impl Shell {
         const NOT_REPEATED: &str = "the command may have run, so it was not sent again";
         match cause {
             Break::Upload(failure) => failure,
-            Break::Reply(Fault::Sink(error)) => not_kept(&error),
+            Break::Reply(Fault::Sink(error)) => output_failure(&error),
             Break::Reply(Fault::Garbled) => {
                 Failure::connection_lost(format!("the host's reply is garbled; {NOT_REPEATED}"))
             }
             Break::Reply(Fault::Ended) if self.channel.is_remote => {
-                let reason = self.channel.seat.as_deref().and_then(Seat::last_logged);
+                let reason = self
+                    .channel
+                    .slot
+                    .as_deref()
+                    .and_then(SessionSlot::last_logged);
                 let reason = reason.map_or_else(String::new, |reason| format!(" ({reason})"));
                 Failure::connection_lost(format!("the connection was lost{reason}; {NOT_REPEATED}"))
                     .remedy("a command that cuts its own connection belongs under `async`")
@@ -175,12 +179,12 @@ impl Shell {
 
     /// Ends an idle shell without the search for a step to stop.
     pub(super) async fn leave(mut self) {
-        self.say_farewell().await;
+        self.send_exit().await;
     }
 
     /// Leaves, and waits until the shell's processes are gone.
     pub(super) async fn vacate(mut self) {
-        self.say_farewell().await;
+        self.send_exit().await;
         let ending = async {
             // The watcher ends when it cannot pass this on. The end of input would not get through
             // a terminal.
@@ -190,7 +194,7 @@ impl Shell {
         let _lingering = timeout(FAREWELL_LIMIT, ending).await;
     }
 
-    async fn say_farewell(&mut self) {
+    async fn send_exit(&mut self) {
         let line = format!("{} gw_leave\n", self.key.as_str());
         let farewell = async {
             self.channel.send(line.as_bytes()).await;

@@ -5,7 +5,7 @@ use memchr::memmem;
 use tokio::io::AsyncWrite;
 
 use super::request::Frame;
-use crate::connection::kept::Kept;
+use crate::connection::buffer::OutputBuffer;
 use crate::connection::stream::{Fault, Stream};
 
 /// The code of a program whose relay was killed before it could report.
@@ -22,7 +22,7 @@ pub(super) async fn read(
     sink: Option<Sink<'_>>,
 ) -> Result<Output, Fault> {
     let marker = format!("{mark}:");
-    let (mut stdout, mut stderr) = (Kept::default(), Kept::default());
+    let (mut stdout, mut stderr) = (OutputBuffer::default(), OutputBuffer::default());
     let sink: Sink<'_> = match sink {
         Some(sink) => sink,
         None => &mut stdout,

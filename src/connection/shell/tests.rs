@@ -71,7 +71,7 @@ impl Bench {
             process: Arc::new(self.supervisor.adopt(child, ())),
             is_terminal: false,
             is_remote: false,
-            seat: None,
+            slot: None,
         };
         channel.expect(&token).await.unwrap();
         Shell::start(channel).await.unwrap()

@@ -12,7 +12,7 @@ use super::arguments::{self, Prepared};
 use super::command;
 use super::credentials::{Counter, MemoryKeys};
 use super::diagnosis::{Diagnosis, Kind, diagnose};
-use super::master::{Master, Seat};
+use super::master::{Master, SessionSlot};
 use super::scratch::{Entry, Scratch};
 use crate::connection::channel::{Channel, Pipes, Purpose, Token};
 use crate::connection::endpoint::{Key, Login};
@@ -125,7 +125,7 @@ impl Client {
         if let Ok(Some(_)) = greeting {
             if let Some((socket, log)) = socket.zip(logs.last()) {
                 let process = Arc::clone(&channel.process);
-                channel.seat = Some(Arc::new(Master::first_seat(
+                channel.slot = Some(Arc::new(Master::first_slot(
                     socket,
                     Arc::clone(log),
                     process,
@@ -166,23 +166,23 @@ impl Client {
     pub(super) async fn join(
         &self,
         login: &Login,
-        seat: Seat,
+        slot: SessionSlot,
         purpose: Purpose,
     ) -> Result<Option<Channel>> {
         let token = Token::new();
-        let seat = Arc::new(seat);
+        let slot = Arc::new(slot);
         let words = arguments::join(
             login,
-            &seat.0.socket.text(),
+            &slot.0.socket.text(),
             purpose.needs_terminal,
             &token.starter(purpose.needs_terminal),
         );
-        let mut channel = self.start(&words, purpose, Some(Arc::clone(&seat)), false)?;
+        let mut channel = self.start(&words, purpose, Some(Arc::clone(&slot)), false)?;
         if let Ok(Some(_)) = timeout(login.time_limit(), channel.expect(&token)).await {
             channel.process.allow_grace(!purpose.needs_terminal);
             return Ok(Some(channel));
         }
-        seat.0.close_seats();
+        slot.0.close_slots();
         Ok(None)
     }
 
@@ -190,7 +190,7 @@ impl Client {
         &self,
         words: &[String],
         purpose: Purpose,
-        seat: Option<Arc<Seat>>,
+        slot: Option<Arc<SessionSlot>>,
         has_bastion: bool,
     ) -> Result<Channel> {
         let scratch = self.scratch()?;
@@ -212,7 +212,7 @@ impl Client {
         // Others end by themselves, once the end of their input has stopped their step.
         let mark = (purpose.needs_terminal || !purpose.is_lasting)
             .then(|| scratch.mark_for_sweeping(&child));
-        let process = self.supervisor.adopt(child, (mark, seat.clone()));
+        let process = self.supervisor.adopt(child, (mark, slot.clone()));
         // Until it has greeted, it runs nothing that would have to be stopped.
         process.allow_grace(false);
         Ok(Channel {
@@ -220,7 +220,7 @@ impl Client {
             process: Arc::new(process),
             is_terminal: purpose.needs_terminal,
             is_remote: true,
-            seat,
+            slot,
         })
     }
 }

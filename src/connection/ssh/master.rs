@@ -20,19 +20,19 @@ use crate::connection::process::Supervised;
 const USUAL_SEATS: usize = 10;
 const FORWARD_LIMIT: Duration = Duration::from_secs(30);
 
-/// Its ssh ends when the last [`Seat`] is dropped.
+/// Its ssh ends when the last [`SessionSlot`] is dropped.
 pub(super) struct Master {
     pub(super) socket: Entry,
     log: Arc<Entry>,
     logged_at_login: u64,
     process: Arc<Supervised>,
     taken: AtomicUsize,
-    seats: AtomicUsize,
+    slots: AtomicUsize,
     entrances: Mutex<HashMap<(String, u16), Entry>>,
 }
 
 /// One channel's share of a master.
-pub(in crate::connection) struct Seat(pub(super) Arc<Master>);
+pub(in crate::connection) struct SessionSlot(pub(super) Arc<Master>);
 
 /// A Unix socket that leads to an address as the host sees it.
 pub(in crate::connection) struct Tunnel {
@@ -43,28 +43,32 @@ pub(in crate::connection) struct Tunnel {
 }
 
 impl Master {
-    pub(super) fn first_seat(socket: Entry, log: Arc<Entry>, process: Arc<Supervised>) -> Seat {
-        Seat(Arc::new(Self {
+    pub(super) fn first_slot(
+        socket: Entry,
+        log: Arc<Entry>,
+        process: Arc<Supervised>,
+    ) -> SessionSlot {
+        SessionSlot(Arc::new(Self {
             socket,
             logged_at_login: log.size(),
             log,
             process,
             taken: AtomicUsize::new(1),
-            seats: AtomicUsize::new(USUAL_SEATS),
+            slots: AtomicUsize::new(USUAL_SEATS),
             entrances: Mutex::default(),
         }))
     }
 
-    pub(super) fn take_seat(self: Arc<Self>) -> Option<Seat> {
+    pub(super) fn take_slot(self: Arc<Self>) -> Option<SessionSlot> {
         let is_free =
-            self.taken.fetch_add(1, Ordering::Relaxed) < self.seats.load(Ordering::Relaxed);
-        let seat = Seat(self);
-        (is_free && !seat.0.process.has_ended()).then_some(seat)
+            self.taken.fetch_add(1, Ordering::Relaxed) < self.slots.load(Ordering::Relaxed);
+        let slot = SessionSlot(self);
+        (is_free && !slot.0.process.has_ended()).then_some(slot)
     }
 
     /// After a refusal: this server allows fewer sessions than usual, or the login is gone.
-    pub(super) fn close_seats(&self) {
-        self.seats.store(0, Ordering::Relaxed);
+    pub(super) fn close_slots(&self) {
+        self.slots.store(0, Ordering::Relaxed);
     }
 
     pub(super) fn known_tunnel(&self, address: &str, port: u16) -> Option<Tunnel> {
@@ -81,7 +85,7 @@ impl Master {
         }
     }
 
-    pub(super) async fn dig(
+    pub(super) async fn open_tunnel(
         &self,
         login: &Login,
         scratch: &Scratch,
@@ -115,7 +119,7 @@ impl Master {
     }
 }
 
-impl Seat {
+impl SessionSlot {
     /// What ssh logged last, which after a lost connection is the reason.
     pub(in crate::connection) fn last_logged(&self) -> Option<String> {
         let log = self.0.log.read_from(self.0.logged_at_login);
@@ -124,7 +128,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for SessionSlot {
     fn drop(&mut self) {
         self.0.taken.fetch_sub(1, Ordering::Relaxed);
     }

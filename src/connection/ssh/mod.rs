@@ -14,7 +14,7 @@ use gatewright_api::{Failure, Result};
 
 pub(super) use self::client::Client;
 use self::master::Master;
-pub(super) use self::master::{Seat, Tunnel};
+pub(super) use self::master::{SessionSlot, Tunnel};
 use super::channel::{Channel, Purpose};
 use super::endpoint::Login;
 use super::{locked, process};
@@ -42,9 +42,9 @@ impl Dialer {
         let asked = Instant::now();
         loop {
             let mut last_failure = self.last_failure.lock().await;
-            if let Some(seat) = self.live_masters().into_iter().find_map(Master::take_seat) {
+            if let Some(slot) = self.live_masters().into_iter().find_map(Master::take_slot) {
                 drop(last_failure);
-                match self.client.join(&self.login, seat, purpose).await? {
+                match self.client.join(&self.login, slot, purpose).await? {
                     Some(channel) => return Ok(channel),
                     None => continue,
                 }
@@ -57,7 +57,7 @@ impl Dialer {
             let outcome = self.client.log_in(&self.login, purpose).await;
             match &outcome {
                 Ok(channel) => {
-                    let master = channel.seat.iter().map(|seat| Arc::downgrade(&seat.0));
+                    let master = channel.slot.iter().map(|slot| Arc::downgrade(&slot.0));
                     locked(&self.masters).extend(master);
                 }
                 Err(failure) => *last_failure = Some((Instant::now(), failure.clone())),
@@ -82,10 +82,17 @@ impl Dialer {
         (masters.iter()).find_map(|master| master.known_tunnel(address, port))
     }
 
-    /// A tunnel that lasts as long as the login of `seat`.
-    pub(super) async fn dig(&self, seat: &Seat, address: &str, port: u16) -> Result<Tunnel> {
+    /// A tunnel that lasts as long as the login of `slot`.
+    pub(super) async fn open_tunnel(
+        &self,
+        slot: &SessionSlot,
+        address: &str,
+        port: u16,
+    ) -> Result<Tunnel> {
         let scratch = self.client.scratch()?;
-        seat.0.dig(&self.login, &scratch, (address, port)).await
+        slot.0
+            .open_tunnel(&self.login, &scratch, (address, port))
+            .await
     }
 }
 

@@ -14,9 +14,9 @@ pub(crate) use self::selector::{Exclusion, exclusion};
 pub(super) use self::trace::Trace;
 use super::Halt;
 use super::batch::Batch;
+use super::dispatch::spawn;
 use super::effects::Round;
 use super::events::Verdict;
-use super::lockstep::spawn;
 use super::task::Job;
 use crate::config::RunOnce;
 use crate::inventory::HostId;
@@ -92,7 +92,7 @@ impl Batch<'_> {
             ));
             let remedy = format!("pass `--run-once auto` to ask {} instead", selected.name);
             self.runner
-                .insist(warning.remedy(remedy).at(&round.task.origin));
+                .warn_with_recap(warning.remedy(remedy).at(&round.task.origin));
         }
     }
 

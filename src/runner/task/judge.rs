@@ -24,7 +24,7 @@ impl Job {
             .retry(prepared, info)
             .await
             .unwrap_or_else(TaskOutcome::from);
-        self.round_off(outcome, prepared)
+        self.finish_outcome(outcome, prepared)
     }
 
     async fn retry(&self, prepared: &Prepared, info: &Arc<TaskInfo>) -> Result<TaskOutcome, Fault> {
@@ -144,7 +144,11 @@ impl Job {
     }
 
     /// Adds the notifications of a change, and drops the effects of a failure.
-    pub(super) fn round_off(&self, mut outcome: TaskOutcome, prepared: &Prepared) -> TaskOutcome {
+    pub(super) fn finish_outcome(
+        &self,
+        mut outcome: TaskOutcome,
+        prepared: &Prepared,
+    ) -> TaskOutcome {
         if outcome.verdict == Verdict::Changed {
             match keywords::value(&self.task, &prepared.scope, Keyword::Notify) {
                 Ok(topics) => {

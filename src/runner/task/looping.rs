@@ -142,7 +142,7 @@ impl Job {
                 let outcome = outcomes
                     .next()
                     .unwrap_or_else(|| Error::new("the batch gave no result").into());
-                self.round_off(self.judge(outcome, &prepared), &prepared)
+                self.finish_outcome(self.judge(outcome, &prepared), &prepared)
             }
             Err(outcome) => *outcome,
         };

@@ -1,7 +1,6 @@
 //! The filters, in one file for each subject. A new one is a line in its file's table.
 
 mod addresses;
-mod chance;
 mod choice;
 mod community;
 mod dates;
@@ -13,6 +12,7 @@ mod lists;
 mod numbers;
 mod paths;
 mod patterns;
+mod random;
 mod selection;
 mod serialise;
 mod subnets;
@@ -41,7 +41,7 @@ pub(super) type Filter = fn(Term, &mut Args) -> Result<Term>;
 pub(super) static ALL: Catalogue<Filter> = Catalogue::new(
     "filter",
     &[
-        chance::FILTERS,
+        random::FILTERS,
         choice::FILTERS,
         dates::FILTERS,
         dicts::FILTERS,

@@ -12,7 +12,7 @@ const MOST_FAULTS: usize = 1000;
 impl Loader {
     /// Runs `load`, leaving out the keywords, tasks, roles and plays that cannot be read.
     /// Gives what is left, and every fault.
-    pub(crate) fn salvaging<T>(
+    pub(crate) fn collecting_faults<T>(
         &self,
         load: impl FnOnce() -> Result<T, LoadError>,
     ) -> (Option<T>, Vec<Error>) {
@@ -24,7 +24,7 @@ impl Loader {
         (loaded.ok(), all)
     }
 
-    /// Reads one entry of a list. While salvaging, a bad key is dropped and the rest read again.
+    /// Reads one entry of a list. While faults are collected, a bad key is dropped and the rest read again.
     pub(super) fn entry<T: Default>(
         &self,
         written: &Value,

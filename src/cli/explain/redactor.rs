@@ -27,7 +27,7 @@ const SECRET_WORDS: [&str; 9] = [
 /// A name that ends in one of these says where a secret is, or what is done with it.
 const HARMLESS_ENDINGS: [&str; 5] = ["checking", "dir", "file", "name", "path"];
 
-pub(super) struct Discretion {
+pub(super) struct Redactor {
     secrets: Secrets,
     masker: Masker,
     shows_all: bool,
@@ -35,7 +35,7 @@ pub(super) struct Discretion {
     hides_rivals: bool,
 }
 
-impl Discretion {
+impl Redactor {
     pub(super) fn new(secrets: Secrets, shows_all: bool) -> Self {
         Self {
             secrets,

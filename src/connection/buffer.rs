@@ -11,9 +11,9 @@ use tokio::io::AsyncWrite;
 const LIMIT: usize = 256 << 20;
 
 #[derive(Default)]
-pub(super) struct Kept(pub(super) Vec<u8>);
+pub(super) struct OutputBuffer(pub(super) Vec<u8>);
 
-impl Kept {
+impl OutputBuffer {
     pub(super) fn add(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.0.len() + bytes.len() > LIMIT || self.0.try_reserve(bytes.len()).is_err() {
             return Err(io::ErrorKind::OutOfMemory.into());
@@ -24,7 +24,7 @@ impl Kept {
 }
 
 /// The failure of a step whose output could not be written, here or to a file.
-pub(super) fn not_kept(error: &io::Error) -> Failure {
+pub(super) fn output_failure(error: &io::Error) -> Failure {
     if error.kind() != io::ErrorKind::OutOfMemory {
         return Failure::new(format!("cannot keep the command's output: {error}"));
     }
@@ -35,7 +35,7 @@ pub(super) fn not_kept(error: &io::Error) -> Failure {
     .remedy("send its output to a file on the host, and `fetch` that")
 }
 
-impl AsyncWrite for Kept {
+impl AsyncWrite for OutputBuffer {
     fn poll_write(
         mut self: Pin<&mut Self>,
         _: &mut Context<'_>,

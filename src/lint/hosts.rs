@@ -5,9 +5,9 @@ use std::sync::Arc;
 use gatewright_data::Value;
 
 use super::Linter;
-use super::finding::{Kind, Odds, Reach};
+use super::finding::{Kind, Reach, Reachability};
 use super::view::View;
-use super::visit::Guest;
+use super::visit::LintHost;
 use crate::inventory::HostId;
 use crate::playbook::Play;
 use crate::runner::PlayPlan;
@@ -27,20 +27,20 @@ const OWN_KEYWORDS: [&str; 7] = [
 ];
 
 impl Linter<'_> {
-    pub(super) fn guests(&mut self, play: &Arc<Play>) -> Vec<Guest> {
+    pub(super) fn lint_hosts(&mut self, play: &Arc<Play>) -> Vec<LintHost> {
         let (mut vars, hosts) = self.plan(play);
         let inventory = self.workspace.store.inventory();
         let hosts = hosts.filter(|hosts| !hosts.is_empty() || !inventory.hosts().is_empty());
         let Some(hosts) = hosts.as_ref().filter(|hosts| !hosts.is_empty()) else {
             let pattern = play.keyword("hosts").unwrap_or(&Value::NULL);
             // A task may add a host, but a run refuses nothing of a play that has none.
-            let odds = if hosts.is_some() {
-                Odds::Maybe
+            let reachability = if hosts.is_some() {
+                Reachability::Maybe
             } else {
-                Odds::Sure
+                Reachability::Sure
             };
-            let reach = Reach::SURE.then(odds, format_args!("a host matches `{pattern}`"));
-            return Vec::from_iter(self.guest(None, &Arc::new(vars), &reach));
+            let reach = Reach::SURE.then(reachability, format_args!("a host matches `{pattern}`"));
+            return Vec::from_iter(self.lint_host(None, &Arc::new(vars), &reach));
         };
         if play.keyword("serial").is_none() {
             let names: Value = hosts
@@ -51,8 +51,8 @@ impl Linter<'_> {
             vars.set_hosts(PlayHosts { all, live, batch });
         }
         let vars = Arc::new(vars);
-        let guest = |host: &HostId| self.guest(Some(*host), &vars, &Reach::SURE);
-        hosts.iter().filter_map(guest).collect()
+        let for_host = |host: &HostId| self.lint_host(Some(*host), &vars, &Reach::SURE);
+        hosts.iter().filter_map(for_host).collect()
     }
 
     /// The play's variables, and its hosts if they can be known.
@@ -117,12 +117,12 @@ impl Linter<'_> {
         }
     }
 
-    fn guest(
+    fn lint_host(
         &mut self,
         host: Option<HostId>,
         play: &Arc<PlayVars>,
         reach: &Reach,
-    ) -> Option<Guest> {
+    ) -> Option<LintHost> {
         let inventory = self.workspace.store.inventory();
         let name = host.map_or_else(|| ANYONE.into(), |host| Arc::clone(inventory.name(host)));
         let view = self.view(host, play);
@@ -132,7 +132,7 @@ impl Linter<'_> {
         self.define(host.map_or(inventory.layers_of_stranger(), |host| {
             inventory.layers(host)
         }));
-        Some(Guest {
+        Some(LintHost {
             view: View {
                 vars,
                 is_anyone: host.is_none(),
