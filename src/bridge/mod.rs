@@ -15,10 +15,11 @@ mod wire;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use gatewright_data::{Error, Value};
 use indexmap::IndexSet;
+use parking_lot::Mutex;
 
 use self::ansible::Ansible;
 pub(crate) use self::ansible::playbook_python;
@@ -47,11 +48,6 @@ pub(crate) struct Content {
     core_archive: OnceLock<Result<Vec<u8>, Error>>,
 }
 
-/// Nothing here is left half changed by a panic, so a poisoned lock is still good.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Content {
     pub(crate) fn new(settings: Arc<Settings>) -> Arc<Self> {
         Arc::new(Self {
@@ -68,12 +64,12 @@ impl Content {
 
     /// Notes a playbook's folder, whose `collections/` comes before the installed ones.
     pub(crate) fn add_playbook_folder(&self, folder: &Path) {
-        lock(&self.playbook_folders).insert(folder.to_owned());
+        self.playbook_folders.lock().insert(folder.to_owned());
     }
 
     /// Notes a playbook's or a role's folder.
     pub(crate) fn add_home(&self, home: &Path) {
-        lock(&self.homes).insert(home.to_owned());
+        self.homes.lock().insert(home.to_owned());
     }
 
     /// The user's Ansible. The error says why there is none to use.
@@ -112,7 +108,7 @@ impl Content {
 
     /// The user's own folders of one kind, such as `module_utils`, in the order of the search.
     fn own_folders(&self, name: &str) -> Vec<PathBuf> {
-        let homes = lock(&self.homes).clone();
+        let homes = self.homes.lock().clone();
         let beside = homes.iter().map(|home| home.join(name));
         let configured = self.settings.python.folders.get(name).into_iter().flatten();
         let folders = beside.chain(configured.cloned());
@@ -120,7 +116,7 @@ impl Content {
     }
 
     fn playbook_collection_folders(&self) -> Vec<PathBuf> {
-        let folders = lock(&self.playbook_folders);
+        let folders = self.playbook_folders.lock();
         folders.iter().map(|it| it.join("collections")).collect()
     }
 

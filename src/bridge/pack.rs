@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use flate2::Compression;
@@ -14,11 +14,12 @@ use futures_util::future::join_all;
 use gatewright_api::host::{Output, Process, Script};
 use gatewright_api::{Context, Failure, Result};
 use gatewright_data::Error;
+use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
+use super::Content;
 use super::ansible::Ansible;
 use super::imports::Sources;
-use super::{Content, lock};
 use crate::files;
 
 const REMOVAL_LIMIT: Duration = Duration::from_secs(5);
@@ -52,7 +53,7 @@ struct Folder {
 impl Packs {
     pub(super) fn slot(context: &Context, is_ordinary_user: bool) -> Arc<Slot> {
         let packs = context.run.shared::<Self>();
-        let mut slots = lock(&packs.0);
+        let mut slots = packs.0.lock();
         let slot = slots.entry(context.host.identity().to_owned());
         Arc::clone(slot.or_insert_with(|| {
             Arc::new(Slot {
@@ -64,13 +65,13 @@ impl Packs {
 
     /// Removes every folder, at the end of the run.
     pub(crate) async fn remove_all(&self) {
-        let slots: Vec<_> = lock(&self.0).values().cloned().collect();
+        let slots: Vec<_> = self.0.lock().values().cloned().collect();
         join_all(slots.iter().map(|slot| slot.remove())).await;
     }
 
     /// `usermod` and `userdel` refuse a user who has a process, as the keeper of a folder is.
     pub(crate) async fn remove_those_of_ordinary_users(&self, context: &Context) {
-        let mut slots: Vec<_> = lock(&self.0).values().cloned().collect();
+        let mut slots: Vec<_> = self.0.lock().values().cloned().collect();
         slots.retain(|slot| slot.ordinary_user_of == Some(login_of(context)));
         join_all(slots.iter().map(|slot| slot.remove())).await;
     }

@@ -3,16 +3,17 @@
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use gatewright_data::{Error, Map, Value};
+use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
 use super::process::{Answerer, Fault, Process};
-use super::{Content, is_identifier, lock, split_collection, wire};
+use super::{Content, is_identifier, split_collection, wire};
 use crate::files::{self, Files};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -94,7 +95,7 @@ impl Plugins {
         if python_files(&folder).next().is_none() {
             return;
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.folders.push((kind, folder));
         state.own.remove(&kind);
         state.existing.clear();
@@ -112,7 +113,7 @@ impl Plugins {
     }
 
     fn own_names(&self, kind: PluginKind) -> Result<Arc<HashSet<String>>, Error> {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         if let Some(names) = state.own.get(&kind) {
             return Ok(Arc::clone(names));
         }
@@ -130,7 +131,7 @@ impl Plugins {
             }
         }
         let names = Arc::new(names);
-        lock(&self.state).own.insert(kind, Arc::clone(&names));
+        self.state.lock().own.insert(kind, Arc::clone(&names));
         Ok(names)
     }
 
@@ -152,7 +153,7 @@ impl Plugins {
             return Err(if may_exist { refusal } else { unknown });
         }
         let key = (kind, name.to_owned());
-        let known = lock(&self.state).existing.get(&key).copied();
+        let known = self.state.lock().existing.get(&key).copied();
         let exists = match known {
             Some(exists) => exists,
             None => {
@@ -162,7 +163,9 @@ impl Plugins {
                     message: format!("cannot load {what}: {}", error.message),
                     ..error
                 })?;
-                *lock(&self.state)
+                *self
+                    .state
+                    .lock()
                     .existing
                     .entry(key)
                     .or_insert(found.is_truthy())
@@ -196,7 +199,7 @@ impl Plugins {
 
     fn call(&self, message: Json, answer: Answerer<'_>) -> Result<Value, Fault> {
         let is_nested = HAS_TURN.replace(true);
-        let _turn = (!is_nested).then(|| lock(&self.turn));
+        let _turn = (!is_nested).then(|| self.turn.lock());
         let result = self
             .process()
             .and_then(|process| process.call(message, answer));
@@ -206,13 +209,13 @@ impl Plugins {
 
     /// The running process, which knows all the folders. A dead one is started again.
     fn process(&self) -> Result<Arc<Process>, Fault> {
-        let running = lock(&self.state).process.clone();
+        let running = self.state.lock().process.clone();
         let process = match running.filter(|process| process.is_alive()) {
             Some(process) => process,
             None => self.start()?,
         };
         let untold = {
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             let told = std::mem::replace(&mut state.folders_told, 0);
             state.folders_told = state.folders.len();
             state.folders.get(told..).unwrap_or_default().to_vec()
@@ -232,21 +235,21 @@ impl Plugins {
         let vault = identities.map(|it| json!([it.label, BASE64.encode(it.password())]));
         let message = json!({
             "call": "start",
-            "folder": lock(&self.content.playbook_folders).first().map_or(".".into(), text),
+            "folder": self.content.playbook_folders.lock().first().map_or(".".into(), text),
             "collections": collections.iter().map(text).collect::<Json>(),
             "vault": vault.collect::<Json>(),
         });
         process
             .call(message, &no_variables)
             .inspect_err(|_| process.stop())?;
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         (state.process, state.folders_told) = (Some(Arc::clone(&process)), 0);
         Ok(process)
     }
 
     /// What plug-ins have printed since this was last asked.
     pub(crate) fn take_printed(&self) -> Option<Error> {
-        let lines = std::mem::take(&mut *lock(&self.printed));
+        let lines = std::mem::take(&mut *self.printed.lock());
         let lines = lines
             .iter()
             .map(|line| line.trim_start_matches("[WARNING]: "));
@@ -257,7 +260,7 @@ impl Plugins {
 
     /// Ends the process, if one was started.
     pub(crate) fn stop(&self) {
-        let process = lock(&self.state).process.take();
+        let process = self.state.lock().process.take();
         process.inspect(|process| process.stop());
     }
 }

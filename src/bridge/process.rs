@@ -2,17 +2,18 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use gatewright_data::{Error, Value};
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::ansible::Ansible;
-use super::{lock, wire};
+use super::wire;
 
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
 const EXIT_POLL: Duration = Duration::from_millis(2);
@@ -84,7 +85,9 @@ impl Process {
         let lines = Arc::clone(printed);
         let listen = move || {
             for line in BufReader::new(errors).split(b'\n').map_while(Result::ok) {
-                lock(&lines).push(String::from_utf8_lossy(&line).into_owned());
+                lines
+                    .lock()
+                    .push(String::from_utf8_lossy(&line).into_owned());
             }
         };
         Ok(Self {
@@ -98,7 +101,7 @@ impl Process {
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        matches!(lock(&self.child).try_wait(), Ok(None))
+        matches!(self.child.lock().try_wait(), Ok(None))
     }
 
     /// Makes a call, and answers its questions until it ends. `answer` may call again.
@@ -126,7 +129,7 @@ impl Process {
     }
 
     fn exchange(&self, message: &Json) -> Option<Json> {
-        let (input, output) = &mut *lock(&self.pipes);
+        let (input, output) = &mut *self.pipes.lock();
         input.write_all(format!("{message}\n").as_bytes()).ok()?;
         let mut line = String::new();
         output.read_line(&mut line).ok()?;
@@ -136,7 +139,7 @@ impl Process {
     /// Ends a process that no longer follows the protocol, so that the next call starts another.
     fn death(&self) -> Error {
         self.stop();
-        let last_words = lock(&self.printed).pop().unwrap_or_default();
+        let last_words = self.printed.lock().pop().unwrap_or_default();
         let cause = match last_words.trim() {
             "" => String::new(),
             words => format!(": {words}"),
@@ -148,7 +151,7 @@ impl Process {
     }
 
     pub(super) fn stop(&self) {
-        let mut child = lock(&self.child);
+        let mut child = self.child.lock();
         if matches!(child.try_wait(), Ok(None)) {
             let _gone = kill_process(Pid::from_child(&child), Signal::TERM);
         }

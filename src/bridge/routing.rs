@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use gatewright_data::{Error, Source, Value, text, yaml};
 
-use super::{CORE, Content, PythonModule, install_remedy, lock, split_collection};
+use super::{CORE, Content, PythonModule, install_remedy, split_collection};
 use crate::files;
 
 /// What a name that is not native stands for.
@@ -51,7 +51,7 @@ impl Content {
         let Some(path) = path.filter(|path| path.is_file()) else {
             return Ok(Value::NULL);
         };
-        let mut known = lock(&self.routings);
+        let mut known = self.routings.lock();
         if let Some(runtime) = known.get(&path) {
             return Ok(runtime.clone());
         }
@@ -148,7 +148,7 @@ impl Content {
 
     /// The module in a file. `name` is its full name, which is `ansible.legacy.NAME` in `library/`.
     pub(crate) fn module_at<N>(&self, name: &str, path: PathBuf) -> Result<Found<N>, Error> {
-        if let Some(module) = lock(&self.modules).get(&path) {
+        if let Some(module) = self.modules.lock().get(&path) {
             return Ok(Found::Python(Arc::clone(module)));
         }
         let shown = name.strip_prefix("ansible.legacy.").unwrap_or(name);
@@ -162,7 +162,7 @@ impl Content {
             return Err(refusal);
         }
         let module = Arc::new(PythonModule::new(name, path.clone()));
-        lock(&self.modules).insert(path, Arc::clone(&module));
+        self.modules.lock().insert(path, Arc::clone(&module));
         Ok(Found::Python(module))
     }
 
@@ -190,7 +190,7 @@ impl Content {
     /// The modules of a `module_defaults` group, such as `openstack.cloud.openstack`, by the names
     /// at which their redirects end. An unknown group has none.
     pub(crate) fn group(&self, name: &str) -> Result<Arc<HashSet<String>>, Error> {
-        if let Some(members) = lock(&self.groups).get(name) {
+        if let Some(members) = self.groups.lock().get(name) {
             return Ok(Arc::clone(members));
         }
         let mut members = HashSet::new();
@@ -219,7 +219,9 @@ impl Content {
             }
         }
         let members = Arc::new(members);
-        lock(&self.groups).insert(name.to_owned(), Arc::clone(&members));
+        self.groups
+            .lock()
+            .insert(name.to_owned(), Arc::clone(&members));
         Ok(members)
     }
 

@@ -1,17 +1,15 @@
 //! Holds a run to a reviewed plan: each change must be one of the plan's, and each of the plan's
 //! must be made by the run or have been made already.
 
-use std::sync::Mutex;
-
 use gatewright_api::Result;
 use gatewright_api::record::{Record, SavedPlan};
 use gatewright_api::store::{
     Change, Kind, Object, Operation, Query, Reconciler, Undo, is_planned_id,
 };
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use super::ids::IdMap;
-use super::locked;
 use super::recorder::is_masked;
 
 pub(crate) struct Hold {
@@ -50,14 +48,14 @@ impl Hold {
     /// Whether this goes on with something that the run has begun as planned, in requests that only
     /// the server's answer decides. An old Consul's bootstrap is followed by an exchange of secrets.
     pub(super) fn is_continued_by(&self, change: &Change) -> bool {
-        let progress = locked(&self.progress);
+        let progress = self.progress.lock();
         let mut steps = self.steps.iter().zip(&progress.is_taken);
         change.kind.key.is_empty()
             && steps.any(|((_, planned), is_taken)| *is_taken && planned.kind == change.kind)
     }
 
     pub(super) fn is_foreseen_to_fail(&self, record: &Record, kinds: &[&'static Kind]) -> bool {
-        let ids = &locked(&self.progress).ids;
+        let ids = &self.progress.lock().ids;
         self.failing
             .iter()
             .any(|it| is_same_object(record, it, ids, kinds))
@@ -74,7 +72,7 @@ impl Hold {
 
     /// `made` is `None` if the write failed, and the step may then be tried again.
     pub(super) fn settle(&self, step: usize, made: Option<&Change>) {
-        let mut progress = locked(&self.progress);
+        let mut progress = self.progress.lock();
         match (made, self.steps.get(step), progress.is_taken.get_mut(step)) {
             (Some(made), Some((_, planned)), _) => progress.ids.bind(planned.id(), made.id()),
             (None, _, Some(is_taken)) => *is_taken = false,
@@ -83,7 +81,7 @@ impl Hold {
     }
 
     fn take_known(&self, record: &Record, kinds: &[&'static Kind]) -> Option<usize> {
-        let mut progress = locked(&self.progress);
+        let mut progress = self.progress.lock();
         let Progress { ids, is_taken } = &mut *progress;
         let mut steps = self.steps.iter().zip(is_taken.iter_mut()).enumerate();
         let (step, (_, is_taken)) = steps.find(|(_, ((planned, _), is_taken))| {
@@ -104,12 +102,13 @@ impl Hold {
             let is_unknown = change.operation() == Operation::Create
                 && record.server == server
                 && is_planned_id(change.id())
-                && !locked(&self.progress).ids.has(change.id());
+                && !self.progress.lock().ids.has(change.id());
             if is_unknown
                 && is_referred_to()
                 && let [made] = self.namesakes(change, at).await?.as_slice()
             {
-                locked(&self.progress)
+                self.progress
+                    .lock()
                     .ids
                     .bind(change.id(), change.kind.id_of(made));
             }
@@ -118,7 +117,7 @@ impl Hold {
     }
 
     async fn namesakes(&self, change: &Change, at: &Reconciler) -> Result<Vec<Object>> {
-        let change = locked(&self.progress).ids.change(change);
+        let change = self.progress.lock().ids.change(change);
         let Some(object) = change.object() else {
             return Ok(Vec::new());
         };
@@ -132,7 +131,7 @@ impl Hold {
     /// The steps on `server` that the run does not have, and that `at` does not show as made.
     pub(super) async fn missing(&self, server: &str, at: &Reconciler) -> Result<Vec<Record>> {
         self.find_earlier_creations(server, at).await?;
-        let is_taken = locked(&self.progress).is_taken.clone();
+        let is_taken = self.progress.lock().is_taken.clone();
         let keys = Vec::from_iter(self.steps.iter().map(|(_, it)| (it.kind.name, it.key())));
         let mut missing = Vec::new();
         for (step, ((record, change), key)) in self.steps.iter().zip(&keys).enumerate() {
@@ -152,7 +151,7 @@ impl Hold {
             return Ok(true);
         }
         let found = self.namesakes(change, at).await?;
-        let sets = locked(&self.progress).ids.object(&record.sets);
+        let sets = self.progress.lock().ids.object(&record.sets);
         let has_it = |object: &Object| {
             sets.0.iter().all(|(name, value)| {
                 let is_compared = kind

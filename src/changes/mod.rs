@@ -9,8 +9,6 @@ mod summary;
 mod tracker;
 mod undo;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub(crate) use hold::Hold;
 pub(crate) use summary::Summary;
 pub(crate) use tracker::{Purpose, Tracker};
@@ -18,10 +16,6 @@ pub(crate) use undo::Undoing;
 
 /// The exit code when the cloud is not as a plan or a journal says.
 pub(crate) const DIFFERS: u8 = 5;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use gatewright_api::http::{Fault, FaultKind};
@@ -14,11 +14,12 @@ use gatewright_api::store::{
 use gatewright_api::{Failure, Result, Secret, Secrets};
 use gatewright_data::Error;
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::journal::{Header, Line, Writer};
 use super::recorder::{Recorder, drop_private};
-use super::{DIFFERS, Hold, Summary, history, locked};
+use super::{DIFFERS, Hold, Summary, history};
 use crate::runner::events::{Event, Reporter};
 
 #[derive(Default)]
@@ -92,7 +93,7 @@ impl Tracker {
 
     /// Closes the journal, and lets go of the connections.
     pub(crate) fn finish(&self, succeeded: bool) {
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         // An undo that was cut short after its last write must still be marked as finished.
         let resumes = self.purpose.undoes.is_some()
             && self.purpose.journal.as_ref().is_some_and(|it| it.exists());
@@ -105,7 +106,7 @@ impl Tracker {
 
     /// The changes that the run tried, and its plan lacks.
     pub(crate) fn unplanned(&self) -> Vec<Record> {
-        locked(&self.state).unplanned.clone()
+        self.state.lock().unplanned.clone()
     }
 
     /// The plan's changes that the run does not make, and that have not been made.
@@ -144,7 +145,7 @@ impl Tracker {
     /// What the check run would do, and what that means.
     pub(crate) async fn summary(&self) -> Result<Summary> {
         let (servers, mut changes, failing) = {
-            let state = locked(&self.state);
+            let state = self.state.lock();
             (
                 state.servers.clone(),
                 state.planned.clone(),
@@ -161,7 +162,7 @@ impl Tracker {
         }
         let connections = self.connections();
         let kinds = Vec::from_iter(connections.iter().flat_map(|at| at.kinds()).copied());
-        let mut recorder = locked(&self.recorder);
+        let mut recorder = self.recorder.lock();
         changes
             .iter_mut()
             .for_each(|it| recorder.rename(it, &kinds));
@@ -202,7 +203,7 @@ impl Tracker {
 
     /// The objects that no task named, in the part of a suite that `scope` says.
     pub(crate) async fn unmanaged(&self, suite: &str, scope: &str) -> Result<Vec<String>> {
-        let managed = locked(&self.state).managed.clone();
+        let managed = self.state.lock().managed.clone();
         let mut results = IndexMap::<String, Result<Vec<String>>>::new();
         for at in self
             .connections()
@@ -224,7 +225,7 @@ impl Tracker {
 
     /// Those that see the most come first.
     fn connections(&self) -> Vec<Reconciler> {
-        let mut all = Vec::from_iter(locked(&self.state).connections.values().cloned());
+        let mut all = Vec::from_iter(self.state.lock().connections.values().cloned());
         all.sort_by_key(|at| !at.caller().sees_all);
         all
     }
@@ -240,7 +241,7 @@ impl Tracker {
     }
 
     async fn identity(&self, at: &Reconciler) -> Result<String> {
-        let cell = Arc::clone(locked(&self.identities).entry(at.system()).or_default());
+        let cell = Arc::clone(self.identities.lock().entry(at.system()).or_default());
         let as_the_plan_has_it = async || {
             let found = at.identity().await?;
             let mut planned = self.purpose.hold.iter().flat_map(Hold::servers);
@@ -264,7 +265,7 @@ impl Tracker {
                 continue;
             };
             let step = hold.take(record, at).await?;
-            let mut state = locked(&self.state);
+            let mut state = self.state.lock();
             if step.is_none() && hold.is_foreseen_to_fail(record, at.kinds()) {
                 let message = "the plan foresaw that this would fail, so it is not sent";
                 return Err(Failure::new(message).remedy("to try it, make a new plan"));
@@ -338,7 +339,7 @@ impl Journal for Tracker {
             .remedy("remove `check_mode: false`, or run that task before the plan is made"));
         }
         let (identity, caller) = (self.identity(at).await?, at.caller());
-        let record = |write| locked(&self.recorder).write(&identity, write);
+        let record = |write| self.recorder.lock().write(&identity, write);
         let records = Vec::from_iter(writes.iter().map(record));
         let steps = self.hold(at, writes, &records).await?;
         let server = Server {
@@ -347,7 +348,7 @@ impl Journal for Tracker {
             arguments: caller.arguments,
         };
 
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         let first = state.writes.len();
         if at.is_check() {
             if !state.servers.contains(&server) {
@@ -392,11 +393,11 @@ impl Journal for Tracker {
             .ok()
             .and_then(|made| made.after.as_ref())
             .map(|after| {
-                let mut recorder = locked(&self.recorder);
+                let mut recorder = self.recorder.lock();
                 recorder.note(kind, after);
                 recorder.concealed(kind, after)
             });
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         let Some(admitted) = state.writes.get_mut(number) else {
             return;
         };
@@ -422,13 +423,17 @@ impl Journal for Tracker {
     }
 
     fn implied(&self, at: &Reconciler, changes: &[Change]) {
-        let identity = locked(&self.identities)
+        let identity = self
+            .identities
+            .lock()
             .get(&at.system())
             .and_then(|it| it.get().cloned());
         for change in changes {
-            let record =
-                locked(&self.recorder).change(identity.as_deref().unwrap_or_default(), change);
-            locked(&self.state).planned.push(Record {
+            let record = self
+                .recorder
+                .lock()
+                .change(identity.as_deref().unwrap_or_default(), change);
+            self.state.lock().planned.push(Record {
                 is_implied: true,
                 ..record
             });
@@ -442,7 +447,8 @@ impl Journal for Tracker {
     fn connected(&self, at: &Reconciler) {
         if self.purpose.keeps_connections {
             let key = (at.system(), at.caller().credentials);
-            locked(&self.state)
+            self.state
+                .lock()
                 .connections
                 .entry(key)
                 .or_insert_with(|| at.clone());
@@ -450,7 +456,7 @@ impl Journal for Tracker {
     }
 
     fn seen(&self, kind: &'static Kind, objects: &[Object]) {
-        let mut recorder = locked(&self.recorder);
+        let mut recorder = self.recorder.lock();
         objects
             .iter()
             .for_each(|object| recorder.note(kind, object));
@@ -458,7 +464,7 @@ impl Journal for Tracker {
 
     fn managed(&self, id: &str) {
         if self.purpose.keeps_connections {
-            locked(&self.state).managed.insert(id.to_owned());
+            self.state.lock().managed.insert(id.to_owned());
         }
     }
 }

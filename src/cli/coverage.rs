@@ -1,9 +1,10 @@
 //! Watches a check for the tasks that a plan does not cover, and keeps a silent one silent.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use gatewright_api::{CheckMode, Entry};
 use indexmap::IndexSet;
+use parking_lot::Mutex;
 
 use super::registry::{documented, names, registry};
 use crate::runner::events::{Event, Reporter, TaskResult, Verdict};
@@ -26,18 +27,15 @@ impl Coverage {
 
     /// The names of the tasks that may change a host.
     pub(super) fn not_covered(&self) -> Vec<String> {
-        let tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
+        let tasks = self.tasks.lock();
         tasks.iter().cloned().collect()
     }
 
     fn note(&self, result: &TaskResult) {
-        let is_noted = self
-            .tasks
-            .lock()
-            .is_ok_and(|tasks| tasks.contains(&result.task.name));
+        let is_noted = self.tasks.lock().contains(&result.task.name);
         let is_left_out = result.fields.get("false_condition").is_some() || result.is_loop;
         if !is_noted && !is_left_out && may_change_a_host(&result.task.action) {
-            let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut tasks = self.tasks.lock();
             tasks.insert(result.task.name.clone());
         }
     }

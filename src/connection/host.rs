@@ -1,19 +1,20 @@
 //! The [`Host`] that modules get: a machine, a user and a task's environment.
 
 use std::io::ErrorKind;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use gatewright_api::host::{Environment, Input, Output, Process, Route, RouteFault, Script};
 use gatewright_api::{Failure, Host, Result};
+use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 
 use super::buffer::output_failure;
 use super::channel::{Channel, Pipes};
+use super::child;
 use super::endpoint::Endpoint;
 use super::machine::{Machine, Transport};
 use super::shell::{self, Frame, Sink};
 use super::ssh::Tunnel;
-use super::{child, locked};
 
 /// The code by which `read_file.sh` says that there is no such file.
 const ABSENT: i32 = 3;
@@ -198,12 +199,12 @@ impl Host for TaskHost {
             return Ok(Route::Direct);
         };
         let route = Route::Socket(tunnel.entrance.clone());
-        *locked(&self.last_tunnel) = Some(tunnel);
+        *self.last_tunnel.lock() = Some(tunnel);
         Ok(route)
     }
 
     async fn route_fault(&self) -> Option<RouteFault> {
-        locked(&self.last_tunnel).as_mut()?.new_fault()
+        self.last_tunnel.lock().as_mut()?.new_fault()
     }
 
     async fn read_file(&self, path: &str) -> Result<Option<Vec<u8>>> {

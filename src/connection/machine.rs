@@ -2,19 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use gatewright_api::host::Environment;
 use gatewright_api::{Failure, Result};
+use parking_lot::Mutex;
 
 use super::channel::{Channel, Purpose};
 use super::endpoint::Escalation;
 use super::escalate::Refusal;
+use super::local;
 use super::process::Supervisor;
 use super::shell::Shell;
 use super::ssh::{Dialer, Tunnel};
-use super::{local, locked};
 
 /// Whom a shell runs as; `None` is the login's own user.
 pub(super) type User = Option<Arc<Escalation>>;
@@ -63,7 +64,7 @@ impl Machine {
     /// An idle shell, or else a new one: no step waits behind another.
     pub(super) async fn lease(&self, user: &User) -> Result<Lease> {
         self.dismiss_other_users(user).await;
-        let generation = locked(&self.state).generation;
+        let generation = self.state.lock().generation;
         let shell = match self.take_idle(user) {
             Some(shell) => shell,
             None => Box::pin(async { Shell::start(self.open(user, true).await?).await }).await?,
@@ -76,7 +77,7 @@ impl Machine {
     }
 
     fn take_idle(&self, user: &User) -> Option<Shell> {
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         loop {
             let at = state.idle.iter().rposition(|(owner, _)| owner == user)?;
             let (_, mut shell) = state.idle.remove(at);
@@ -92,7 +93,7 @@ impl Machine {
         let is_in_the_way = |(owner, _): &mut (User, Shell)| {
             owner != user && owner.as_ref().is_some_and(|to| to.user != "root")
         };
-        let dismissed: Vec<_> = (locked(&self.state).idle)
+        let dismissed: Vec<_> = (self.state.lock().idle)
             .extract_if(.., is_in_the_way)
             .collect();
         join_all(dismissed.into_iter().map(|(_, shell)| shell.vacate())).await;
@@ -101,7 +102,7 @@ impl Machine {
     pub(super) async fn release(&self, lease: Lease) {
         let has_room = self.supervisor.running() <= self.capacity;
         let unwanted = {
-            let mut state = locked(&self.state);
+            let mut state = self.state.lock();
             if has_room && lease.generation == state.generation {
                 return state.idle.push((lease.user, lease.shell));
             }
@@ -122,7 +123,7 @@ impl Machine {
             return dial(false).await;
         };
         let is_known_to_need_terminal = escalation.always_needs_terminal()
-            || locked(&self.state).needs_terminal.contains(escalation);
+            || self.state.lock().needs_terminal.contains(escalation);
         for needs_terminal in [false, true]
             .into_iter()
             .skip(is_known_to_need_terminal.into())
@@ -132,7 +133,7 @@ impl Machine {
                 Ok(()) => return Ok(channel),
                 Err(Refusal::Failed(failure)) => return Err(failure),
                 Err(Refusal::WantsTerminal) => {
-                    let mut state = locked(&self.state);
+                    let mut state = self.state.lock();
                     state.needs_terminal.insert(Arc::clone(escalation));
                 }
             }
@@ -161,17 +162,17 @@ impl Machine {
         // The shell keeps the login open, so it stays even where there is no room for it.
         let Lease { shell, user, .. } = self.lease(&None).await?;
         let slot = shell.slot();
-        locked(&self.state).idle.push((user, shell));
+        self.state.lock().idle.push((user, shell));
         let slot = slot.ok_or_else(|| Failure::new("this login carries no tunnels"))?;
         dialer.open_tunnel(&slot, address, port).await.map(Some)
     }
 
     pub(super) fn known_environment(&self, user: &User) -> Option<Arc<Environment>> {
-        locked(&self.state).environments.get(user).cloned()
+        self.state.lock().environments.get(user).cloned()
     }
 
     pub(super) fn remember_environment(&self, user: &User, environment: &Arc<Environment>) {
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         (state.environments).insert(user.clone(), Arc::clone(environment));
     }
 
@@ -181,7 +182,7 @@ impl Machine {
             dialer.forget_masters();
         }
         let idle = {
-            let mut state = locked(&self.state);
+            let mut state = self.state.lock();
             state.generation += 1;
             state.environments.clear();
             std::mem::take(&mut state.idle)

@@ -16,8 +16,6 @@ mod shell;
 mod ssh;
 mod stream;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub(crate) use endpoint::Endpoint;
 pub(crate) use helper::run_helper;
 pub(crate) use pool::Pool;
@@ -25,7 +23,3 @@ pub(crate) use resolve::{
     BASTION_VARIABLE, Keywords, Request, Setting, explain, is_connection_variable,
     is_secret_variable,
 };
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use gatewright_api::host::Environment;
 use gatewright_api::{Host, Secrets};
+use parking_lot::Mutex;
 
 use super::endpoint::{Endpoint, Login};
 use super::host::TaskHost;
-use super::locked;
 use super::machine::{Machine, Transport};
 use super::process::{self, Supervisor};
 use super::ssh::{Client, Dialer};
@@ -45,7 +45,7 @@ impl Pool {
 
     /// Has local commands start in the playbook's folder from now on, as Ansible's do.
     pub(crate) fn use_playbook_folder(&self, folder: &Path) {
-        *locked(&self.local_folder) = std::path::absolute(folder).ok();
+        *self.local_folder.lock() = std::path::absolute(folder).ok();
     }
 
     /// The host of a task. It connects at first use.
@@ -54,10 +54,10 @@ impl Pool {
             self.secrets.conceal(secret.expose());
         }
         let place = match &endpoint.login {
-            None => Place::Controller(locked(&self.local_folder).clone()),
+            None => Place::Controller(self.local_folder.lock().clone()),
             Some(login) => Place::Remote(Arc::clone(login)),
         };
-        let mut machines = locked(&self.machines);
+        let mut machines = self.machines.lock();
         let machine = machines.entry(place).or_insert_with_key(|place| {
             let transport = match place.clone() {
                 Place::Controller(folder) => Transport::Local { folder },
@@ -77,7 +77,7 @@ impl Pool {
     /// Ends every connection, and waits until the steps that were given up have been stopped.
     pub(crate) async fn close(&self) {
         self.supervisor.finish_cleanups().await;
-        let machines: Vec<_> = locked(&self.machines).values().cloned().collect();
+        let machines: Vec<_> = self.machines.lock().values().cloned().collect();
         join_all(machines.iter().map(|machine| machine.reset())).await;
         self.supervisor.settle().await;
         self.ssh.close().await;

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gatewright_data::{Error, Kind, Map, Value};
+use parking_lot::Mutex;
 
 use crate::template::{self, Fault, Scope, Templar, Variables};
 use crate::vars::HostVars;
@@ -25,16 +26,12 @@ pub(super) struct Unknowns(Arc<Mutex<HashSet<String>>>);
 
 impl Unknowns {
     pub(super) fn add(&self, name: &str) {
-        locked(&self.0).insert(name.to_owned());
+        self.0.lock().insert(name.to_owned());
     }
 
     fn contains(&self, name: &str) -> bool {
-        locked(&self.0).contains(name)
+        self.0.lock().contains(name)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One host's variables at one place.

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use gatewright_api::{Entry, Property};
 use gatewright_data::{Error, Value};
+use parking_lot::Mutex;
 
 use super::actions::{Control, Meta, controls};
 use crate::bridge::{Content, Found, PythonModule, for_windows};
@@ -89,7 +90,7 @@ impl Catalog {
             .filter(|path| path.is_file())
             .collect();
         paths.sort();
-        let mut library = self.library.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut library = self.library.lock();
         for path in paths {
             let ending = path.extension().unwrap_or_default();
             let is_documentation = ["yml", "yaml", "md", "rst", "txt", "pyc"]
@@ -172,7 +173,7 @@ impl Catalog {
     }
 
     fn in_library(&self, name: &str) -> Option<PathBuf> {
-        let library = self.library.lock().unwrap_or_else(PoisonError::into_inner);
+        let library = self.library.lock();
         library.get(name).cloned()
     }
 
@@ -181,7 +182,7 @@ impl Catalog {
         let found = self
             .content
             .find_module(full_name, |name| self.native(name), &mut warnings);
-        let (new, given) = &mut *self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        let (new, given) = &mut *self.warnings.lock();
         new.extend(
             warnings
                 .into_iter()
@@ -191,13 +192,7 @@ impl Catalog {
     }
 
     pub(super) fn take_warnings(&self) -> Vec<Error> {
-        std::mem::take(
-            &mut self
-                .warnings
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .0,
-        )
+        std::mem::take(&mut self.warnings.lock().0)
     }
 
     pub(super) fn entry(&self, name: &str) -> Option<&'static Entry> {

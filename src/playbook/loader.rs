@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use gatewright_api::Entry;
 use gatewright_data::{Error, Kind, Map, Origin, Value};
+use parking_lot::Mutex;
 
 use super::catalog::Catalog;
 use super::keywords::Keywords;
@@ -226,24 +227,18 @@ impl Loader {
                 .remedy("move it into the imported file, or remove it")
                 .at(key.origin())
         });
-        let mut known = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.warnings.lock();
         known.extend(warnings);
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<Error> {
-        let own =
-            std::mem::take(&mut *self.warnings.lock().unwrap_or_else(PoisonError::into_inner));
+        let own = std::mem::take(&mut *self.warnings.lock());
         [own, self.catalog.take_warnings()].concat()
     }
 
     /// Notes a playbook's or a role's folder, which may hold modules and plug-ins.
     pub(super) fn add_plugins_of(&self, home: &Path) {
-        if self
-            .plugin_homes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(home.to_owned())
-        {
+        if self.plugin_homes.lock().insert(home.to_owned()) {
             self.catalog.add_library(&home.join("library"));
             self.templar.plugins.add_home(home);
         }
@@ -251,18 +246,13 @@ impl Loader {
 
     /// The folders of the playbooks and roles read so far.
     pub(crate) fn plugin_homes(&self) -> Vec<PathBuf> {
-        self.plugin_homes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .cloned()
-            .collect()
+        self.plugin_homes.lock().iter().cloned().collect()
     }
 
     /// Reads the file afresh, as an earlier task may have written it, but parses each text once.
     pub(crate) fn yaml(&self, path: &Path) -> Result<Value, LoadError> {
         let Document { text, source } = self.files.document(path).map_err(LoadError::missing)?;
-        let mut parsed = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut parsed = self.parsed.lock();
         if let Some((_, value)) = parsed.get(path).filter(|(known, _)| *known == text) {
             return Ok(value.clone());
         }

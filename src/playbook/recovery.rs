@@ -1,7 +1,5 @@
 //! Reading on past faults, so that `lint` can list them all.
 
-use std::sync::PoisonError;
-
 use gatewright_data::{Error, Map, Value};
 
 use super::loader::{LoadError, Loader};
@@ -16,7 +14,7 @@ impl Loader {
         &self,
         load: impl FnOnce() -> Result<T, LoadError>,
     ) -> (Option<T>, Vec<Error>) {
-        let faults = || self.faults.lock().unwrap_or_else(PoisonError::into_inner);
+        let faults = || self.faults.lock();
         *faults() = Some(Vec::new());
         let loaded = load();
         let mut all = faults().take().unwrap_or_default();
@@ -37,7 +35,7 @@ impl Loader {
                 Err(failure) => failure,
             };
             let rest = without_blamed_key(&entry, &failure.error);
-            let mut faults = self.faults.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut faults = self.faults.lock();
             match faults.as_mut().filter(|all| all.len() < MOST_FAULTS) {
                 Some(faults) => faults.push(failure.error.at(written.origin())),
                 None => return Err(failure),

@@ -1,11 +1,12 @@
 //! Hands each event to the reports that were asked for.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use gatewright_api::Secrets;
 use gatewright_data::Error;
+use parking_lot::Mutex;
 
 use super::console::Console;
 use super::junit::Junit;
@@ -71,34 +72,30 @@ impl Reports {
         });
         let weak = Arc::downgrade(&reports);
         let clock = std::thread::Builder::new().spawn(move || tick(&weak));
-        reports.state().is_ticking = clock.is_ok();
+        reports.state.lock().is_ticking = clock.is_ok();
         reports
     }
 
     /// Prints the result of a one-shot command.
     pub(crate) fn answer(&self, answer: &Answer) {
-        let state = &mut *self.state();
+        let state = &mut *self.state.lock();
         state.page.masker.catch_up();
         answer.show(state.format == Format::Json, &mut state.page);
     }
 
     /// Writes what is left and the JUnit file. An error means that a report is incomplete.
     pub(crate) fn finish(&self) -> Result<(), Error> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.progress = None;
         let console = state.page.streams.finish();
         let junit = state.junit.take().map_or(Ok(()), |junit| junit.write());
         junit.and(console)
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Reporter for Reports {
     fn report(&self, event: Event) {
-        self.state().take(&event);
+        self.state.lock().take(&event);
     }
 
     fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
@@ -106,7 +103,7 @@ impl Reporter for Reports {
             return None;
         }
         let _turn = self.one_question_at_a_time.lock();
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.page.masker.catch_up();
         let prompt = state.page.masker.name(prompt);
         state.page.streams.flush();
@@ -114,7 +111,7 @@ impl Reporter for Reports {
         state.is_asking = true;
         drop(state);
         let answer = prompt::ask(&prompt, echo);
-        self.state().is_asking = false;
+        self.state.lock().is_asking = false;
         answer
     }
 }
@@ -217,7 +214,7 @@ fn tick(reports: &Weak<Reports>) {
         let Some(reports) = reports.upgrade() else {
             return;
         };
-        let mut state = reports.state();
+        let mut state = reports.state.lock();
         if !state.is_asking {
             let line = state.progress.as_ref().and_then(Progress::line);
             let line = line.filter(|_| prompt::is_in_front(io::stderr()));

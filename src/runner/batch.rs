@@ -1,11 +1,12 @@
 //! One batch of a play: its hosts' way through sections, blocks and roles.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, try_join_all};
 use gatewright_data::Value;
 use indexmap::IndexSet;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Semaphore;
 
 use super::handlers::Notifications;
@@ -117,7 +118,7 @@ impl<'a> Batch<'a> {
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub(super) async fn run(&self) -> Result<Ending, Halt> {

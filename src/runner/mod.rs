@@ -17,11 +17,12 @@ mod run_state;
 mod stats;
 mod task;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gatewright_api::Run;
 use gatewright_data::Error;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Semaphore;
 
 use self::events::{Event, Reporter};
@@ -233,14 +234,11 @@ impl Runner {
     }
 
     fn run_state(&self) -> MutexGuard<'_, RunState> {
-        self.run_state
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.run_state.lock()
     }
 
     fn run_once_results(&self) -> MutexGuard<'_, run_once::Results> {
-        let results = self.run_once_results.lock();
-        results.unwrap_or_else(PoisonError::into_inner)
+        self.run_once_results.lock()
     }
 
     fn next_task_id(&self) -> u64 {

@@ -2,11 +2,10 @@
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use gatewright_data::{Kind, Value};
-
-use super::templar::lock;
+use parking_lot::Mutex;
 
 /// A shorter collection is quicker to walk than to look up.
 const WORTH_REMEMBERING: usize = 64;
@@ -20,14 +19,14 @@ pub(super) struct Memo<T>(Mutex<HashMap<usize, (Anchor, T)>>);
 impl<T: Copy> Memo<T> {
     pub(super) fn get(&self, collection: &Value) -> Option<T> {
         let address = anchor(collection)?.as_ptr().addr();
-        lock(&self.0).get(&address).map(|(_, fact)| *fact)
+        self.0.lock().get(&address).map(|(_, fact)| *fact)
     }
 
     pub(super) fn set(&self, collection: &Value, fact: T) {
         let Some(anchor) = anchor(collection) else {
             return;
         };
-        let mut known = lock(&self.0);
+        let mut known = self.0.lock();
         if known.len() == known.capacity() {
             known.retain(|_, (anchor, _)| anchor.strong_count() > 0);
             let living = known.len();

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use gatewright_data::regex::{Flags, Regex};
 use gatewright_data::{Error, Map, Value};
+use parking_lot::Mutex;
 
 use super::engine::Engine;
 use super::memo::Memo;
@@ -41,11 +42,6 @@ pub(crate) struct Templar {
 struct Warnings {
     new: Vec<Error>,
     given: HashSet<String>,
-}
-
-/// Nothing here is left half changed by a panic, so a poisoned lock is still good.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Templar {
@@ -115,12 +111,12 @@ impl Templar {
         if let Some(printed) = self.plugins.take_printed() {
             self.warn(printed);
         }
-        std::mem::take(&mut lock(&self.warnings).new)
+        std::mem::take(&mut self.warnings.lock().new)
     }
 
     /// Each warning is given once in a run.
     pub(super) fn warn(&self, warning: Error) {
-        let mut warnings = lock(&self.warnings);
+        let mut warnings = self.warnings.lock();
         if warnings.given.insert(warning.to_string()) {
             warnings.new.push(warning);
         }
@@ -132,11 +128,11 @@ impl Templar {
 
     pub(super) fn regex(&self, pattern: &str, flags: Flags) -> Result<Arc<Regex>> {
         let key = (pattern.to_owned(), flags);
-        if let Some(known) = lock(&self.patterns).get(&key) {
+        if let Some(known) = self.patterns.lock().get(&key) {
             return Ok(Arc::clone(known));
         }
         let regex = Arc::new(Regex::new(pattern, flags)?);
-        let mut patterns = lock(&self.patterns);
+        let mut patterns = self.patterns.lock();
         if patterns.len() >= REMEMBERED_PATTERNS {
             patterns.clear();
         }
@@ -146,7 +142,7 @@ impl Templar {
 
     /// The content of an inline vault value, as data.
     pub(super) fn open(&self, envelope: &Arc<str>) -> Result<Value> {
-        let mut opened = lock(&self.opened);
+        let mut opened = self.opened.lock();
         if let Some(known) = opened.get(envelope) {
             return Ok(known.clone());
         }
@@ -158,7 +154,7 @@ impl Templar {
     /// The inline vault value that this very text, and not merely an equal one, came out of.
     pub(super) fn envelope_of(&self, text: &str) -> Option<Arc<str>> {
         let is_source = |plain: &Value| plain.as_str().is_some_and(|it| std::ptr::eq(it, text));
-        let opened = lock(&self.opened);
+        let opened = self.opened.lock();
         let source = opened.iter().find(|(_, plain)| is_source(plain));
         source.map(|(envelope, _)| Arc::clone(envelope))
     }

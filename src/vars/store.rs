@@ -1,10 +1,11 @@
 //! What a run knows of its hosts: the inventory, and what tasks have learned and set.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::Arc;
 
 use gatewright_api::{Secret, Secrets};
 use gatewright_data::{Error, Kind, Map, Value};
+use parking_lot::{Mutex, RwLock};
 
 use super::cache;
 use crate::config::Settings;
@@ -115,22 +116,12 @@ impl Store {
     }
 
     pub(crate) fn inventory(&self) -> Arc<Inventory> {
-        Arc::clone(
-            &self
-                .inventory
-                .read()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
+        Arc::clone(&self.inventory.read())
     }
 
     /// Changes the inventory. Variables that were made earlier keep the one that they had.
     pub(crate) fn change_inventory<T>(&self, change: impl FnOnce(&mut Inventory) -> T) -> T {
-        change(Arc::make_mut(
-            &mut self
-                .inventory
-                .write()
-                .unwrap_or_else(PoisonError::into_inner),
-        ))
+        change(Arc::make_mut(&mut self.inventory.write()))
     }
 
     pub(crate) fn is_extra(&self, name: &str) -> bool {
@@ -146,19 +137,14 @@ impl Store {
     }
 
     pub(super) fn learned(&self, host: HostId) -> Learned {
-        let known = self
-            .hosts
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(host.index())
-            .cloned();
+        let known = self.hosts.read().get(host.index()).cloned();
         known
             .flatten()
             .unwrap_or_else(|| self.change(host, |learned| learned.clone()))
     }
 
     fn change<T>(&self, host: HostId, change: impl FnOnce(&mut Learned) -> T) -> T {
-        let mut hosts = self.hosts.write().unwrap_or_else(PoisonError::into_inner);
+        let mut hosts = self.hosts.write();
         let length = hosts.len().max(host.index() + 1);
         hosts.resize(length, None);
         change(hosts[host.index()].get_or_insert_with(|| self.initial(host)))
@@ -168,14 +154,14 @@ impl Store {
         match owner {
             Owner::Listed(host) => self.change(*host, change),
             Owner::Unlisted(name) => {
-                let mut unlisted = self.unlisted.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut unlisted = self.unlisted.lock();
                 change(unlisted.entry(Arc::clone(name)).or_default());
             }
         }
     }
 
     pub(super) fn learned_of_unlisted(&self, name: &str) -> Learned {
-        let unlisted = self.unlisted.lock().unwrap_or_else(PoisonError::into_inner);
+        let unlisted = self.unlisted.lock();
         unlisted.get(name).cloned().unwrap_or_default()
     }
 
@@ -199,8 +185,7 @@ impl Store {
 
     /// Notes that these variables no longer depend on the inventory and the files alone.
     pub(crate) fn note_learned<'a>(&self, names: impl IntoIterator<Item = &'a str>) {
-        let learned = self.learned_names.write();
-        let mut learned = learned.unwrap_or_else(PoisonError::into_inner);
+        let mut learned = self.learned_names.write();
         for name in names {
             if !learned.contains(name) && !self.is_extra(name) {
                 learned.insert(name.to_owned());
@@ -210,10 +195,7 @@ impl Store {
 
     pub(super) fn is_learned(&self, name: &str) -> bool {
         let learned = self.learned_names.read();
-        name == "ansible_facts"
-            || learned
-                .unwrap_or_else(PoisonError::into_inner)
-                .contains(name)
+        name == "ansible_facts" || learned.contains(name)
     }
 
     pub(crate) fn has_gathered(&self, host: HostId) -> bool {
@@ -226,7 +208,7 @@ impl Store {
     pub(crate) fn add_facts(&self, owner: &Owner, facts: &Map) {
         self.change_owner(owner, |learned| learned.add_facts(facts));
         if let Owner::Listed(host) = owner {
-            let mut unsaved = self.unsaved.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut unsaved = self.unsaved.lock();
             unsaved.insert(*host);
         }
     }
@@ -253,8 +235,7 @@ impl Store {
 
     /// Writes new facts to the cache, but for those that hold a secret.
     pub(crate) fn save_facts(&self, secrets: &Secrets) -> Result<(), Error> {
-        let unsaved =
-            std::mem::take(&mut *self.unsaved.lock().unwrap_or_else(PoisonError::into_inner));
+        let unsaved = std::mem::take(&mut *self.unsaved.lock());
         let Some(cache) = &self.settings.fact_cache else {
             return Ok(());
         };
@@ -268,29 +249,19 @@ impl Store {
     }
 
     pub(super) fn note_fault(&self, error: Error) {
-        self.fault
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get_or_insert(error);
+        self.fault.lock().get_or_insert(error);
     }
 
     pub(super) fn warn(&self, warning: Error) {
-        *self.warning.lock().unwrap_or_else(PoisonError::into_inner) = Some(warning);
+        *self.warning.lock() = Some(warning);
     }
 
     pub(crate) fn take_warning(&self) -> Option<Error> {
-        self.warning
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
+        self.warning.lock().take()
     }
 
     /// Fails if some host's variables could not be read, as templates then saw too few.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        self.fault
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
-            .map_or(Ok(()), Err)
+        self.fault.lock().clone().map_or(Ok(()), Err)
     }
 }

@@ -3,9 +3,10 @@
 mod envelope;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use gatewright_data::Error;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
@@ -124,7 +125,7 @@ impl Keyring {
             .chain_update(Sha256::digest(password))
             .chain_update(salt)
             .finalize();
-        let mut derived = self.derived.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut derived = self.derived.lock();
         let keys = derived.entry(name.into());
         Arc::clone(keys.or_insert_with(|| Arc::new(Keys::derive(password, salt))))
     }

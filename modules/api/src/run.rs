@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::sync::OwnedMutexGuard;
 
@@ -50,7 +51,7 @@ impl Run {
 
     /// The run's one value of type `T`, made at first use: logins, clients, a check run's plans.
     pub fn shared<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
-        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = self.shared.lock();
         let entry = shared
             .entry(TypeId::of::<T>())
             .or_insert_with(|| Arc::new(T::default()));
@@ -77,7 +78,7 @@ impl Run {
     /// [`Run::lock`] on an open file or folder of the caller's choice.
     pub async fn lock_file(&self, name: &str, file: File) -> Result<Lock> {
         let turn = {
-            let mut locks = self.locks.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut locks = self.locks.lock();
             Arc::clone(locks.entry(name.to_owned()).or_default())
         };
         let turn = turn.lock_owned().await;

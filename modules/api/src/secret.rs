@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
+use parking_lot::RwLock;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer};
@@ -82,7 +83,7 @@ impl Secrets {
         if secret.expose().is_empty() {
             return;
         }
-        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.write();
         if is_credential {
             known.credentials.insert(secret.clone());
         }
@@ -93,19 +94,19 @@ impl Secrets {
 
     /// Whether this very text is one of the secrets.
     pub fn contains(&self, text: &str) -> bool {
-        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known = self.0.read();
         !known.set.is_empty() && known.set.contains(&Secret::new(text.trim()))
     }
 
     /// The secrets that were given to [`Self::conceal`].
     pub fn credentials(&self) -> Vec<Secret> {
-        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known = self.0.read();
         known.credentials.iter().cloned().collect()
     }
 
     /// The secrets after the first `count`, so that a masker can catch up.
     pub fn since(&self, count: usize) -> Vec<Secret> {
-        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known = self.0.read();
         known.in_order.get(count..).unwrap_or_default().to_vec()
     }
 }

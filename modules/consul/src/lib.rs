@@ -16,8 +16,6 @@ mod rotation;
 mod store;
 mod token_file;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use gatewright_api::{Entry, Suite};
 
 pub use kinds::ALL as KINDS;
@@ -63,8 +61,4 @@ pub fn suite() -> Suite {
         kinds: &kinds::ALL,
         connect: |arguments, context| Box::pin(store::reconnect(arguments, context)),
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,9 +1,10 @@
 //! Runs one command, under change control, and prints its answer.
 
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use gatewright_api::{Context, Mode, Outcome, Result, Secrets};
+use parking_lot::Mutex;
 
 use super::FAILED;
 use crate::cli::control::{Control, Pass};
@@ -41,10 +42,7 @@ struct Afterword(Mutex<Vec<Event>>);
 
 impl Reporter for Afterword {
     fn report(&self, event: Event) {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(event);
+        self.0.lock().push(event);
     }
 
     fn ask(&self, _: &str, _: bool) -> Option<String> {
@@ -106,10 +104,7 @@ pub(in crate::cli) fn conduct(
     for &pass in control.passes() {
         result = result.and_then(|_| run(pass));
     }
-    let events = afterword
-        .0
-        .into_inner()
-        .unwrap_or_else(PoisonError::into_inner);
+    let events = afterword.0.into_inner();
     reports.answer(&Answer {
         result: &result,
         only_reads,

@@ -1,10 +1,11 @@
 //! What all of a run's logins share, and one attempt to log in.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use gatewright_api::{Failure, Result};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
@@ -16,7 +17,6 @@ use super::master::{Master, SessionSlot};
 use super::scratch::{Entry, Scratch};
 use crate::connection::channel::{Channel, Pipes, Purpose, Token};
 use crate::connection::endpoint::{Key, Login};
-use crate::connection::locked;
 use crate::connection::process::Supervisor;
 
 /// By default sshd starts to turn clients away when 10 have yet to log in.
@@ -49,14 +49,14 @@ impl Client {
     }
 
     pub(in crate::connection) async fn close(&self) {
-        let scratch = locked(&self.scratch).take();
+        let scratch = self.scratch.lock().take();
         if let Some(scratch) = scratch {
             scratch.remove().await;
         }
     }
 
     pub(super) fn scratch(&self) -> Result<Arc<Scratch>> {
-        let mut scratch = locked(&self.scratch);
+        let mut scratch = self.scratch.lock();
         let made = match &*scratch {
             Some(made) => Arc::clone(made),
             None => Arc::new(Scratch::create()?),
@@ -95,7 +95,7 @@ impl Client {
 
     fn queue_of(&self, login: &Login) -> Arc<Semaphore> {
         let first = login.bastions.first().unwrap_or(&login.target);
-        let mut queues = locked(&self.queues);
+        let mut queues = self.queues.lock();
         let queue = queues.entry((first.address.clone(), first.port));
         Arc::clone(queue.or_insert_with(|| Arc::new(Semaphore::new(LOGINS_AT_ONCE))))
     }

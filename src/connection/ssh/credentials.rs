@@ -5,10 +5,10 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Mutex;
 
 use gatewright_api::{Failure, Result, Secret};
 use gatewright_data::text;
+use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
@@ -16,7 +16,7 @@ use zeroize::Zeroizing;
 
 use super::scratch::{Entry, Scratch};
 use crate::connection::endpoint::Hop;
-use crate::connection::{helper, locked};
+use crate::connection::helper;
 use crate::files;
 
 /// The name of the link by which ssh starts gatewright to ask for a password.
@@ -121,7 +121,7 @@ impl MemoryKeys {
     }
 
     pub(super) fn path_of(&self, key: &Secret) -> Result<PathBuf> {
-        let mut known = locked(&self.0);
+        let mut known = self.0.lock();
         if let Some((_, path)) = known.get(key) {
             return Ok(path.clone());
         }

@@ -2,18 +2,18 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use gatewright_api::host::RouteFault;
 use gatewright_api::{Failure, Result};
+use parking_lot::Mutex;
 
 use super::scratch::{Entry, Scratch};
 use super::{arguments, command};
 use crate::connection::channel::digest;
 use crate::connection::endpoint::Login;
-use crate::connection::locked;
 use crate::connection::process::Supervised;
 
 /// sshd's default `MaxSessions`.
@@ -72,7 +72,7 @@ impl Master {
     }
 
     pub(super) fn known_tunnel(&self, address: &str, port: u16) -> Option<Tunnel> {
-        let entrances = locked(&self.entrances);
+        let entrances = self.entrances.lock();
         let entrance = entrances.get(&(address.to_owned(), port))?;
         (!self.process.has_ended()).then(|| self.tunnel_at(entrance))
     }
@@ -111,7 +111,7 @@ impl Master {
                 String::from_utf8_lossy(&output.stderr).lines(),
             )));
         }
-        let mut entrances = locked(&self.entrances);
+        let mut entrances = self.entrances.lock();
         let entrance = entrances
             .entry((address.to_owned(), port))
             .or_insert(entrance);

@@ -7,17 +7,18 @@ mod diagnosis;
 mod master;
 mod scratch;
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use gatewright_api::{Failure, Result};
+use parking_lot::Mutex;
 
 pub(super) use self::client::Client;
 use self::master::Master;
 pub(super) use self::master::{SessionSlot, Tunnel};
 use super::channel::{Channel, Purpose};
 use super::endpoint::Login;
-use super::{locked, process};
+use super::process;
 
 /// Opens channels for one [`Login`], with as few real logins as the server allows.
 pub(super) struct Dialer {
@@ -58,7 +59,7 @@ impl Dialer {
             match &outcome {
                 Ok(channel) => {
                     let master = channel.slot.iter().map(|slot| Arc::downgrade(&slot.0));
-                    locked(&self.masters).extend(master);
+                    self.masters.lock().extend(master);
                 }
                 Err(failure) => *last_failure = Some((Instant::now(), failure.clone())),
             }
@@ -67,14 +68,14 @@ impl Dialer {
     }
 
     fn live_masters(&self) -> Vec<Arc<Master>> {
-        let mut masters = locked(&self.masters);
+        let mut masters = self.masters.lock();
         masters.retain(|master| master.strong_count() > 0);
         masters.iter().filter_map(Weak::upgrade).collect()
     }
 
     /// Has the next channel log in again.
     pub(super) fn forget_masters(&self) {
-        locked(&self.masters).clear();
+        self.masters.lock().clear();
     }
 
     pub(super) fn known_tunnel(&self, address: &str, port: u16) -> Option<Tunnel> {

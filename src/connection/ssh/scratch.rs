@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use gatewright_api::{Failure, Result};
+use parking_lot::Mutex;
 use tokio::process::{Child, Command};
-
-use crate::connection::locked;
 
 /// A socket's path has about 100 bytes, of which ssh wants 17 and we 30.
 const LONGEST_PARENT: usize = 48;
@@ -73,7 +71,7 @@ impl Scratch {
     }
 
     pub(super) async fn remove(&self) {
-        let sweeper = locked(&self.sweeper).take();
+        let sweeper = self.sweeper.lock().take();
         if let Some(mut sweeper) = sweeper {
             // Waiting closes its input.
             let _stuck = tokio::time::timeout(SWEEP_LIMIT, sweeper.wait()).await;

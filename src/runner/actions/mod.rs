@@ -5,7 +5,7 @@ mod checks;
 mod include_vars;
 mod option_rules;
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use gatewright_data::{Error, Map, Value};
 
@@ -104,10 +104,7 @@ fn add_host(job: &Job, arguments: &Map) -> Result<TaskOutcome, Error> {
     let (name, port) = split_port(&address)?;
     let name = name.to_owned();
     vars.extend(port.map(|port| ("ansible_ssh_port", port)));
-    let mut added = job
-        .added_hosts
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner);
+    let mut added = job.added_hosts.lock();
     let inventory = added.get_or_insert_with(|| job.runner.workspace.store.inventory());
     let is_known = inventory
         .find(&name)

@@ -1,9 +1,10 @@
 //! What one host's task reads of the results of `run_once` tasks, and whether it must stop the play.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use gatewright_data::{Error, Map};
+use parking_lot::Mutex;
 
 use super::results::{Inputs, Source};
 use crate::inventory::HostId;
@@ -43,28 +44,24 @@ impl Trace {
         })
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// From now on, lookups that have effects are not run.
     pub(crate) fn begin_dry_run(&self) {
-        self.state().is_dry_run = true;
+        self.state.lock().is_dry_run = true;
     }
 
     /// Forgets what conditions and keywords have read, as that goes into no value.
     pub(crate) fn begin_step(&self) {
-        self.state().recent = Inputs::default();
+        self.state.lock().recent = Inputs::default();
     }
 
     pub(crate) fn end_loop_source(&self) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.of_loop = std::mem::take(&mut state.recent);
     }
 
     /// `facts` are what `set_fact` has just rendered.
     pub(crate) fn end_facts(&self, facts: &Map) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let inputs = std::mem::take(&mut state.recent).or(state.of_loop.clone());
         for name in facts.names() {
             state.of_facts.insert(name.to_owned(), inputs.clone());
@@ -73,7 +70,7 @@ impl Trace {
 
     /// Fails if a module's arguments, or a file that it renders, have read a withheld variable.
     pub(crate) fn end_module_input(&self) -> Result<(), Error> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let inputs = std::mem::take(&mut state.recent).or(state.of_loop.clone());
         state.of_arguments = inputs.clone().or(state.of_arguments.clone());
         let Some(withheld) = inputs.withheld else {
@@ -86,19 +83,19 @@ impl Trace {
 
     /// Marks all that the task registers as the result of `source`.
     pub(super) fn produce(&self, source: Arc<Source>) {
-        self.state().of_arguments.result = Some(source);
+        self.state.lock().of_arguments.result = Some(source);
     }
 
     /// Why the play must stop for every host, if it must.
     pub(crate) fn stop(&self, has_failed: bool) -> Option<Error> {
-        let state = self.state();
+        let state = self.state.lock();
         let missing_field = state.missing_field.clone().filter(|_| has_failed);
         state.refusal.clone().or(missing_field)
     }
 
     /// Notes where the variables that the task gives to `owner` came from.
     pub(crate) fn assign(&self, owner: HostId, values: &Map) {
-        let state = self.state();
+        let state = self.state.lock();
         let mut results = self.runner.run_once_results();
         for (name, value) in values {
             let name = name.to_string();
@@ -114,7 +111,7 @@ impl Observer for Trace {
         if host != self.host {
             inputs.withheld = None;
         }
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.recent = std::mem::take(&mut state.recent).or(inputs);
     }
 
@@ -122,11 +119,11 @@ impl Observer for Trace {
         let inventory = self.runner.workspace.store.inventory();
         let name = inventory.name(self.host);
         let error = self.runner.run_once_results().missing_field(name, mapping);
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.missing_field = state.missing_field.take().or(error);
     }
 
     fn allows_lookup(&self, name: &str) -> bool {
-        !(self.state().is_dry_run && LOOKUPS_WITH_EFFECTS.contains(&name))
+        !(self.state.lock().is_dry_run && LOOKUPS_WITH_EFFECTS.contains(&name))
     }
 }

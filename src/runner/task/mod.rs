@@ -13,10 +13,11 @@ mod python;
 mod result;
 mod target;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use gatewright_data::{Error, Value};
+use parking_lot::Mutex;
 
 use self::items::Items;
 pub(crate) use self::items::loop_variables;

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gatewright_data::Kind;
 use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, Value, ValueKind};
 use minijinja::{Error, ErrorKind, State};
+use parking_lot::Mutex;
 
 use super::{File, Output, Piece};
 use crate::template::Scope;
 use crate::template::arguments::Args;
 use crate::template::problem::{Problem, Result};
-use crate::template::templar::lock;
 use crate::template::term::{List, Term};
 
 /// One execution of a template. It is also the context, in which variables are looked up.
@@ -43,21 +43,21 @@ impl Run {
     }
 
     pub(super) fn write(&self, piece: Piece) -> Result<()> {
-        let mut outputs = lock(&self.outputs);
+        let mut outputs = self.outputs.lock();
         outputs.last_mut().map_or(Ok(()), |last| last.push(piece))
     }
 
     pub(super) fn emit(&self, term: Term) -> Result<()> {
-        let mut outputs = lock(&self.outputs);
+        let mut outputs = self.outputs.lock();
         outputs.last_mut().map_or(Ok(()), |last| last.emit(term))
     }
 
     pub(super) fn open(&self) {
-        lock(&self.outputs).push(Output::default());
+        self.outputs.lock().push(Output::default());
     }
 
     pub(super) fn close(&self) -> Output {
-        lock(&self.outputs).pop().unwrap_or_default()
+        self.outputs.lock().pop().unwrap_or_default()
     }
 
     /// Ends a macro or a block, and gives what it wrote.
@@ -103,11 +103,11 @@ impl Object for Run {
         if super::helpers::is_helper(name) {
             return None;
         }
-        if let Some(known) = lock(&self.variables).get(name) {
+        if let Some(known) = self.variables.lock().get(name) {
             return Some(known.clone());
         }
         let value = to_engine(self.scope.resolve(name));
-        lock(&self.variables).insert(name.into(), value.clone());
+        self.variables.lock().insert(name.into(), value.clone());
         Some(value)
     }
 }

@@ -16,11 +16,12 @@ mod source;
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::Arc;
 
 use gatewright_api::TemplateOptions;
 use gatewright_data::{Error, Origin, Source};
 use minijinja::{AutoEscape, Environment, ErrorKind};
+use parking_lot::{Mutex, RwLock};
 
 pub(super) use self::bridge::Foreign;
 use self::bridge::Run;
@@ -29,7 +30,6 @@ pub(super) use self::output::{Output, Piece};
 pub(super) use self::source::unescape;
 use super::file::Header;
 use super::problem::{Fault, Problem, Result};
-use super::templar::lock;
 use super::term::Term;
 use super::{Scope, Syntax, Uses, file, limits};
 
@@ -88,7 +88,7 @@ impl Engine {
         environment.set_recursion_limit(MAX_NESTING);
         let texts = Arc::clone(&compiled);
         environment.set_loader(move |name| {
-            let rewritten = |index: usize| Some(lock(&texts).get(index)?.rewritten.clone());
+            let rewritten = |index: usize| Some(texts.lock().get(index)?.rewritten.clone());
             Ok(name.parse().ok().and_then(rewritten))
         });
         helpers::register(&mut environment);
@@ -149,20 +149,17 @@ impl Engine {
 
     /// The name under which the environment knows this template.
     fn compile(&self, identity: Identity) -> Result<Arc<str>> {
-        let known = |names: &HashMap<Identity, Arc<str>>| names.get(&identity).cloned();
-        if let Some(name) = self.names.read().ok().and_then(|names| known(&names)) {
-            return Ok(name);
+        if let Some(name) = self.names.read().get(&identity) {
+            return Ok(Arc::clone(name));
         }
         let (rewritten, _) = identity.rewrite()?;
         let file = identity.file.clone();
         let name: Arc<str> = {
-            let mut compiled = lock(&self.compiled);
+            let mut compiled = self.compiled.lock();
             compiled.push(Compiled { rewritten, file });
             (compiled.len() - 1).to_string().into()
         };
-        if let Ok(mut names) = self.names.write() {
-            names.insert(identity, Arc::clone(&name));
-        }
+        self.names.write().insert(identity, Arc::clone(&name));
         Ok(name)
     }
 
@@ -174,7 +171,7 @@ impl Engine {
         }
         let ours = error.source().and_then(|cause| cause.downcast_ref());
         let problem = ours.cloned().unwrap_or_else(|| describe(error));
-        let file = |index: usize| lock(&self.compiled).get(index)?.file.clone();
+        let file = |index: usize| self.compiled.lock().get(index)?.file.clone();
         let file = error.name().and_then(|name| file(name.parse().ok()?));
         problem.at(file.map(|file| file.origin(error.line())).as_ref())
     }

@@ -1,14 +1,14 @@
 //! A mapping that is shared with its variable until a template changes it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gatewright_data::{Kind, Map, Value};
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 
 use super::{Term, is_worth_keeping, release::release};
 use crate::template::problem::Result;
-use crate::template::templar::lock;
 use crate::template::{Scope, limits};
 
 pub(in crate::template) type Entries = IndexMap<Value, Term>;
@@ -69,7 +69,7 @@ impl Dict {
     }
 
     pub(in crate::template) fn len(&self) -> usize {
-        if let State::Own(entries) = &*lock(&self.0.state) {
+        if let State::Own(entries) = &*self.0.state.lock() {
             return entries.len();
         }
         match &self.0.source {
@@ -80,7 +80,7 @@ impl Dict {
     }
 
     pub(in crate::template) fn keys(&self) -> Vec<Value> {
-        if let State::Own(entries) = &*lock(&self.0.state) {
+        if let State::Own(entries) = &*self.0.state.lock() {
             return entries.keys().cloned().collect();
         }
         match &self.0.source {
@@ -99,7 +99,7 @@ impl Dict {
     }
 
     pub(in crate::template) fn contains(&self, key: &Value) -> bool {
-        if let State::Own(entries) = &*lock(&self.0.state) {
+        if let State::Own(entries) = &*self.0.state.lock() {
             return entries.contains_key(key);
         }
         match (&self.0.source, key.as_str()) {
@@ -120,7 +120,7 @@ impl Dict {
     }
 
     pub(in crate::template) fn get(&self, key: &Value) -> Option<Term> {
-        match &*lock(&self.0.state) {
+        match &*self.0.state.lock() {
             State::Own(entries) => return entries.get(key).cloned(),
             State::Read(read) if read.contains_key(key) => return read.get(key).cloned(),
             State::Read(_) => {}
@@ -145,7 +145,7 @@ impl Dict {
     fn read(&self, key: &Value, raw: &Value, scope: Option<&Scope>) -> Term {
         let term = Term::lazy(raw, scope);
         if is_worth_keeping(raw)
-            && let State::Read(read) = &mut *lock(&self.0.state)
+            && let State::Read(read) = &mut *self.0.state.lock()
         {
             read.insert(key.clone(), term.clone());
         }
@@ -153,7 +153,7 @@ impl Dict {
     }
 
     pub(in crate::template) fn entries(&self) -> Entries {
-        if let State::Own(entries) = &*lock(&self.0.state) {
+        if let State::Own(entries) = &*self.0.state.lock() {
             return entries.clone();
         }
         let entry = |key: Value| self.get(&key).map(|term| (key, term));
@@ -162,12 +162,12 @@ impl Dict {
 
     /// Changes the mapping in place. `change` must not read a term: that could be this mapping.
     pub(in crate::template) fn change<T>(&self, change: impl FnOnce(&mut Entries) -> T) -> T {
-        if let State::Own(entries) = &mut *lock(&self.0.state) {
+        if let State::Own(entries) = &mut *self.0.state.lock() {
             return change(entries);
         }
         let mut entries = self.entries();
         let result = change(&mut entries);
-        *lock(&self.0.state) = State::Own(entries);
+        *self.0.state.lock() = State::Own(entries);
         result
     }
 
@@ -176,14 +176,14 @@ impl Dict {
     }
 
     pub(super) fn holds_a_failure(&self) -> bool {
-        match (&self.0.source, &*lock(&self.0.state)) {
+        match (&self.0.source, &*self.0.state.lock()) {
             (Source::Nothing, State::Own(entries)) => entries.values().any(Term::has_failed),
             _ => false,
         }
     }
 
     pub(super) fn value(&self) -> Result<Value> {
-        let is_untouched = matches!(&*lock(&self.0.state), State::Read(read) if read.is_empty());
+        let is_untouched = matches!(&*self.0.state.lock(), State::Read(read) if read.is_empty());
         if let (Source::Map(map, scope), true) = (&self.0.source, is_untouched) {
             let whole = Kind::Map(Arc::clone(map)).into();
             return match scope {
@@ -242,8 +242,8 @@ impl<K: Into<Value>, T: Into<Term>> FromIterator<(K, T)> for Dict {
 impl Drop for Inner {
     fn drop(&mut self) {
         match self.state.get_mut() {
-            Ok(State::Own(entries)) => release(std::mem::take(entries).into_values().collect()),
-            Ok(State::Read(read)) if !read.is_empty() => {
+            State::Own(entries) => release(std::mem::take(entries).into_values().collect()),
+            State::Read(read) if !read.is_empty() => {
                 release(std::mem::take(read).into_values().collect())
             }
             _ => {}

@@ -1,13 +1,13 @@
 //! A list that is shared with its variable until a template changes it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gatewright_data::{Kind, Value};
+use parking_lot::Mutex;
 
 use super::{Term, is_worth_keeping, release::release};
 use crate::template::problem::Result;
-use crate::template::templar::lock;
 use crate::template::{Scope, limits};
 
 /// Clones are the same list, as in Python.
@@ -64,14 +64,14 @@ impl List {
     }
 
     pub(in crate::template) fn len(&self) -> usize {
-        match (&*lock(&self.0.state), &self.0.source) {
+        match (&*self.0.state.lock(), &self.0.source) {
             (State::Own(items), _) => items.len(),
             (_, source) => source.as_ref().map_or(0, |source| source.items.len()),
         }
     }
 
     pub(in crate::template) fn get(&self, index: usize) -> Option<Term> {
-        match &*lock(&self.0.state) {
+        match &*self.0.state.lock() {
             State::Own(items) => return items.get(index).cloned(),
             State::Read(read) if read.contains_key(&index) => return read.get(&index).cloned(),
             State::Read(_) => {}
@@ -80,7 +80,7 @@ impl List {
         let raw = source.items.get(index)?;
         let term = Term::lazy(raw, source.scope.as_ref());
         if is_worth_keeping(raw)
-            && let State::Read(read) = &mut *lock(&self.0.state)
+            && let State::Read(read) = &mut *self.0.state.lock()
         {
             read.insert(index, term.clone());
         }
@@ -88,7 +88,7 @@ impl List {
     }
 
     pub(in crate::template) fn to_vec(&self) -> Vec<Term> {
-        if let State::Own(items) = &*lock(&self.0.state) {
+        if let State::Own(items) = &*self.0.state.lock() {
             return items.clone();
         }
         (0..self.len()).filter_map(|at| self.get(at)).collect()
@@ -104,12 +104,12 @@ impl List {
 
     /// Changes the list in place. `change` must not read a term: that could be this list.
     pub(in crate::template) fn change<T>(&self, change: impl FnOnce(&mut Vec<Term>) -> T) -> T {
-        if let State::Own(items) = &mut *lock(&self.0.state) {
+        if let State::Own(items) = &mut *self.0.state.lock() {
             return change(items);
         }
         let mut items = self.to_vec();
         let result = change(&mut items);
-        *lock(&self.0.state) = State::Own(items);
+        *self.0.state.lock() = State::Own(items);
         result
     }
 
@@ -123,17 +123,17 @@ impl List {
     }
 
     pub(super) fn holds_a_failure(&self) -> bool {
-        matches!(&*lock(&self.0.state), State::Own(items) if items.iter().any(Term::has_failed))
+        matches!(&*self.0.state.lock(), State::Own(items) if items.iter().any(Term::has_failed))
     }
 
     pub(super) fn is_built_of_scalars(&self) -> bool {
         let is_scalar = |item: &Term| item.kind().is_some() && !item.is_omit();
-        let state = lock(&self.0.state);
+        let state = self.0.state.lock();
         !self.0.is_tuple && matches!(&*state, State::Own(items) if items.iter().all(is_scalar))
     }
 
     fn untouched(&self) -> Option<&Source> {
-        let is_untouched = matches!(&*lock(&self.0.state), State::Read(read) if read.is_empty());
+        let is_untouched = matches!(&*self.0.state.lock(), State::Read(read) if read.is_empty());
         self.0.source.as_ref().filter(|_| is_untouched)
     }
 
@@ -160,8 +160,8 @@ impl From<Vec<Term>> for List {
 impl Drop for Inner {
     fn drop(&mut self) {
         match self.state.get_mut() {
-            Ok(State::Own(items)) => release(std::mem::take(items)),
-            Ok(State::Read(read)) if !read.is_empty() => {
+            State::Own(items) => release(std::mem::take(items)),
+            State::Read(read) if !read.is_empty() => {
                 release(std::mem::take(read).into_values().collect())
             }
             _ => {}

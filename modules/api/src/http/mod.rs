@@ -10,9 +10,10 @@ mod tls;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::{ClientBuilder, IntoUrl, Method, Request, RequestBuilder, Response, Url};
 use tokio::sync::OnceCell;
 
@@ -150,10 +151,7 @@ impl Client {
         };
         let cell = {
             let clients = self.run.shared::<Clients>();
-            let mut connected = clients
-                .connected
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
+            let mut connected = clients.connected.lock();
             Arc::clone(connected.entry(key).or_default())
         };
         let connected = cell

@@ -1,9 +1,10 @@
 //! The laws of changes, on seeded random tasks: a second plan is empty, the overlay predicts what
 //! the store then holds, and a change and its inverse cancel.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value as Json, json};
@@ -120,7 +121,7 @@ impl Journal for Recorded {
     }
 
     fn done(&self, _: usize, write: &Write, result: Result<&Change, &Fault>) {
-        let mut changes = self.0.lock().unwrap();
+        let mut changes = self.0.lock();
         changes.extend(write.takes.iter().cloned().chain(result.ok().cloned()));
     }
 }
@@ -238,7 +239,7 @@ proptest! {
         let (reconciler, journal) = journaled(&store_after(&earlier));
         let at_first = contents(&reconciler.reader());
         play(&reconciler, &[task]);
-        let made = journal.0.lock().unwrap().clone();
+        let made = journal.0.lock().clone();
         prop_assert_eq!(made.is_empty(), contents(&reconciler.reader()) == at_first);
         for change in made.iter().rev() {
             // The server here takes an ID, so what is made again is what the others refer to.

@@ -1,8 +1,7 @@
 //! A store that is all in memory, for saved snapshots, and for tests that need no server.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use super::kind::Relation;
@@ -33,7 +32,7 @@ impl Memory {
     /// Takes objects as a server has given them.
     pub fn load(&self, kind: &'static Kind, objects: impl IntoIterator<Item = Object>) {
         let objects = objects.into_iter().map(|object| (kind, object));
-        self.contents().objects.extend(objects);
+        self.contents.lock().objects.extend(objects);
     }
 
     /// Its objects as they would be after `changes`, in the order of its kinds. It stays as it is.
@@ -42,13 +41,9 @@ impl Memory {
     }
 
     pub(super) fn all(&self, kind: &Kind) -> Vec<Object> {
-        let contents = self.contents();
+        let contents = self.contents.lock();
         let of_kind = contents.objects.iter().filter(|(its, _)| *its == kind);
         of_kind.map(|(_, object)| object.clone()).collect()
-    }
-
-    fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -71,7 +66,7 @@ impl Store for Memory {
     }
 
     async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
-        Ok(self.contents().find(kind, query))
+        Ok(self.contents.lock().find(kind, query))
     }
 
     async fn write(&self, changes: &[Change], on_failure: OnFailure) -> Vec<Written> {
@@ -79,7 +74,7 @@ impl Store for Memory {
         for change in changes {
             results.push(match results.last() {
                 Some(Err(fault)) if on_failure == OnFailure::Stop => Err(fault.clone()),
-                _ => self.contents().write(change),
+                _ => self.contents.lock().write(change),
             });
         }
         results

@@ -1,10 +1,11 @@
 //! Check mode: a store that reads from the real one, and keeps what is written to it in memory.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use indexmap::IndexMap;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value as Json;
 
 use super::kind::Relation;
@@ -60,18 +61,13 @@ impl Overlay {
     }
 
     pub(super) fn take_implied(&self) -> Vec<Change> {
-        std::mem::take(&mut self.implied())
-    }
-
-    fn implied(&self) -> MutexGuard<'_, Vec<Change>> {
-        self.implied.lock().unwrap_or_else(PoisonError::into_inner)
+        std::mem::take(&mut self.implied.lock())
     }
 
     fn view(&self) -> View<'_> {
-        let tables = self.planned.0.lock();
         View {
             real: &*self.real,
-            tables: tables.unwrap_or_else(PoisonError::into_inner),
+            tables: self.planned.0.lock(),
         }
     }
 
@@ -103,7 +99,7 @@ impl Overlay {
         for further in implied {
             let further = view.completed(further);
             view.record(&further);
-            self.implied().push(further);
+            self.implied.lock().push(further);
         }
         let entry = change.after.map(|object| Entry {
             object,
@@ -166,7 +162,7 @@ pub(super) fn laid_over(memory: &Memory, changes: &[Change]) -> Vec<Vec<Object>>
     let planned = Planned::default();
     let mut view = View {
         real: memory,
-        tables: planned.0.lock().unwrap_or_else(PoisonError::into_inner),
+        tables: planned.0.lock(),
     };
     changes.iter().for_each(|change| view.record(change));
     let after = |kind: &&'static Kind| {

@@ -2,15 +2,15 @@
 //! would silently get the other's rights. So they take turns, and the second is refused.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gatewright_api::store::{Object, Presence};
 use gatewright_api::{Context, Failure, Mode, Result, Secret};
+use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Locator, Task};
 use crate::acl::{HIDDEN, grants};
-use crate::locked;
 
 #[derive(Default)]
 pub(super) struct Claims {
@@ -36,7 +36,7 @@ impl Claims {
         let claims = context.run.shared::<Self>();
         let mut turns = Vec::new();
         for name in names {
-            let turn = Arc::clone(locked(&claims.turns).entry(name).or_default());
+            let turn = Arc::clone(claims.turns.lock().entry(name).or_default());
             turns.push(turn.lock_owned().await);
         }
         turns
@@ -49,7 +49,12 @@ impl Claims {
             && context.mode != Mode::CheckTask
             && secret != HIDDEN
         {
-            locked(&context.run.shared::<Self>().secrets).insert(Secret::new(secret));
+            context
+                .run
+                .shared::<Self>()
+                .secrets
+                .lock()
+                .insert(Secret::new(secret));
         }
     }
 
@@ -58,7 +63,11 @@ impl Claims {
         if is_by_description(task)
             && task.wanted.presence == Presence::Present
             && differences.any(|(field, _)| grants::FIELDS.contains(&field.as_str()))
-            && locked(&context.run.shared::<Self>().secrets)
+            && context
+                .run
+                .shared::<Self>()
+                .secrets
+                .lock()
                 .contains(&Secret::new(token.text("SecretID")))
         {
             return Err(Failure::new(

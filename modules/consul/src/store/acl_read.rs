@@ -1,18 +1,17 @@
 //! Finds policies, roles, tokens, auth methods and binding rules.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use gatewright_api::http::Fault;
 use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::{Failure, Secret};
+use parking_lot::Mutex;
 
 use super::client::{Client, Request};
 use super::{Cluster, option};
 use crate::acl::{grants, is_from_login, is_uuid};
 use crate::kinds::{AUTH_METHOD, BINDING_RULE, POLICY, TOKEN, list_path};
-use crate::locked;
 
 /// An option: a write follows that fails by itself if "not found" was wrong.
 pub(crate) const BEFORE_CREATION: &str = "before_creation";
@@ -136,9 +135,9 @@ impl Search<'_> {
         if self.is_before_creation {
             let known = client.context().run.shared::<KnownCallers>();
             let caller = (client.key(), client.token().cloned());
-            if client.context().is_check() && !locked(&known.0).contains(&caller) {
+            if client.context().is_check() && !known.0.lock().contains(&caller) {
                 client.require_known_caller(kind).await?;
-                locked(&known.0).insert(caller);
+                known.0.lock().insert(caller);
             }
             return Ok(true);
         }

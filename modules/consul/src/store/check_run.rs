@@ -3,17 +3,16 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use gatewright_api::store::{Kind, Object, Query, Reader};
 use gatewright_api::{Context, Mode, Result, Secret};
+use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
 use super::{BEFORE_CREATION, Client, Cluster};
 use crate::acl::{ANONYMOUS, GLOBAL_MANAGEMENT};
 use crate::kinds::{POLICY, TOKEN};
-use crate::locked;
 
 /// How to read for a task whose token does not exist yet.
 #[derive(Clone)]
@@ -35,7 +34,7 @@ pub(super) fn readable(client: Client) -> (Client, bool) {
     let planned = client.context().run.shared::<PlannedSecrets>();
     let read_as = client
         .token()
-        .and_then(|token| locked(&planned.tokens).get(token).cloned());
+        .and_then(|token| planned.tokens.lock().get(token).cloned());
     match read_as.filter(|_| client.context().mode == Mode::CheckRun) {
         Some(ReadAs::Maker(token)) => (client.acting_as(token), false),
         Some(ReadAs::Nobody) => (client, true),
@@ -117,7 +116,7 @@ pub(crate) fn plan_bootstrap(
     context: &Context,
 ) -> (Secret, bool) {
     let planned = context.run.shared::<PlannedSecrets>();
-    let mut files = locked(&planned.files);
+    let mut files = planned.files.lock();
     let path = token_file.and_then(|path| std::path::absolute(path).ok());
     let secret = secret.or_else(|| files.get(path.as_ref()?).cloned());
     let secret = secret.unwrap_or_else(|| Secret::new(placeholder()));
@@ -140,7 +139,9 @@ pub(super) fn planned_token_file(path: &str, context: &Context) -> Option<Secret
 /// What a planned task would have written to this file of the controller.
 pub(crate) fn planned_file(path: &Path, context: &Context) -> Option<Secret> {
     let planned = context.run.shared::<PlannedSecrets>();
-    locked(&planned.files)
+    planned
+        .files
+        .lock()
         .get(&std::path::absolute(path).ok()?)
         .cloned()
 }
@@ -148,20 +149,20 @@ pub(crate) fn planned_file(path: &Path, context: &Context) -> Option<Secret> {
 pub(crate) fn plan_token_file(path: &Path, secret: &Secret, context: &Context) {
     if let (Mode::CheckRun, Ok(path)) = (context.mode, std::path::absolute(path)) {
         let planned = context.run.shared::<PlannedSecrets>();
-        locked(&planned.files).insert(path, secret.clone());
+        planned.files.lock().insert(path, secret.clone());
     }
 }
 
 pub(crate) fn is_planned_token(secret: &Secret, context: &Context) -> bool {
     let planned = context.run.shared::<PlannedSecrets>();
-    context.mode == Mode::CheckRun && locked(&planned.tokens).contains_key(secret)
+    context.mode == Mode::CheckRun && planned.tokens.lock().contains_key(secret)
 }
 
 fn plan_token(secret: Secret, read_as: ReadAs, context: &Context) {
     context.run.secrets.conceal(secret.expose());
     if context.mode == Mode::CheckRun {
         let planned = context.run.shared::<PlannedSecrets>();
-        locked(&planned.tokens).entry(secret).or_insert(read_as);
+        planned.tokens.lock().entry(secret).or_insert(read_as);
     }
 }
 

@@ -5,17 +5,17 @@
 //! It only suggests accessors: each token is then read afresh.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gatewright_api::Secret;
 use gatewright_api::http::Fault;
 use gatewright_api::store::Object;
+use parking_lot::Mutex;
 use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::client::{Client, Request};
 use crate::acl::{ANONYMOUS, is_from_login};
 use crate::kinds::{TOKEN, list_path};
-use crate::locked;
 
 /// The tokens of one datacenter, as one caller sees them.
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Directories {
             lasts_one_loop: self.last_one_loop,
             ..Directory::default()
         };
-        let mut by_caller = locked(&self.by_caller);
+        let mut by_caller = self.by_caller.lock();
         let entry = by_caller.entry((home.key(), home.token().cloned()));
         Arc::clone(entry.or_insert_with(|| Arc::new(new())))
     }
@@ -119,7 +119,7 @@ impl Directory {
         for token in tokens.iter().flatten().filter(|token| home.holds(token)) {
             listing.add(token);
         }
-        Ok(locked(&self.listing).insert(listing).described(description))
+        Ok(self.listing.lock().insert(listing).described(description))
     }
 
     /// To be held from before a write until it is noted.
@@ -129,7 +129,7 @@ impl Directory {
 
     /// Takes note of a token that this run wrote.
     pub(super) fn note(&self, token: &Object) {
-        if let Some(listing) = locked(&self.listing).as_mut() {
+        if let Some(listing) = self.listing.lock().as_mut() {
             listing.add(token);
             listing.own_writes.insert(token.number("ModifyIndex"));
             while let Some(next) = listing.own_writes.take(&listing.index.saturating_add(1)) {
@@ -139,7 +139,7 @@ impl Directory {
     }
 
     fn known(&self, description: &str, index: u64) -> Option<BTreeSet<String>> {
-        let listing = locked(&self.listing);
+        let listing = self.listing.lock();
         let current = listing.as_ref().filter(|listing| listing.index >= index);
         Some(current?.described(description))
     }

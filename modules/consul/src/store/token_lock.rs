@@ -6,18 +6,18 @@
 //! right than making a token does. So the lock is a policy with no rules.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use gatewright_api::SignalHold;
 use gatewright_api::http::{Backoff, Duplicate, Fault, Repeat, write_once};
 use gatewright_api::store::Object;
+use parking_lot::Mutex;
 use serde_json::json;
 use uuid::Uuid;
 
 use super::client::{Client, Request};
 use crate::kinds::POLICY;
-use crate::locked;
 
 pub(crate) const LOCK_POLICY: &str = "gatewright-token-lock";
 /// For how long after it is taken the run's other creations may join it.
@@ -44,7 +44,7 @@ impl TokenLock {
     /// Every caller must [`TokenLock::release`] what it gets.
     pub(super) async fn acquire(accessor: &str, client: &Client) -> Result<Arc<Self>, Fault> {
         let held = client.context().run.shared::<Held>();
-        let slot = Arc::clone(locked(&held.0).entry(client.key()).or_default());
+        let slot = Arc::clone(held.0.lock().entry(client.key()).or_default());
         let mut slot = slot.lock().await;
         if let Some(lock) = slot.upgrade() {
             if lock.taken.elapsed() < OPEN_FOR && lock.admit(accessor) {
@@ -69,7 +69,7 @@ impl TokenLock {
     }
 
     fn admit(&self, accessor: &str) -> bool {
-        locked(&self.accessors).insert(accessor.to_lowercase())
+        self.accessors.lock().insert(accessor.to_lowercase())
     }
 
     async fn take(client: &Client) -> Result<Self, Fault> {

@@ -7,11 +7,12 @@ mod neutron;
 mod remotes;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gatewright_api::http::Fault;
 use gatewright_api::store::{Kind, Object, Reader};
 use gatewright_api::{Failure, Result};
+use parking_lot::Mutex;
 
 use crate::client::{Cloud, Token};
 use crate::config::Service;

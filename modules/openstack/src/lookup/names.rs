@@ -1,12 +1,12 @@
 //! Names in place of IDs, for reports.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{MutexGuard, PoisonError};
 
 use gatewright_api::Result;
 use gatewright_api::http::Fault;
 use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::table::printable;
+use parking_lot::MutexGuard;
 
 use super::{Lookup, Unresolved, names_only};
 use crate::client::is_missing_or_forbidden;
@@ -47,7 +47,7 @@ pub(crate) fn owner_field(kind: &Kind) -> Option<&'static str> {
 
 impl Lookup {
     fn names(&self) -> MutexGuard<'_, HashMap<String, Name>> {
-        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+        self.names.lock()
     }
 
     pub(super) fn note_own_names(&self) {

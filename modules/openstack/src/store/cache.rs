@@ -1,11 +1,12 @@
 //! The projects, domains and roles that a run has looked up. Nearly every task names one.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use gatewright_api::http::Fault;
 use gatewright_api::store::{Change, Kind, Object, Query};
 use gatewright_api::{Result, Secret};
+use parking_lot::{Mutex, MutexGuard};
 use reqwest::StatusCode;
 
 use super::{Api, REMEMBER};
@@ -20,7 +21,7 @@ struct Cache(Mutex<HashMap<(Secret, &'static str, Query), Slot>>);
 
 impl Cache {
     fn slots(&self) -> MutexGuard<'_, HashMap<(Secret, &'static str, Query), Slot>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

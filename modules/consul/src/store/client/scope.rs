@@ -4,18 +4,18 @@
 //! sends writes on to the primary. So whatever the primary holds is read there too.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use gatewright_api::http::Fault;
 use gatewright_api::store::{Kind, Object};
 use gatewright_api::{Context, Failure, Result};
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::address::variable;
 use super::{Client, Request};
 use crate::kinds::{INTENTION, POLICY, ROLE, TOKEN, list_path};
-use crate::locked;
 
 #[derive(Clone)]
 pub(crate) struct Primary {
@@ -198,6 +198,6 @@ impl Client {
 
     pub(super) fn known(&self) -> Arc<Known> {
         let agents = self.context.run.shared::<Agents>();
-        Arc::clone(locked(&agents.0).entry(self.key()).or_default())
+        Arc::clone(agents.0.lock().entry(self.key()).or_default())
     }
 }

@@ -9,7 +9,6 @@ use reqwest::header::HeaderValue;
 use tokio::sync::Semaphore;
 
 use super::{Client, Reply, Request};
-use crate::locked;
 
 const REPLY_LIMIT: usize = 128 << 20;
 /// An agent allows a client 200, and all the hosts of a run may loop through one.
@@ -25,7 +24,7 @@ impl Client {
         repeat: Repeat,
     ) -> Result<Reply, Fault> {
         let known = self.known();
-        let outage = locked(&known.outage).clone();
+        let outage = known.outage.lock().clone();
         let answer = match outage.filter(|(seen, _)| seen.elapsed() < SAME_OUTAGE) {
             Some((_, fault)) if !self.has_leader().await => Err(fault),
             _ => {
@@ -38,7 +37,7 @@ impl Client {
         if let Err(fault) = &answer
             && matches!(fault.kind, FaultKind::Busy | FaultKind::NotSent)
         {
-            *locked(&known.outage) = Some((Instant::now(), fault.clone()));
+            *known.outage.lock() = Some((Instant::now(), fault.clone()));
         }
         answer
     }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use gatewright_api::{Applied, Context, Failure, Fields, Outcome, Resource, Result, reconcile};
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use super::diff::content_diff;
@@ -85,7 +86,7 @@ type Turn = tokio::sync::Mutex<()>;
 
 impl Turns {
     fn of(&self, context: &Context, path: &Path) -> Arc<Turn> {
-        let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut turns = self.0.lock();
         turns.retain(|_, turn| turn.strong_count() > 0);
         let key = (context.host.identity().to_owned(), path.to_owned());
         let entry = turns.entry(key).or_default();

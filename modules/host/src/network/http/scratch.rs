@@ -1,10 +1,10 @@
 //! A file in a private folder of the host, for a download to arrive in.
 
 use std::path::Path;
-use std::sync::Mutex;
 
 use gatewright_api::host::{Process, Script};
 use gatewright_api::{Context, Failure, Result};
+use parking_lot::Mutex;
 use reqwest::Response;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 
@@ -38,7 +38,7 @@ impl Scratch {
 
     /// Removes the folder. A failure to is not worth hiding the task's own result for.
     pub(crate) async fn discard(self, context: &Context) {
-        if let Ok(Some(mut keeper)) = self.keeper.into_inner() {
+        if let Some(mut keeper) = self.keeper.into_inner() {
             // A line, since the end of input does not pass through the terminal that sudo may need.
             let _ = keeper.stdin.write_all(b"\n").await;
             let _ = keeper.stdin.flush().await;

@@ -1,9 +1,8 @@
 //! Items of a loop that differ only in their rules: one read of their group serves them all.
 
-use std::sync::Mutex;
-
 use gatewright_api::store::{Presence, Reconciler};
 use gatewright_api::{Context, Failure, Lock, Outcome, Result};
+use parking_lot::Mutex;
 
 use super::Args;
 use super::planner::{RulePlanner, Shared};

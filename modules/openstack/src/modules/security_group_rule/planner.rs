@@ -1,10 +1,10 @@
 //! Plans and describes one rule.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use gatewright_api::store::{Change, Plan, Planner, Presence};
 use gatewright_api::{Failure, Outcome, Result};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Args;
 use crate::lookup::Lookup;
@@ -41,10 +41,7 @@ impl<'a> RulePlanner<'a> {
     }
 
     fn group(&self) -> MutexGuard<'_, Group> {
-        self.shared
-            .group
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.shared.group.lock()
     }
 
     /// The stored rules that the task is about.

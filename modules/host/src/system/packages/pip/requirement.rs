@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use pep440_rs::VersionSpecifiers;
+
 const OPERATORS: [char; 5] = ['=', '<', '>', '!', '~'];
 
 /// Versions by normalised name.
@@ -42,7 +44,7 @@ pub(super) fn name(requirement: &str) -> &str {
     requirement.split(OPERATORS).next().unwrap_or_default()
 }
 
-/// Whether it is installed; `None` where only pip can tell, as for a URL or a pre-release.
+/// Whether it is installed; `None` where only pip can tell, as for a URL or an extra.
 pub(super) fn is_met(requirement: &str, installed: &Installed) -> Option<bool> {
     let (name, bounds) = requirement.split_at(name(requirement).len());
     let is_name = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
@@ -55,29 +57,8 @@ pub(super) fn is_met(requirement: &str, installed: &Installed) -> Option<bool> {
     let Some(version) = installed.get(&normalised(name)) else {
         return Some(false);
     };
-    let mut bounds = bounds.split(',').filter(|bound| !bound.is_empty());
-    bounds.try_fold(true, |met, bound| Some(met & holds(bound.trim(), version)?))
-}
-
-fn holds(bound: &str, version: &str) -> Option<bool> {
-    let (operator, limit) = bound.split_at(bound.find(|it| !OPERATORS.contains(&it))?);
-    let order = numbers(version)?.cmp(&numbers(limit)?);
-    match operator {
-        "==" => Some(order.is_eq()),
-        "!=" => Some(order.is_ne()),
-        ">=" => Some(order.is_ge()),
-        "<=" => Some(order.is_le()),
-        ">" => Some(order.is_gt()),
-        "<" => Some(order.is_lt()),
-        _ => None,
-    }
-}
-
-fn numbers(version: &str) -> Option<Vec<u64>> {
-    let parts = version.trim().split('.').map(|part| part.parse().ok());
-    let mut numbers: Vec<u64> = parts.collect::<Option<_>>()?;
-    while numbers.pop_if(|last| *last == 0).is_some() {}
-    Some(numbers)
+    let bounds: VersionSpecifiers = bounds.parse().ok()?;
+    Some(bounds.is_empty() || bounds.contains(&version.parse().ok()?))
 }
 
 #[cfg(test)]
@@ -93,7 +74,11 @@ mod tests {
             ("net-addr>1.9,<2", Some(true)),
             ("net-addr<1.9", Some(false)),
             ("other", Some(false)),
-            ("beta>=2.0", None),
+            ("net-addr~=1.9", Some(true)),
+            ("net-addr==1.9.*", Some(false)),
+            ("beta>=2.0", Some(false)),
+            ("beta>=2.0a1", Some(true)),
+            ("net-addr>1; os_name == 'nt'", None),
             ("net-addr[extra]", None),
             ("./net-addr", None),
         ] {
