@@ -26,7 +26,7 @@ pub(crate) use self::ansible::playbook_python;
 pub(crate) use self::module::{Call, PythonModule};
 pub(crate) use self::pack::Packs;
 pub(crate) use self::plugins::{PluginKind, Plugins};
-pub(crate) use self::process::{Fault, Question};
+pub(crate) use self::process::{PluginError, Question};
 pub(crate) use self::routing::{Found, for_windows};
 use crate::config::Settings;
 

@@ -12,7 +12,7 @@ use gatewright_data::{Error, Map, Value};
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
-use super::process::{Answerer, Fault, Process};
+use super::process::{Answerer, PluginError, Process};
 use super::{Content, is_identifier, split_collection, wire};
 use crate::files::{self, Files};
 
@@ -181,7 +181,7 @@ impl Plugins {
         name: &str,
         (positional, named): (Vec<Value>, Map),
         answer: Answerer<'_>,
-    ) -> Result<Value, Fault> {
+    ) -> Result<Value, PluginError> {
         let message = json!({
             "call": if kind == PluginKind::Lookup { "look_up" } else { "apply" },
             "kind": kind.name(),
@@ -197,7 +197,7 @@ impl Plugins {
             .map_err(|fault| fault.error)
     }
 
-    fn call(&self, message: Json, answer: Answerer<'_>) -> Result<Value, Fault> {
+    fn call(&self, message: Json, answer: Answerer<'_>) -> Result<Value, PluginError> {
         let is_nested = HAS_TURN.replace(true);
         let _turn = (!is_nested).then(|| self.turn.lock());
         let result = self
@@ -208,7 +208,7 @@ impl Plugins {
     }
 
     /// The running process, which knows all the folders. A dead one is started again.
-    fn process(&self) -> Result<Arc<Process>, Fault> {
+    fn process(&self) -> Result<Arc<Process>, PluginError> {
         let running = self.state.lock().process.clone();
         let process = match running.filter(|process| process.is_alive()) {
             Some(process) => process,
@@ -227,7 +227,7 @@ impl Plugins {
         Ok(process)
     }
 
-    fn start(&self) -> Result<Arc<Process>, Fault> {
+    fn start(&self) -> Result<Arc<Process>, PluginError> {
         let process = Arc::new(Process::start(self.content.ansible()?, &self.printed)?);
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let collections = self.content.playbook_collection_folders();
@@ -271,7 +271,7 @@ impl Drop for Plugins {
     }
 }
 
-fn no_variables(_: super::Question) -> Result<Value, Fault> {
+fn no_variables(_: super::Question) -> Result<Value, PluginError> {
     Err(Error::new("no variables are known at this place").into())
 }
 

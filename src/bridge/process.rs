@@ -19,12 +19,12 @@ const EXIT_LIMIT: Duration = Duration::from_secs(2);
 const EXIT_POLL: Duration = Duration::from_millis(2);
 
 /// Why a plug-in, or a variable that it asked for, gave no value.
-pub(crate) struct Fault {
+pub(crate) struct PluginError {
     pub(crate) error: Error,
     pub(crate) is_undefined: bool,
 }
 
-impl From<Error> for Fault {
+impl From<Error> for PluginError {
     fn from(error: Error) -> Self {
         Self {
             error,
@@ -42,7 +42,7 @@ pub(crate) enum Question {
     Variable { host: Option<String>, name: String },
 }
 
-pub(super) type Answerer<'a> = &'a dyn Fn(Question) -> Result<Value, Fault>;
+pub(super) type Answerer<'a> = &'a dyn Fn(Question) -> Result<Value, PluginError>;
 
 pub(super) struct Process {
     child: Mutex<Child>,
@@ -105,7 +105,11 @@ impl Process {
     }
 
     /// Makes a call, and answers its questions until it ends. `answer` may call again.
-    pub(super) fn call(&self, mut message: Json, answer: Answerer<'_>) -> Result<Value, Fault> {
+    pub(super) fn call(
+        &self,
+        mut message: Json,
+        answer: Answerer<'_>,
+    ) -> Result<Value, PluginError> {
         loop {
             let reply = self.exchange(&message).ok_or_else(|| self.death())?;
             if let Some(value) = reply.get("value") {
@@ -113,7 +117,7 @@ impl Process {
                 return wire::decode(value).ok_or_else(unfit);
             }
             if let Some(cause) = reply["error"].as_str() {
-                return Err(Fault {
+                return Err(PluginError {
                     error: Error::new(cause),
                     is_undefined: reply["undefined"] == true,
                 });

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gatewright_api::http::{Fault, FaultKind};
+use gatewright_api::http::{RequestError, RequestErrorKind};
 use gatewright_api::record::{Meaning, Record, SavedPlan};
 use gatewright_api::store::{
     Change, Journal, Kind, Object, Reconciler, Server, Write, is_same_server,
@@ -387,7 +387,7 @@ impl Journal for Tracker {
         Ok(first)
     }
 
-    fn done(&self, number: usize, write: &Write, result: Result<&Change, &Fault>) {
+    fn done(&self, number: usize, write: &Write, result: Result<&Change, &RequestError>) {
         let kind = write.change.kind;
         let mut after = result
             .ok()
@@ -470,9 +470,9 @@ impl Journal for Tracker {
 }
 
 /// After any other fault the write stays unconfirmed, and an undo settles it by reading.
-fn did_nothing(fault: &Fault) -> bool {
+fn did_nothing(fault: &RequestError) -> bool {
     !fault.may_have_acted()
-        && fault.kind != FaultKind::Final
+        && fault.kind != RequestErrorKind::Final
         && !fault.failure.partial().is_changed()
 }
 

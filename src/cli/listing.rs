@@ -7,7 +7,7 @@ use gatewright_data::{Error, Value};
 
 use crate::playbook::{Play, Playbook};
 use crate::report;
-use crate::runner::{Exit, Halt, PlayPlan, Workspace};
+use crate::runner::{Exit, FatalError, PlayPlan, Workspace};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Listing")]
@@ -42,7 +42,7 @@ impl ListOptions {
         &self,
         workspace: &Workspace,
         playbooks: &[Playbook],
-    ) -> Result<Vec<String>, Halt> {
+    ) -> Result<Vec<String>, FatalError> {
         let mut lines = Vec::new();
         for playbook in playbooks {
             if self.syntax_check {
@@ -121,7 +121,7 @@ pub(super) fn host_lines(workspace: &Workspace, plan: &PlayPlan) -> Vec<String> 
         .collect()
 }
 
-pub(super) fn print_listing(lines: &[String]) -> Result<Exit, Halt> {
+pub(super) fn print_listing(lines: &[String]) -> Result<Exit, FatalError> {
     let text: String = lines
         .iter()
         .map(|line| format!("{}\n", report::inert(line)))

@@ -11,7 +11,7 @@ use super::session::SessionOptions;
 use crate::files::Files;
 use crate::playbook::Action;
 use crate::report::Layout;
-use crate::runner::{Exit, Halt, PlayPlan};
+use crate::runner::{Exit, FatalError, PlayPlan};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -94,7 +94,7 @@ pub(super) fn main(args: Args) -> ExitCode {
                 .catalog
                 .resolve(&args.module.as_str().into())
             {
-                return Err(Halt {
+                return Err(FatalError {
                     error,
                     exit: Exit::Failed,
                 });

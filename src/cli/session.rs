@@ -15,7 +15,7 @@ use crate::config::Settings;
 use crate::playbook::Playbook;
 use crate::report::{Layout, Reports};
 use crate::runner::events::{Event, Reporter};
-use crate::runner::{Exit, Halt, Options, Runner, Workspace};
+use crate::runner::{Exit, FatalError, Options, Runner, Workspace};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct SessionOptions {
@@ -67,7 +67,7 @@ impl SessionOptions {
         layout: Layout,
         (command, owned): (String, &[Owned]),
         adjust: impl FnOnce(&mut Settings),
-        work: impl Fn(&Session<'_>, Workspace) -> Result<Exit, Halt>,
+        work: impl Fn(&Session<'_>, Workspace) -> Result<Exit, FatalError>,
     ) -> ExitCode {
         let mut settings = match Settings::load() {
             Ok(settings) => settings,
@@ -79,10 +79,12 @@ impl SessionOptions {
         adjust(&mut settings);
         let secrets = Secrets::default();
         let reports = self.output.reports(layout, &settings, secrets.clone());
-        let exit = self.control(command, owned, &settings).map_err(Halt::from);
+        let exit = self
+            .control(command, owned, &settings)
+            .map_err(FatalError::from);
         let exit =
             exit.and_then(|control| self.run_passes(&control, settings, &reports, &secrets, work));
-        let exit = exit.unwrap_or_else(|Halt { error, exit }| {
+        let exit = exit.unwrap_or_else(|FatalError { error, exit }| {
             reports.report(Event::Fatal(error));
             exit
         });
@@ -121,8 +123,8 @@ impl SessionOptions {
         mut settings: Settings,
         reports: &Arc<Reports>,
         secrets: &Secrets,
-        work: impl Fn(&Session<'_>, Workspace) -> Result<Exit, Halt>,
-    ) -> Result<Exit, Halt> {
+        work: impl Fn(&Session<'_>, Workspace) -> Result<Exit, FatalError>,
+    ) -> Result<Exit, FatalError> {
         self.passwords.apply(&mut settings, secrets)?;
         let reporter = Arc::clone(reports);
         let warn = move |warning| reporter.report(Event::Warning(warning));
@@ -168,7 +170,7 @@ impl Session<'_> {
         workspace: Workspace,
         playbooks: &[Playbook],
         start_at_task: Option<String>,
-    ) -> Result<Exit, Halt> {
+    ) -> Result<Exit, FatalError> {
         let (control, pass) = (self.control, self.pass);
         let options = Options {
             check: pass != Pass::Real,
@@ -196,7 +198,7 @@ impl Session<'_> {
                 concluded.await.map_err(halt)?;
             } else if pass == Pass::Precheck {
                 let error = Error::new("the check before the run failed, so nothing was written");
-                return Err(Halt {
+                return Err(FatalError {
                     error: error.remedy("run it with --check to see why"),
                     exit,
                 });
@@ -212,10 +214,10 @@ impl Session<'_> {
     }
 }
 
-fn halt(failure: Failure) -> Halt {
+fn halt(failure: Failure) -> FatalError {
     let mut exits = [Exit::Changed, Exit::Differs].into_iter();
     let exit = exits.find(|exit| failure.code() == Some(*exit as u8));
-    Halt {
+    FatalError {
         error: failure.error().clone(),
         exit: exit.unwrap_or(Exit::Error),
     }

@@ -13,7 +13,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// Text that only looks like a prompt is followed by more within this time.
 const PROMPT_PAUSE: Duration = Duration::from_millis(50);
 
-pub(super) enum Refusal {
+pub(super) enum EscalationError {
     /// The same may succeed on a channel with a terminal.
     WantsTerminal,
     Failed(Failure),
@@ -31,7 +31,7 @@ impl Escalation {
         self.method == Method::Doas && self.password.is_some()
     }
 
-    pub(super) async fn enter(&self, channel: &mut Channel) -> Result<(), Refusal> {
+    pub(super) async fn enter(&self, channel: &mut Channel) -> Result<(), EscalationError> {
         match timeout(TIME_LIMIT, self.negotiate(channel)).await {
             Ok(outcome) => outcome,
             Err(_) => {
@@ -42,7 +42,7 @@ impl Escalation {
         }
     }
 
-    async fn negotiate(&self, channel: &mut Channel) -> Result<(), Refusal> {
+    async fn negotiate(&self, channel: &mut Channel) -> Result<(), EscalationError> {
         let (start, ready, prompt) = (Token::new(), Token::new(), Token::new());
         let words = self.command(&ready.starter(channel.is_terminal), &prompt);
         let mark = start.echo();
@@ -52,7 +52,7 @@ impl Escalation {
         if channel.expect_on_both(&start).await.is_none() {
             let said = digest(channel.last_words().await.lines());
             let message = format!("the shell ended before `become` was tried: {said}");
-            return Err(Refusal::Failed(Failure::unreachable(message)));
+            return Err(EscalationError::Failed(Failure::unreachable(message)));
         }
 
         let mut has_answered = false;
@@ -148,18 +148,23 @@ impl Escalation {
         }
     }
 
-    async fn refusal(&self, channel: &mut Channel, start: &Token, has_answered: bool) -> Refusal {
+    async fn refusal(
+        &self,
+        channel: &mut Channel,
+        start: &Token,
+        has_answered: bool,
+    ) -> EscalationError {
         let said = channel.last_words().await;
         let said = digest(said.lines().filter(|line| !line.contains(start.as_str())));
         let lowered = said.to_lowercase();
         let mentions = |words: &[&str]| words.iter().any(|word| lowered.contains(word));
         let wants_terminal = mentions(&["a tty", "no tty", "terminal", "/dev/tty"]);
         if wants_terminal && !channel.is_terminal && !has_answered {
-            return Refusal::WantsTerminal;
+            return EscalationError::WantsTerminal;
         }
         if said.is_empty() && channel.is_remote && channel.exit_code_soon().await == Some(255) {
             let message = format!("the connection ended during {}", self.method.name());
-            return Refusal::Failed(Failure::unreachable(message));
+            return EscalationError::Failed(Failure::unreachable(message));
         }
         let is_about_password = mentions(&["password", "authentication"]);
         let remedy = if is_about_password && has_answered {
@@ -180,14 +185,14 @@ impl Escalation {
         }
     }
 
-    fn failed(&self, cause: &str, remedy: Option<&str>) -> Refusal {
+    fn failed(&self, cause: &str, remedy: Option<&str>) -> EscalationError {
         let (user, method) = (&self.user, self.method.name());
         let failure = Failure::new(format!("cannot become {user} with {method}: {cause}"));
         let failure = failure.parameter(match remedy {
             Some(CHECK_PASSWORD) => "ansible_become_password",
             _ => "ansible_become",
         });
-        Refusal::Failed(match remedy {
+        EscalationError::Failed(match remedy {
             Some(remedy) => failure.remedy(remedy),
             None => failure,
         })

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::sync::{Arc, OnceLock};
 
-use gatewright_api::host::{Environment, Input, Output, Process, Route, RouteFault, Script};
+use gatewright_api::host::{Environment, Input, Output, Process, Route, RouteError, Script};
 use gatewright_api::{Failure, Host, Result};
 use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
@@ -203,7 +203,7 @@ impl Host for TaskHost {
         Ok(route)
     }
 
-    async fn route_fault(&self) -> Option<RouteFault> {
+    async fn route_fault(&self) -> Option<RouteError> {
         self.last_tunnel.lock().as_mut()?.new_fault()
     }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::channel::{Channel, Purpose};
 use super::endpoint::Escalation;
-use super::escalate::Refusal;
+use super::escalate::EscalationError;
 use super::local;
 use super::process::Supervisor;
 use super::shell::Shell;
@@ -131,8 +131,8 @@ impl Machine {
             let mut channel = dial(needs_terminal).await?;
             match escalation.enter(&mut channel).await {
                 Ok(()) => return Ok(channel),
-                Err(Refusal::Failed(failure)) => return Err(failure),
-                Err(Refusal::WantsTerminal) => {
+                Err(EscalationError::Failed(failure)) => return Err(failure),
+                Err(EscalationError::WantsTerminal) => {
                     let mut state = self.state.lock();
                     state.needs_terminal.insert(Arc::clone(escalation));
                 }

@@ -20,7 +20,7 @@ pub(super) struct Stream {
 }
 
 #[derive(Debug)]
-pub(super) enum Fault {
+pub(super) enum StreamError {
     /// The stream ended before its marker.
     Ended,
     /// What follows the marker is not what our shell writes.
@@ -85,7 +85,7 @@ impl Stream {
         &mut self,
         marker: &str,
         sink: &mut (dyn AsyncWrite + Send + Unpin),
-    ) -> Result<String, Fault> {
+    ) -> Result<String, StreamError> {
         let finder = memmem::Finder::new(marker);
         let mut room = FIRST_READ;
         loop {
@@ -93,28 +93,28 @@ impl Stream {
             // The last bytes may be the start of a marker whose rest is still on its way.
             let certain = found.unwrap_or(self.pending.len().saturating_sub(marker.len()));
             let content = self.pending.get(..certain).unwrap_or_default();
-            sink.write_all(content).await.map_err(Fault::Sink)?;
+            sink.write_all(content).await.map_err(StreamError::Sink)?;
             self.pending.drain(..certain);
             if found.is_some() {
                 return self.read_trailer(marker).await;
             }
             match self.fill(room).await {
-                0 => return Err(Fault::Ended),
+                0 => return Err(StreamError::Ended),
                 count if count >= room => room = LARGEST_READ,
                 _ => {}
             }
         }
     }
 
-    async fn read_trailer(&mut self, marker: &str) -> Result<String, Fault> {
+    async fn read_trailer(&mut self, marker: &str) -> Result<String, StreamError> {
         loop {
             match self.take_line(marker) {
                 Some(trailer) if trailer.len() <= TRAILER_LIMIT => return Ok(trailer),
-                Some(_) => return Err(Fault::Garbled),
+                Some(_) => return Err(StreamError::Garbled),
                 None if self.pending.len() > marker.len() + TRAILER_LIMIT => {
-                    return Err(Fault::Garbled);
+                    return Err(StreamError::Garbled);
                 }
-                None if self.fill(FIRST_READ).await == 0 => return Err(Fault::Ended),
+                None if self.fill(FIRST_READ).await == 0 => return Err(StreamError::Ended),
                 None => {}
             }
         }

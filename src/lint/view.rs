@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use gatewright_data::{Error, Kind, Map, Value};
 use parking_lot::Mutex;
 
-use crate::template::{self, Fault, Scope, Templar, Variables};
+use crate::template::{self, Scope, Templar, TemplateError, Variables};
 use crate::vars::HostVars;
 
 /// How many variables deep [`View::settle`] follows one that merely names another.
@@ -68,7 +68,10 @@ impl View {
         Ok(result)
     }
 
-    pub(super) fn guess<T>(&self, work: impl FnOnce(&Scope) -> Result<T, Fault>) -> Guess<T> {
+    pub(super) fn guess<T>(
+        &self,
+        work: impl FnOnce(&Scope) -> Result<T, TemplateError>,
+    ) -> Guess<T> {
         self.attempt(work)?.map_err(|_| Unknown)
     }
 
@@ -116,7 +119,10 @@ impl View {
     }
 
     /// The error that `work` is sure to end in.
-    pub(super) fn fault(&self, work: impl FnOnce(&Scope) -> Option<Fault>) -> Option<Error> {
+    pub(super) fn fault(
+        &self,
+        work: impl FnOnce(&Scope) -> Option<TemplateError>,
+    ) -> Option<Error> {
         self.attempt(work).ok().flatten().map(Error::from)
     }
 

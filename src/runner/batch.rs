@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 
 use super::handlers::Notifications;
 use super::plan::{PlayPlan, Policy};
-use super::{Halt, Runner};
+use super::{FatalError, Runner};
 use crate::config::Gathering;
 use crate::inventory::HostId;
 use crate::playbook::{Block, RoleUse, Step};
@@ -121,7 +121,7 @@ impl<'a> Batch<'a> {
         self.state.lock()
     }
 
-    pub(super) async fn run(&self) -> Result<Ending, Halt> {
+    pub(super) async fn run(&self) -> Result<Ending, FatalError> {
         let hosts: Vec<_> = self.hosts.iter().copied().collect();
         // The free strategy is the linear one with each host on its own.
         let parties = hosts.chunks(if self.policy.is_free {
@@ -138,7 +138,7 @@ impl<'a> Batch<'a> {
         })
     }
 
-    async fn run_sections(&self, hosts: &[HostId]) -> Result<Failures, Halt> {
+    async fn run_sections(&self, hosts: &[HostId]) -> Result<Failures, FatalError> {
         let play = &self.plan.vars.play;
         let gathering = [Step::Task(Arc::clone(&play.gathering))];
         let mut failures = self
@@ -182,7 +182,7 @@ impl<'a> Batch<'a> {
         steps: &'b [Step],
         hosts: &'b [HostId],
         around: Around,
-    ) -> BoxFuture<'b, Result<Failures, Halt>> {
+    ) -> BoxFuture<'b, Result<Failures, FatalError>> {
         Box::pin(async move {
             let mut failures = Failures::default();
             for step in steps {
@@ -205,7 +205,7 @@ impl<'a> Batch<'a> {
         block: &Block,
         hosts: &[HostId],
         around: Around,
-    ) -> Result<Failures, Halt> {
+    ) -> Result<Failures, FatalError> {
         let has_rescue = !block.rescue.is_empty();
         let inside = Around {
             has_rescue: around.has_rescue || has_rescue,
@@ -227,7 +227,7 @@ impl<'a> Batch<'a> {
         steps: &[Step],
         hosts: &[HostId],
         around: Around,
-    ) -> Result<Failures, Halt> {
+    ) -> Result<Failures, FatalError> {
         let key = |host: &HostId| (Arc::clone(&role.identity), *host);
         let is_due = |host: &HostId| {
             role.allow_duplicates || !self.state().finished_roles.contains(&key(host))

@@ -8,7 +8,7 @@ use gatewright_data::Error;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
-use super::Halt;
+use super::FatalError;
 use super::batch::{Around, Batch, Failures};
 use super::effects::Round;
 use super::events::{Event, TaskInfo};
@@ -22,7 +22,7 @@ impl Batch<'_> {
         task: &Arc<Task>,
         hosts: &[HostId],
         around: Around,
-    ) -> Result<Failures, Halt> {
+    ) -> Result<Failures, FatalError> {
         let Some(&first) = hosts.first() else {
             return Ok(Failures::default());
         };
@@ -102,7 +102,7 @@ impl Batch<'_> {
         round: &mut Round,
         hosts: &[HostId],
         throttle: Option<usize>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), FatalError> {
         let width = self
             .runner
             .workspace
@@ -135,7 +135,7 @@ impl Batch<'_> {
         host: HostId,
         once: bool,
         throttle: Option<usize>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), FatalError> {
         let task = Arc::clone(&round.task);
         if once || round.is_fatal {
             let keyword = if once { "run_once" } else { "any_errors_fatal" };
@@ -178,7 +178,7 @@ impl Drop for Running {
 pub(super) fn spawn(
     job: Job,
     info: &Arc<TaskInfo>,
-) -> impl Future<Output = Result<Conclusion, Halt>> + use<> {
+) -> impl Future<Output = Result<Conclusion, FatalError>> + use<> {
     let mut running = Running(tokio::spawn(job.run(Arc::clone(info))));
     async move {
         let joined =

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gatewright_data::{Error, Kind, Map, Value};
 
-use super::Halt;
+use super::FatalError;
 use super::batch::{Around, Batch, Failures};
 use super::events::{Event, TaskInfo, Verdict};
 use super::includes::Includes;
@@ -51,7 +51,7 @@ impl Batch<'_> {
         round: &mut Round,
         mut conclusion: Conclusion,
         everyone: Option<&[HostId]>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), FatalError> {
         let host = conclusion.host;
         let sharers = everyone.unwrap_or(std::slice::from_ref(&host));
         let (name, trace) = (Arc::clone(&conclusion.name), conclusion.trace.take());
@@ -122,7 +122,7 @@ impl Batch<'_> {
         host: HostId,
         sharers: &[HostId],
         trace: Option<&Trace>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), FatalError> {
         let store = &self.runner.workspace.store;
         let owners = |delegate: Option<Owner>| match delegate {
             Some(delegate) => vec![delegate],
@@ -211,7 +211,7 @@ impl Batch<'_> {
     }
 
     /// Ends a round: decides whether its failures are everyone's, then runs what it included.
-    pub(super) async fn finish(&self, mut round: Round) -> Result<Failures, Halt> {
+    pub(super) async fn finish(&self, mut round: Round) -> Result<Failures, FatalError> {
         let inclusions = self.load_includes(&mut round)?;
         self.regroup(&mut round)?;
         let mut failures = round.failures;

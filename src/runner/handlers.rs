@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use gatewright_data::{Error, Value};
 
-use super::Halt;
+use super::FatalError;
 use super::batch::{Around, Batch, Failures};
 use crate::inventory::{HostId, Inventory};
 use crate::playbook::{Handlers, Task};
@@ -107,7 +107,12 @@ fn is_same(first: &Task, second: &Task) -> bool {
 }
 
 impl Batch<'_> {
-    pub(super) fn notify(&self, topic: Value, host: HostId, around: Around) -> Result<(), Halt> {
+    pub(super) fn notify(
+        &self,
+        topic: Value,
+        host: HostId,
+        around: Around,
+    ) -> Result<(), FatalError> {
         let answering = self.answering(&topic, host)?;
         let notifications = &mut self.state().notifications;
         if around.is_handler {
@@ -120,7 +125,7 @@ impl Batch<'_> {
     }
 
     /// Turns the topics that `hosts` have notified into handlers that are due.
-    pub(super) fn resolve_topics(&self, hosts: &[HostId]) -> Result<(), Halt> {
+    pub(super) fn resolve_topics(&self, hosts: &[HostId]) -> Result<(), FatalError> {
         for host in hosts {
             let topics = self.state().notifications.topics.remove(host);
             for topic in topics.unwrap_or_default() {
@@ -132,7 +137,7 @@ impl Batch<'_> {
     }
 
     /// The positions of the handlers for `topic`: one by its name, and all that listen.
-    fn answering(&self, topic: &Value, host: HostId) -> Result<Vec<usize>, Halt> {
+    fn answering(&self, topic: &Value, host: HostId) -> Result<Vec<usize>, FatalError> {
         let wanted = topic.to_string();
         let ranked = self.state().notifications.by_rank();
         let (mut names, mut listeners, mut matches) = (Vec::new(), Vec::new(), Vec::new());
@@ -196,7 +201,7 @@ impl Batch<'_> {
         &self,
         hosts: &[HostId],
         around: Around,
-    ) -> Result<Failures, Halt> {
+    ) -> Result<Failures, FatalError> {
         let around = Around {
             is_handler: true,
             ..around

@@ -8,7 +8,7 @@ use gatewright_data::{Map, Value};
 use super::batch::{Around, Batch, Failures};
 use super::effects::Round;
 use super::events::Event;
-use super::{Halt, preflight};
+use super::{FatalError, preflight};
 use crate::inventory::HostId;
 use crate::playbook::{Found, Included, LoadError};
 
@@ -58,7 +58,7 @@ pub(super) struct Inclusion {
 
 impl Batch<'_> {
     /// Reads all that a round asked for. What is missing fails the hosts that wanted it.
-    pub(super) fn load_includes(&self, round: &mut Round) -> Result<Vec<Inclusion>, Halt> {
+    pub(super) fn load_includes(&self, round: &mut Round) -> Result<Vec<Inclusion>, FatalError> {
         let (task, workspace) = (Arc::clone(&round.task), &self.runner.workspace);
         let mut inclusions = Vec::new();
         for (request, hosts) in std::mem::take(&mut round.includes).groups {
@@ -100,7 +100,7 @@ impl Batch<'_> {
         inclusions: Vec<Inclusion>,
         failures: &mut Failures,
         around: Around,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), FatalError> {
         for Inclusion { content, hosts } in inclusions {
             let hosts = failures.surviving(&hosts);
             self.take_in(&content.found, &hosts);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gatewright_data::Error;
 
-use super::Halt;
+use super::FatalError;
 use super::batch::{Batch, Failures};
 use super::effects::Round;
 use super::events::{Event, Verdict};
@@ -17,7 +17,7 @@ impl Batch<'_> {
         meta: Meta,
         mut round: Round,
         hosts: &[HostId],
-    ) -> Result<Failures, Halt> {
+    ) -> Result<Failures, FatalError> {
         let task = Arc::clone(&round.task);
         let misplaced = match meta {
             Meta::FlushHandlers if round.around.is_handler => {

@@ -54,12 +54,12 @@ pub(crate) enum Exit {
 
 /// A fault that is no host's, and ends the run at once.
 #[derive(Debug)]
-pub(crate) struct Halt {
+pub(crate) struct FatalError {
     pub(crate) error: Error,
     pub(crate) exit: Exit,
 }
 
-impl Halt {
+impl FatalError {
     /// The playbook is badly written.
     fn unreadable(error: Error) -> Self {
         Self {
@@ -69,7 +69,7 @@ impl Halt {
     }
 }
 
-impl From<Error> for Halt {
+impl From<Error> for FatalError {
     fn from(error: Error) -> Self {
         Self {
             error,
@@ -78,7 +78,7 @@ impl From<Error> for Halt {
     }
 }
 
-impl From<crate::playbook::LoadError> for Halt {
+impl From<crate::playbook::LoadError> for FatalError {
     fn from(failure: crate::playbook::LoadError) -> Self {
         if failure.is_missing {
             failure.error.into()
@@ -142,7 +142,7 @@ impl Runner {
     pub(crate) async fn run(
         self: &Arc<Self>,
         playbooks: &[Playbook],
-        conclude: impl AsyncFnOnce(Exit) -> Result<Exit, Halt>,
+        conclude: impl AsyncFnOnce(Exit) -> Result<Exit, FatalError>,
     ) -> Exit {
         let work = async { conclude(self.run_playbooks(playbooks).await?).await };
         let notify = |notice: &str| self.warn(Error::new(notice));
@@ -152,7 +152,7 @@ impl Runner {
         };
         let exit = match ended {
             Ok(Ok(exit)) => exit,
-            Ok(Err(Halt { error, exit })) => {
+            Ok(Err(FatalError { error, exit })) => {
                 self.pass_on_warnings();
                 self.report(Event::Fatal(error));
                 exit
@@ -168,7 +168,7 @@ impl Runner {
         exit
     }
 
-    async fn run_playbooks(self: &Arc<Self>, playbooks: &[Playbook]) -> Result<Exit, Halt> {
+    async fn run_playbooks(self: &Arc<Self>, playbooks: &[Playbook]) -> Result<Exit, FatalError> {
         preflight::check(&self.workspace, playbooks)?;
         let missing = preflight::MissingModules::of(&self.workspace, playbooks);
         self.pass_on_warnings();

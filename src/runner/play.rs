@@ -8,7 +8,7 @@ use gatewright_data::Error;
 use super::batch::{Batch, Ending};
 use super::events::Event;
 use super::plan::PlayPlan;
-use super::{Halt, Runner};
+use super::{FatalError, Runner};
 use crate::playbook::Play;
 use crate::vars::PlayVars;
 
@@ -17,10 +17,10 @@ impl Runner {
     pub(super) async fn run_play(
         self: &Arc<Self>,
         play: &Arc<Play>,
-    ) -> Result<ControlFlow<()>, Halt> {
+    ) -> Result<ControlFlow<()>, FatalError> {
         let mut vars = PlayVars::new(play);
         self.ask_prompts(&mut vars)?;
-        let plan = PlayPlan::with_vars(&self.workspace, vars).map_err(Halt::unreadable)?;
+        let plan = PlayPlan::with_vars(&self.workspace, vars).map_err(FatalError::unreadable)?;
         self.pool.use_playbook_folder(play.site.playbook_folder());
         plan.warnings
             .iter()

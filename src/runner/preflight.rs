@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gatewright_data::{Error, Origin, Value};
 use indexmap::IndexMap;
 
-use super::{Halt, PlayPlan, Workspace, plan};
+use super::{FatalError, PlayPlan, Workspace, plan};
 use crate::playbook::{Action, Handlers, Play, Playbook, Step, TagFilter, Task};
 
 /// Whether every host that gets this far runs the task.
@@ -16,7 +16,7 @@ fn sure_to_run(task: &Task, rescuing: bool, tags: &TagFilter) -> bool {
     is_on_the_way && task.is_unconditional()
 }
 
-pub(super) fn check(workspace: &Workspace, playbooks: &[Playbook]) -> Result<(), Halt> {
+pub(super) fn check(workspace: &Workspace, playbooks: &[Playbook]) -> Result<(), FatalError> {
     for play in playbooks.iter().flat_map(|playbook| &playbook.plays) {
         let Err(halt) = check_play(play, &workspace.tags) else {
             continue;
@@ -29,7 +29,7 @@ pub(super) fn check(workspace: &Workspace, playbooks: &[Playbook]) -> Result<(),
     Ok(())
 }
 
-fn check_play(play: &Play, tags: &TagFilter) -> Result<(), Halt> {
+fn check_play(play: &Play, tags: &TagFilter) -> Result<(), FatalError> {
     if let Some(strategy) = play.keyword("strategy").filter(|name| !name.is_template()) {
         plan::is_free(strategy)?;
     }
@@ -38,7 +38,7 @@ fn check_play(play: &Play, tags: &TagFilter) -> Result<(), Halt> {
         .try_for_each(|steps| check_steps(steps, tags))
 }
 
-pub(super) fn check_steps(steps: &[Step], tags: &TagFilter) -> Result<(), Halt> {
+pub(super) fn check_steps(steps: &[Step], tags: &TagFilter) -> Result<(), FatalError> {
     let mut first = None;
     Step::walk(steps, false, &mut |task, rescuing| {
         if let Action::Missing(error) = &task.action
@@ -47,7 +47,7 @@ pub(super) fn check_steps(steps: &[Step], tags: &TagFilter) -> Result<(), Halt> 
             first.get_or_insert(error);
         }
     });
-    first.map_or(Ok(()), |error| Err(Halt::unreadable(error.clone())))
+    first.map_or(Ok(()), |error| Err(FatalError::unreadable(error.clone())))
 }
 
 /// The modules that we lack behind a condition or a loop, also in includes whose names are known.
@@ -119,7 +119,7 @@ impl<'w> MissingModules<'w> {
 
 impl Workspace {
     /// `--syntax-check`: as before a run, whatever the inventory holds.
-    pub(crate) fn check_syntax(&self, playbook: &Playbook) -> Result<(), Halt> {
+    pub(crate) fn check_syntax(&self, playbook: &Playbook) -> Result<(), FatalError> {
         playbook
             .plays
             .iter()

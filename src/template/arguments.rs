@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Scope;
-use super::problem::{Problem, Result};
+use super::problem::{EvalError, Result};
 use super::term::Term;
 
 /// Parameters are asked for in their order, and each is taken by position or else by name.
@@ -37,9 +37,11 @@ impl<'s> Args<'s> {
 
     pub(super) fn refuse_the_rest(&self) -> Result<()> {
         match self.named.first() {
-            Some((name, _)) => Err(Problem::new(format!("it takes no argument `{name}` here"))),
+            Some((name, _)) => Err(EvalError::new(format!(
+                "it takes no argument `{name}` here"
+            ))),
             None if self.positional.is_empty() => Ok(()),
-            None => Err(Problem::new("it was given too many arguments")),
+            None => Err(EvalError::new("it was given too many arguments")),
         }
     }
 
@@ -55,7 +57,7 @@ impl<'s> Args<'s> {
     }
 
     pub(super) fn required(&mut self, name: &str) -> Result<Term> {
-        let missing = || Problem::new(format!("it needs the argument `{name}`"));
+        let missing = || EvalError::new(format!("it needs the argument `{name}`"));
         self.given(name).ok_or_else(missing)
     }
 

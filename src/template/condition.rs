@@ -5,13 +5,13 @@ use std::sync::Arc;
 use gatewright_data::{Kind, Value};
 
 use super::engine::{Form, Output, Piece};
-use super::problem::{Fault, Problem, Result};
+use super::problem::{EvalError, Result, TemplateError};
 use super::scope::entered;
 use super::{Scope, Syntax, inspect};
 
 impl Scope {
     /// One entry of `when`, `until` or `that`.
-    pub(crate) fn condition(&self, condition: &Value) -> std::result::Result<bool, Fault> {
+    pub(crate) fn condition(&self, condition: &Value) -> std::result::Result<bool, TemplateError> {
         entered(condition, || match condition.kind() {
             Kind::Null => Ok(true),
             Kind::Str(text) if condition.is_template() => self.braced_condition(text),
@@ -81,7 +81,7 @@ fn is_harmless(value: &Value) -> bool {
     }
 }
 
-pub(super) fn untrusted() -> Problem {
-    Problem::new("the expression comes from data, such as a result or a fact, which is never run")
+pub(super) fn untrusted() -> EvalError {
+    EvalError::new("the expression comes from data, such as a result or a fact, which is never run")
         .remedy("write the expression without `{{ }}`, and use the variable in it by name")
 }

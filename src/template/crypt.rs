@@ -5,7 +5,7 @@ use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use md5::{Digest, Md5};
 
 use super::limits;
-use super::problem::{Problem, Result};
+use super::problem::{EvalError, Result};
 use super::random::Random;
 
 const ALPHABET: &str = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -36,8 +36,10 @@ impl Scheme {
             "sha256" | "sha256_crypt" => Ok(Self::Sha256),
             "sha512" | "sha512_crypt" => Ok(Self::Sha512),
             "blowfish" | "bcrypt" => Ok(Self::Bcrypt),
-            _ => Err(Problem::new(format!("the hash `{name}` is not supported"))
-                .remedy("use sha512, sha256, bcrypt or md5")),
+            _ => Err(
+                EvalError::new(format!("the hash `{name}` is not supported"))
+                    .remedy("use sha512, sha256, bcrypt or md5"),
+            ),
         }
     }
 
@@ -60,11 +62,11 @@ impl Recipe<'_> {
         let (salt, most) = (self.salt, self.scheme.salt_length());
         if salt.len() > most || !salt.chars().all(|letter| ALPHABET.contains(letter)) {
             let rule = format!("the salt is at most {most} letters, digits, dots and slashes");
-            return Err(Problem::new(rule));
+            return Err(EvalError::new(rule));
         }
         if password.len() > MAX_PASSWORD_BYTES {
             let limit = format!("the password passes the limit of {MAX_PASSWORD_BYTES} bytes");
-            return Err(Problem::new(limit));
+            return Err(EvalError::new(limit));
         }
         match self.scheme {
             Scheme::Md5 => {
@@ -82,7 +84,7 @@ impl Recipe<'_> {
     fn rounds(&self, default: u32, least: u32, most: u32) -> Result<u32> {
         let rounds = self.rounds.map_or(Ok(default), u32::try_from).ok();
         let rounds = rounds.filter(|rounds| (least..=most).contains(rounds));
-        rounds.ok_or_else(|| Problem::new(format!("`rounds` is from {least} to {most}")))
+        rounds.ok_or_else(|| EvalError::new(format!("`rounds` is from {least} to {most}")))
     }
 
     fn sha_crypt(&self, password: &[u8]) -> Result<String> {
@@ -92,7 +94,7 @@ impl Recipe<'_> {
         };
         let (rounds, salt) = (self.rounds(default, 1000, 999_999_999)?, self.salt);
         limits::spend(rounds as usize / 4 * (1 + password.len() / 64))?;
-        let params = sha_crypt::Params::new(rounds).map_err(|it| Problem::new(it.to_string()))?;
+        let params = sha_crypt::Params::new(rounds).map_err(|it| EvalError::new(it.to_string()))?;
         // The digest is written in threes of bytes that lie a third of its length apart.
         let (digest, third, turn, tail): (Vec<u8>, _, _, &[usize]) = match self.scheme {
             Scheme::Sha256 => {
@@ -118,16 +120,16 @@ impl Recipe<'_> {
             "2a" => bcrypt::Version::TwoA,
             "2b" => bcrypt::Version::TwoB,
             "2y" => bcrypt::Version::TwoY,
-            _ => return Err(Problem::new("`ident` is 2a, 2b or 2y")),
+            _ => return Err(EvalError::new("`ident` is 2a, 2b or 2y")),
         };
         let lenient = NO_PAD.with_decode_allow_trailing_bits(true);
         let salt = GeneralPurpose::new(&base64::alphabet::BCRYPT, lenient).decode(self.salt);
         let salt = salt.ok().and_then(|salt| salt.try_into().ok());
-        let salt = salt.ok_or_else(|| Problem::new("the salt of bcrypt is 22 characters"))?;
+        let salt = salt.ok_or_else(|| EvalError::new("the salt of bcrypt is 22 characters"))?;
         let cost = self.rounds(12, 4, 31)?;
         limits::spend(64_usize.saturating_mul(1 << cost))?;
         let parts = bcrypt::hash_with_salt(password, cost, salt);
-        let parts = parts.map_err(|error| Problem::new(error.to_string()))?;
+        let parts = parts.map_err(|error| EvalError::new(error.to_string()))?;
         Ok(parts.format_for_version(version))
     }
 }

@@ -9,7 +9,7 @@ use gatewright_data::{Kind, Map, Origin, Value};
 use jiff::Timestamp;
 
 use super::engine::{Output, Piece};
-use super::problem::{Fault, Problem, Result};
+use super::problem::{EvalError, Result, TemplateError};
 use super::scope::{Caller, entered};
 use super::{Scope, term};
 use crate::files::Document;
@@ -21,7 +21,7 @@ impl Scope {
         &self,
         path: &Path,
         options: &TemplateOptions,
-    ) -> std::result::Result<String, Fault> {
+    ) -> std::result::Result<String, TemplateError> {
         let file = Value::NULL.at(Origin::file(path));
         entered(&file, || {
             let value = self.run_file(path, options, Map::new(), Caller::Module)?;
@@ -154,7 +154,7 @@ fn apply(
     options: &mut TemplateOptions,
     header: &mut Header,
 ) -> Result<()> {
-    let bad = |what: &str| Problem::new(format!("in the `{HEADER}` line, `{name}` {what}"));
+    let bad = |what: &str| EvalError::new(format!("in the `{HEADER}` line, `{name}` {what}"));
     let unquoted = ['"', '\''].into_iter().find_map(|quote| {
         let inside = written.strip_prefix(quote)?.strip_suffix(quote)?;
         Some(super::engine::unescape(inside))

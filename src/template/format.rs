@@ -4,11 +4,11 @@ use gatewright_data::Kind;
 
 use super::engine::format_field;
 use super::limits;
-use super::problem::{Problem, Result};
+use super::problem::{EvalError, Result};
 use super::term::{Dict, Moment, Number, Term};
 
-fn too_few() -> Problem {
-    Problem::new("the format has more fields than values")
+fn too_few() -> EvalError {
+    EvalError::new("the format has more fields than values")
 }
 
 fn append(out: &mut String, plain: &str, field: &str) -> Result<()> {
@@ -32,10 +32,10 @@ pub(super) fn percent_format(mut rest: &str, arguments: &[Term]) -> Result<Term>
         }
         let mut letters = after.trim_start_matches(['h', 'l', 'L']).chars();
         let filled = match (letters.next(), named, arguments) {
-            (None, ..) => return Err(Problem::new("the format ends in the middle of a field")),
+            (None, ..) => return Err(EvalError::new("the format ends in the middle of a field")),
             (Some('%'), ..) => "%".into(),
             (Some(kind), Some((name, _)), [only]) => {
-                let missing = || Problem::new(format!("the mapping has no key `{name}`"));
+                let missing = || EvalError::new(format!("the mapping has no key `{name}`"));
                 percent_field(
                     &layout,
                     kind,
@@ -48,7 +48,7 @@ pub(super) fn percent_format(mut rest: &str, arguments: &[Term]) -> Result<Term>
         rest = letters.as_str();
     }
     if unused.next().is_some() && !matches!(arguments, [Term::Dict(_) | Term::List(_)]) {
-        return Err(Problem::new("the format has fewer fields than values"));
+        return Err(EvalError::new("the format has fewer fields than values"));
     }
     Ok((out + rest).into())
 }
@@ -95,7 +95,7 @@ impl Braces {
                 Some("}}") => ("}".into(), 2),
                 _ => {
                     let inside = enclosed(field).ok_or_else(|| {
-                        Problem::new("a brace has no partner").remedy("double it to keep it")
+                        EvalError::new("a brace has no partner").remedy("double it to keep it")
                     })?;
                     (limits::in_value(|| self.field(inside))?, inside.len() + 2)
                 }
@@ -114,7 +114,7 @@ impl Braces {
             "" => term,
             "s" => term.text()?.into(),
             "r" | "a" => term.repr()?.into(),
-            _ => return Err(Problem::new(format!("`!{conversion}` is no conversion"))),
+            _ => return Err(EvalError::new(format!("`!{conversion}` is no conversion"))),
         };
         laid_out(&term, &self.fill(layout)?)
     }
@@ -124,7 +124,7 @@ impl Braces {
         let first = steps.next().unwrap_or_default();
         let index = first.parse().ok().or(first.is_empty().then_some(self.next));
         self.next += usize::from(first.is_empty());
-        let missing = || Problem::new(format!("no value is given for `{{{first}}}`"));
+        let missing = || EvalError::new(format!("no value is given for `{{{first}}}`"));
         let start = match index {
             Some(index) => self.positional.get(index).cloned().ok_or_else(too_few)?,
             None => self.named.field(first).ok_or_else(missing)?,

@@ -4,7 +4,7 @@ use gatewright_data::Kind;
 
 use super::arguments::Args;
 use super::catalogue::Table;
-use super::problem::{Problem, Result};
+use super::problem::{EvalError, Result};
 use super::term::{Callable, Dict, List, Moment, Term};
 use super::{Scope, limits, lookups, methods};
 
@@ -54,7 +54,7 @@ fn range(args: &mut Args) -> Result<Term> {
 /// Python's `range`.
 pub(super) fn steps(start: i128, stop: i128, step: i128) -> Result<impl Iterator<Item = i128>> {
     if step == 0 {
-        return Err(Problem::new("the step of a range cannot be 0"));
+        return Err(EvalError::new("the step of a range cannot be 0"));
     }
     let distance = if (start < stop) == (step > 0) {
         start.abs_diff(stop)
@@ -82,7 +82,7 @@ fn now(args: &mut Args) -> Result<Term> {
 
 fn undef(args: &mut Args) -> Result<Term> {
     let hint = args.text_or("hint", "a mandatory variable has not been overridden")?;
-    Ok(Term::Failed(Problem::undefined(&*hint)))
+    Ok(Term::Failed(EvalError::undefined(&*hint)))
 }
 
 /// A function that gives nothing at first, and the separator from then on.
@@ -102,7 +102,7 @@ fn cycler(args: &mut Args) -> Result<Term> {
         let next = queue.get(0);
         let turn = queue.len().min(1);
         queue.change(|items| items.rotate_left(turn));
-        next.ok_or_else(|| Problem::new("the cycler has no items"))
+        next.ok_or_else(|| EvalError::new("the cycler has no items"))
     });
     Ok(Term::Namespace([("next", next)].into_iter().collect()))
 }

@@ -4,7 +4,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::problem::{Problem, Result};
+use super::problem::{EvalError, Result};
 
 /// A step is one operation, one item of a collection, or `BYTES_PER_STEP` of new text.
 const MAX_STEPS: usize = 20_000_000;
@@ -27,7 +27,7 @@ thread_local! {
     static VALUE_DEPTH: Cell<usize> = const { Cell::new(0) };
     static STACK_BASE: Cell<Option<usize>> = const { Cell::new(None) };
     /// The limit that was passed. Failures can be stored in values, so all later work is refused.
-    static PASSED: RefCell<Option<Problem>> = const { RefCell::new(None) };
+    static PASSED: RefCell<Option<EvalError>> = const { RefCell::new(None) };
 }
 
 /// Runs one evaluation on a fresh account.
@@ -152,10 +152,10 @@ fn stack_position() -> usize {
     std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
 
-fn pass(message: String, remedy: &str) -> Problem {
+fn pass(message: String, remedy: &str) -> EvalError {
     STEPS.set(usize::MAX);
     PASSED.with_borrow_mut(|passed| {
-        let first = passed.get_or_insert_with(|| Problem::new(message).remedy(remedy));
+        let first = passed.get_or_insert_with(|| EvalError::new(message).remedy(remedy));
         first.clone()
     })
 }

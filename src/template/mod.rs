@@ -36,7 +36,7 @@ pub(crate) use self::engine::inspect;
 pub(crate) use self::functions::is_global;
 pub(crate) use self::lookups::works_offline;
 pub(crate) use self::methods::text::is_line_break;
-pub(crate) use self::problem::Fault;
+pub(crate) use self::problem::TemplateError;
 pub(crate) use self::scope::Scope;
 pub(crate) use self::templar::Templar;
 

@@ -7,23 +7,23 @@ use gatewright_data::{Error, Origin};
 
 use super::term::Dict;
 
-pub(super) type Result<T> = std::result::Result<T, Problem>;
+pub(super) type Result<T> = std::result::Result<T, EvalError>;
 
 /// A failed template, as the rest of the program sees it.
 #[derive(Debug, Clone)]
-pub(crate) struct Fault {
+pub(crate) struct TemplateError {
     pub(crate) error: Error,
     /// Whether the cause is something undefined, which some keywords forgive.
     pub(crate) undefined: bool,
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
+impl From<TemplateError> for Error {
+    fn from(fault: TemplateError) -> Self {
         fault.error
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for TemplateError {
     fn from(error: Error) -> Self {
         Self {
             error,
@@ -34,7 +34,7 @@ impl From<Error> for Fault {
 
 /// A failure inside a template, where `default` may yet catch it.
 #[derive(Clone)]
-pub(super) struct Problem(Arc<Details>);
+pub(super) struct EvalError(Arc<Details>);
 
 #[derive(Clone)]
 struct Details {
@@ -44,7 +44,7 @@ struct Details {
     sought: Option<(String, Dict)>,
 }
 
-impl Problem {
+impl EvalError {
     pub(super) fn new(message: impl Into<String>) -> Self {
         Error::new(message).into()
     }
@@ -88,7 +88,7 @@ impl Problem {
     }
 }
 
-impl From<Error> for Problem {
+impl From<Error> for EvalError {
     fn from(error: Error) -> Self {
         Self(Arc::new(Details {
             error,
@@ -98,8 +98,8 @@ impl From<Error> for Problem {
     }
 }
 
-impl From<Problem> for Fault {
-    fn from(problem: Problem) -> Self {
+impl From<EvalError> for TemplateError {
+    fn from(problem: EvalError) -> Self {
         let Details {
             mut error,
             undefined,
@@ -117,16 +117,16 @@ impl From<Problem> for Fault {
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for EvalError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.0.error.message)
     }
 }
 
-impl fmt::Debug for Problem {
+impl fmt::Debug for EvalError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.error.fmt(out)
     }
 }
 
-impl std::error::Error for Problem {}
+impl std::error::Error for EvalError {}

@@ -4,7 +4,7 @@ use gatewright_data::{Error, Map, Value};
 
 use super::arguments::Args;
 use super::catalogue::Catalogue;
-use super::problem::{Fault, Problem, Result};
+use super::problem::{EvalError, Result, TemplateError};
 use super::term::Term;
 use super::{Scope, Templar, filters, limits, lookups, predicates};
 use crate::bridge::{self, PluginKind, Question};
@@ -23,7 +23,7 @@ pub(super) fn native<F: Copy>(
         lookups::waiting(|| {
             templar
                 .plugins
-                .check(kind, name, Fault::from(unknown).error)
+                .check(kind, name, TemplateError::from(unknown).error)
         })?;
         Ok(None)
     })
@@ -41,7 +41,7 @@ impl Templar {
             PluginKind::Test => native(&predicates::ALL, kind, name, self).map(|it| it.is_none()),
             PluginKind::Lookup => native(&lookups::ALL, kind, name, self).map(|it| it.is_none()),
         };
-        found.map_err(|problem| Fault::from(problem).error)
+        found.map_err(|problem| TemplateError::from(problem).error)
     }
 }
 
@@ -65,7 +65,7 @@ pub(super) fn run(
         .map(|(name, term)| Ok((name, term.measured_value()?)));
     let named = named.collect::<Result<Map>>()?;
     if scope.templar.is_offline() {
-        return Err(Problem::undefined(format!(
+        return Err(EvalError::undefined(format!(
             "the {} `{name}` is not run offline",
             kind.name()
         )));
@@ -81,9 +81,9 @@ pub(super) fn run(
     });
     let value = value.map_err(|fault| {
         if fault.is_undefined {
-            return Problem::undefined(fault.error.message);
+            return EvalError::undefined(fault.error.message);
         }
-        Problem::from(fault.error)
+        EvalError::from(fault.error)
     })?;
     scope.templar.weigh(&value)?;
     Ok(value.into())
@@ -102,7 +102,7 @@ fn names(scope: &Scope) -> Value {
     names.chain(["ansible_search_path".into()]).collect()
 }
 
-fn answer(question: Question, scope: &Scope) -> std::result::Result<Value, bridge::Fault> {
+fn answer(question: Question, scope: &Scope) -> std::result::Result<Value, bridge::PluginError> {
     let of_host = |host: Option<String>| match host {
         Some(host) => scope
             .variables
@@ -119,7 +119,7 @@ fn answer(question: Question, scope: &Scope) -> std::result::Result<Value, bridg
     };
     value
         .map(Option::unwrap_or_default)
-        .map_err(|fault| bridge::Fault {
+        .map_err(|fault| bridge::PluginError {
             error: fault.error,
             is_undefined: fault.undefined,
         })

@@ -5,7 +5,7 @@ use rand_mt::Mt;
 use sha2::{Digest, Sha512};
 
 use super::limits;
-use super::problem::{Problem, Result};
+use super::problem::{EvalError, Result};
 use super::term::{Number, Term};
 
 pub(super) enum Random {
@@ -38,15 +38,16 @@ impl Random {
         limits::spend(1)?;
         match self {
             Self::Seeded(twister) => Ok(twister.next_u32()),
-            Self::System => getrandom::u32()
-                .map_err(|error| Problem::new(format!("the system gives no randomness: {error}"))),
+            Self::System => getrandom::u32().map_err(|error| {
+                EvalError::new(format!("the system gives no randomness: {error}"))
+            }),
         }
     }
 
     /// A number from 0 up to, but without, `bound`.
     pub(super) fn below(&mut self, bound: u128) -> Result<u128> {
         if bound == 0 {
-            return Err(Problem::new("there is nothing to choose from"));
+            return Err(EvalError::new("there is nothing to choose from"));
         }
         let bits = bound.ilog2() + 1;
         loop {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gatewright_data::{Error, Kind, Map, Value};
 
 use super::engine::{Form, Output};
-use super::problem::{Fault, Problem, Result};
+use super::problem::{EvalError, Result, TemplateError};
 use super::term::{Dict, Term};
 use super::{Templar, Variables, functions, limits, lookups};
 
@@ -20,26 +20,26 @@ pub(crate) struct Scope {
 pub(super) fn entered<T>(
     source: &Value,
     work: impl FnOnce() -> Result<T>,
-) -> std::result::Result<T, Fault> {
+) -> std::result::Result<T, TemplateError> {
     limits::account(work).map_err(|problem| problem.at(source.origin()).into())
 }
 
 impl Scope {
     /// Renders every template in a value, and drops what is `omit` inside it.
-    pub(crate) fn render(&self, value: &Value) -> std::result::Result<Value, Fault> {
+    pub(crate) fn render(&self, value: &Value) -> std::result::Result<Value, TemplateError> {
         entered(value, || match self.rendered(value)? {
             Some(rendered) => self.templar.weigh(&rendered).map(|_| rendered),
             None => Ok(value.clone()),
         })
     }
 
-    pub(crate) fn variable(&self, name: &str) -> std::result::Result<Option<Value>, Fault> {
+    pub(crate) fn variable(&self, name: &str) -> std::result::Result<Option<Value>, TemplateError> {
         let raw = self.variables.get(name);
         raw.map(|raw| self.render(&raw)).transpose()
     }
 
     /// The value of a bare expression, as in `debug: var=`.
-    pub(crate) fn evaluate(&self, expression: &Value) -> std::result::Result<Value, Fault> {
+    pub(crate) fn evaluate(&self, expression: &Value) -> std::result::Result<Value, TemplateError> {
         entered(expression, || {
             let expression = self.finish(expression)?;
             let Some(text) = expression.as_str() else {
@@ -59,7 +59,7 @@ impl Scope {
         &self,
         lookup: &str,
         terms: &Value,
-    ) -> std::result::Result<Vec<Value>, Fault> {
+    ) -> std::result::Result<Vec<Value>, TemplateError> {
         entered(terms, || lookups::for_loop(self, lookup, terms))
     }
 
@@ -121,7 +121,7 @@ impl Scope {
         self.member(name)
             .or_else(|| functions::global(self, name))
             .unwrap_or_else(|| {
-                let problem = Problem::undefined(format!("`{name}` is undefined"));
+                let problem = EvalError::undefined(format!("`{name}` is undefined"));
                 Term::Failed(problem.sought_in(name.into(), Dict::variables(self)))
             })
     }

@@ -56,7 +56,7 @@ pub trait Host: Send + Sync {
     async fn route(&self, address: &str, port: u16) -> Result<Route>;
 
     /// Why a stream over [`Route::Socket`] just failed, where only the transport can tell.
-    async fn route_fault(&self) -> Option<RouteFault>;
+    async fn route_fault(&self) -> Option<RouteError>;
 
     /// A file's content, or `None` if it does not exist. For small files: it is held in memory.
     async fn read_file(&self, path: &str) -> Result<Option<Vec<u8>>>;
@@ -170,7 +170,7 @@ pub enum Route {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum RouteFault {
+pub enum RouteError {
     /// The host's sshd forbids forwarding.
     Prohibited,
     /// The host could not connect, for this reason. Nothing was sent.

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use gatewright_api::http::{Backoff, FaultKind};
+use gatewright_api::http::{Backoff, RequestErrorKind};
 use gatewright_api::store::{Change, Object, Query, Reader};
 use gatewright_api::{Context, Diff, Failure, Outcome, Result, Secret, Status};
 use jiff::{Span, Timestamp, tz::TimeZone};
@@ -198,7 +198,7 @@ impl Progress<'_> {
                 self.note_change(format!("+{}", made.id()));
                 Ok(made.after.unwrap_or_default())
             }
-            Err(fault) if fault.kind == FaultKind::Conflict => {
+            Err(fault) if fault.kind == RequestErrorKind::Conflict => {
                 whole(&wanted, &self.connection.reading.reader).await
             }
             Err(fault) => Err(fault.failure.during("making the successor")),

@@ -21,7 +21,7 @@ pub(super) use self::request::{Frame, check, setup};
 use super::buffer::output_failure;
 use super::channel::{Channel, Pipes, Token, digest};
 use super::ssh::SessionSlot;
-use super::stream::Fault;
+use super::stream::StreamError;
 
 const SERVE: &str = include_str!("serve.sh");
 /// A step that ends the descendants of the process `$1`.
@@ -44,8 +44,8 @@ pub(super) struct Shell {
 }
 
 /// Why a shell cannot go on.
-enum Break {
-    Reply(Fault),
+enum ShellError {
+    Reply(StreamError),
     Upload(Failure),
 }
 
@@ -109,7 +109,7 @@ impl Shell {
         let reply = reply::read(output, separate_errors, &mark, frame, sink);
         let exchange = tokio::try_join!(
             send(input, line, script.input),
-            reply.map(|reply| reply.map_err(Break::Reply))
+            reply.map(|reply| reply.map_err(ShellError::Reply))
         );
         output.forget();
         errors.forget();
@@ -153,15 +153,15 @@ impl Shell {
         line.finish()
     }
 
-    fn explain(&self, cause: Break) -> Failure {
+    fn explain(&self, cause: ShellError) -> Failure {
         const NOT_REPEATED: &str = "the command may have run, so it was not sent again";
         match cause {
-            Break::Upload(failure) => failure,
-            Break::Reply(Fault::Sink(error)) => output_failure(&error),
-            Break::Reply(Fault::Garbled) => {
+            ShellError::Upload(failure) => failure,
+            ShellError::Reply(StreamError::Sink(error)) => output_failure(&error),
+            ShellError::Reply(StreamError::Garbled) => {
                 Failure::connection_lost(format!("the host's reply is garbled; {NOT_REPEATED}"))
             }
-            Break::Reply(Fault::Ended) if self.channel.is_remote => {
+            ShellError::Reply(StreamError::Ended) if self.channel.is_remote => {
                 let reason = self
                     .channel
                     .slot
@@ -171,7 +171,7 @@ impl Shell {
                 Failure::connection_lost(format!("the connection was lost{reason}; {NOT_REPEATED}"))
                     .remedy("a command that cuts its own connection belongs under `async`")
             }
-            Break::Reply(Fault::Ended) => {
+            ShellError::Reply(StreamError::Ended) => {
                 Failure::new(format!("the local shell was killed; {NOT_REPEATED}"))
             }
         }
@@ -245,8 +245,8 @@ async fn greet(channel: &mut Channel, line: Line, key: &Token) -> Result<String>
     Err(failure.remedy("a host needs a POSIX /bin/sh with head, cat and sed"))
 }
 
-async fn send(to: &mut Writer, line: Vec<u8>, input: Input) -> Result<(), Break> {
-    let ended = |_| Break::Reply(Fault::Ended);
+async fn send(to: &mut Writer, line: Vec<u8>, input: Input) -> Result<(), ShellError> {
+    let ended = |_| ShellError::Reply(StreamError::Ended);
     to.write_all(&line).await.map_err(ended)?;
     match input {
         Input::None => Ok(()),
@@ -254,7 +254,7 @@ async fn send(to: &mut Writer, line: Vec<u8>, input: Input) -> Result<(), Break>
         Input::Stream { size, reader } => {
             use tokio::io::AsyncBufReadExt;
             let unreadable = |cause: String| {
-                Break::Upload(Failure::new(format!(
+                ShellError::Upload(Failure::new(format!(
                     "cannot read what is to be sent: {cause}"
                 )))
             };

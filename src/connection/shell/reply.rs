@@ -6,7 +6,7 @@ use tokio::io::AsyncWrite;
 
 use super::request::Frame;
 use crate::connection::buffer::OutputBuffer;
-use crate::connection::stream::{Fault, Stream};
+use crate::connection::stream::{Stream, StreamError};
 
 /// The code of a program whose relay was killed before it could report.
 const KILLED: i32 = 128 + 9;
@@ -20,7 +20,7 @@ pub(super) async fn read(
     mark: &str,
     frame: Frame,
     sink: Option<Sink<'_>>,
-) -> Result<Output, Fault> {
+) -> Result<Output, StreamError> {
     let marker = format!("{mark}:");
     let (mut stdout, mut stderr) = (OutputBuffer::default(), OutputBuffer::default());
     let sink: Sink<'_> = match sink {
@@ -39,7 +39,7 @@ pub(super) async fn read(
             let code = output.copy_until(&marker, sink).await?;
             output.copy_until(&marker, &mut stderr).await?;
             stderr.0.retain(|byte| !byte.is_ascii_whitespace());
-            stderr.0 = hex::decode(&stderr.0).map_err(|_| Fault::Garbled)?;
+            stderr.0 = hex::decode(&stderr.0).map_err(|_| StreamError::Garbled)?;
             cut_at(&mut stderr.0, &marker);
             code
         }
@@ -65,8 +65,11 @@ pub(super) async fn read(
     })
 }
 
-fn parse_code(text: &str) -> Result<i32, Fault> {
-    let code = text.trim().parse::<u16>().map_err(|_| Fault::Garbled)?;
+fn parse_code(text: &str) -> Result<i32, StreamError> {
+    let code = text
+        .trim()
+        .parse::<u16>()
+        .map_err(|_| StreamError::Garbled)?;
     Ok(code.into())
 }
 
@@ -106,7 +109,7 @@ mod tests {
         errors: Option<&[u8]>,
         frame: Frame,
         size: usize,
-    ) -> Result<Output, Fault> {
+    ) -> Result<Output, StreamError> {
         let mut output = in_pieces(output, size);
         let mut errors = errors.map(|errors| in_pieces(errors, size));
         let reply = read(&mut output, errors.as_mut(), MARK, frame, None);
@@ -177,7 +180,7 @@ mod tests {
 
             let short = &output[..cut.index(output.len())];
             let outcome = parse(short, errors.as_deref(), frame, size);
-            prop_assert!(matches!(outcome, Err(Fault::Ended)));
+            prop_assert!(matches!(outcome, Err(StreamError::Ended)));
         }
 
         #[test]
@@ -198,6 +201,6 @@ mod tests {
         let start = io::Cursor::new(format!("{MARK}:"));
         let mut endless = Stream::new(Box::new(start.chain(tokio::io::repeat(b'1'))));
         let outcome = read(&mut endless, None, MARK, Frame::Direct, None).now_or_never();
-        assert!(matches!(outcome, Some(Err(Fault::Garbled))));
+        assert!(matches!(outcome, Some(Err(StreamError::Garbled))));
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use gatewright_api::host::RouteFault;
+use gatewright_api::host::RouteError;
 use gatewright_api::{Failure, Result};
 use parking_lot::Mutex;
 
@@ -136,7 +136,7 @@ impl Drop for SessionSlot {
 
 impl Tunnel {
     /// ssh resets a stream that the host could not open, and only its log says why.
-    pub(in crate::connection) fn new_fault(&mut self) -> Option<RouteFault> {
+    pub(in crate::connection) fn new_fault(&mut self) -> Option<RouteError> {
         let news = self.log.read_from(self.seen);
         self.seen = self.log.size();
         news.lines().rev().find_map(|line| {
@@ -144,8 +144,8 @@ impl Tunnel {
             match reason.strip_prefix("connect failed: ") {
                 // This is how a session over `MaxSessions` is refused.
                 Some("open failed") => None,
-                Some(cause) => Some(RouteFault::Refused(cause.to_owned())),
-                None => (reason.contains("prohibited")).then_some(RouteFault::Prohibited),
+                Some(cause) => Some(RouteError::Refused(cause.to_owned())),
+                None => (reason.contains("prohibited")).then_some(RouteError::Prohibited),
             }
         })
     }

@@ -7,7 +7,7 @@ use gatewright_data::{Error, Map, Value};
 use super::option_rules;
 use crate::playbook::one_or_many;
 use crate::runner::task::{Prepared, TaskOutcome};
-use crate::template::{Fault, Scope};
+use crate::template::{Scope, TemplateError};
 
 /// The keys of an option that are checked, or that only document it.
 const KNOWN_KEYS: [&str; 12] = [
@@ -29,7 +29,7 @@ pub(super) fn run(
     prepared: &Prepared,
     entry: &Entry,
     secrets: &Secrets,
-) -> Result<TaskOutcome, Fault> {
+) -> Result<TaskOutcome, TemplateError> {
     let (mut arguments, scope) = (prepared.arguments.clone(), &prepared.scope);
     if let Some(template) = arguments.get("argument_spec").filter(|it| it.is_template()) {
         arguments.insert("argument_spec", scope.render(template)?);
@@ -110,8 +110,8 @@ fn note_unchecked(options: &Value, warnings: &mut Vec<String>) {
     }
 }
 
-fn spec_of(options: &Value, scope: &Scope) -> Result<Spec, Fault> {
-    let parameter = |(name, option): (&Value, &Value)| -> Result<Parameter, Fault> {
+fn spec_of(options: &Value, scope: &Scope) -> Result<Spec, TemplateError> {
+    let parameter = |(name, option): (&Value, &Value)| -> Result<Parameter, TemplateError> {
         let required = option
             .get("required")
             .map(|flag| scope.render(flag))
@@ -146,7 +146,7 @@ fn spec_of(options: &Value, scope: &Scope) -> Result<Spec, Fault> {
 }
 
 /// `key` is `type`, or `elements` for the items of a list.
-fn shape_of(option: &Value, key: &str, scope: &Scope) -> Result<Shape, Fault> {
+fn shape_of(option: &Value, key: &str, scope: &Scope) -> Result<Shape, TemplateError> {
     let kind = option.get(key).map_or_else(
         || if key == "type" { "str" } else { "raw" }.to_owned(),
         Value::to_string,

@@ -5,9 +5,9 @@ use gatewright_data::{Error, Map, Value};
 use crate::playbook::one_or_many;
 use crate::runner::events::{Shown, Verdict};
 use crate::runner::task::{Prepared, TaskOutcome, first_false};
-use crate::template::Fault;
+use crate::template::TemplateError;
 
-pub(super) fn debug(prepared: &Prepared, verbosity: u8) -> Result<TaskOutcome, Fault> {
+pub(super) fn debug(prepared: &Prepared, verbosity: u8) -> Result<TaskOutcome, TemplateError> {
     let arguments = &prepared.arguments;
     if arguments
         .get("verbosity")
@@ -39,7 +39,7 @@ pub(super) fn debug(prepared: &Prepared, verbosity: u8) -> Result<TaskOutcome, F
     })
 }
 
-fn value_of(expression: &Value, prepared: &Prepared) -> Result<Value, Fault> {
+fn value_of(expression: &Value, prepared: &Prepared) -> Result<Value, TemplateError> {
     let Some(text) = expression.as_str() else {
         return Ok(expression.clone());
     };
@@ -58,9 +58,9 @@ fn value_of(expression: &Value, prepared: &Prepared) -> Result<Value, Fault> {
     }
 }
 
-pub(super) fn assert(prepared: &Prepared) -> Result<TaskOutcome, Fault> {
+pub(super) fn assert(prepared: &Prepared) -> Result<TaskOutcome, TemplateError> {
     let (arguments, scope) = (&prepared.arguments, &prepared.scope);
-    let message = |names: &[&str], usual: &str| -> Result<Value, Fault> {
+    let message = |names: &[&str], usual: &str| -> Result<Value, TemplateError> {
         let given = names
             .iter()
             .find_map(|name| arguments.get(name))

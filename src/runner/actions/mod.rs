@@ -14,9 +14,9 @@ use super::includes::IncludeRequest;
 use super::task::{Effect, Job, Prepared, TaskOutcome};
 use crate::inventory::split_port;
 use crate::playbook::{Action, Control, one_or_many, variable_name};
-use crate::template::Fault;
+use crate::template::TemplateError;
 
-pub(super) fn run(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Fault> {
+pub(super) fn run(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, TemplateError> {
     let Action::Control(control, entry) = prepared.action else {
         return Err(Error::new("this action cannot be chosen by a template").into());
     };

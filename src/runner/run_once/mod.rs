@@ -12,7 +12,7 @@ pub(super) use self::results::Results;
 use self::results::Source;
 pub(crate) use self::selector::{Exclusion, exclusion};
 pub(super) use self::trace::Trace;
-use super::Halt;
+use super::FatalError;
 use super::batch::Batch;
 use super::dispatch::spawn;
 use super::effects::Round;
@@ -23,7 +23,11 @@ use crate::inventory::HostId;
 use crate::playbook::Task;
 
 impl Batch<'_> {
-    pub(super) async fn run_once(&self, round: &mut Round, hosts: &[HostId]) -> Result<(), Halt> {
+    pub(super) async fn run_once(
+        &self,
+        round: &mut Round,
+        hosts: &[HostId],
+    ) -> Result<(), FatalError> {
         let task = Arc::clone(&round.task);
         let rule = self.runner.workspace.settings.run_once;
         let Some(&first) = hosts.first() else {

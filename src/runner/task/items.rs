@@ -7,7 +7,7 @@ use gatewright_data::{Error, Kind, Map, Source, Value, yaml};
 
 use super::keywords::{as_switch, own_number, seconds};
 use crate::playbook::{Loop, variable_name};
-use crate::template::{Fault, Scope};
+use crate::template::{Scope, TemplateError};
 
 /// Each item's result is kept until the loop ends.
 const MOST_ITEMS: usize = 1_000_000;
@@ -22,13 +22,13 @@ pub(super) struct Items {
 }
 
 /// The variables of each item of a loop.
-pub(crate) fn loop_variables(looping: &Loop, scope: &Scope) -> Result<Vec<Map>, Fault> {
+pub(crate) fn loop_variables(looping: &Loop, scope: &Scope) -> Result<Vec<Map>, TemplateError> {
     let items = Items::expand(looping, scope)?;
     Ok((0..items.len()).map(|at| items.variables(at)).collect())
 }
 
 impl Items {
-    pub(super) fn expand(looping: &Loop, scope: &Scope) -> Result<Self, Fault> {
+    pub(super) fn expand(looping: &Loop, scope: &Scope) -> Result<Self, TemplateError> {
         let all = match &looping.lookup {
             Some(lookup) => Arc::new(scope.query(lookup, &looping.source)?),
             None => as_list(&scope.render(&looping.source)?, &looping.source)?,
@@ -38,7 +38,7 @@ impl Items {
             let error = Error::new(message).remedy("give the whole list to one task or template");
             return Err(error.at(looping.source.origin()).into());
         }
-        let control = |name| -> Result<_, Fault> {
+        let control = |name| -> Result<_, TemplateError> {
             let rendered = looping
                 .control
                 .get(name)
@@ -46,7 +46,7 @@ impl Items {
                 .transpose()?;
             Ok(rendered.filter(|value| !value.is_null() && !value.is_omit()))
         };
-        let switch = |name| -> Result<_, Fault> {
+        let switch = |name| -> Result<_, TemplateError> {
             Ok(control(name)?
                 .map(|value| as_switch(&value, name))
                 .transpose()?)

@@ -9,7 +9,7 @@ use super::result::NO_TRACEBACK;
 use super::{Effect, Job, Prepared, TaskOutcome, first_false};
 use crate::playbook::{Keyword, one_or_many};
 use crate::runner::events::{Event, TaskInfo, Verdict};
-use crate::template::{Fault, Scope};
+use crate::template::{Scope, TemplateError};
 
 const DEFAULT_RETRIES: f64 = 3.0;
 const DEFAULT_DELAY: f64 = 5.0;
@@ -27,7 +27,11 @@ impl Job {
         self.finish_outcome(outcome, prepared)
     }
 
-    async fn retry(&self, prepared: &Prepared, info: &Arc<TaskInfo>) -> Result<TaskOutcome, Fault> {
+    async fn retry(
+        &self,
+        prepared: &Prepared,
+        info: &Arc<TaskInfo>,
+    ) -> Result<TaskOutcome, TemplateError> {
         let Some(retry) = &self.task.retry else {
             return Ok(self.judge(self.execute(prepared).await, prepared));
         };
@@ -113,7 +117,7 @@ impl Job {
         &self,
         outcome: &mut TaskOutcome,
         prepared: &Prepared,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), TemplateError> {
         let holds = |conditions, field: &str, outcome: &mut TaskOutcome| {
             let failing = first_false(conditions, &self.scope_after(outcome, prepared));
             if let Err(fault) = &failing {

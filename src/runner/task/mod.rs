@@ -30,7 +30,7 @@ use super::events::{Event, Shown, TaskInfo, Verdict};
 use super::run_once::{Exclusion, Trace, exclusion};
 use crate::inventory::{HostId, Inventory};
 use crate::playbook::{Keyword, Task};
-use crate::template::{Fault, Scope};
+use crate::template::{Scope, TemplateError};
 use crate::vars::{HostVars, PlayVars};
 
 pub(super) struct Job {
@@ -140,7 +140,8 @@ impl Job {
 
     fn find_work(&self) -> Work {
         let scope = self.scope(&self.vars);
-        let failed = |fault: Fault| Work::Settled(self.under_keywords(fault.into(), &scope));
+        let failed =
+            |fault: TemplateError| Work::Settled(self.under_keywords(fault.into(), &scope));
         let skipped =
             |condition| Work::Settled(self.under_keywords(TaskOutcome::skipped(condition), &scope));
         if let Some(error) = self.fault.clone() {
@@ -172,7 +173,7 @@ impl Job {
         }
     }
 
-    fn false_condition(&self, scope: &Scope) -> Result<Option<&Value>, Fault> {
+    fn false_condition(&self, scope: &Scope) -> Result<Option<&Value>, TemplateError> {
         first_false(&self.task.keywords.when, scope)
     }
 
@@ -245,7 +246,7 @@ impl Job {
 pub(super) fn first_false<'a>(
     conditions: &'a [Value],
     scope: &Scope,
-) -> Result<Option<&'a Value>, Fault> {
+) -> Result<Option<&'a Value>, TemplateError> {
     for condition in conditions {
         if !scope.condition(condition)? {
             return Ok(Some(condition));

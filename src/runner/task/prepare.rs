@@ -13,7 +13,7 @@ use crate::connection::Endpoint;
 use crate::playbook::{Action, Control, Keyword};
 use crate::runner::events::Verdict;
 use crate::runner::run_once::Trace;
-use crate::template::{Fault, Scope};
+use crate::template::{Scope, TemplateError};
 use crate::vars::{HostVars, Owner};
 
 pub(crate) struct Prepared {
@@ -52,7 +52,11 @@ impl Prepared {
 }
 
 impl Job {
-    pub(super) fn prepare(&self, vars: HostVars, loop_vars: Arc<Map>) -> Result<Prepared, Fault> {
+    pub(super) fn prepare(
+        &self,
+        vars: HostVars,
+        loop_vars: Arc<Map>,
+    ) -> Result<Prepared, TemplateError> {
         let mut scope = self.scope(&vars);
         let delegate = self.delegate(&vars, &scope)?;
         if delegate.is_some() {
@@ -108,7 +112,7 @@ impl Job {
     }
 
     /// The arguments of `set_fact`, one by one, so that each is traced to what it has read.
-    fn traced_facts(&self, trace: &Trace, scope: &Scope) -> Result<Map, Fault> {
+    fn traced_facts(&self, trace: &Trace, scope: &Scope) -> Result<Map, TemplateError> {
         let mut facts = Map::new();
         for layer in self.task.arguments.checked()? {
             let alone = |(name, value): (&Value, &Value)| {
@@ -127,7 +131,7 @@ impl Job {
         Ok(facts)
     }
 
-    fn action(&self, scope: &Scope) -> Result<(Action, Map), Fault> {
+    fn action(&self, scope: &Scope) -> Result<(Action, Map), TemplateError> {
         if let (Some(trace), Some(Control::SetFact)) = (&self.trace, self.task.action.control()) {
             return Ok((self.task.action.clone(), self.traced_facts(trace, scope)?));
         }
@@ -216,7 +220,7 @@ fn is_deferred(action: &Action, name: &str) -> bool {
     )
 }
 
-fn arguments(layers: &[Value], action: &Action, scope: &Scope) -> Result<Map, Fault> {
+fn arguments(layers: &[Value], action: &Action, scope: &Scope) -> Result<Map, TemplateError> {
     let mut arguments = Map::new();
     for layer in layers {
         let mut now = layer.clone();

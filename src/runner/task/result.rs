@@ -10,7 +10,7 @@ use crate::inventory::HostId;
 use crate::runner::events::{Shown, TaskInfo, TaskResult, Verdict};
 use crate::runner::includes::IncludeRequest;
 use crate::runner::run_once::Trace;
-use crate::template::{Fault, is_line_break};
+use crate::template::{TemplateError, is_line_break};
 use crate::vars::Owner;
 
 const CENSORED: &str =
@@ -190,8 +190,8 @@ impl TaskOutcome {
     }
 }
 
-impl From<Fault> for TaskOutcome {
-    fn from(fault: Fault) -> Self {
+impl From<TemplateError> for TaskOutcome {
+    fn from(fault: TemplateError) -> Self {
         Self {
             is_fault: true,
             is_undefined: fault.undefined,

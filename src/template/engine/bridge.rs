@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::{File, Output, Piece};
 use crate::template::Scope;
 use crate::template::arguments::Args;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{List, Term};
 
 /// One execution of a template. It is also the context, in which variables are looked up.
@@ -39,7 +39,7 @@ impl Run {
 
     pub(super) fn of(state: &State) -> Result<Arc<Self>> {
         let run = state.lookup(Self::NAME).and_then(|it| it.downcast_object());
-        run.ok_or_else(|| Problem::new(format!("the name `{}` is reserved", Self::NAME)))
+        run.ok_or_else(|| EvalError::new(format!("the name `{}` is reserved", Self::NAME)))
     }
 
     pub(super) fn write(&self, piece: Piece) -> Result<()> {
@@ -202,18 +202,18 @@ pub(super) fn to_term(value: &Value) -> Term {
         ValueKind::String => value.to_str().into(),
         ValueKind::Number if value.is_integer() => match i128::try_from(value.clone()) {
             Ok(whole) => whole.into(),
-            Err(_) => Term::Failed(Problem::new("the number passes the limit of 128 bits")),
+            Err(_) => Term::Failed(EvalError::new("the number passes the limit of 128 bits")),
         },
         ValueKind::Number => f64::try_from(value.clone()).ok().into(),
-        ValueKind::Undefined => Term::Failed(Problem::undefined(
+        ValueKind::Undefined => Term::Failed(EvalError::undefined(
             "a macro's argument or an imported name is undefined",
         )),
         _ => Term::Foreign(Foreign(value.clone())),
     }
 }
 
-impl From<Problem> for Error {
-    fn from(problem: Problem) -> Self {
+impl From<EvalError> for Error {
+    fn from(problem: EvalError) -> Self {
         Self::from(ErrorKind::InvalidOperation).with_source(problem)
     }
 }

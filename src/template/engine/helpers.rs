@@ -11,7 +11,7 @@ use super::bridge::{Run, Walk, split_arguments, to_engine, to_term};
 use super::{File, Form, Identity, Piece};
 use crate::template::arguments::Args;
 use crate::template::file::Header;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{self, Dict, Term};
 use crate::template::{filters, limits, methods, predicates};
 
@@ -240,7 +240,7 @@ pub(super) fn method(
         (Term::Foreign(_), ..) => receiver.call_method(state, name, arguments),
         _ => {
             let cause = format!("{} has no method `{name}`", term.type_name());
-            answer(Ok(Term::Failed(Problem::undefined(cause))))
+            answer(Ok(Term::Failed(EvalError::undefined(cause))))
         }
     }
 }
@@ -321,7 +321,7 @@ fn load(state: &State, names: &Value, may_be_missing: Option<bool>) -> Answer {
         None if may_be_missing == Some(true) => Ok(Vec::<Value>::new().into()),
         None => {
             let names: Data = names.into_iter().collect();
-            let problem = Problem::new(format!("no template was found for {names}"));
+            let problem = EvalError::new(format!("no template was found for {names}"));
             let remedy = "put it in a `templates` folder, or beside the file that includes it";
             Err(problem.remedy(remedy).into())
         }

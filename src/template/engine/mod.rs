@@ -29,7 +29,7 @@ pub(super) use self::format::format_field;
 pub(super) use self::output::{Output, Piece};
 pub(super) use self::source::unescape;
 use super::file::Header;
-use super::problem::{Fault, Problem, Result};
+use super::problem::{EvalError, Result, TemplateError};
 use super::term::Term;
 use super::{Scope, Syntax, Uses, file, limits};
 
@@ -164,7 +164,7 @@ impl Engine {
     }
 
     /// The innermost cause of a failure, at its line if it lies in a file.
-    fn explain(&self, mut error: &minijinja::Error) -> Problem {
+    fn explain(&self, mut error: &minijinja::Error) -> EvalError {
         use std::error::Error;
         while let Some(inner) = error.source().and_then(|cause| cause.downcast_ref()) {
             error = inner;
@@ -226,25 +226,25 @@ impl Identity {
     }
 }
 
-fn describe(error: &minijinja::Error) -> Problem {
+fn describe(error: &minijinja::Error) -> EvalError {
     let kind = error.kind().to_string();
     match (error.kind(), error.detail().unwrap_or(&kind)) {
         (ErrorKind::SyntaxError, detail) => {
-            Problem::new(format!("syntax error in the template: {detail}"))
+            EvalError::new(format!("syntax error in the template: {detail}"))
                 .remedy("correct it; braces that are no template go between `{% raw %}` tags")
         }
         (_, "recursion limit exceeded") => {
-            Problem::new("macros and includes pass the limit of about 80 levels of recursion")
+            EvalError::new("macros and includes pass the limit of about 80 levels of recursion")
                 .remedy("look for a macro that calls itself, or a file that includes itself")
         }
-        (_, detail) => Problem::new(detail),
+        (_, detail) => EvalError::new(detail),
     }
 }
 
 /// Checks a template's syntax and lists what it refers to, without running it. The error for a
 /// file has the line, in a source with an empty path.
 pub(crate) fn inspect(text: &str, syntax: Syntax) -> std::result::Result<Uses, Error> {
-    uses(text, syntax).map_err(|problem| Fault::from(problem).error)
+    uses(text, syntax).map_err(|problem| TemplateError::from(problem).error)
 }
 
 fn uses(text: &str, syntax: Syntax) -> Result<Uses> {

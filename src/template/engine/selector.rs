@@ -8,7 +8,7 @@ use minijinja::{Environment, State};
 
 use super::bridge::{to_engine, to_term};
 use super::helpers::{self, Answer, Arguments};
-use crate::template::problem::Problem;
+use crate::template::problem::EvalError;
 use crate::template::term::Term;
 
 const FILTERS: [&str; 23] = [
@@ -79,8 +79,8 @@ pub(super) fn restrict(environment: &mut Environment<'static>) {
     environment.add_filter("call", |_: &Value, _: Arguments| unknown());
 }
 
-fn refusal() -> Problem {
-    Problem::new("this does not select hosts")
+fn refusal() -> EvalError {
+    EvalError::new("this does not select hosts")
 }
 
 fn unknown() -> Value {

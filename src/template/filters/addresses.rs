@@ -7,7 +7,7 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::limits;
 use crate::template::network::Cidr;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -260,7 +260,7 @@ fn usable(given: &Given, query: &str) -> Result<Term> {
         "peer" => match range {
             Some((first, last)) if last - first == 1 && cidr.address == first => bare(last).into(),
             Some((first, last)) if last - first == 1 && cidr.address == last => bare(first).into(),
-            _ => return Err(Problem::new("only a host of a /30 or /31 has a peer")),
+            _ => return Err(EvalError::new("only a host of a /30 or /31 has a peer")),
         },
         _ => {
             let error = Error::new(format!("there is no query `{query}`"));
@@ -270,6 +270,6 @@ fn usable(given: &Given, query: &str) -> Result<Term> {
     if given.has_prefix {
         Ok(found)
     } else {
-        Err(Problem::new(format!("`{query}` needs a prefix length")))
+        Err(EvalError::new(format!("`{query}` needs a prefix length")))
     }
 }

@@ -5,7 +5,7 @@ use gatewright_data::{Error, Kind};
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -32,8 +32,8 @@ fn mandatory(input: Term, args: &mut Args) -> Result<Term> {
         return Ok(input);
     }
     Err(match message {
-        Some(message) => Problem::new(&*message.text()?),
-        None => Problem::new(format!("a mandatory variable: {}", input.unfit("a value"))),
+        Some(message) => EvalError::new(&*message.text()?),
+        None => EvalError::new(format!("a mandatory variable: {}", input.unfit("a value"))),
     })
 }
 

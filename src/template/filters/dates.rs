@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{self, Moment, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -31,5 +31,5 @@ fn since_epoch(seconds: &Term) -> Result<Timestamp> {
     let seconds = seconds.value()?.to_number();
     let span = seconds.and_then(|it| SignedDuration::try_from_secs_f64(it).ok());
     let time = span.and_then(|span| Timestamp::from_duration(span).ok());
-    time.ok_or_else(|| Problem::new("`second` is no number of seconds since 1970"))
+    time.ok_or_else(|| EvalError::new("`second` is no number of seconds since 1970"))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Dict, Term, sorted};
 use crate::template::{limits, methods};
 
@@ -48,7 +48,7 @@ pub(super) fn merge_options(args: &mut Args) -> Result<(bool, Arc<str>)> {
     let list_merge = args.text_or("list_merge", "replace")?;
     if !LIST_MERGES.contains(&&*list_merge) {
         let choices = LIST_MERGES.join(", ");
-        return Err(Problem::new(format!("`list_merge` is one of {choices}")));
+        return Err(EvalError::new(format!("`list_merge` is one of {choices}")));
     }
     Ok((is_recursive, list_merge))
 }
@@ -117,7 +117,7 @@ pub(in crate::template) fn entries_as_items(dict: &Term, key: &str, value: &str)
 
 fn member(item: &Term, key: &Term) -> Result<Term> {
     let key = key.value()?;
-    let missing = || Problem::new(format!("an item has no key `{key}`"));
+    let missing = || EvalError::new(format!("an item has no key `{key}`"));
     item.dict()?.get(&key).ok_or_else(missing)
 }
 
@@ -135,7 +135,7 @@ fn dictsort(input: Term, args: &mut Args) -> Result<Term> {
     let is_by_value = match &*args.text_or("by", "key")? {
         "key" => false,
         "value" => true,
-        _ => return Err(Problem::new("`by` is `key` or `value`")),
+        _ => return Err(EvalError::new("`by` is `key` or `value`")),
     };
     let keyed = input.dict()?.entries().into_iter().map(|(key, term)| {
         let key = Term::from(key);
@@ -168,13 +168,13 @@ pub(super) fn rekey_on_member(input: Term, args: &mut Args) -> Result<Term> {
     let may_overwrite = match &*args.text_or("duplicates", "error")? {
         "error" => false,
         "overwrite" => true,
-        _ => return Err(Problem::new("`duplicates` is `error` or `overwrite`")),
+        _ => return Err(EvalError::new("`duplicates` is `error` or `overwrite`")),
     };
     let rekeyed = Dict::default();
     for item in members(&input)? {
         let name = member(&item, &key)?.value()?;
         if rekeyed.contains(&name) && !may_overwrite {
-            let problem = Problem::new(format!("the key `{name}` is not unique"));
+            let problem = EvalError::new(format!("the key `{name}` is not unique"));
             return Err(problem.remedy("pass `duplicates='overwrite'` to keep the last"));
         }
         rekeyed.insert(name, item);

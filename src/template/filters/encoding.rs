@@ -11,7 +11,7 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::crypt::{Recipe, Scheme};
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::random::Random;
 use crate::template::term::Term;
 use crate::vault::{Identity, Keyring, is_vault};
@@ -61,7 +61,7 @@ fn encoding(args: &mut Args) -> Result<Encoding> {
         "utf16le" => Ok(Encoding::Utf16),
         "latin1" | "iso88591" => Ok(Encoding::Latin1),
         _ => Err(
-            Problem::new(format!("the encoding `{name}` is not supported"))
+            EvalError::new(format!("the encoding `{name}` is not supported"))
                 .remedy("use utf-8, utf-16-le or latin-1"),
         ),
     }
@@ -81,7 +81,7 @@ fn encode(input: Term, args: &mut Args) -> Result<Term> {
                 .chars()
                 .map(|it| u8::try_from(it).ok())
                 .collect();
-            bytes.ok_or_else(|| Problem::new("the text has characters beyond latin-1"))?
+            bytes.ok_or_else(|| EvalError::new("the text has characters beyond latin-1"))?
         }
     };
     limits::make_text(bytes.len() / 3 * 4)?;
@@ -102,7 +102,7 @@ fn decode(input: Term, args: &mut Args) -> Result<Term> {
     text.retain(|letter| letter.is_ascii_alphanumeric() || "+/".contains(letter));
     let is_whole = text.len() + padding >= text.len().next_multiple_of(4);
     let bytes = LENIENT.decode(&text).ok().filter(|_| is_whole);
-    let bytes = bytes.ok_or_else(|| Problem::new("the text is not base64, or is cut short"))?;
+    let bytes = bytes.ok_or_else(|| EvalError::new("the text is not base64, or is cut short"))?;
     limits::make_text(bytes.len())?;
     Ok(match encoding {
         Encoding::Utf8 => Value::from_bytes(bytes).into(),
@@ -126,7 +126,7 @@ fn digest(input: &Term, algorithm: &str) -> Result<Term> {
         "sha512" => hex::encode(sha2::Sha512::digest(bytes)),
         _ => {
             return Err(
-                Problem::new(format!("the hash `{algorithm}` is not supported"))
+                EvalError::new(format!("the hash `{algorithm}` is not supported"))
                     .remedy("use md5, sha1, sha224, sha256, sha384 or sha512"),
             );
         }
@@ -153,7 +153,7 @@ fn password_hash(input: Term, args: &mut Args) -> Result<Term> {
 
 fn to_uuid(input: Term, args: &mut Args) -> Result<Term> {
     let namespace = Uuid::parse_str(&args.text_or("namespace", ANSIBLE_NAMESPACE)?)
-        .map_err(|_| Problem::new("`namespace` is not a UUID"))?;
+        .map_err(|_| EvalError::new("`namespace` is not a UUID"))?;
     Ok(Uuid::new_v5(&namespace, &input.bytes()?).to_string().into())
 }
 

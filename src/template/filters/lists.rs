@@ -6,7 +6,7 @@ use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Key, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -60,7 +60,7 @@ fn end(input: &Term, which: &str) -> Result<Term> {
         Term::List(list) => list.get(index),
         _ => input.items()?.into_iter().nth(index),
     };
-    found.ok_or_else(|| Problem::undefined(format!("an empty list's {which} item is undefined")))
+    found.ok_or_else(|| EvalError::undefined(format!("an empty list's {which} item is undefined")))
 }
 
 pub(in crate::template) fn flattened(
@@ -85,7 +85,7 @@ pub(in crate::template) fn flattened(
 
 fn positive(args: &mut Args, name: &str) -> Result<usize> {
     let size = Some(args.size_or(name, 0)?).filter(|size| *size > 0);
-    size.ok_or_else(|| Problem::new(format!("`{name}` must be 1 or more")))
+    size.ok_or_else(|| EvalError::new(format!("`{name}` must be 1 or more")))
 }
 
 fn batch(input: Term, args: &mut Args) -> Result<Term> {
@@ -120,7 +120,7 @@ fn zip(input: Term, args: &mut Args) -> Result<Term> {
     let lists = with_the_rest(input, args)?;
     let lengths: HashSet<_> = lists.iter().map(Vec::len).collect();
     if args.flag("strict")? && lengths.len() > 1 {
-        return Err(Problem::new("the lists differ in length"));
+        return Err(EvalError::new("the lists differ in length"));
     }
     Ok(zipped(&lists, None).into())
 }

@@ -3,7 +3,7 @@
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Number, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -85,7 +85,7 @@ fn int(input: Term, args: &mut Args) -> Result<Term> {
 }
 
 fn whole(float: f64) -> Result<Term> {
-    let too_large = || Problem::new("the number passes the limit of 128 bits");
+    let too_large = || EvalError::new("the number passes the limit of 128 bits");
     let whole = Number::Float(float).whole();
     whole.map(Term::from).ok_or_else(too_large)
 }
@@ -108,7 +108,7 @@ fn round(input: Term, args: &mut Args) -> Result<Term> {
             let printed = format!("{number:.*}", places.unsigned_abs() as usize);
             Ok(printed.parse().unwrap_or(number).into())
         }
-        _ => Err(Problem::new("`method` is `common`, `ceil` or `floor`")),
+        _ => Err(EvalError::new("`method` is `common`, `ceil` or `floor`")),
     }
 }
 
@@ -116,7 +116,7 @@ fn real(number: f64) -> Result<Term> {
     if number.is_finite() {
         Ok(number.into())
     } else {
-        Err(Problem::new("the result is not a real, finite number"))
+        Err(EvalError::new("the result is not a real, finite number"))
     }
 }
 
@@ -174,7 +174,7 @@ fn human_to_bytes(input: Term, args: &mut Args) -> Result<Term> {
         ("B", "byte")
     };
     let unreadable = || {
-        Problem::new(format!("`{text}` is not a size in {word}s"))
+        EvalError::new(format!("`{text}` is not a size in {word}s"))
             .remedy(format!("write it as `10 M{mark}` or `1.5G`"))
     };
     let digits = text.trim_end().trim_end_matches(char::is_alphabetic);

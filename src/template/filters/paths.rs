@@ -8,7 +8,7 @@ use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::lookups::matching_files;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -137,11 +137,11 @@ fn common_path(input: Term, _: &mut Args) -> Result<Term> {
     let paths: Vec<_> = paths.iter().map(Term::string).collect::<Result<_>>()?;
     let first = paths
         .first()
-        .ok_or_else(|| Problem::new("no path is given"))?;
+        .ok_or_else(|| EvalError::new("no path is given"))?;
     let mut shared = parts(first);
     for path in &paths {
         if path.starts_with('/') != first.starts_with('/') {
-            return Err(Problem::new("absolute and relative paths are mixed"));
+            return Err(EvalError::new("absolute and relative paths are mixed"));
         }
         shared.truncate(shared_length(&shared, &parts(path)));
     }

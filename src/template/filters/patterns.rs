@@ -6,7 +6,7 @@ use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -34,7 +34,7 @@ fn replace(input: Term, args: &mut Args) -> Result<Term> {
     let (text, count) = regex.sub(&replacement, &input.text()?, args.size_or("count", 0)?)?;
     limits::make_text(text.len())?;
     match args.size_or("mandatory_count", 0)? {
-        wanted if wanted != 0 && wanted != count => Err(Problem::new(format!(
+        wanted if wanted != 0 && wanted != count => Err(EvalError::new(format!(
             "`{pattern}` should match {wanted} times, but matches {count} times"
         ))),
         _ => Ok(text.into()),
@@ -60,7 +60,7 @@ fn group_index(regex: &Regex, reference: &str) -> Result<usize> {
         .strip_prefix(r"\g<")
         .and_then(|it| it.strip_suffix('>'));
     let name = named.or_else(|| reference.strip_prefix('\\'));
-    let unknown = || Problem::new(r"a group is asked for as `\1` or `\g<name>`");
+    let unknown = || EvalError::new(r"a group is asked for as `\1` or `\g<name>`");
     Ok(regex.group_index(name.ok_or_else(unknown)?)?)
 }
 
@@ -94,6 +94,6 @@ fn escape(input: Term, args: &mut Args) -> Result<Term> {
             let escaped = text.chars().flat_map(|it| mark(it).into_iter().chain([it]));
             Ok(escaped.collect::<String>().into())
         }
-        _ => Err(Problem::new("`re_type` is `python` or `posix_basic`")),
+        _ => Err(EvalError::new("`re_type` is `python` or `posix_basic`")),
     }
 }

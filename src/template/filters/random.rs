@@ -3,7 +3,7 @@
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::random::Random;
 use crate::template::term::Term;
 
@@ -15,7 +15,7 @@ fn random(input: Term, args: &mut Args) -> Result<Term> {
     let mut random = Random::new(args.optional("seed").as_ref())?;
     let Ok(end) = input.integer() else {
         if start != 0 || step != 1 {
-            return Err(Problem::new("`start` and `step` are for a number only"));
+            return Err(EvalError::new("`start` and `step` are for a number only"));
         }
         input
             .string()

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Key, Term, add, sorted};
 use crate::template::{limits, methods, predicates};
 
@@ -118,7 +118,7 @@ fn unique(input: Term, args: &mut Args) -> Result<Term> {
 
 fn extreme(input: &Term, args: &mut Args, beats: &str) -> Result<Term> {
     let mut pairs = keyed(input, args)?.into_iter();
-    let empty = || Problem::undefined("the least or greatest of an empty list is undefined");
+    let empty = || EvalError::undefined("the least or greatest of an empty list is undefined");
     let mut best = pairs.next().ok_or_else(empty)?;
     for pair in pairs {
         if pair.0.compare(beats, &best.0)? {

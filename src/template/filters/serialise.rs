@@ -9,7 +9,7 @@ use gatewright_data::{Error, Kind, Map, Source, Value};
 use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{self, Term};
 use crate::template::{Scope, limits};
 
@@ -63,7 +63,7 @@ impl Json {
         self.is_ascii = args.flag_or("ensure_ascii", true)?;
         if let Some(separators) = args.optional("separators") {
             let [comma, colon] = <[Term; 2]>::try_from(separators.items()?)
-                .map_err(|_| Problem::new("`separators` is a pair, such as (',', ':')"))?;
+                .map_err(|_| EvalError::new("`separators` is a pair, such as (',', ':')"))?;
             self.separators = [comma.string()?, colon.string()?];
         }
         // Vault values are always written opened, and nothing is marked as unsafe.
@@ -153,7 +153,7 @@ fn from_json(input: Term, _: &mut Args) -> Result<Term> {
     let text = input.string()?;
     limits::spend(text.len() / 16)?;
     let json: serde_json::Value = serde_json::from_str(&text)
-        .map_err(|error| Problem::new(format!("the text is not JSON: {error}")))?;
+        .map_err(|error| EvalError::new(format!("the text is not JSON: {error}")))?;
     let value = Value::from(json);
     if has_rounded_number(&value) {
         return read(yaml::parse(&text, &Source::new("")));
@@ -234,7 +234,7 @@ fn at_its_line(error: &Error) -> String {
 
 /// What was parsed is data, and its places are not in any file.
 fn read(parsed: std::result::Result<Value, Error>) -> Result<Term> {
-    let value = parsed.map_err(|error| Problem::new(at_its_line(&error)))?;
+    let value = parsed.map_err(|error| EvalError::new(at_its_line(&error)))?;
     Ok(as_data(&value)?.into())
 }
 

@@ -8,14 +8,14 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::limits;
 use crate::template::network::{Cidr, hardware_address};
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Dict, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
     ("ipsubnet", subnet),
     ("ipmath", |input, args| {
         let moved = cidr(&input)?.moved(number(args, "amount")?);
-        let moved = moved.ok_or_else(|| Problem::new("the result is no address"))?;
+        let moved = moved.ok_or_else(|| EvalError::new("the result is no address"))?;
         Ok(moved.bare().into())
     }),
     ("nthhost", |input, args| {
@@ -39,7 +39,7 @@ pub(super) const FILTERS: Table<Filter> = &[
     ("usable_range", usable_range),
     ("ip4_hex", |input, args| {
         let address: std::net::Ipv4Addr =
-            (input.string()?.parse()).map_err(|_| Problem::new("the text is no IPv4 address"))?;
+            (input.string()?.parse()).map_err(|_| EvalError::new("the text is no IPv4 address"))?;
         let bytes = address.octets().map(|byte| format!("{byte:02x}"));
         Ok(bytes.join(&args.text_or("delimiter", "")?).into())
     }),
@@ -54,7 +54,7 @@ fn read(term: &Term) -> Option<Cidr> {
 
 fn cidr(term: &Term) -> Result<Cidr> {
     let text = term.text()?;
-    read(term).ok_or_else(|| Problem::new(format!("`{text}` is no address or network")))
+    read(term).ok_or_else(|| EvalError::new(format!("`{text}` is no address or network")))
 }
 
 fn number(args: &mut Args, name: &str) -> Result<i128> {
@@ -93,7 +93,7 @@ fn subnet(input: Term, args: &mut Args) -> Result<Term> {
     let Ok(prefix) = query.parse() else {
         return position_in(own, cidr(&query.into())?);
     };
-    let unfit = || Problem::new(format!("a /{} has no part that is a /{prefix}", own.prefix));
+    let unfit = || EvalError::new(format!("a /{} has no part that is a /{prefix}", own.prefix));
     let sized = own.with_prefix(prefix);
     match (own.is_single(), index) {
         (true, _) => supernet(own, prefix, index.unwrap_or(0)).ok_or_else(unfit),
@@ -123,7 +123,7 @@ fn nth_subnet(network: Cidr, sized: Cidr, index: i128) -> Option<String> {
 /// Counted from 1.
 fn position_in(part: Cidr, network: Cidr) -> Result<Term> {
     if !network.contains(part) {
-        return Err(Problem::new(format!("{part} is not within {network}")));
+        return Err(EvalError::new(format!("{part} is not within {network}")));
     }
     let before = (part.first() - network.first()).checked_shr(part.host_bits());
     Ok(before.unwrap_or(0).saturating_add(1).to_string().into())
@@ -144,10 +144,10 @@ fn merge(input: Term, args: &mut Args) -> Result<Term> {
                 .rev()
                 .flat_map(|it| first.with_prefix(it));
             let span = around.find(|span| networks.iter().all(|it| span.contains(*it)));
-            let span = span.ok_or_else(|| Problem::new("IPv4 and IPv6 are mixed"))?;
+            let span = span.ok_or_else(|| EvalError::new("IPv4 and IPv6 are mixed"))?;
             Ok(span.network().to_string().into())
         }
-        _ => Err(Problem::new("`action` is `merge` or `span`")),
+        _ => Err(EvalError::new("`action` is `merge` or `span`")),
     }
 }
 
@@ -180,7 +180,7 @@ fn hardware_as(input: &Term, form: &str) -> Result<Term> {
     let Some(address) = hardware_address(&input.text()?) else {
         return match form {
             "" | "bool" => Ok(Term::NULL),
-            _ => Err(Problem::new("the text is no MAC address")),
+            _ => Err(EvalError::new("the text is no MAC address")),
         };
     };
     let grouped = |digits: usize, least: usize, separator: &str| {
@@ -199,7 +199,7 @@ fn hardware_as(input: &Term, form: &str) -> Result<Term> {
         "cisco" => grouped(4, 4, ".").into(),
         "eui48" | "win" => grouped(2, 2, "-").to_uppercase().into(),
         "pgsql" | "postgresql" | "psql" => grouped(6, 6, ":").into(),
-        _ => return Err(Problem::new(format!("there is no form `{form}`"))),
+        _ => return Err(EvalError::new(format!("there is no form `{form}`"))),
     })
 }
 

@@ -8,7 +8,7 @@ use crate::template::catalogue::Table;
 use crate::template::format::percent_format;
 use crate::template::limits;
 use crate::template::methods::text::{self, End};
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Dict, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -84,7 +84,7 @@ fn truncate(input: Term, args: &mut Args) -> Result<Term> {
     let (length, cuts_words) = (args.size_or("length", 255)?, args.flag("killwords")?);
     let (end, leeway) = (args.text_or("end", "...")?, args.size_or("leeway", 5)?);
     let room = length.checked_sub(end.chars().count());
-    let room = room.ok_or_else(|| Problem::new("`length` is shorter than `end`"))?;
+    let room = room.ok_or_else(|| EvalError::new("`length` is shorter than `end`"))?;
     if input.len()? <= length.saturating_add(leeway) {
         return Ok(input);
     }
@@ -100,7 +100,7 @@ fn comment(input: Term, args: &mut Args) -> Result<Term> {
         "c" => ("", "// ", ""),
         "cblock" => ("/*", " * ", " */"),
         "xml" => ("<!--", " - ", "-->"),
-        _ => return Err(Problem::new("`style` is plain, erlang, c, cblock or xml")),
+        _ => return Err(EvalError::new("`style` is plain, erlang, c, cblock or xml")),
     };
     let newline = args.text_or("newline", "\n")?;
     let decoration = args.text_or("decoration", decoration)?;

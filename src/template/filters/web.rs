@@ -6,7 +6,7 @@ use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Dict, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -89,7 +89,7 @@ fn url_split(input: Term, args: &mut Args) -> Result<Term> {
     let port = port
         .map(|port| port.parse::<u16>().map(i64::from))
         .transpose();
-    let port = port.map_err(|_| Problem::new("the port is not a number up to 65535"))?;
+    let port = port.map_err(|_| EvalError::new("the port is not a number up to 65535"))?;
     let host = Some(host.to_lowercase()).filter(|host| !host.is_empty());
     let parts = Dict::from_iter([
         ("fragment", Term::from(url.fragment)),
@@ -106,7 +106,7 @@ fn url_split(input: Term, args: &mut Args) -> Result<Term> {
         "" => Ok(parts.into()),
         name => parts
             .field(name)
-            .ok_or_else(|| Problem::new(format!("a URL has no part `{name}`"))),
+            .ok_or_else(|| EvalError::new(format!("a URL has no part `{name}`"))),
     }
 }
 
@@ -134,7 +134,7 @@ fn url_encode(input: Term, _: &mut Args) -> Result<Term> {
             encoded(key, IN_QUERY)?,
             encoded(value, IN_QUERY)?
         )),
-        _ => Err(Problem::new(
+        _ => Err(EvalError::new(
             "each item must be a pair of a name and a value",
         )),
     };
@@ -166,7 +166,7 @@ fn xml_attributes(input: Term, args: &mut Args) -> Result<Term> {
     for (name, term) in input.dict()?.entries() {
         let name = escape(&name.into())?;
         if name.contains(|it: char| it.is_whitespace() || "/=".contains(it)) {
-            return Err(Problem::new(format!("`{name}` cannot name an attribute")));
+            return Err(EvalError::new(format!("`{name}` cannot name an attribute")));
         }
         if term.is_defined()? && !term.is_null() {
             out.push_str(&format!(" {name}=\"{}\"", escape(&term)?));

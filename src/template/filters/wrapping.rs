@@ -10,7 +10,7 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::limits;
 use crate::template::methods::text;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[("wordwrap", word_wrap), ("pprint", pretty)];
@@ -43,7 +43,7 @@ fn word_wrap(input: Term, args: &mut Args) -> Result<Term> {
         breaks_at_hyphens: args.flag_or("break_on_hyphens", true)?,
     };
     if width == 0 {
-        return Err(Problem::new("`width` must be 1 or more"));
+        return Err(EvalError::new("`width` must be 1 or more"));
     }
     let pattern = if wrapper.breaks_at_hyphens {
         SPACES_OR_SYLLABLES

@@ -5,7 +5,7 @@ use reqwest::Url;
 
 use super::{each_with_options, waiting};
 use crate::template::arguments::Args;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 /// The options that may also follow the key within a term.
@@ -51,7 +51,7 @@ fn values(key: &str, options: &mut Args) -> Result<Vec<Term>> {
 
 fn parts(text: &str) -> Result<Map> {
     let url = Url::parse(text).ok().filter(Url::has_host);
-    let url = url.ok_or_else(|| Problem::new("`url` must be SCHEME://HOST[:PORT]"))?;
+    let url = url.ok_or_else(|| EvalError::new("`url` must be SCHEME://HOST[:PORT]"))?;
     let mut parts = Map::from_iter([
         ("scheme", url.scheme()),
         ("host", url.host_str().unwrap_or_default()),

@@ -9,7 +9,7 @@ use tokio::io::AsyncReadExt;
 use super::{Lookup, block_on, text_or_binary};
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 use crate::template::{Scope, limits, methods};
 
@@ -25,7 +25,7 @@ fn env(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
         match std::env::var_os(name) {
             Some(value) => Ok(Value::from_bytes(value.into_encoded_bytes()).into()),
             None if default.is_defined()? => Ok(default.clone()),
-            None => Err(Problem::undefined(format!(
+            None => Err(EvalError::undefined(format!(
                 "the environment variable `{name}` is undefined"
             ))),
         }
@@ -82,10 +82,10 @@ fn output(scope: &Scope, line: &str) -> Result<Term> {
         std::io::Result::Ok((child.wait().await?, output))
     })?;
     let (status, output) =
-        finished.map_err(|error| Problem::new(format!("the command did not run: {error}")))?;
+        finished.map_err(|error| EvalError::new(format!("the command did not run: {error}")))?;
     let output = text_or_binary(output, "the command's output".as_ref())?;
     if !status.success() {
-        return Err(Problem::new(format!("the command ended with {status}"))
+        return Err(EvalError::new(format!("the command ended with {status}"))
             .remedy("see what it printed, or pass `errors='ignore'`"));
     }
     Ok(output.into())

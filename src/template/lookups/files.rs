@@ -10,7 +10,7 @@ use crate::files;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::file::{TEXT_OPTIONS, text_option};
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::scope::Caller;
 use crate::template::term::Term;
 use crate::template::{Scope, filters};
@@ -71,7 +71,7 @@ fn template(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let extra = extra.transpose()?.unwrap_or_else(|| Map::new().into());
     let extra = extra
         .as_map()
-        .ok_or_else(|| Problem::new("`template_vars` must be a mapping"))?;
+        .ok_or_else(|| EvalError::new("`template_vars` must be a mapping"))?;
     let rendered = |name: &Term| {
         let name = name.string()?;
         let path = find(options.scope, "templates", &name)?;
@@ -98,7 +98,7 @@ pub(in crate::template) fn matching_files(pattern: &str) -> Result<Vec<Term>> {
     };
     // To Python's `glob`, two stars are no more than one.
     let paths = glob::glob_with(&pattern.replace("**", "*"), settings)
-        .map_err(|error| Problem::new(format!("`{pattern}` is not a pattern: {}", error.msg)))?;
+        .map_err(|error| EvalError::new(format!("`{pattern}` is not a pattern: {}", error.msg)))?;
     let files = paths.flatten().filter(|path| path.is_file());
     Ok(files
         .map(|path| Term::Scalar(path.as_path().into()))
@@ -175,7 +175,7 @@ fn first_found(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
         }
         None if may_skip => Ok(Vec::new()),
         None => Err(
-            Problem::new(format!("no file was found among: {}", names.join(", ")))
+            EvalError::new(format!("no file was found among: {}", names.join(", ")))
                 .remedy("add one of them, or pass `skip=true`"),
         ),
     }

@@ -4,7 +4,7 @@ use super::{Lookup, each_with_options, switch};
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::format::percent_format;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 use crate::template::{filters, functions, limits};
 
@@ -54,7 +54,7 @@ fn spread_each(rows: Vec<Term>) -> Result<Vec<Term>> {
 
 fn lists(terms: Vec<Term>) -> Result<Vec<Vec<Term>>> {
     if terms.is_empty() {
-        return Err(Problem::new("it needs at least one list"));
+        return Err(EvalError::new("it needs at least one list"));
     }
     terms.into_iter().map(|term| spread(vec![term])).collect()
 }
@@ -67,7 +67,11 @@ fn subelements(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let (elements, path, flags) = match terms.as_slice() {
         [elements, path] => (elements, path, None),
         [elements, path, flags] => (elements, path, Some(flags.dict()?)),
-        _ => return Err(Problem::new("it takes a list, a key, and optionally flags")),
+        _ => {
+            return Err(EvalError::new(
+                "it takes a list, a key, and optionally flags",
+            ));
+        }
     };
     let is_skipped = |result: &Term| {
         let flag = result.dict().ok().and_then(|dict| dict.field("skipped"));
@@ -122,7 +126,7 @@ fn one_sequence(shorthand: &str, options: &mut Args) -> Result<Vec<Term>> {
     let (start, end) = range.split_once('-').unwrap_or(("1", range));
     let mut number = |name: &str, short: &str| {
         let text = options.text_or(name, short)?;
-        let unfit = || Problem::new(format!("`{text}` is not a whole number"));
+        let unfit = || EvalError::new(format!("`{text}` is not a whole number"));
         let number = (!text.is_empty()).then(|| filters::parse_integer(&text, 0).ok_or_else(unfit));
         number.transpose()
     };
@@ -131,11 +135,11 @@ fn one_sequence(shorthand: &str, options: &mut Args) -> Result<Vec<Term>> {
     let stop = match (number("end", end)?, number("count", "")?) {
         (None, Some(count)) => start.saturating_add(count.saturating_mul(stride)),
         (Some(end), None) if end != start && (end > start) != (stride > 0) => {
-            return Err(Problem::new("the stride leads away from the end")
+            return Err(EvalError::new("the stride leads away from the end")
                 .remedy("to count down, give a negative `stride`"));
         }
         (Some(end), None) => end.saturating_add(stride.signum()),
-        _ => return Err(Problem::new("give either `end` or `count`")),
+        _ => return Err(EvalError::new("give either `end` or `count`")),
     };
     let format = options.text_or("format", format)?;
     let numbers = functions::steps(start, stop, stride)?;

@@ -20,7 +20,7 @@ use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 pub(super) use self::files::matching_files;
 use super::arguments::Args;
 use super::catalogue::Catalogue;
-use super::problem::{Problem, Result};
+use super::problem::{EvalError, Result};
 use super::term::Term;
 use super::{Scope, limits, methods, python};
 use crate::bridge::PluginKind;
@@ -109,7 +109,7 @@ fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
     let name = native.map_or(name, |(short, _)| short);
     let is_allowed = options.scope.variables.allows_lookup(name);
     if !is_allowed || templar.is_offline() && !works_offline(name) {
-        return Err(Problem::undefined(format!(
+        return Err(EvalError::undefined(format!(
             "the lookup `{name}` is not run offline"
         )));
     }
@@ -159,8 +159,8 @@ fn block_on<T: Send>(limit: Duration, work: impl Future<Output = T> + Send) -> R
             thread.ok()?.join().ok()?
         })
     });
-    let ended = ended.ok_or_else(|| Problem::new("no thread could be started for it"))?;
-    ended.map_err(|_| Problem::new(format!("it passes the limit of {} s", limit.as_secs())))
+    let ended = ended.ok_or_else(|| EvalError::new("no thread could be started for it"))?;
+    ended.map_err(|_| EvalError::new(format!("it passes the limit of {} s", limit.as_secs())))
 }
 
 /// Runs a lookup on each term, with the options that the term itself holds.
@@ -187,7 +187,7 @@ fn with_options<'s>(term: &Term, known: &[&str], given: &Args<'s>) -> Result<(St
         let key = key.to_string();
         if !known.contains(&key.as_str()) {
             let error = Error::new(format!("it has no option `{key}`"));
-            return Err(Problem::from(error.suggest(&key, known.iter().copied())));
+            return Err(EvalError::from(error.suggest(&key, known.iter().copied())));
         }
         named.retain(|(name, _)| **name != key);
         named.push((key.into(), value.into()));
@@ -201,7 +201,7 @@ fn switch(options: &mut Args, name: &str, default: bool) -> Result<bool> {
     let Some(given) = options.optional(name) else {
         return Ok(default);
     };
-    let unfit = || Problem::new(format!("`{name}` must be true or false"));
+    let unfit = || EvalError::new(format!("`{name}` must be true or false"));
     given.value()?.to_switch().ok_or_else(unfit)
 }
 
@@ -214,5 +214,5 @@ fn size(options: &mut Args, name: &str, default: usize) -> Result<usize> {
         .value()?
         .to_integer()
         .and_then(|it| it.try_into().ok());
-    size.ok_or_else(|| Problem::new(format!("`{name}` must be a whole number from 0 up")))
+    size.ok_or_else(|| EvalError::new(format!("`{name}` must be a whole number from 0 up")))
 }

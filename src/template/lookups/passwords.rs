@@ -12,7 +12,7 @@ use super::{Lookup, each_with_options, size, switch, waiting};
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::crypt::{Recipe, Scheme};
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::random::Random;
 use crate::template::term::Term;
 use crate::{files, vault};
@@ -52,7 +52,7 @@ impl Stored {
         }
         let bytes = files::read(path)?;
         if vault::is_vault(&bytes) {
-            let problem = Problem::new(format!("{} is encrypted", path.display()));
+            let problem = EvalError::new(format!("{} is encrypted", path.display()));
             return Err(problem.remedy("read it with the `file` lookup"));
         }
         let content = text::with_lf(text::decode(&bytes, path)?);
@@ -112,7 +112,7 @@ fn password(name: &str, options: &mut Args) -> Result<Vec<Term>> {
         .playbook_folder()
         .unwrap_or_default();
     let stored = match name {
-        "" => return Err(Problem::new("it needs the name of a file, or /dev/null")),
+        "" => return Err(EvalError::new("it needs the name of a file, or /dev/null")),
         "/dev/null" => complete(None)?,
         _ => waiting(|| keep(&folder.join(accounts::expand_user(name)), complete))?,
     };
@@ -131,7 +131,7 @@ fn password(name: &str, options: &mut Args) -> Result<Vec<Term>> {
 /// The folder is locked, so that hosts and runs that race all get the first one's password.
 fn keep(path: &Path, complete: impl Fn(Option<Stored>) -> Result<Stored>) -> Result<Stored> {
     let path = &std::path::absolute(path).unwrap_or_else(|_| path.into());
-    let unwritable = |error| Problem::from(files::unwritable(path, &error));
+    let unwritable = |error| EvalError::from(files::unwritable(path, &error));
     let folder = path.parent().unwrap_or(path);
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     let guard = made.and_then(|()| File::open(folder)).map_err(unwritable)?;

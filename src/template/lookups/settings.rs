@@ -7,7 +7,7 @@ use gatewright_data::{Error, Kind, Value};
 use crate::config::Settings;
 use crate::template::Scope;
 use crate::template::arguments::Args;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 pub(super) fn config(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
@@ -19,7 +19,11 @@ pub(super) fn config(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> 
     let plugin = match &plugin {
         (Some(kind), Some(name)) => Some((&**kind, name.rsplit('.').next().unwrap_or_default())),
         (None, None) => None,
-        _ => return Err(Problem::new("`plugin_type` and `plugin_name` go together")),
+        _ => {
+            return Err(EvalError::new(
+                "`plugin_type` and `plugin_name` go together",
+            ));
+        }
     };
     let (templar, mut found) = (&options.scope.templar, Vec::new());
     for term in terms {
@@ -33,7 +37,7 @@ pub(super) fn config(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> 
             (Some(value), _) => found.push(value.into()),
             (None, "skip") => {}
             (None, "warn") => templar.warn(missing()),
-            (None, _) => return Err(Problem::from(missing())),
+            (None, _) => return Err(EvalError::from(missing())),
         }
     }
     Ok(found)

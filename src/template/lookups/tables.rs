@@ -8,7 +8,7 @@ use super::{Lookup, each_with_options, files, size, switch};
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 pub(super) const LOOKUPS: Table<Lookup> = &[
@@ -45,7 +45,7 @@ fn read(options: &mut Args, default: &str) -> Result<(std::path::PathBuf, String
         "utf8" | "utf8sig" | "utf16" | "ascii" => files.text(&path)?,
         "latin1" | "iso88591" => files.bytes(&path)?.into_iter().map(char::from).collect(),
         _ => {
-            return Err(Problem::new(format!(
+            return Err(EvalError::new(format!(
                 "the encoding `{encoding}` is not supported"
             )));
         }
@@ -61,7 +61,7 @@ fn csv_file(key: &str, options: &mut Args) -> Result<Vec<Term>> {
     let delimiter = match options.text_or("delimiter", "TAB")?.as_bytes() {
         b"TAB" | b"\\t" => b'\t',
         [only] => *only,
-        _ => return Err(Problem::new("`delimiter` is one character, or `TAB`")),
+        _ => return Err(EvalError::new("`delimiter` is one character, or `TAB`")),
     };
     let mut reader = csv::ReaderBuilder::new();
     reader
@@ -104,7 +104,7 @@ fn ini(key: &str, options: &mut Args) -> Result<Vec<Term>> {
     let opening = match &*options.text_or("type", "ini")? {
         "ini" => None,
         "properties" => Some(&*section),
-        _ => return Err(Problem::new("`type` is `ini` or `properties`")),
+        _ => return Err(EvalError::new("`type` is `ini` or `properties`")),
     };
     let mut sections = dialect.parse(&text, opening).map_err(|(line, cause)| {
         Error::new(cause).at(&Origin::new(&Source::new(&path), line, 0))
@@ -215,7 +215,7 @@ impl Dialect {
                     after,
                 ),
                 _ => {
-                    return Err(Problem::new("a `%` in the value refers to no key")
+                    return Err(EvalError::new("a `%` in the value refers to no key")
                         .remedy("write `%%`, or pass `interpolation=false`"));
                 }
             };

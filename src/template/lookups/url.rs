@@ -9,7 +9,7 @@ use reqwest::{Certificate, Client, Response, StatusCode, Url, redirect};
 use super::{block_on, switch};
 use crate::files;
 use crate::template::arguments::Args;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 use crate::template::{limits, methods};
 
@@ -29,11 +29,12 @@ pub(super) fn url(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let (fetcher, mut found) = (Fetcher::new(options)?, Vec::new());
     for term in terms {
         let url = Url::parse(term.string()?.trim());
-        let url = url.map_err(|error| Problem::new(format!("the URL is not valid: {error}")))?;
+        let url = url.map_err(|error| EvalError::new(format!("the URL is not valid: {error}")))?;
         let body = block_on(WHOLE_TIME, fetcher.body(&url))?;
         // The login and the query may be secret.
         let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
-        let body = body.map_err(|cause| Problem::new(format!("cannot fetch {shown}: {cause}")))?;
+        let body =
+            body.map_err(|cause| EvalError::new(format!("cannot fetch {shown}: {cause}")))?;
         let body = Term::from(super::text_or_binary(body, shown.as_ref())?);
         if splits_lines {
             let text = body.text()?;
@@ -57,14 +58,15 @@ fn cause(error: reqwest::Error) -> String {
 }
 
 fn client(options: &mut Args) -> Result<Client> {
-    let unfit = |error| Problem::new(format!("cannot set up TLS: {}", cause(error)));
+    let unfit = |error| EvalError::new(format!("cannot set up TLS: {}", cause(error)));
     let seconds = options
         .optional("timeout")
         .map(|it| it.value())
         .transpose()?;
     let seconds = seconds.map_or(Some(10.0), |seconds| seconds.to_number());
     let patience = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let patience = patience.ok_or_else(|| Problem::new("`timeout` must be a number of seconds"))?;
+    let patience =
+        patience.ok_or_else(|| EvalError::new("`timeout` must be a number of seconds"))?;
     let mut builder = Client::builder()
         .redirect(redirect::Policy::none())
         // Each request runs on a runtime of its own, with which its connection ends.
@@ -105,7 +107,7 @@ fn headers(options: &mut Args) -> Result<HeaderMap> {
         let header = HeaderName::try_from(name.to_string()).ok();
         let header = header.zip(HeaderValue::from_str(&value.text()?).ok());
         let unfit = || {
-            Problem::new(format!(
+            EvalError::new(format!(
                 "the header `{name}` has a character that is not allowed"
             ))
         };

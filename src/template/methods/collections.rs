@@ -7,7 +7,7 @@ use gatewright_data::Value;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Dict, Key, List, Term, position, sorted};
 
 type Method<Receiver> = fn(&Receiver, &mut Args) -> Result<Term>;
@@ -78,12 +78,12 @@ pub(super) const DICT: Table<Method<Dict>> = &[
     ("pop", |dict, args| {
         let key = args.required("key")?.value()?;
         let taken = dict.change(|entries| entries.shift_remove(&key));
-        let missing = || Problem::new(format!("the mapping has no key `{key}`"));
+        let missing = || EvalError::new(format!("the mapping has no key `{key}`"));
         taken.or(args.given("default")).ok_or_else(missing)
     }),
     ("popitem", |dict, _| {
         let last = dict.change(|entries| entries.pop()).map(pair);
-        last.ok_or_else(|| Problem::new("the mapping is empty"))
+        last.ok_or_else(|| EvalError::new("the mapping is empty"))
     }),
     ("clear", |dict, _| {
         dict.change(|entries| entries.clear());
@@ -124,7 +124,7 @@ fn insert(list: &List, args: &mut Args) -> Result<Term> {
 
 fn pop(list: &List, args: &mut Args) -> Result<Term> {
     let index = args.integer("index")?.unwrap_or(-1);
-    let missing = || Problem::new(format!("the list has no element {index}"));
+    let missing = || EvalError::new(format!("the list has no element {index}"));
     let at = position(index, list.len()).ok_or_else(missing)?;
     limits::spend((list.len() - at) / 64)?;
     Ok(list.change(|items| items.remove(at)))
@@ -147,7 +147,7 @@ fn index(list: &List, args: &mut Args) -> Result<usize> {
             found.map(|index| skipped + index)
         }
     };
-    found.ok_or_else(|| Problem::new("the value is not in the list"))
+    found.ok_or_else(|| EvalError::new("the value is not in the list"))
 }
 
 fn count(list: &List, args: &mut Args) -> Result<Term> {
@@ -176,7 +176,7 @@ pub(in crate::template) fn update(dict: &Dict, args: &mut Args) -> Result<()> {
         }
         for pair in source.items()? {
             let [key, term] = <[Term; 2]>::try_from(pair.items()?)
-                .map_err(|_| Problem::new("each item must be a pair of a key and a value"))?;
+                .map_err(|_| EvalError::new("each item must be a pair of a key and a value"))?;
             dict.insert(key.measured_value()?, term);
         }
     }

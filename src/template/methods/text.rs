@@ -6,7 +6,7 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::format::brace_format;
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Dict, Term};
 
 type Method = fn(&str, &mut Args) -> Result<Term>;
@@ -117,7 +117,7 @@ pub(in crate::template) fn is_upper(text: &str) -> bool {
 
 fn separator(term: &Term) -> Result<Arc<str>> {
     let separator = Some(term.string()?).filter(|it| !it.is_empty());
-    separator.ok_or_else(|| Problem::new("the separator is empty"))
+    separator.ok_or_else(|| EvalError::new("the separator is empty"))
 }
 
 pub(in crate::template) fn split(text: &str, args: &mut Args, from: End) -> Result<Term> {
@@ -242,7 +242,7 @@ fn find(text: &str, args: &mut Args, from: End) -> Result<i128> {
 
 fn found(position: i128) -> Result<Term> {
     match position {
-        -1 => Err(Problem::new("the text does not contain it")),
+        -1 => Err(EvalError::new("the text does not contain it")),
         _ => Ok(position.into()),
     }
 }
@@ -300,7 +300,7 @@ pub(in crate::template) fn padded(
     end: End,
 ) -> Result<String> {
     if fill.chars().count() != 1 {
-        return Err(Problem::new("the fill must be one character"));
+        return Err(EvalError::new("the fill must be one character"));
     }
     limits::make_text(width)?;
     let missing = width.saturating_sub(text.chars().count());
@@ -345,7 +345,7 @@ fn expand_tabs(text: &str, args: &mut Args) -> Result<Term> {
 fn translation(_: &str, args: &mut Args) -> Result<Term> {
     let (from, to) = (args.text("x")?, args.text("y")?);
     if from.chars().count() != to.chars().count() {
-        return Err(Problem::new("the two texts differ in length"));
+        return Err(EvalError::new("the two texts differ in length"));
     }
     let code = |letter: char| i64::from(u32::from(letter));
     let swapped = from.chars().zip(to.chars().map(code).map(Some));
@@ -380,7 +380,7 @@ fn recode(text: &str, args: &mut Args) -> Result<Term> {
     match encoding.replace(['-', '_'], "").as_str() {
         "utf8" => Ok(text.into()),
         "ascii" | "latin1" if text.is_ascii() => Ok(text.into()),
-        _ => Err(Problem::new(format!(
+        _ => Err(EvalError::new(format!(
             "the text cannot be had as {encoding}"
         ))),
     }

@@ -6,7 +6,7 @@ use super::Test;
 use crate::bridge::PluginKind;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{Term, calculate};
 use crate::template::{filters, methods};
 
@@ -146,7 +146,7 @@ fn fits(subject: &Term, args: &mut Args, how: Option<&str>) -> Result<bool> {
             let whole = format!(r"\A(?:{pattern})\Z");
             templar.regex(&whole, flags)?.search(&text)?
         }
-        _ => return Err(Problem::new("`match_type` is search, match or fullmatch")),
+        _ => return Err(EvalError::new("`match_type` is search, match or fullmatch")),
     })
 }
 

@@ -7,7 +7,7 @@ use gatewright_data::regex::Flags;
 use super::Test;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 pub(super) const TESTS: Table<Test> = &[("version", version), ("version_compare", version)];
@@ -55,7 +55,7 @@ fn version(subject: &Term, args: &mut Args) -> Result<bool> {
     let operator = args.text_or("operator", "eq")?;
     let scheme = match (args.optional("strict"), args.optional_text("version_type")?) {
         (Some(_), Some(_)) => {
-            return Err(Problem::new("give `strict` or `version_type`, not both"));
+            return Err(EvalError::new("give `strict` or `version_type`, not both"));
         }
         (Some(strict), None) if strict.truth()? => "strict".into(),
         (_, scheme) => scheme.unwrap_or_else(|| "loose".into()),
@@ -72,7 +72,7 @@ fn version(subject: &Term, args: &mut Args) -> Result<bool> {
         ">" | "gt" => Ordering::is_gt,
         ">=" | "ge" => Ordering::is_ge,
         _ => {
-            return Err(Problem::new(format!("`{operator}` is no operator"))
+            return Err(EvalError::new(format!("`{operator}` is no operator"))
                 .remedy("use ==, !=, <, <=, > or >="));
         }
     };
@@ -84,7 +84,7 @@ fn refuse_unlike(own: &Version, other: &Version) -> Result<()> {
     let mut pairs = own.iter().flatten().zip(other.iter().flatten());
     match pairs.find(|(own, other)| own != other) {
         Some((Part::Number(_), Part::Word(word)) | (Part::Word(word), Part::Number(_))) => Err(
-            Problem::new(format!("`{word}` cannot be compared with a number"))
+            EvalError::new(format!("`{word}` cannot be compared with a number"))
                 .remedy("remove it from the version, or set `version_type`"),
         ),
         _ => Ok(()),
@@ -98,14 +98,14 @@ fn read(text: &str, scheme: &str, args: &Args) -> Result<Version> {
         "semver" | "semantic" => SEMANTIC,
         "pep440" => PEP_440,
         _ => {
-            return Err(Problem::new(
+            return Err(EvalError::new(
                 "`version_type` is loose, strict, semver or pep440",
             ));
         }
     };
     let regex = args.scope.templar.regex(pattern, Flags::default())?;
     let matches = regex.find_all(text)?;
-    let invalid = || Problem::new(format!("`{text}` is not a {scheme} version"));
+    let invalid = || EvalError::new(format!("`{text}` is not a {scheme} version"));
     let found = matches.first().ok_or_else(invalid)?;
     let group = |index| found.get(index).unwrap_or_default();
     Ok(match (scheme, found.get(2)) {

@@ -3,7 +3,7 @@
 use gatewright_data::{Kind, Value};
 
 use super::{Callable, Moment, Term};
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::{functions, limits, methods};
 
 impl Term {
@@ -73,7 +73,7 @@ impl Term {
             }
             _ => format!("{} has no attribute `{key}`", self.type_name()),
         };
-        let problem = Problem::undefined(match written {
+        let problem = EvalError::undefined(match written {
             "" => format!("an item is undefined: {cause}"),
             _ => format!("`{written}` is undefined: {cause}"),
         });

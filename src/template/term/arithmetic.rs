@@ -7,7 +7,7 @@ use gatewright_data::{Kind, Value};
 use super::{Term, time};
 use crate::template::format::percent_format;
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 
 #[derive(Clone, Copy)]
 pub(in crate::template) enum Number {
@@ -99,7 +99,7 @@ fn on_others(left: &Term, operator: &str, right: &Term) -> Result<Term> {
         }
         _ => time::calculate(left, operator, right)?.ok_or_else(|| {
             let (left, right) = (left.type_name(), right.type_name());
-            Problem::new(format!("`{operator}` cannot take {left} and {right}"))
+            EvalError::new(format!("`{operator}` cannot take {left} and {right}"))
                 .remedy("convert one of them with `| int` or `| string`, or join text with `~`")
         }),
     }
@@ -146,14 +146,14 @@ fn on_integers(left: i128, operator: &str, right: i128) -> Result<Term> {
         "**" if right >= 0 => right.try_into().ok().and_then(|to| left.checked_pow(to)),
         _ => return on_floats(left as f64, operator, right as f64),
     };
-    let too_large = || Problem::new("the number passes the limit of 128 bits");
+    let too_large = || EvalError::new("the number passes the limit of 128 bits");
     result.map(Term::from).ok_or_else(too_large)
 }
 
 fn on_floats(left: f64, operator: &str, right: f64) -> Result<Term> {
     let divides = matches!(operator, "/" | "//" | "%");
     if (divides && right == 0.0) || (operator == "**" && left == 0.0 && right < 0.0) {
-        return Err(Problem::new("division by zero"));
+        return Err(EvalError::new("division by zero"));
     }
     let remainder = match left % right {
         rest if rest != 0.0 && (rest < 0.0) != (right < 0.0) => rest + right,

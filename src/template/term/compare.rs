@@ -6,7 +6,7 @@ use gatewright_data::{Kind, Map, Value};
 
 use super::{Moment, Number, Term};
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 
 impl Term {
     pub(in crate::template) fn equals(&self, other: &Self) -> Result<bool> {
@@ -52,7 +52,7 @@ impl Term {
             _ => {
                 let (left, right) = (self.type_name(), other.type_name());
                 Err(
-                    Problem::new(format!("{left} cannot be compared with {right}"))
+                    EvalError::new(format!("{left} cannot be compared with {right}"))
                         .remedy("convert one of them, for example with `| int`"),
                 )
             }

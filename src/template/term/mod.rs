@@ -22,7 +22,7 @@ pub(super) use self::list::List;
 pub(super) use self::time::{Moment, Span, on_the_clock, strftime};
 use super::arguments::Args;
 use super::engine::Foreign;
-use super::problem::{Problem, Result};
+use super::problem::{EvalError, Result};
 use super::{Scope, limits};
 
 #[derive(Clone)]
@@ -40,7 +40,7 @@ pub(super) enum Term {
     /// What an `if` with no `else` gives: undefined, yet it prints as nothing.
     Blank,
     /// Something undefined, or a variable whose template failed. It fails whatever uses it.
-    Failed(Problem),
+    Failed(EvalError),
 }
 
 type Body = dyn Fn(&mut Args) -> Result<Term> + Send + Sync;
@@ -132,7 +132,7 @@ impl Term {
             Self::Failed(problem) => Err(problem.clone()),
             Self::Callable(Callable { name, .. }) => {
                 let remedy = format!("call it with `{name}()`, or read a key with `['{name}']`");
-                Err(Problem::new(format!("`{name}` is a function, not a value")).remedy(remedy))
+                Err(EvalError::new(format!("`{name}` is a function, not a value")).remedy(remedy))
             }
         }
     }
@@ -266,10 +266,10 @@ impl Term {
     }
 
     /// The error for a term of the wrong type. A failure speaks for itself.
-    pub(super) fn unfit(&self, wanted: &str) -> Problem {
+    pub(super) fn unfit(&self, wanted: &str) -> EvalError {
         match self {
             Self::Failed(problem) => problem.clone(),
-            _ => Problem::new(format!("expected {wanted}, not {}", self.type_name())),
+            _ => EvalError::new(format!("expected {wanted}, not {}", self.type_name())),
         }
     }
 }
@@ -288,7 +288,7 @@ pub(super) fn printed(value: &Value) -> Result<Cow<'_, str>> {
     Ok(match value.kind() {
         Kind::Str(text) => Cow::Borrowed(text),
         Kind::Bytes(bytes) => Cow::Borrowed(str::from_utf8(bytes).map_err(|_| {
-            Problem::new("data that is not UTF-8 cannot be used as text")
+            EvalError::new("data that is not UTF-8 cannot be used as text")
                 .remedy("save it as UTF-8; binary data can be a whole `content`, or go through `b64encode`")
                 .at(value.origin())
         })?),

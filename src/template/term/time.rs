@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp, Zoned};
 
 use super::Term;
 use crate::template::arguments::Args;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 
 const DAY_MICROSECONDS: i128 = 86_400_000_000;
 
@@ -27,8 +27,8 @@ pub(in crate::template) struct Moment {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(in crate::template) struct Span(SignedDuration);
 
-fn problem(error: jiff::Error) -> Problem {
-    Problem::new(error.to_string())
+fn problem(error: jiff::Error) -> EvalError {
+    EvalError::new(error.to_string())
 }
 
 /// A time as the controller's clock shows it, or else in UTC.
@@ -74,7 +74,7 @@ impl Moment {
         let mut parts = attempt(&text, "%z")
             .or_else(|_| attempt(&text, "%:z"))
             .or_else(|_| attempt(&text.replace('Z', "+0000"), "%z"))
-            .map_err(|_| Problem::new(format!("`{text}` does not fit the format `{format}`")))?;
+            .map_err(|_| EvalError::new(format!("`{text}` does not fit the format `{format}`")))?;
         let clock = with_defaults(&mut parts).map_err(problem)?;
         Ok(Self {
             clock,
@@ -100,7 +100,7 @@ impl Moment {
         let shift = match (self.offset, earlier.offset) {
             (Some(later), Some(earlier)) => earlier.duration_since(later),
             (None, None) => SignedDuration::ZERO,
-            _ => return Err(Problem::new("only one of the two times has a time zone")),
+            _ => return Err(EvalError::new("only one of the two times has a time zone")),
         };
         Ok(Span(self.clock.duration_since(earlier.clock) + shift))
     }
@@ -153,7 +153,7 @@ impl Moment {
             "milliseconds" => "%H:%M:%S.%3f",
             "microseconds" => "%H:%M:%S.%6f",
             _ => {
-                let problem = Problem::new(format!("`{timespec}` is no `timespec`"));
+                let problem = EvalError::new(format!("`{timespec}` is no `timespec`"));
                 return Err(
                     problem.remedy("use hours, minutes, seconds, milliseconds or microseconds")
                 );
@@ -181,7 +181,7 @@ impl Moment {
                 "minute" => clock.minute(small),
                 "second" => clock.second(small),
                 "microsecond" => clock.subsec_nanosecond(number * 1000),
-                _ => return Err(Problem::new(format!("a date has no part `{name}`"))),
+                _ => return Err(EvalError::new(format!("a date has no part `{name}`"))),
             };
         }
         self.clock = clock.build().map_err(problem)?;
@@ -289,7 +289,7 @@ impl fmt::Display for Span {
 
 /// Adds or subtracts dates and spans. `None` for any other operation.
 pub(super) fn calculate(left: &Term, operator: &str, right: &Term) -> Result<Option<Term>> {
-    let too_long = || Problem::new("the span of time is too long");
+    let too_long = || EvalError::new("the span of time is too long");
     let signed = |span: &Span| match operator {
         "-" => span.0.checked_neg().ok_or_else(too_long),
         _ => Ok(span.0),

@@ -8,10 +8,10 @@ use reqwest::{StatusCode, Url};
 use rustls::CertificateError;
 
 use crate::Failure;
-use crate::host::RouteFault;
+use crate::host::RouteError;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum FaultKind {
+pub enum RequestErrorKind {
     /// No connection was made, so nothing was applied. It may pass.
     NotSent,
     /// The server cannot serve yet, and did nothing: a rate limit, no leader.
@@ -31,15 +31,15 @@ pub enum FaultKind {
 }
 
 #[derive(Debug, Clone)]
-pub struct Fault {
-    pub kind: FaultKind,
+pub struct RequestError {
+    pub kind: RequestErrorKind,
     pub failure: Failure,
     /// The pause that the server asked for.
     pub retry_after: Option<Duration>,
 }
 
-impl Fault {
-    pub fn new(kind: FaultKind, failure: Failure) -> Self {
+impl RequestError {
+    pub fn new(kind: RequestErrorKind, failure: Failure) -> Self {
         Self {
             kind,
             failure,
@@ -49,11 +49,11 @@ impl Fault {
 
     /// Whether the service refused the request with this status.
     pub fn is(&self, status: StatusCode) -> bool {
-        self.kind == FaultKind::Refused(status)
+        self.kind == RequestErrorKind::Refused(status)
     }
 
     pub fn may_have_acted(&self) -> bool {
-        use FaultKind::{InFlight, TimedOut, Unconfirmed};
+        use RequestErrorKind::{InFlight, TimedOut, Unconfirmed};
         matches!(self.kind, Unconfirmed | InFlight | TimedOut)
     }
 
@@ -82,38 +82,38 @@ impl Fault {
     pub(super) fn of_transport(
         error: &reqwest::Error,
         url: &Url,
-        route: Option<RouteFault>,
+        route: Option<RouteError>,
     ) -> Self {
         let (server, cause) = (server(url), cause(error));
         let unanswered = "check the address and port, and that the server is running";
         let (kind, message, remedy) = match (route, tls_error(error).map(tls_remedy)) {
-            (Some(RouteFault::Prohibited), _) => (
-                FaultKind::Final,
+            (Some(RouteError::Prohibited), _) => (
+                RequestErrorKind::Final,
                 format!("cannot reach {server}: the host's sshd prohibits TCP forwarding"),
                 "set `AllowTcpForwarding local` in its sshd_config, or delegate the task",
             ),
-            (Some(RouteFault::Refused(why)), _) => (
-                FaultKind::NotSent,
+            (Some(RouteError::Refused(why)), _) => (
+                RequestErrorKind::NotSent,
                 format!("cannot connect to {server}: {why}"),
                 unanswered,
             ),
             (None, Some(remedy)) => (
-                FaultKind::Final,
+                RequestErrorKind::Final,
                 format!("TLS with {server} failed: {cause}"),
                 remedy,
             ),
             (None, None) if error.is_connect() => (
-                FaultKind::NotSent,
+                RequestErrorKind::NotSent,
                 format!("cannot connect to {server}: {cause}"),
                 unanswered,
             ),
             (None, None) if error.is_timeout() => (
-                FaultKind::TimedOut,
+                RequestErrorKind::TimedOut,
                 format!("{server} timed out without a whole answer"),
                 "check the server's health, then run again",
             ),
             (None, None) => (
-                FaultKind::InFlight,
+                RequestErrorKind::InFlight,
                 format!("the connection to {server} broke: {cause}"),
                 "check the scheme (http or https) and the server's health, then run again",
             ),
@@ -170,22 +170,22 @@ fn tls_remedy(error: &rustls::Error) -> &'static str {
     }
 }
 
-impl From<Failure> for Fault {
+impl From<Failure> for RequestError {
     fn from(failure: Failure) -> Self {
-        Self::new(FaultKind::Final, failure)
+        Self::new(RequestErrorKind::Final, failure)
     }
 }
 
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Self {
+impl From<RequestError> for Failure {
+    fn from(fault: RequestError) -> Self {
         fault.failure
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for RequestError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.failure.fmt(out)
     }
 }
 
-impl Error for Fault {}
+impl Error for RequestError {}

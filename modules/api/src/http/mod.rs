@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use reqwest::{ClientBuilder, IntoUrl, Method, Request, RequestBuilder, Response, Url};
 use tokio::sync::OnceCell;
 
-pub use fault::{Fault, FaultKind};
+pub use fault::{RequestError, RequestErrorKind};
 pub use proxy::ProxyRules;
 use proxy::{Proxy, Relay};
 pub use reply::{Reply, read_body};
@@ -118,21 +118,23 @@ impl Client {
     }
 
     /// Sends a request once. Any status is an answer, not a fault.
-    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
-        let request = request.build().map_err(|error| Fault::of_request(&error))?;
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, RequestError> {
+        let request = request
+            .build()
+            .map_err(|error| RequestError::of_request(&error))?;
         self.execute(request).await
     }
 
-    async fn execute(&self, request: Request) -> Result<Response, Fault> {
+    async fn execute(&self, request: Request) -> Result<Response, RequestError> {
         let url = request.url().clone();
         let (client, route) = self.client_for(&url).await?;
         let request = tls::with_server_name(request, &self.options)?;
         match client.execute(request).await {
             Ok(response) => Ok(response),
             Err(error) if route == Route::Direct || error.is_timeout() => {
-                Err(Fault::of_transport(&error, &url, None))
+                Err(RequestError::of_transport(&error, &url, None))
             }
-            Err(error) => Err(Fault::of_transport(
+            Err(error) => Err(RequestError::of_transport(
                 &error,
                 &url,
                 self.host.route_fault().await,

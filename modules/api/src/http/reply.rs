@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{RequestBuilder, Response, StatusCode};
 
-use super::{Client, Fault};
+use super::{Client, RequestError};
 
 #[derive(Debug, Clone)]
 pub struct Reply {
@@ -29,8 +29,14 @@ impl Reply {
 impl Client {
     /// Sends a request to a cloud's API once, and reads a reply of at most `limit` bytes.
     /// `-vvv` shows its method and path, and never its query, headers or body.
-    pub async fn exchange(&self, request: RequestBuilder, limit: usize) -> Result<Reply, Fault> {
-        let request = request.build().map_err(|error| Fault::of_request(&error))?;
+    pub async fn exchange(
+        &self,
+        request: RequestBuilder,
+        limit: usize,
+    ) -> Result<Reply, RequestError> {
+        let request = request
+            .build()
+            .map_err(|error| RequestError::of_request(&error))?;
         let line = format!("{} {}", request.method(), request.url().path());
         let start = Instant::now();
         let reply = async {
@@ -41,7 +47,7 @@ impl Client {
                 body: read_body(response, limit).await?,
             })
         };
-        let reply: Result<Reply, Fault> = reply.await;
+        let reply: Result<Reply, RequestError> = reply.await;
         let status = reply.as_ref().map(|reply| reply.status.as_str());
         let (status, time) = (status.unwrap_or("no answer"), start.elapsed().as_millis());
         self.author.request(format!("{line} {status} {time} ms"));
@@ -50,16 +56,16 @@ impl Client {
 }
 
 /// The whole body of a reply, refused once it is over `limit` bytes.
-pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, Fault> {
+pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, RequestError> {
     let url = response.url().clone();
     let mut body = Vec::new();
     while let Some(chunk) = response
         .chunk()
         .await
-        .map_err(|error| Fault::of_transport(&error, &url, None))?
+        .map_err(|error| RequestError::of_transport(&error, &url, None))?
     {
         if body.len().saturating_add(chunk.len()) > limit {
-            return Err(Fault::too_large(&url, limit));
+            return Err(RequestError::too_large(&url, limit));
         }
         body.extend_from_slice(&chunk);
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 
-use super::{Fault, FaultKind};
+use super::{RequestError, RequestErrorKind};
 use crate::{Context, Failure};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
@@ -60,7 +60,11 @@ impl Backoff {
     }
 
     /// Pauses at least as long as the server asked.
-    async fn pause_after(&mut self, fault: &Fault, context: &Context) -> Result<(), Fault> {
+    async fn pause_after(
+        &mut self,
+        fault: &RequestError,
+        context: &Context,
+    ) -> Result<(), RequestError> {
         let asked = fault.retry_after.unwrap_or_default();
         if asked > LONGEST_RETRY_AFTER {
             let (asked, limit) = (asked.as_secs(), LONGEST_RETRY_AFTER.as_secs());
@@ -82,9 +86,9 @@ pub async fn retry<T, Attempt>(
     context: &Context,
     repeat: Repeat,
     attempt: impl Fn() -> Attempt,
-) -> Result<T, Fault>
+) -> Result<T, RequestError>
 where
-    Attempt: Future<Output = Result<T, Fault>>,
+    Attempt: Future<Output = Result<T, RequestError>>,
 {
     let mut backoff = Backoff::default();
     let (mut lost_answers, mut timeouts) = (0, 0);
@@ -94,16 +98,20 @@ where
             Err(fault) => fault,
         };
         lost_answers += usize::from(fault.may_have_acted());
-        timeouts += usize::from(fault.kind == FaultKind::TimedOut);
+        timeouts += usize::from(fault.kind == RequestErrorKind::TimedOut);
         let tries_again = match fault.kind {
-            FaultKind::NotSent => backoff.elapsed() < CONNECTION_PATIENCE,
-            FaultKind::Busy => backoff.elapsed() < BUSY_PATIENCE,
-            FaultKind::Unconfirmed | FaultKind::InFlight | FaultKind::TimedOut => {
+            RequestErrorKind::NotSent => backoff.elapsed() < CONNECTION_PATIENCE,
+            RequestErrorKind::Busy => backoff.elapsed() < BUSY_PATIENCE,
+            RequestErrorKind::Unconfirmed
+            | RequestErrorKind::InFlight
+            | RequestErrorKind::TimedOut => {
                 repeat == Repeat::Safe
                     && lost_answers <= RETRIES_AFTER_LOST_ANSWER
                     && timeouts <= RETRIES_AFTER_TIMEOUT
             }
-            FaultKind::Refused(_) | FaultKind::Conflict | FaultKind::Final => false,
+            RequestErrorKind::Refused(_) | RequestErrorKind::Conflict | RequestErrorKind::Final => {
+                false
+            }
         };
         if !tries_again {
             return Err(fault);
@@ -127,26 +135,26 @@ pub async fn write_once<T, Write, Find>(
     duplicate: Duplicate,
     write: impl Fn() -> Write,
     find: impl Fn() -> Find,
-) -> Result<T, Fault>
+) -> Result<T, RequestError>
 where
-    Write: Future<Output = Result<T, Fault>>,
-    Find: Future<Output = Result<Option<T>, Fault>>,
+    Write: Future<Output = Result<T, RequestError>>,
+    Find: Future<Output = Result<Option<T>, RequestError>>,
 {
     let mut fault = match write().await {
         Err(fault) if fault.may_have_acted() => fault,
         answer => return answer,
     };
     let mut backoff = Backoff::default();
-    let mut timeouts = usize::from(fault.kind == FaultKind::TimedOut);
+    let mut timeouts = usize::from(fault.kind == RequestErrorKind::TimedOut);
     for reads in 1..=READS_AFTER_LOST_WRITE {
         backoff.pause_after(&fault, context).await?;
         match find().await {
             Ok(Some(made)) => return Ok(made),
             Ok(None) => {}
-            Err(conflict) if conflict.kind == FaultKind::Conflict => return Err(conflict),
+            Err(conflict) if conflict.kind == RequestErrorKind::Conflict => return Err(conflict),
             Err(_) => return Err(may_still_happen(fault.failure)),
         }
-        let is_over = fault.kind == FaultKind::Unconfirmed;
+        let is_over = fault.kind == RequestErrorKind::Unconfirmed;
         if reads == READS_AFTER_LOST_WRITE && is_over {
             return Err(fault.failure.into());
         }
@@ -160,12 +168,12 @@ where
             Err(refusal) if !is_over => return find().await?.ok_or(refusal),
             answer => return answer,
         };
-        timeouts += usize::from(fault.kind == FaultKind::TimedOut);
+        timeouts += usize::from(fault.kind == RequestErrorKind::TimedOut);
     }
     Err(may_still_happen(fault.failure))
 }
 
-fn may_still_happen(failure: Failure) -> Fault {
+fn may_still_happen(failure: Failure) -> RequestError {
     let remedy = "the server may yet carry it out; once it is well, run again";
-    Fault::new(FaultKind::InFlight, failure.remedy(remedy))
+    RequestError::new(RequestErrorKind::InFlight, failure.remedy(remedy))
 }

@@ -7,11 +7,14 @@ use super::kind::Relation;
 use super::overlay::id_in;
 use super::{Change, Kind, Object, Operation, Query, Reconciler};
 use crate::Result;
-use crate::http::{Fault, FaultKind};
+use crate::http::{RequestError, RequestErrorKind};
 
 impl Reconciler {
     /// The objects that the server deletes with this one, and those that lose a link to it.
-    pub fn takes<'a>(&'a self, change: &'a Change) -> BoxFuture<'a, Result<Vec<Change>, Fault>> {
+    pub fn takes<'a>(
+        &'a self,
+        change: &'a Change,
+    ) -> BoxFuture<'a, Result<Vec<Change>, RequestError>> {
         Box::pin(async move {
             let mut taken = Vec::new();
             if change.operation() != Operation::Delete {
@@ -43,9 +46,13 @@ impl Reconciler {
     }
 
     /// A caller may delete an object without the right to read all that is related to it.
-    async fn readable(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn readable(
+        &self,
+        kind: &'static Kind,
+        query: &Query,
+    ) -> Result<Vec<Object>, RequestError> {
         match self.reader().find(kind, query).await {
-            Err(fault) if matches!(fault.kind, FaultKind::Refused(_)) => Ok(Vec::new()),
+            Err(fault) if matches!(fault.kind, RequestErrorKind::Refused(_)) => Ok(Vec::new()),
             found => found,
         }
     }

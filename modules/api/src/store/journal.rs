@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Kind, Object, Reconciler};
-use crate::http::Fault;
+use crate::http::RequestError;
 use crate::{Fields, Result, Secret};
 
 /// The reconciler is its only caller. `at` is the connection that a task works through.
@@ -15,7 +15,7 @@ pub trait Journal: Send + Sync {
     async fn admit(&self, at: &Reconciler, writes: &[Write]) -> Result<usize>;
 
     /// Comes after each write, with the change as it was made.
-    fn done(&self, number: usize, write: &Write, result: Result<&Change, &Fault>);
+    fn done(&self, number: usize, write: &Write, result: Result<&Change, &RequestError>);
 
     /// In check mode: what the server would do by itself after the last write.
     fn implied(&self, _at: &Reconciler, _changes: &[Change]) {}

@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::http::Fault;
+use crate::http::RequestError;
 use crate::{Failure, Mode, Outcome, Run};
 
 static FOLDER: Kind = Kind {
@@ -120,7 +120,7 @@ impl Journal for Recorded {
         Ok(0)
     }
 
-    fn done(&self, _: usize, write: &Write, result: Result<&Change, &Fault>) {
+    fn done(&self, _: usize, write: &Write, result: Result<&Change, &RequestError>) {
         let mut changes = self.0.lock();
         changes.extend(write.takes.iter().cloned().chain(result.ok().cloned()));
     }

@@ -8,7 +8,7 @@ use super::kind::Relation;
 use super::overlay::{id_in, laid_over, listed};
 use super::{Caller, Change, Kind, Object, OnFailure, Query, Store, Written};
 use crate::Failure;
-use crate::http::{Fault, FaultKind};
+use crate::http::{RequestError, RequestErrorKind};
 
 pub struct Memory {
     kinds: &'static [&'static Kind],
@@ -65,7 +65,7 @@ impl Store for Memory {
         self.kinds
     }
 
-    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, RequestError> {
         Ok(self.contents.lock().find(kind, query))
     }
 
@@ -124,7 +124,7 @@ impl Contents {
             objects.find(|(its, it)| *its == kind && kind.id_of(it) == change.id())
         else {
             let failure = Failure::new(format!("the {} is gone", kind.noun()));
-            return Err(Fault::new(FaultKind::Conflict, failure));
+            return Err(RequestError::new(RequestErrorKind::Conflict, failure));
         };
         held.0.extend(change.differences().0);
         let updated = held.clone();

@@ -32,11 +32,11 @@ pub use query::Query;
 pub use reconciler::Reconciler;
 
 use crate::Result;
-use crate::http::Fault;
+use crate::http::RequestError;
 use crate::record::Meaning;
 
 /// What became of one change: the object as the store now holds it, or `None` once it is deleted.
-pub type Written = Result<Option<Object>, Fault>;
+pub type Written = Result<Option<Object>, RequestError>;
 
 /// What a store does with the other changes of a write when one of them fails.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,7 +62,7 @@ pub trait Store: Send + Sync {
     fn kinds(&self) -> &'static [&'static Kind];
 
     /// Exactly the objects that [`Query::admits`].
-    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault>;
+    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, RequestError>;
 
     /// Makes changes that do not depend on each other, in bulk where it can, with one result for
     /// each. It settles lost answers and races: no change is made twice.
@@ -121,7 +121,11 @@ impl Reader {
         }
     }
 
-    pub async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+    pub async fn find(
+        &self,
+        kind: &'static Kind,
+        query: &Query,
+    ) -> Result<Vec<Object>, RequestError> {
         let found = self.store.find(kind, query).await?;
         self.note(kind, &found);
         Ok(found)
@@ -134,7 +138,7 @@ impl Reader {
         }
     }
 
-    pub async fn get(&self, kind: &'static Kind, id: &str) -> Result<Option<Object>, Fault> {
+    pub async fn get(&self, kind: &'static Kind, id: &str) -> Result<Option<Object>, RequestError> {
         let query = Query::all().with(kind.id, id);
         Ok(self.find(kind, &query).await?.pop())
     }

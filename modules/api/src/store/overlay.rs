@@ -14,7 +14,7 @@ use super::{
     Caller, Change, Kind, Memory, Object, OnFailure, Query, Reader, Store, Written, is_planned_id,
 };
 use crate::Result;
-use crate::http::Fault;
+use crate::http::RequestError;
 
 /// All that has been planned, by system and kind.
 #[derive(Default)]
@@ -80,7 +80,11 @@ impl Overlay {
     }
 
     /// Asks about no planned ID: Neutron makes a default group for any project that it is asked about.
-    async fn find_real(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find_real(
+        &self,
+        kind: &'static Kind,
+        query: &Query,
+    ) -> Result<Vec<Object>, RequestError> {
         let mut query = query.clone();
         for (_, values) in &mut query.filters {
             values.retain(|value| !is_planned_id(value));
@@ -127,7 +131,7 @@ impl Store for Overlay {
         self.real.kinds()
     }
 
-    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, RequestError> {
         let real = self.find_real(kind, query).await?;
         let listed: HashSet<String> = real.iter().map(|it| kind.id_of(it).into()).collect();
         let (mut found, planned) = {

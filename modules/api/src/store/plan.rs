@@ -1,7 +1,7 @@
 //! What a cloud module is to the reconciler: it reads, plans changes, and describes them.
 
 use super::Change;
-use crate::http::Fault;
+use crate::http::RequestError;
 use crate::{Failure, Outcome, Result};
 
 /// One task's wanted state. It holds a [`Reader`](super::Reader), and nothing that can write.
@@ -44,7 +44,7 @@ pub trait Planner: Sync {
         &self,
         _state: &mut Self::State,
         _made: &[Change],
-    ) -> impl Future<Output = Result<(), Fault>> + Send {
+    ) -> impl Future<Output = Result<(), RequestError>> + Send {
         async { Ok(()) }
     }
 

@@ -12,7 +12,7 @@ use super::{
     Caller, Change, Exclusion, Journal, Kind, OnFailure, Operation, Plan, Planner, Reader, Store,
     Write,
 };
-use crate::http::{Fault, FaultKind};
+use crate::http::{RequestError, RequestErrorKind};
 use crate::reconcile::{ATTEMPTS, always_overtaken};
 use crate::record::Meaning;
 use crate::{Failure, Lock, Mode, Outcome, Result, Run, Status};
@@ -118,7 +118,7 @@ impl Reconciler {
     }
 
     /// Makes one change, for an action that has no state to converge on. Gives it as it was made.
-    pub async fn write_one(&self, change: Change) -> Result<Change, Fault> {
+    pub async fn write_one(&self, change: Change) -> Result<Change, RequestError> {
         let result = self.write(&[change], OnFailure::Stop).await.pop();
         result.unwrap_or_else(|| Err(no_result()))
     }
@@ -128,7 +128,7 @@ impl Reconciler {
         &self,
         changes: &[Change],
         on_failure: OnFailure,
-    ) -> Vec<Result<Change, Fault>> {
+    ) -> Vec<Result<Change, RequestError>> {
         self.write_or_roll_back(changes, on_failure, false).await
     }
 
@@ -137,7 +137,7 @@ impl Reconciler {
         changes: &[Change],
         on_failure: OnFailure,
         is_rollback: bool,
-    ) -> Vec<Result<Change, Fault>> {
+    ) -> Vec<Result<Change, RequestError>> {
         if changes.is_empty() {
             return Vec::new();
         }
@@ -172,7 +172,7 @@ impl Reconciler {
         &self,
         changes: &[Change],
         is_rollback: bool,
-    ) -> Result<(usize, Vec<Write>), Fault> {
+    ) -> Result<(usize, Vec<Write>), RequestError> {
         let Some(journal) = self.journal() else {
             return Ok((0, Vec::new()));
         };
@@ -205,7 +205,7 @@ impl Reconciler {
     }
 }
 
-fn no_result() -> Fault {
+fn no_result() -> RequestError {
     Failure::new("the store gave this change no result").into()
 }
 
@@ -220,7 +220,7 @@ pub(super) struct Convergence<'a, P: Planner> {
     sent: HashSet<String>,
     lock: Option<Lock>,
     /// What stopped the last write.
-    fault: Option<Fault>,
+    fault: Option<RequestError>,
 }
 
 impl<'a, P: Planner> Convergence<'a, P> {
@@ -261,7 +261,9 @@ impl<'a, P: Planner> Convergence<'a, P> {
                 None => self.make_plans().await,
             };
             match result {
-                Err(fault) if fault.kind == FaultKind::Conflict => self.observe_again().await?,
+                Err(fault) if fault.kind == RequestErrorKind::Conflict => {
+                    self.observe_again().await?
+                }
                 result => return Ok(result?),
             }
         }
@@ -278,7 +280,7 @@ impl<'a, P: Planner> Convergence<'a, P> {
     }
 
     /// Plans and writes until nothing new is planned. Gives warnings of what the server altered.
-    async fn make_plans(&mut self) -> Result<Vec<String>, Fault> {
+    async fn make_plans(&mut self) -> Result<Vec<String>, RequestError> {
         loop {
             let whole = self.planner.plan(&self.state)?;
             let mut plan = self.unsent(whole.clone());
@@ -319,7 +321,7 @@ impl<'a, P: Planner> Convergence<'a, P> {
         Ok(is_stale)
     }
 
-    async fn make_stage(&mut self, stage: &Stage) -> Result<(), Fault> {
+    async fn make_stage(&mut self, stage: &Stage) -> Result<(), RequestError> {
         let start = self.made.len();
         let mut _hold = None;
         if stage.is_atomic && stage.writes.len() > 1 {
@@ -327,7 +329,7 @@ impl<'a, P: Planner> Convergence<'a, P> {
         }
         for changes in &stage.writes {
             match self.write(changes).await {
-                Err(fault) if stage.is_atomic && fault.kind != FaultKind::Conflict => {
+                Err(fault) if stage.is_atomic && fault.kind != RequestErrorKind::Conflict => {
                     return Err(self.undo_since(start, fault).await);
                 }
                 result => result?,
@@ -336,7 +338,7 @@ impl<'a, P: Planner> Convergence<'a, P> {
         Ok(())
     }
 
-    async fn write(&mut self, changes: &[Change]) -> Result<(), Fault> {
+    async fn write(&mut self, changes: &[Change]) -> Result<(), RequestError> {
         let results = self.reconciler.write(changes, OnFailure::Stop).await;
         for (change, result) in changes.iter().zip(results) {
             self.take_in(change, result);
@@ -344,7 +346,7 @@ impl<'a, P: Planner> Convergence<'a, P> {
         self.fault.take().map_or(Ok(()), Err)
     }
 
-    pub(super) fn take_in(&mut self, change: &Change, result: Result<Change, Fault>) {
+    pub(super) fn take_in(&mut self, change: &Change, result: Result<Change, RequestError>) {
         match result {
             Ok(made) => {
                 self.sent.insert(fingerprint(change));
@@ -357,7 +359,7 @@ impl<'a, P: Planner> Convergence<'a, P> {
     }
 
     /// Undoes the changes from `start` on, the last first. What cannot be undone stays in `made`.
-    async fn undo_since(&mut self, start: usize, mut fault: Fault) -> Fault {
+    async fn undo_since(&mut self, start: usize, mut fault: RequestError) -> RequestError {
         let made = self.made.split_off(start);
         for alike in made.chunk_by(|a, b| a.operation() == b.operation()).rev() {
             let inverses = Vec::from_iter(alike.iter().map(Change::inverse));

@@ -2,7 +2,7 @@
 
 use gatewright_data::nearest;
 
-use super::hcl::{self, Entry, Fault, Value};
+use super::hcl::{self, Entry, SyntaxError, Value};
 use super::rule::{Level, Resource, Rule, Scope, Setting};
 
 /// Text that does not do what it seems to.
@@ -57,7 +57,7 @@ impl Dialect {
 }
 
 impl Rules {
-    pub(super) fn parse(text: &str, dialect: Dialect) -> Result<Self, Fault> {
+    pub(super) fn parse(text: &str, dialect: Dialect) -> Result<Self, SyntaxError> {
         let document = hcl::parse(text)?;
         let mut parsed = Self::default();
         let mut entries: Vec<_> = document.entries.iter().collect();
@@ -93,14 +93,19 @@ impl Rules {
         Ok(parsed)
     }
 
-    fn add_blocks(&mut self, entry: &Entry, kind: Resource, is_prefix: bool) -> Result<(), Fault> {
+    fn add_blocks(
+        &mut self,
+        entry: &Entry,
+        kind: Resource,
+        is_prefix: bool,
+    ) -> Result<(), SyntaxError> {
         let word = keyword(entry);
         let scope = |name| Scope {
             resource: kind,
             name,
             is_prefix,
         };
-        let misshapen = |line| Fault::new(line, format!("write `{word} \"NAME\" {{ ... }}`"));
+        let misshapen = |line| SyntaxError::new(line, format!("write `{word} \"NAME\" {{ ... }}`"));
         match (entry.keys.as_slice(), &entry.value) {
             ([_, name], Value::Block(body)) => self.add_rule(scope(name), body, entry.line),
             ([_], Value::List(items)) if items.is_empty() => Ok(()),
@@ -120,9 +125,9 @@ impl Rules {
         }
     }
 
-    fn add_rule(&mut self, scope: Scope, body: &[Entry], line: usize) -> Result<(), Fault> {
+    fn add_rule(&mut self, scope: Scope, body: &[Entry], line: usize) -> Result<(), SyntaxError> {
         let Some(policy) = self.setting(body, "policy", scope.resource)? else {
-            return Err(Fault::new(line, format!("{scope} has no `policy`")));
+            return Err(SyntaxError::new(line, format!("{scope} has no `policy`")));
         };
         let mut rule = Rule::new(scope, policy.level);
         rule.policy = policy;
@@ -146,7 +151,7 @@ impl Rules {
         entries: &[Entry],
         word: &str,
         resource: Resource,
-    ) -> Result<Option<Setting>, Fault> {
+    ) -> Result<Option<Setting>, SyntaxError> {
         let mut written = entries.iter().filter(|entry| keyword(entry) == word);
         let Some(last) = written.next_back() else {
             return Ok(None);
@@ -156,7 +161,10 @@ impl Rules {
             self.ignore(earlier, message, "keep one of them".into());
         }
         let Value::Text(text) = &last.value else {
-            return Err(Fault::new(last.line, format!("`{word}` must be text")));
+            return Err(SyntaxError::new(
+                last.line,
+                format!("`{word}` must be text"),
+            ));
         };
         let lower = text.to_lowercase();
         let level = match lower.as_str() {
@@ -166,7 +174,7 @@ impl Rules {
             "write" => Level::Write,
             "deny" => Level::Deny,
             _ => {
-                return Err(Fault::new(
+                return Err(SyntaxError::new(
                     last.line,
                     format!("`{word}` cannot be {text:?}"),
                 ));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gatewright_api::http::{Backoff, FaultKind};
+use gatewright_api::http::{Backoff, RequestErrorKind};
 use gatewright_api::store::{Change, Object, Written};
 use gatewright_api::{Context, Failure, Result, Secret};
 
@@ -53,7 +53,9 @@ impl<'a> Cluster<'a> {
                 Ok(Ok(reply)) if matches!(reply.status.as_u16(), 200 | 403 | 404) => return Ok(()),
                 Ok(Ok(reply)) if !reply.status.is_server_error() => return Err(reply.refusal()),
                 Ok(Ok(reply)) => last = reply.refusal(),
-                Ok(Err(fault)) if fault.kind == FaultKind::Final => return Err(fault.failure),
+                Ok(Err(fault)) if fault.kind == RequestErrorKind::Final => {
+                    return Err(fault.failure);
+                }
                 Ok(Err(fault)) => last = fault.failure,
                 Err(_) => {}
             }

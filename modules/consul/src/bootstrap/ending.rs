@@ -4,7 +4,7 @@ use gatewright_api::store::Object;
 use gatewright_api::{Failure, Outcome, Result, Secret, Status};
 use uuid::Uuid;
 
-use super::{Machine, Step, reset};
+use super::{BootstrapStep, Machine, reset};
 use crate::kinds::BOOTSTRAP;
 use crate::store::check_run::{is_planned_token, plan_bootstrap};
 use crate::token_file::{SideFiles, TokenFile};
@@ -52,7 +52,7 @@ impl Machine<'_> {
     }
 
     /// The token that a real run would return, so that later tasks can be planned with it.
-    pub(super) async fn predict(&mut self) -> Result<Step> {
+    pub(super) async fn predict(&mut self) -> Result<BootstrapStep> {
         let file = self.file.as_ref().map(TokenFile::path);
         let (secret, is_first) = plan_bootstrap(self.candidate.clone(), file, self.context);
         let mut token =
@@ -71,7 +71,7 @@ impl Machine<'_> {
             .0
             .entry(BOOTSTRAP.id)
             .or_insert(Uuid::nil().to_string().into());
-        Ok(Step::Done(Some(token)))
+        Ok(BootstrapStep::Done(Some(token)))
     }
 
     async fn remove_reset_file(&mut self) {

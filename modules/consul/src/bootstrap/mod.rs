@@ -29,7 +29,7 @@ pub(crate) struct Goal {
 }
 
 /// The "candidate" is the secret that the token is to have: the given one, or the token file's.
-enum Step {
+enum BootstrapStep {
     /// Wait until the cluster answers ACL calls.
     AwaitLeader,
     /// Take up the exchange that a side file shows to be unfinished.
@@ -73,18 +73,18 @@ struct Machine<'a> {
 
 pub(crate) async fn bootstrap(goal: &Goal, context: &Context) -> Result<Outcome> {
     let mut machine = Machine::start(goal, context).await?;
-    let mut step = Step::AwaitLeader;
+    let mut step = BootstrapStep::AwaitLeader;
     loop {
         let next = match step {
-            Step::AwaitLeader => machine.await_leader().await,
-            Step::Resume => machine.resume().await,
-            Step::Verify => machine.verify().await,
-            Step::WriteAhead => machine.write_ahead().await,
-            Step::Call => machine.call().await,
-            Step::Exchange(issued) => machine.exchange(&issued).await,
-            Step::AwaitRival(index) => machine.await_rival(index).await,
-            Step::Reset(index) => machine.reset(index).await,
-            Step::Done(token) => return machine.succeed(token).await,
+            BootstrapStep::AwaitLeader => machine.await_leader().await,
+            BootstrapStep::Resume => machine.resume().await,
+            BootstrapStep::Verify => machine.verify().await,
+            BootstrapStep::WriteAhead => machine.write_ahead().await,
+            BootstrapStep::Call => machine.call().await,
+            BootstrapStep::Exchange(issued) => machine.exchange(&issued).await,
+            BootstrapStep::AwaitRival(index) => machine.await_rival(index).await,
+            BootstrapStep::Reset(index) => machine.reset(index).await,
+            BootstrapStep::Done(token) => return machine.succeed(token).await,
         };
         step = match next {
             Ok(step) => step,

@@ -1,14 +1,14 @@
-//! What each [`Step`] does, and which comes next.
+//! What each [`BootstrapStep`] does, and which comes next.
 
 use std::time::{Duration, Instant};
 
-use gatewright_api::http::{Backoff, Fault, FaultKind};
+use gatewright_api::http::{Backoff, RequestError, RequestErrorKind};
 use gatewright_api::store::Object;
 use gatewright_api::{Context, Failure, Outcome, Result, Secret, Status};
 use uuid::Uuid;
 
 use super::cluster::{Cluster, Rights, reset_index};
-use super::{Goal, Machine, Step, reset};
+use super::{BootstrapStep, Goal, Machine, reset};
 use crate::acl::require_new_id;
 use crate::client::RIVAL_PATIENCE;
 use crate::token_file::{SideFiles, TokenFile};
@@ -54,29 +54,29 @@ impl<'a> Machine<'a> {
         })
     }
 
-    pub(super) async fn await_leader(&mut self) -> Result<Step> {
+    pub(super) async fn await_leader(&mut self) -> Result<BootstrapStep> {
         self.cluster.await_leader(self.goal.patience).await?;
         if let (None, None, Some(files)) = (&self.file, &self.turn, &self.side_files) {
             let name = files.pending_path().display().to_string();
             self.turn = Some(self.context.run.lock(&name).await?);
         }
-        Ok(Step::Resume)
+        Ok(BootstrapStep::Resume)
     }
 
-    pub(super) async fn resume(&mut self) -> Result<Step> {
+    pub(super) async fn resume(&mut self) -> Result<BootstrapStep> {
         let pending = self
             .side_files
             .as_ref()
             .map(|file| file.pending(self.context));
         let Some(pending) = pending.transpose()?.flatten() else {
-            return Ok(Step::Verify);
+            return Ok(BootstrapStep::Verify);
         };
         let rights = self.cluster.rights(&pending).await?;
         self.outcome.status = Status::Changed;
         match rights {
-            _ if self.context.is_check() => Ok(Step::Verify),
+            _ if self.context.is_check() => Ok(BootstrapStep::Verify),
             Rights::Management(issued) if self.candidate.as_ref() != Some(&pending) => {
-                Ok(Step::Exchange(issued))
+                Ok(BootstrapStep::Exchange(issued))
             }
             _ => self.discard_pending(&pending).await,
         }
@@ -84,7 +84,7 @@ impl<'a> Machine<'a> {
 
     /// If the candidate works, only the side file's removal was left to do. If not, the side file
     /// is from another cluster.
-    async fn discard_pending(&mut self, pending: &Secret) -> Result<Step> {
+    async fn discard_pending(&mut self, pending: &Secret) -> Result<BootstrapStep> {
         let is_finished = matches!(self.rights().await?, Rights::Management(_));
         if let Some(file) = &self.side_files {
             if !is_finished {
@@ -97,70 +97,77 @@ impl<'a> Machine<'a> {
             }
             file.remove_pending()?;
         }
-        Ok(Step::Verify)
+        Ok(BootstrapStep::Verify)
     }
 
-    pub(super) async fn verify(&mut self) -> Result<Step> {
+    pub(super) async fn verify(&mut self) -> Result<BootstrapStep> {
         match self.rights().await? {
-            Rights::Management(token) => Ok(Step::Done(Some(token))),
-            Rights::Unknown if self.is_usable() || self.may_replace() => Ok(Step::WriteAhead),
+            Rights::Management(token) => Ok(BootstrapStep::Done(Some(token))),
+            Rights::Unknown if self.is_usable() || self.may_replace() => {
+                Ok(BootstrapStep::WriteAhead)
+            }
             Rights::Limited if self.may_replace() => {
                 if !self.context.is_check() {
                     self.choose_secret()?;
                 }
-                Ok(Step::WriteAhead)
+                Ok(BootstrapStep::WriteAhead)
             }
             Rights::Unknown => Err(self.bad_secret("is no token here, and not a UUID")),
             Rights::Limited => Err(self.bad_secret("is a token without `acl:write`")),
         }
     }
 
-    pub(super) async fn write_ahead(&mut self) -> Result<Step> {
+    pub(super) async fn write_ahead(&mut self) -> Result<BootstrapStep> {
         self.cluster.require_primary().await?;
         if self.context.is_check() {
             return self.predict().await;
         }
         let Some(file) = &self.file else {
-            return Ok(Step::Call);
+            return Ok(BootstrapStep::Call);
         };
         // An old server's answer needs room too.
         file.probe()?;
         if self.candidate.is_none() || !self.is_usable() {
             self.choose_secret()?;
         }
-        Ok(Step::Call)
+        Ok(BootstrapStep::Call)
     }
 
-    pub(super) async fn call(&mut self) -> Result<Step> {
+    pub(super) async fn call(&mut self) -> Result<BootstrapStep> {
         let signals = self.context.run.hold_signals().await;
-        let Fault { kind, failure, .. } = match self.cluster.call(self.candidate.as_ref()).await {
-            Ok(token) => {
-                self.signals = Some(signals);
-                return Ok(self.granted(token.unwrap_or_default()));
-            }
-            Err(fault) => fault,
-        };
+        let RequestError { kind, failure, .. } =
+            match self.cluster.call(self.candidate.as_ref()).await {
+                Ok(token) => {
+                    self.signals = Some(signals);
+                    return Ok(self.granted(token.unwrap_or_default()));
+                }
+                Err(fault) => fault,
+            };
         match kind {
-            FaultKind::Conflict => Ok(Step::AwaitRival(reset_index(&failure))),
-            FaultKind::Refused(_) | FaultKind::Final => Err(failure),
-            FaultKind::NotSent | FaultKind::Busy if self.started.elapsed() > self.goal.patience => {
+            RequestErrorKind::Conflict => Ok(BootstrapStep::AwaitRival(reset_index(&failure))),
+            RequestErrorKind::Refused(_) | RequestErrorKind::Final => Err(failure),
+            RequestErrorKind::NotSent | RequestErrorKind::Busy
+                if self.started.elapsed() > self.goal.patience =>
+            {
                 Err(failure.during("found no leader to take the bootstrap"))
             }
-            FaultKind::NotSent | FaultKind::Busy => {
+            RequestErrorKind::NotSent | RequestErrorKind::Busy => {
                 Backoff::default().pause().await;
-                Ok(Step::AwaitLeader)
+                Ok(BootstrapStep::AwaitLeader)
             }
-            FaultKind::Unconfirmed | FaultKind::InFlight | FaultKind::TimedOut => {
+            RequestErrorKind::Unconfirmed
+            | RequestErrorKind::InFlight
+            | RequestErrorKind::TimedOut => {
                 self.lost_answers += 1;
                 match self.lost_answers {
-                    ..ATTEMPTS => Ok(Step::AwaitLeader),
+                    ..ATTEMPTS => Ok(BootstrapStep::AwaitLeader),
                     _ => Err(failure.during("it is not known whether the bootstrap took place")),
                 }
             }
         }
     }
 
-    fn granted(&mut self, token: Object) -> Step {
+    fn granted(&mut self, token: Object) -> BootstrapStep {
         self.outcome.status = Status::Changed;
         let issued = Secret::new(token.text("SecretID"));
         let is_exchange = self.candidate.as_ref().is_some_and(|ours| *ours != issued);
@@ -181,14 +188,14 @@ impl<'a> Machine<'a> {
             ));
         }
         if is_exchange {
-            Step::Exchange(token)
+            BootstrapStep::Exchange(token)
         } else {
-            Step::Done(Some(token))
+            BootstrapStep::Done(Some(token))
         }
     }
 
     /// Tried through any fault: this run may hold the only token.
-    pub(super) async fn exchange(&mut self, issued: &Object) -> Result<Step> {
+    pub(super) async fn exchange(&mut self, issued: &Object) -> Result<BootstrapStep> {
         let candidate = self.usable_secret()?;
         let patience = self.goal.patience.max(EXCHANGE_PATIENCE);
         let mut backoff = Backoff::default();
@@ -207,36 +214,36 @@ impl<'a> Machine<'a> {
         if let Some(files) = &self.side_files {
             files.remove_pending()?;
         }
-        Ok(Step::Done(Some(token)))
+        Ok(BootstrapStep::Done(Some(token)))
     }
 
-    pub(super) async fn await_rival(&mut self, index: Option<u64>) -> Result<Step> {
+    pub(super) async fn await_rival(&mut self, index: Option<u64>) -> Result<BootstrapStep> {
         if self.candidate.is_none() && self.lost_answers == 0 {
             self.outcome.warnings.push(
                 "the cluster is already bootstrapped, so no token is returned; with `token_file` \
                  or `bootstrap_secret`, every run verifies and returns it"
                     .to_owned(),
             );
-            return Ok(Step::Done(None));
+            return Ok(BootstrapStep::Done(None));
         }
         let mut backoff = Backoff::default();
         while self.candidate.is_some() && backoff.elapsed() < RIVAL_PATIENCE {
             if let Rights::Management(token) = self.rights().await? {
-                return Ok(Step::Done(Some(token)));
+                return Ok(BootstrapStep::Done(Some(token)));
             }
             backoff.pause().await;
         }
         if self.goal.reset_in.is_some() && !self.has_reset {
-            return Ok(Step::Reset(index));
+            return Ok(BootstrapStep::Reset(index));
         }
         Err(self.refused())
     }
 
-    pub(super) async fn reset(&mut self, index: Option<u64>) -> Result<Step> {
+    pub(super) async fn reset(&mut self, index: Option<u64>) -> Result<BootstrapStep> {
         let (Some(index), Some(data_dir)) = (index, &self.goal.reset_in) else {
             self.missing_indexes += 1;
             return match self.missing_indexes {
-                ..ATTEMPTS => Ok(Step::Call),
+                ..ATTEMPTS => Ok(BootstrapStep::Call),
                 _ => Err(Failure::new("Consul's refusals name no reset index")),
             };
         };
@@ -253,7 +260,7 @@ impl<'a> Machine<'a> {
         self.has_reset = true;
         self.started = Instant::now();
         reset::write(data_dir, index, self.context).await?;
-        Ok(Step::Call)
+        Ok(BootstrapStep::Call)
     }
 
     async fn rights(&self) -> Result<Rights> {

@@ -26,7 +26,7 @@ pub(crate) enum Locator {
 }
 
 #[derive(Clone)]
-pub(super) struct Found {
+pub(super) struct Located {
     pub(super) object: Option<Object>,
     /// The tokens that a race left beside it.
     pub(super) duplicates: Vec<Object>,
@@ -60,7 +60,7 @@ impl Locator {
         wanted: &Wanted,
         will_create: bool,
         reader: &Reader,
-    ) -> Result<Found> {
+    ) -> Result<Located> {
         let mut query = Query::all();
         for (option, is_set) in [
             (BEFORE_CREATION, will_create),
@@ -98,7 +98,7 @@ impl Locator {
         {
             token.set("SecretID", given);
         }
-        Ok(Found {
+        Ok(Located {
             object,
             duplicates,
             predecessor,

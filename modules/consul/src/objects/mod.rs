@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use claims::Claims;
-use locator::Found;
+use locator::Located;
 pub(crate) use locator::Locator;
 
 use crate::acl::{self, grants, render};
@@ -224,7 +224,7 @@ impl<'a> Managed<'a> {
         Ok(Some(change))
     }
 
-    fn warnings(&self, before: &Found, after: Option<&Object>) -> Vec<String> {
+    fn warnings(&self, before: &Located, after: Option<&Object>) -> Vec<String> {
         let (kind, label) = (self.task.wanted.kind, self.task.label());
         let mut warnings = Vec::from_iter(before.duplicates.iter().map(|token| {
             let accessor = TOKEN.id_of(token);
@@ -248,9 +248,9 @@ impl<'a> Managed<'a> {
 }
 
 impl Planner for Managed<'_> {
-    type State = Found;
+    type State = Located;
 
-    async fn observe(&self) -> Result<Found> {
+    async fn observe(&self) -> Result<Located> {
         let Task {
             wanted,
             locator,
@@ -272,7 +272,7 @@ impl Planner for Managed<'_> {
         Ok(found)
     }
 
-    fn managed_id(&self, found: &Found) -> Option<String> {
+    fn managed_id(&self, found: &Located) -> Option<String> {
         Some(
             self.task
                 .wanted
@@ -282,7 +282,7 @@ impl Planner for Managed<'_> {
         )
     }
 
-    fn plan(&self, found: &Found) -> Result<Plan> {
+    fn plan(&self, found: &Located) -> Result<Plan> {
         if let Some(token) = &found.object {
             Claims::respect(&self.task, token, self.context)?;
         }
@@ -298,7 +298,7 @@ impl Planner for Managed<'_> {
         Ok(plan.then(change))
     }
 
-    fn record(&self, found: &mut Found, made: &Change) {
+    fn record(&self, found: &mut Located, made: &Change) {
         match found
             .duplicates
             .iter()
@@ -312,7 +312,7 @@ impl Planner for Managed<'_> {
         }
     }
 
-    fn describe(&self, before: &Found, made: &[Change], after: &Found) -> Outcome {
+    fn describe(&self, before: &Located, made: &[Change], after: &Located) -> Outcome {
         let (wanted, label, object) = (&self.task.wanted, self.task.label(), after.object.as_ref());
         let mut outcome = Outcome::ok().with(wanted.kind.name, object.cloned());
         outcome.warnings = self.warnings(before, object);
@@ -347,14 +347,14 @@ impl Planner for Managed<'_> {
     }
 
     /// The store settles a race for a rule too, but only by making one and removing it again.
-    fn exclusion(&self, _: &Found, _: &Plan) -> Option<Exclusion> {
+    fn exclusion(&self, _: &Located, _: &Plan) -> Option<Exclusion> {
         (*self.task.wanted.kind == BINDING_RULE && !self.context.is_check()).then(|| Exclusion {
             name: "Consul's binding rules".to_owned(),
             server_checks: true,
         })
     }
 
-    fn names(&self, found: &Found) -> Vec<String> {
+    fn names(&self, found: &Located) -> Vec<String> {
         let objects = found.object.iter().chain([&self.task.wanted.fields]);
         if matches!(self.task.locator, Locator::Services) {
             return vec![self.task.label().to_lowercase()];

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::{Failure, Secret};
 use parking_lot::Mutex;
@@ -37,7 +37,7 @@ impl Cluster {
         &self,
         kind: &'static Kind,
         query: &Query,
-    ) -> Result<Vec<Object>, Fault> {
+    ) -> Result<Vec<Object>, RequestError> {
         let search = Search {
             cluster: self,
             client: self
@@ -68,7 +68,7 @@ impl Cluster {
 }
 
 impl Search<'_> {
-    async fn all(&self) -> Result<Vec<Object>, Fault> {
+    async fn all(&self) -> Result<Vec<Object>, RequestError> {
         let listed = self.client.list_all(self.kind).await?;
         let reads = stream::iter(listed).map(|listed| self.whole(listed));
         let found: Vec<_> = reads.buffered(REQUESTS_AT_ONCE).try_collect().await?;
@@ -76,7 +76,7 @@ impl Search<'_> {
     }
 
     /// The lists leave out a policy's rules, a legacy token's, and an auth method's configuration.
-    async fn whole(&self, listed: Object) -> Result<Option<Object>, Fault> {
+    async fn whole(&self, listed: Object) -> Result<Option<Object>, RequestError> {
         if ![&POLICY, &AUTH_METHOD].contains(&self.kind) && listed.get("Legacy") != true {
             return Ok(Some(listed));
         }
@@ -84,7 +84,7 @@ impl Search<'_> {
         Ok(read.map(|it| it.with("Legacy", listed.0.get("Legacy").cloned())))
     }
 
-    async fn by(&self, field: &str, value: &str) -> Result<Vec<Object>, Fault> {
+    async fn by(&self, field: &str, value: &str) -> Result<Vec<Object>, RequestError> {
         let found = match field {
             "Description" => return self.tokens_described(value).await,
             "AuthMethod" => {
@@ -105,7 +105,7 @@ impl Search<'_> {
         Err(failure.remedy("check any gateway before Consul").into())
     }
 
-    async fn token_with(&self, secret: &str) -> Result<Option<Object>, Fault> {
+    async fn token_with(&self, secret: &str) -> Result<Option<Object>, RequestError> {
         let Some(own) = self.client.token_anywhere(&Secret::new(secret)).await? else {
             return Ok(None);
         };
@@ -115,7 +115,7 @@ impl Search<'_> {
         Ok(token.map(|token| token.with("SecretID", Some(secret))))
     }
 
-    async fn tokens_described(&self, description: &str) -> Result<Vec<Object>, Fault> {
+    async fn tokens_described(&self, description: &str) -> Result<Vec<Object>, RequestError> {
         let mut found = Vec::new();
         for home in self.client.homes(&TOKEN).await? {
             let directory = self.cluster.directories.of(&home);
@@ -130,7 +130,7 @@ impl Search<'_> {
 
     /// "Not found" is also the answer to an unknown caller, and for some kinds it is a bare 404, as
     /// a gateway may give too. A list tells which it was.
-    async fn confirm_absence(&self, field: &str, value: &str) -> Result<bool, Fault> {
+    async fn confirm_absence(&self, field: &str, value: &str) -> Result<bool, RequestError> {
         let (client, kind) = (&self.client, self.kind);
         if self.is_before_creation {
             let known = client.context().run.shared::<KnownCallers>();
@@ -158,7 +158,7 @@ impl Client {
         kind: &Kind,
         field: &str,
         value: &str,
-    ) -> Result<Option<Object>, Fault> {
+    ) -> Result<Option<Object>, RequestError> {
         let request = if field != kind.id {
             Request::below(&format!("{}/name", kind.path), value)?
         } else if *kind == AUTH_METHOD || is_uuid(value) {
@@ -170,7 +170,7 @@ impl Client {
     }
 
     /// Asks for the shortest list.
-    pub(super) async fn require_known_caller(&self, kind: &Kind) -> Result<(), Fault> {
+    pub(super) async fn require_known_caller(&self, kind: &Kind) -> Result<(), RequestError> {
         let homes = self.homes(kind).await?;
         let methods = Request::to(&list_path(&AUTH_METHOD));
         let reply = homes.first().unwrap_or(self).get(&methods).await?;
@@ -180,7 +180,7 @@ impl Client {
 
 /// After two creations under one accessor and one removal, the other token is listed and works,
 /// but no call reaches it.
-async fn require_revocable(description: &str, home: &Client) -> Result<(), Fault> {
+async fn require_revocable(description: &str, home: &Client) -> Result<(), RequestError> {
     let mut listed = home.list(&Request::to(&list_path(&TOKEN))).await?;
     listed.retain(|token| {
         token.text("Description") == description && home.holds(token) && !is_from_login(token)

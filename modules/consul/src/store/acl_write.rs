@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use gatewright_api::http::{Duplicate, Fault, FaultKind, Repeat, write_once};
+use gatewright_api::http::{Duplicate, Repeat, RequestError, RequestErrorKind, write_once};
 use gatewright_api::store::{Change, Kind, Object, Query, Reader, Written};
 use gatewright_api::{Failure, Outcome, Secret};
 use reqwest::Method;
@@ -52,7 +52,7 @@ impl Cluster {
 
 impl Client {
     /// A removal is the same however often it is made.
-    pub(super) async fn delete(&self, kind: &Kind, id: &str) -> Result<(), Fault> {
+    pub(super) async fn delete(&self, kind: &Kind, id: &str) -> Result<(), RequestError> {
         let request = Request::below(kind.path, id)?;
         let reply = self.send(Method::DELETE, &request, Repeat::Safe).await?;
         // Newer servers say this also to a caller who was revoked a moment ago.
@@ -65,7 +65,7 @@ impl Client {
 
 impl Put<'_> {
     /// With an accessor and a secret of our own, a request that is sent twice writes one token.
-    async fn create_token(mut self) -> Result<Object, Fault> {
+    async fn create_token(mut self) -> Result<Object, RequestError> {
         let (has_accessor, has_secret) = (self.body.has("AccessorID"), self.body.has("SecretID"));
         if !has_accessor {
             let marked = self.description().map(marked_accessor);
@@ -94,7 +94,7 @@ impl Put<'_> {
         (*self.change.kind == TOKEN && !has_id && !description.is_empty()).then_some(description)
     }
 
-    async fn send(&self) -> Result<Object, Fault> {
+    async fn send(&self) -> Result<Object, RequestError> {
         // A rule has no key that would stop a first request, if that is still on its way.
         let duplicate = if *self.change.kind == BINDING_RULE && self.change.before.is_none() {
             Duplicate::Accepted
@@ -111,7 +111,7 @@ impl Put<'_> {
         send().await.inspect(|token| directory.note(token))
     }
 
-    async fn send_once(&self) -> Result<Object, Fault> {
+    async fn send_once(&self) -> Result<Object, RequestError> {
         let request = match self.change.before {
             Some(_) => Request::below(self.change.kind.path, self.change.id())?,
             None => Request::to(self.change.kind.path),
@@ -120,15 +120,18 @@ impl Put<'_> {
         let reply = self.home.put(&request, Repeat::Unsafe).await?;
         // These words are a refusal too, if the object is as it was.
         if reply.may_be_conflict() && self.current().await? != self.change.before {
-            return Err(Fault::new(FaultKind::Conflict, reply.refusal()));
+            return Err(RequestError::new(
+                RequestErrorKind::Conflict,
+                reply.refusal(),
+            ));
         }
         let reply = reply.success()?;
         let object = self.home.object(&reply);
-        object.map_err(|fault| Fault::new(FaultKind::Unconfirmed, fault.failure))
+        object.map_err(|fault| RequestError::new(RequestErrorKind::Unconfirmed, fault.failure))
     }
 
     /// The object, if the write has brought it about.
-    async fn effect(&self) -> Result<Option<Object>, Fault> {
+    async fn effect(&self) -> Result<Option<Object>, RequestError> {
         let current = self.current().await?;
         if current == self.change.before {
             return Ok(None);
@@ -140,7 +143,7 @@ impl Put<'_> {
     }
 
     /// What is now in the place of the object.
-    async fn current(&self) -> Result<Option<Object>, Fault> {
+    async fn current(&self) -> Result<Option<Object>, RequestError> {
         let (kind, secret) = (self.change.kind, self.change.text("SecretID"));
         let is_local = self.change.get("Local") == true;
         let client = self.cluster.client.clone().wanting_local_token(is_local);
@@ -157,7 +160,7 @@ impl Put<'_> {
     }
 
     /// Gives what we have just made, unless another controller's stands.
-    async fn keep_if_first(&self, ours: Object) -> Result<Object, Fault> {
+    async fn keep_if_first(&self, ours: Object) -> Result<Object, RequestError> {
         let kind = self.change.kind;
         let rivals = if let Some(description) = self.description() {
             self.rival_tokens(description, &ours).await
@@ -179,7 +182,11 @@ impl Put<'_> {
     }
 
     /// The other tokens that had this description when ours was made.
-    async fn rival_tokens(&self, description: &str, ours: &Object) -> Result<Vec<Object>, Fault> {
+    async fn rival_tokens(
+        &self,
+        description: &str,
+        ours: &Object,
+    ) -> Result<Vec<Object>, RequestError> {
         let (home, made) = (&self.home, ours.number("CreateIndex"));
         let directory = self.cluster.directories.of(home);
         let mut accessors = directory.accessors(description, made, home).await?;
@@ -193,7 +200,7 @@ impl Put<'_> {
     }
 
     /// The rules with the new one's name or, if it has none, with its values.
-    async fn rival_rules(&self) -> Result<Vec<Object>, Fault> {
+    async fn rival_rules(&self) -> Result<Vec<Object>, RequestError> {
         let query = Query::all().with("AuthMethod", self.change.text("AuthMethod"));
         let mut rules = self.cluster.find_acl(&BINDING_RULE, &query).await?;
         match self.change.get(OPTIONS)["prefix"].as_str() {
@@ -210,11 +217,11 @@ fn matches(kind: &'static Kind, object: &Object, sent: &Object) -> bool {
     names.all(|name| kind.is_same(name, object.get(name), sent.get(name)))
 }
 
-fn overtaken() -> Fault {
+fn overtaken() -> RequestError {
     let failure = Failure::new("something else changed it first");
-    Fault::new(FaultKind::Conflict, failure)
+    RequestError::new(RequestErrorKind::Conflict, failure)
 }
 
-pub(super) fn after_change(fault: Fault) -> Fault {
+pub(super) fn after_change(fault: RequestError) -> RequestError {
     fault.failure.after(Outcome::changed()).into()
 }

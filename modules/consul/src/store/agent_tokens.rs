@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gatewright_api::http::{Backoff, Fault, Repeat};
+use gatewright_api::http::{Backoff, Repeat, RequestError};
 use gatewright_api::store::{Change, Object, Query, Written};
 use gatewright_api::{Failure, Result, Secret};
 use serde_json::{Value as Json, json};
@@ -20,7 +20,10 @@ const OLD_RECOVERY: &str = "agent_master";
 const PROPAGATION_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Cluster {
-    pub(super) async fn find_agent_tokens(&self, query: &Query) -> Result<Vec<Object>, Fault> {
+    pub(super) async fn find_agent_tokens(
+        &self,
+        query: &Query,
+    ) -> Result<Vec<Object>, RequestError> {
         await_propagation(&self.client).await;
         let agent: Json = self.client.get(&Request::to("agent/self")).await?.json()?;
         let slot = |name: &str, field: &str, value: &str| {

@@ -1,6 +1,6 @@
 //! The bootstrap's writes. `crate::bootstrap` decides when to make them, and to make them again.
 
-use gatewright_api::http::{Fault, FaultKind, Repeat};
+use gatewright_api::http::{Repeat, RequestError, RequestErrorKind};
 use gatewright_api::store::{Change, Object, Written};
 use gatewright_api::{Failure, Secret};
 use reqwest::Method;
@@ -25,19 +25,22 @@ impl Cluster {
     }
 
     /// The one-time call, sent once. A bootstrap that is used up is a conflict.
-    async fn call(&self, wanted: &Object) -> Result<Object, Fault> {
+    async fn call(&self, wanted: &Object) -> Result<Object, RequestError> {
         let body = Object::default().with("BootstrapSecret", wanted.0.get("SecretID").cloned());
         let request = Request::to(BOOTSTRAP.path).json(&body.into());
         let reply = self.client.send_once(Method::PUT, &request).await?;
         if reply.says("no longer allowed") || reply.says("Invalid bootstrap reset index") {
-            return Err(Fault::new(FaultKind::Conflict, reply.refusal()));
+            return Err(RequestError::new(
+                RequestErrorKind::Conflict,
+                reply.refusal(),
+            ));
         }
         let token = self.client.object(&reply.success()?).ok();
         let mut token = token
             .filter(|it| !it.text("SecretID").is_empty())
             .ok_or_else(|| {
-                Fault::new(
-                    FaultKind::Unconfirmed,
+                RequestError::new(
+                    RequestErrorKind::Unconfirmed,
                     Failure::new("the reply holds no token"),
                 )
             })?;
@@ -48,7 +51,7 @@ impl Cluster {
 
     /// Makes a copy of `issued` that has `secret`, and removes `issued`. Consul files tokens by
     /// secret, so this ends the same however often it is begun.
-    async fn exchange(&self, issued: &Object, secret: &str) -> Result<Object, Fault> {
+    async fn exchange(&self, issued: &Object, secret: &str) -> Result<Object, RequestError> {
         let copy = match self.client.token_with(&Secret::new(secret)).await? {
             Some(copy) => copy,
             None => {

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use gatewright_api::Secret;
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::Object;
 use parking_lot::Mutex;
 use tokio::sync::{RwLock, RwLockReadGuard};
@@ -68,7 +68,7 @@ impl Directory {
         &self,
         description: &str,
         home: &Client,
-    ) -> Result<(Vec<Object>, bool), Fault> {
+    ) -> Result<(Vec<Object>, bool), RequestError> {
         let request = |accessor: &str| Request::below(TOKEN.path, accessor);
         // Any read of a token also gives the index of them all.
         let first = self.known(description, 0).and_then(|mut it| it.pop_first());
@@ -101,7 +101,7 @@ impl Directory {
         description: &str,
         index: u64,
         home: &Client,
-    ) -> Result<BTreeSet<String>, Fault> {
+    ) -> Result<BTreeSet<String>, RequestError> {
         if let Some(known) = self.known(description, index) {
             return Ok(known);
         }

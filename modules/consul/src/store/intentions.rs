@@ -1,7 +1,7 @@
 //! Intentions. Before Consul 1.9 each has an ID. Later releases address them by their two names.
 
 use gatewright_api::Failure;
-use gatewright_api::http::{Duplicate, Fault, FaultKind, Repeat, write_once};
+use gatewright_api::http::{Duplicate, Repeat, RequestError, RequestErrorKind, write_once};
 use gatewright_api::store::{Change, Object, Query, Written, is_blank};
 use reqwest::Method;
 
@@ -13,7 +13,7 @@ use crate::kinds::INTENTION;
 const ARROW: &str = " => ";
 
 impl Cluster {
-    pub(super) async fn find_intentions(&self, query: &Query) -> Result<Vec<Object>, Fault> {
+    pub(super) async fn find_intentions(&self, query: &Query) -> Result<Vec<Object>, RequestError> {
         let home = self.client.home(&INTENTION).await?;
         let by_id = query
             .value(INTENTION.id)
@@ -40,13 +40,16 @@ impl Cluster {
         let read = || async {
             let mut found = leading_to(destination, &home).await?;
             found.retain(|it| INTENTION.key_of(it) == change.key());
-            Ok::<_, Fault>(found.pop())
+            Ok::<_, RequestError>(found.pop())
         };
         let (method, request) = request_for(change, exact(source, destination), &home).await?;
         let write = || async {
             let reply = home.send(method.clone(), &request, Repeat::Unsafe).await?;
             if reply.says("duplicate intention") || reply.says("non-existent intention") {
-                return Err(Fault::new(FaultKind::Conflict, reply.refusal()));
+                return Err(RequestError::new(
+                    RequestErrorKind::Conflict,
+                    reply.refusal(),
+                ));
             }
             reply.success()?;
             match change.after {
@@ -80,7 +83,7 @@ async fn request_for(
     change: &Change,
     exact: Request,
     home: &Client,
-) -> Result<(Method, Request), Fault> {
+) -> Result<(Method, Request), RequestError> {
     // An old server takes `exact` for an ID.
     let is_old = home.get(&exact).await?.says("UUID");
     let request = match &change.before {
@@ -113,7 +116,7 @@ async fn request_for(
 }
 
 /// Unlike the list of all, this refuses a caller who may not read them. It includes `*`.
-async fn leading_to(destination: &str, home: &Client) -> Result<Vec<Object>, Fault> {
+async fn leading_to(destination: &str, home: &Client) -> Result<Vec<Object>, RequestError> {
     let request = Request::to("connect/intentions/match").query("by", Some("destination"));
     let matches: Object = home
         .get(&request.query("name", Some(destination)))

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use gatewright_api::Failure;
-use gatewright_api::http::{Duplicate, Fault, FaultKind, Repeat, write_once};
+use gatewright_api::http::{Duplicate, Repeat, RequestError, RequestErrorKind, write_once};
 use gatewright_api::store::{Change, Object, Query, Written};
 use reqwest::Method;
 
@@ -20,7 +20,7 @@ pub(crate) const PREFIX: &str = "prefix";
 pub(crate) const BEFORE_REMOVAL: &str = "before_removal";
 
 impl Cluster {
-    pub(super) async fn find_keys(&self, query: &Query) -> Result<Vec<Object>, Fault> {
+    pub(super) async fn find_keys(&self, query: &Query) -> Result<Vec<Object>, RequestError> {
         let by_id = query.value(KEY.id).and_then(|id| id.split_once(':'));
         let datacenter = query.value("Datacenter").unwrap_or_default();
         if let Some((datacenter, key)) = by_id.or(query.value("Key").map(|key| (datacenter, key))) {
@@ -40,7 +40,7 @@ impl Cluster {
         datacenter: &str,
         key: &str,
         recurse: bool,
-    ) -> Result<Vec<Object>, Fault> {
+    ) -> Result<Vec<Object>, RequestError> {
         let request = Request::below(KEY.path, key)?
             .datacenter(datacenter)
             .flag("recurse", recurse);
@@ -80,7 +80,8 @@ impl Cluster {
         let request = request
             .query("flags", Some(after.number("Flags")))
             .body(value(after)?);
-        let read = || async { Ok::<_, Fault>(self.read_keys(datacenter, key, false).await?.pop()) };
+        let read =
+            || async { Ok::<_, RequestError>(self.read_keys(datacenter, key, false).await?.pop()) };
         let is_written = |now: &Object| {
             let mut fields = KEY.fields.iter().map(|field| field.name);
             fields.all(|field| KEY.is_same(field, now.get(field), after.get(field)))
@@ -101,7 +102,7 @@ impl Cluster {
             return Ok(None);
         }
         let failure = Failure::new("Consul declined the write: a lock or `cas` stands in its way");
-        Err(Fault::new(FaultKind::Conflict, failure))
+        Err(RequestError::new(RequestErrorKind::Conflict, failure))
     }
 }
 
@@ -112,7 +113,7 @@ pub(super) fn set_id(entry: &mut Object) {
     );
 }
 
-fn decoded(mut entry: Object, datacenter: &str) -> Result<Object, Fault> {
+fn decoded(mut entry: Object, datacenter: &str) -> Result<Object, RequestError> {
     let bytes = decode(entry.text("Value"))?;
     if std::str::from_utf8(&bytes).is_err() {
         entry.set("Base64", entry.get("Value").clone());
@@ -126,14 +127,14 @@ fn decoded(mut entry: Object, datacenter: &str) -> Result<Object, Fault> {
     Ok(entry)
 }
 
-fn value(entry: &Object) -> Result<Vec<u8>, Fault> {
+fn value(entry: &Object) -> Result<Vec<u8>, RequestError> {
     match entry.text("Base64") {
         "" => Ok(entry.text("Value").into()),
         encoded => decode(encoded),
     }
 }
 
-fn decode(encoded: &str) -> Result<Vec<u8>, Fault> {
+fn decode(encoded: &str) -> Result<Vec<u8>, RequestError> {
     let bytes = STANDARD.decode(encoded);
     Ok(bytes.map_err(|_| Failure::new("Consul sent a value that is not base64"))?)
 }

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::record::Meaning;
 use gatewright_api::store::{
     Caller, Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
@@ -199,7 +199,7 @@ impl Store for Cluster {
         Ok(found)
     }
 
-    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, RequestError> {
         let mut found = if self.is_unreadable || *kind == BOOTSTRAP {
             check_run::built_in(kind)
         } else if *kind == KEY {

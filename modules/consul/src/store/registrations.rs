@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gatewright_api::http::{Fault, Repeat};
+use gatewright_api::http::{Repeat, RequestError};
 use gatewright_api::store::{Change, Kind, Object, Query, Written};
 use reqwest::Method;
 use serde_json::Value as Json;
@@ -25,7 +25,7 @@ impl Cluster {
         &self,
         kind: &Kind,
         query: &Query,
-    ) -> Result<Vec<Object>, Fault> {
+    ) -> Result<Vec<Object>, RequestError> {
         // The list hides what the caller may not read, where a single service is refused.
         if let Some(id) = query.value(kind.id).filter(|_| *kind == SERVICE) {
             let reply = self.client.get(&Request::below(kind.path, id)?).await?;
@@ -73,7 +73,7 @@ impl Cluster {
         Ok(Some(written))
     }
 
-    async fn registered(&self, kind: &Kind, id: &str) -> Result<Option<Object>, Fault> {
+    async fn registered(&self, kind: &Kind, id: &str) -> Result<Option<Object>, RequestError> {
         let found = self
             .find_registered(kind, &Query::all().with(kind.id, id))
             .await?;

@@ -1,6 +1,6 @@
 //! Sessions.
 
-use gatewright_api::http::{Fault, Repeat};
+use gatewright_api::http::{Repeat, RequestError};
 use gatewright_api::store::{Change, Object, Query, Written};
 
 use super::Cluster;
@@ -8,7 +8,7 @@ use super::client::Request;
 use crate::acl::body;
 
 impl Cluster {
-    pub(super) async fn find_sessions(&self, query: &Query) -> Result<Vec<Object>, Fault> {
+    pub(super) async fn find_sessions(&self, query: &Query) -> Result<Vec<Object>, RequestError> {
         let request = match (query.value("ID"), query.value("Node")) {
             (Some(id), _) => Request::below("session/info", id)?,
             (None, Some(node)) => Request::below("session/node", node)?,

@@ -10,7 +10,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use gatewright_api::SignalHold;
-use gatewright_api::http::{Backoff, Duplicate, Fault, Repeat, write_once};
+use gatewright_api::http::{Backoff, Duplicate, Repeat, RequestError, write_once};
 use gatewright_api::store::Object;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -42,7 +42,10 @@ type Slot = tokio::sync::Mutex<Weak<TokenLock>>;
 
 impl TokenLock {
     /// Every caller must [`TokenLock::release`] what it gets.
-    pub(super) async fn acquire(accessor: &str, client: &Client) -> Result<Arc<Self>, Fault> {
+    pub(super) async fn acquire(
+        accessor: &str,
+        client: &Client,
+    ) -> Result<Arc<Self>, RequestError> {
         let held = client.context().run.shared::<Held>();
         let slot = Arc::clone(held.0.lock().entry(client.key()).or_default());
         let mut slot = slot.lock().await;
@@ -59,7 +62,7 @@ impl TokenLock {
     }
 
     /// The last to let go removes the policy, by its ID, which no later lock has.
-    pub(super) async fn release(self: Arc<Self>) -> Result<(), Fault> {
+    pub(super) async fn release(self: Arc<Self>) -> Result<(), RequestError> {
         let Some(lock) = Arc::into_inner(self) else {
             return Ok(());
         };
@@ -72,7 +75,7 @@ impl TokenLock {
         self.accessors.lock().insert(accessor.to_lowercase())
     }
 
-    async fn take(client: &Client) -> Result<Self, Fault> {
+    async fn take(client: &Client) -> Result<Self, RequestError> {
         let (home, context) = (client.home(&POLICY).await?, client.context());
         let description = format!("Exists while gatewright makes a token ({})", Uuid::new_v4());
         let body = json!({ "Name": LOCK_POLICY, "Description": description });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::snapshot::{Collections, Layout, Snapshot, reading};
 use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::{Context, Result};
@@ -70,7 +70,7 @@ impl Driver for FirewallGroups {
         &FIREWALL_GROUP
     }
 
-    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
         api.list_at(self.kind(), &["fwaas", self.kind().path], query)
             .await
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gatewright_api::http::{Fault, FaultKind};
+use gatewright_api::http::{RequestError, RequestErrorKind};
 use gatewright_api::{Context, Failure, Result};
 use reqwest::{Method, StatusCode};
 use serde_json::Value as Json;
@@ -67,13 +67,17 @@ impl Cloud {
             .await
         {
             // Any request renews a rejected token. A trust or access rules may forbid this one.
-            Err(fault) if !matches!(fault.kind, FaultKind::Refused(_)) => Err(fault.into()),
+            Err(fault) if !matches!(fault.kind, RequestErrorKind::Refused(_)) => Err(fault.into()),
             _ => self.login.token(None, &self.settings, &self.exchange).await,
         }
     }
 
     /// Whether an application credential logs in with this secret.
-    pub(crate) async fn accepts_credential(&self, id: &str, secret: &str) -> Result<bool, Fault> {
+    pub(crate) async fn accepts_credential(
+        &self,
+        id: &str,
+        secret: &str,
+    ) -> Result<bool, RequestError> {
         let body = Credentials::of_application(id, secret);
         match post_login(&body, &self.settings, &self.exchange).await {
             Err(fault) if fault.is(StatusCode::UNAUTHORIZED) || fault.is(StatusCode::NOT_FOUND) => {
@@ -89,7 +93,7 @@ impl Cloud {
         service: Service,
         path: &[&str],
         query: &[(&str, &str)],
-    ) -> Result<Json, Fault> {
+    ) -> Result<Json, RequestError> {
         Ok(self.read(service, path, &encoded(query)).await?.body)
     }
 
@@ -100,7 +104,7 @@ impl Cloud {
         path: &[&str],
         collection: &str,
         query: &[(&str, &str)],
-    ) -> Result<Vec<Json>, Fault> {
+    ) -> Result<Vec<Json>, RequestError> {
         let mut pages = Pages::new(service, collection, encoded(query));
         while let Some(query) = pages.next_query()? {
             let page = self.read(service, path, &query).await?;
@@ -117,7 +121,7 @@ impl Cloud {
         path: &[&str],
         body: Option<&Json>,
         effect: Effect,
-    ) -> Result<Json, Fault> {
+    ) -> Result<Json, RequestError> {
         let request = Request {
             service,
             method,
@@ -141,7 +145,12 @@ impl Cloud {
         !self.token.is_admin && owners.any(|owner| Some(owner) != self.token.project_id())
     }
 
-    async fn read(&self, service: Service, path: &[&str], query: &str) -> Result<Reply, Fault> {
+    async fn read(
+        &self,
+        service: Service,
+        path: &[&str],
+        query: &str,
+    ) -> Result<Reply, RequestError> {
         let request = Request {
             service,
             method: Method::GET,
@@ -153,7 +162,7 @@ impl Cloud {
         self.authenticated(&request).await
     }
 
-    async fn authenticated(&self, request: &Request<'_>) -> Result<Reply, Fault> {
+    async fn authenticated(&self, request: &Request<'_>) -> Result<Reply, RequestError> {
         check_path(request)?;
         if request.service == Service::Network {
             self.token.require_any_project()?;
@@ -169,7 +178,11 @@ impl Cloud {
         }
     }
 
-    async fn send_with(&self, token: &Arc<Token>, request: &Request<'_>) -> Result<Reply, Fault> {
+    async fn send_with(
+        &self,
+        token: &Arc<Token>,
+        request: &Request<'_>,
+    ) -> Result<Reply, RequestError> {
         let session = Session::new(request.service, token, &self.settings, &self.exchange).await?;
         let mut url = session.url(request.path).await?;
         url.set_query(Some(request.query).filter(|query| !query.is_empty()));
@@ -184,7 +197,7 @@ impl Cloud {
 }
 
 /// No ID has these forms, and in a path they would lead to some other object.
-fn check_path(request: &Request<'_>) -> Result<(), Fault> {
+fn check_path(request: &Request<'_>) -> Result<(), RequestError> {
     let misleads = |part: &&&str| matches!(**part, "" | "." | "..") || part.contains('/');
     let Some(part) = request.path.iter().find(misleads) else {
         return Ok(());
@@ -193,8 +206,8 @@ fn check_path(request: &Request<'_>) -> Result<(), Fault> {
         "{} has nothing with the ID `{part}`",
         request.service.name()
     );
-    let not_found = FaultKind::Refused(StatusCode::NOT_FOUND);
-    Err(Fault::new(
+    let not_found = RequestErrorKind::Refused(StatusCode::NOT_FOUND);
+    Err(RequestError::new(
         not_found,
         Failure::new(message).remedy("correct the ID"),
     ))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gatewright_api::http::{self, Fault, FaultKind, Repeat};
+use gatewright_api::http::{self, Repeat, RequestError, RequestErrorKind};
 use gatewright_api::{Context, Failure, Result};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
@@ -64,7 +64,7 @@ impl Exchange {
         server: &str,
         request: RequestBuilder,
         effect: Effect,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, RequestError> {
         let (repeat, extra_seconds) = match effect {
             Effect::Repeatable => (Repeat::Safe, 0),
             Effect::Creates(count) => (Repeat::Unsafe, count as u64),
@@ -80,7 +80,7 @@ impl Exchange {
         server: &str,
         request: &RequestBuilder,
         repeat: Repeat,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, RequestError> {
         let request = request.try_clone().ok_or_else(|| {
             Failure::new("the request cannot be made")
                 .remedy("check the cloud's addresses, and that no token has a line break")
@@ -96,7 +96,12 @@ impl Exchange {
         let body = match serde_json::from_slice(&reply.body) {
             Ok(body) => body,
             Err(_) if may_be_empty && reply.body.is_empty() => Json::Null,
-            Err(_) => return Err(Fault::new(FaultKind::InFlight, not_json(server, &reply))),
+            Err(_) => {
+                return Err(RequestError::new(
+                    RequestErrorKind::InFlight,
+                    not_json(server, &reply),
+                ));
+            }
         };
         Ok(Reply {
             size: reply.body.len(),

@@ -1,7 +1,7 @@
 //! What a reply that is no success means, and what to do about it.
 
 use gatewright_api::Failure;
-use gatewright_api::http::{Fault, FaultKind, Repeat, Reply};
+use gatewright_api::http::{Repeat, Reply, RequestError, RequestErrorKind};
 use reqwest::header::LOCATION;
 use reqwest::{StatusCode, Url};
 use serde_json::{Value as Json, json};
@@ -14,7 +14,7 @@ pub(super) const NOT_OURS: &str = "use credentials of the project that owns it, 
 const CHECK_THE_WAY: &str = "check the address, the server, and any proxy in between";
 
 /// Whether the thing is missing or not ours to see, which the services do not tell apart.
-pub(crate) fn is_missing_or_forbidden(fault: &Fault) -> bool {
+pub(crate) fn is_missing_or_forbidden(fault: &RequestError) -> bool {
     fault.is(StatusCode::NOT_FOUND) || fault.is(StatusCode::FORBIDDEN)
 }
 
@@ -24,7 +24,7 @@ pub(crate) fn lacking(field: &str) -> Failure {
         .remedy("check that the address is the right service's")
 }
 
-pub(super) fn of_reply(server: &str, reply: &Reply, repeat: Repeat) -> Fault {
+pub(super) fn of_reply(server: &str, reply: &Reply, repeat: Repeat) -> RequestError {
     let status = reply.status;
     if status.is_redirection() {
         return redirected(server, reply).into();
@@ -32,22 +32,22 @@ pub(super) fn of_reply(server: &str, reply: &Reply, repeat: Repeat) -> Fault {
     let body = serde_json::from_slice::<Json>(&reply.body).ok();
     let kind = match status.as_u16() {
         // A proxy may say 503 for a request that it did pass on.
-        503 if repeat == Repeat::Unsafe => FaultKind::Unconfirmed,
-        429 | 503 => FaultKind::Busy,
-        500 => FaultKind::Unconfirmed,
+        503 if repeat == Repeat::Unsafe => RequestErrorKind::Unconfirmed,
+        429 | 503 => RequestErrorKind::Busy,
+        500 => RequestErrorKind::Unconfirmed,
         // A gateway has given up, which the server behind it may not have.
-        502 | 504.. => FaultKind::InFlight,
-        401 => FaultKind::Refused(status),
+        502 | 504.. => RequestErrorKind::InFlight,
+        401 => RequestErrorKind::Refused(status),
         // A gateway's 403 or 404 does not show that anything is absent.
-        403 | 404 if body.as_ref().and_then(service_error).is_none() => FaultKind::Final,
-        _ if body.is_some() => FaultKind::Refused(status),
-        _ => FaultKind::Final,
+        403 | 404 if body.as_ref().and_then(service_error).is_none() => RequestErrorKind::Final,
+        _ if body.is_some() => RequestErrorKind::Refused(status),
+        _ => RequestErrorKind::Final,
     };
     let failure = match body {
         Some(body) => explained(server, status, &body),
         None => not_json(server, reply),
     };
-    Fault {
+    RequestError {
         kind,
         failure,
         retry_after: reply.retry_after(),

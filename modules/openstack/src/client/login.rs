@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::{Context, Failure, Result, Secret};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use tokio::sync::Mutex;
@@ -74,7 +74,7 @@ impl Login {
                 *last = Some(Attempt::Succeeded(Arc::clone(&token)));
                 Ok(token)
             }
-            Err(Fault { failure, .. }) => {
+            Err(RequestError { failure, .. }) => {
                 let failure = failure.during(format!("logging in as {}", settings.credentials.who));
                 *last = Some(Attempt::Failed(failure.clone(), Instant::now()));
                 Err(failure)
@@ -83,7 +83,7 @@ impl Login {
     }
 }
 
-async fn log_in(settings: &Settings, exchange: &Exchange) -> Result<Token, Fault> {
+async fn log_in(settings: &Settings, exchange: &Exchange) -> Result<Token, RequestError> {
     let credentials = &settings.credentials;
     match &credentials.proof {
         Proof::Keystone(body) => post_login(body, settings, exchange).await,
@@ -101,7 +101,7 @@ pub(super) async fn post_login(
     body: &Secret,
     settings: &Settings,
     exchange: &Exchange,
-) -> Result<Token, Fault> {
+) -> Result<Token, RequestError> {
     let request = post(&["auth", "tokens"], settings, exchange);
     let request = json_body(request, body.expose().to_owned());
     request_token(request, WRONG_ADDRESS, exchange).await
@@ -111,7 +111,7 @@ async fn federated_login(
     provider: &OpenId,
     settings: &Settings,
     exchange: &Exchange,
-) -> Result<Token, Fault> {
+) -> Result<Token, RequestError> {
     let access_token = match &provider.access_token {
         AccessToken::Given(token) => token.clone(),
         AccessToken::Requested(grant) => openid::access_token(grant, exchange).await?,
@@ -141,7 +141,7 @@ async fn request_token(
     request: RequestBuilder,
     if_missing: &str,
     exchange: &Exchange,
-) -> Result<Token, Fault> {
+) -> Result<Token, RequestError> {
     let reply = exchange.send(Service::Identity.name(), request, Effect::Repeatable);
     let token = match reply.await {
         Err(fault) if fault.is(StatusCode::NOT_FOUND) => {

@@ -1,6 +1,6 @@
 //! Gets an access token from an OpenID Connect provider.
 
-use gatewright_api::http::FaultKind;
+use gatewright_api::http::RequestErrorKind;
 use gatewright_api::{Failure, Result, Secret};
 use reqwest::{Method, Url};
 
@@ -32,7 +32,7 @@ pub(super) async fn access_token(grant: &Grant, exchange: &Exchange) -> Result<S
     }
     let reply = exchange.send(PROVIDER, request.form(&form), Effect::Repeatable);
     let reply = reply.await.map_err(|fault| {
-        if matches!(fault.kind, FaultKind::Refused(_)) {
+        if matches!(fault.kind, RequestErrorKind::Refused(_)) {
             let remedy = "check `client_id`, `client_secret`, and the user's name and password";
             return fault.failure.remedy(remedy);
         }

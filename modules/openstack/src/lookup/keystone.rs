@@ -1,11 +1,11 @@
 //! References to domains, projects, users, groups and roles. A member may read few of them.
 
 use gatewright_api::Result;
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Kind, Object, Query};
 use reqwest::StatusCode;
 
-use super::{Lookup, Unresolved, require_text};
+use super::{Lookup, LookupError, require_text};
 use crate::model::{looks_like_id, text};
 use crate::store::REMEMBER;
 use crate::tenant::domain::DOMAIN;
@@ -23,7 +23,7 @@ impl Lookup {
         &self,
         parameter: &str,
         name: &str,
-    ) -> Result<String, Unresolved> {
+    ) -> Result<String, LookupError> {
         let token = &self.token().details;
         for own in [
             &token["domain"],
@@ -45,7 +45,7 @@ impl Lookup {
         &self,
         parameter: &str,
         name: &Option<String>,
-    ) -> Result<Option<String>, Unresolved> {
+    ) -> Result<Option<String>, LookupError> {
         match name {
             Some(name) => self.domain_id(parameter, name).await.map(Some),
             None => Ok(None),
@@ -59,20 +59,20 @@ impl Lookup {
         parameter: &str,
         name: &str,
         domain: Option<&str>,
-    ) -> Result<String, Unresolved> {
+    ) -> Result<String, LookupError> {
         let own = &self.token().details["project"];
         let is_own_name = own["name"] == name && domain.is_none_or(|id| own["domain"]["id"] == id);
         if let Some(id) = text(own, "id").filter(|id| *id == name || is_own_name) {
             return Ok(id.to_owned());
         }
         let found = match self.in_keystone(&PROJECT, parameter, name, domain).await {
-            Err(Unresolved::Missing(failure)) => match self.qualified(parameter, name).await? {
+            Err(LookupError::Missing(failure)) => match self.qualified(parameter, name).await? {
                 Some(project) => project,
-                None if self.token().is_admin => return Err(Unresolved::Missing(failure)),
+                None if self.token().is_admin => return Err(LookupError::Missing(failure)),
                 None => {
                     let remedy =
                         "a member can give only its own projects by name; give another's ID";
-                    return Err(Unresolved::Missing(failure.remedy(remedy)));
+                    return Err(LookupError::Missing(failure.remedy(remedy)));
                 }
             },
             found => found?,
@@ -84,7 +84,7 @@ impl Lookup {
     pub(crate) async fn given_project(
         &self,
         name: &Option<String>,
-    ) -> Result<Option<String>, Unresolved> {
+    ) -> Result<Option<String>, LookupError> {
         match name {
             Some(name) => self.project_id("project", name, None).await.map(Some),
             None => Ok(None),
@@ -106,10 +106,10 @@ impl Lookup {
                 self.qualify(project.text("id"));
                 Ok(Some(project))
             }
-            Err(Unresolved::Missing(_)) => Ok(None),
+            Err(LookupError::Missing(_)) => Ok(None),
             // A member may not look domains up.
-            Err(Unresolved::Failed(_)) if !self.token().is_admin => Ok(None),
-            Err(Unresolved::Failed(failure)) => Err(failure),
+            Err(LookupError::Failed(_)) if !self.token().is_admin => Ok(None),
+            Err(LookupError::Failed(failure)) => Err(failure),
         }
     }
 
@@ -121,7 +121,7 @@ impl Lookup {
         parameter: &str,
         name: &str,
         domain: Option<&str>,
-    ) -> Result<Object, Unresolved> {
+    ) -> Result<Object, LookupError> {
         require_text(parameter, name)?;
         let mut found = Vec::new();
         if looks_like_id(name) {
@@ -154,7 +154,7 @@ impl Lookup {
         &self,
         kind: &'static Kind,
         mut query: Query,
-    ) -> Result<Vec<Object>, Fault> {
+    ) -> Result<Vec<Object>, RequestError> {
         if [&PROJECT, &DOMAIN, &ROLE].contains(&kind) {
             query = query.option(REMEMBER, "");
         }

@@ -9,7 +9,7 @@ mod remotes;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Kind, Object, Reader};
 use gatewright_api::{Failure, Result};
 use parking_lot::Mutex;
@@ -30,7 +30,7 @@ pub(crate) struct Lookup {
 
 /// Why a reference gave no object.
 #[derive(Debug, Clone)]
-pub(crate) enum Unresolved {
+pub(crate) enum LookupError {
     /// There is none. What is to be absent from it is absent.
     Missing(Failure),
     Failed(Failure),
@@ -61,7 +61,11 @@ impl Lookup {
     }
 
     /// See [`Cloud::accepts_credential`].
-    pub(crate) async fn accepts_credential(&self, id: &str, secret: &str) -> Result<bool, Fault> {
+    pub(crate) async fn accepts_credential(
+        &self,
+        id: &str,
+        secret: &str,
+    ) -> Result<bool, RequestError> {
         self.cloud.accepts_credential(id, secret).await
     }
 
@@ -110,13 +114,13 @@ impl Lookup {
         parameter: &str,
         name: &str,
         found: Vec<Object>,
-    ) -> Result<Object, Unresolved> {
+    ) -> Result<Object, LookupError> {
         let found = self.at_most_one(kind, name, found).await;
         let found = found.map_err(|failure| failure.parameter(parameter))?;
         found.ok_or_else(|| {
             let failure = Failure::new(format!("{} `{name}` was not found", kind.noun()));
             let remedy = "check the name and that you may see it, or make it in an earlier task";
-            Unresolved::Missing(failure.remedy(remedy).parameter(parameter))
+            LookupError::Missing(failure.remedy(remedy).parameter(parameter))
         })
     }
 }
@@ -130,21 +134,21 @@ pub(crate) fn require_text(parameter: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-impl From<Failure> for Unresolved {
+impl From<Failure> for LookupError {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
     }
 }
 
-impl From<Fault> for Unresolved {
-    fn from(fault: Fault) -> Self {
+impl From<RequestError> for LookupError {
+    fn from(fault: RequestError) -> Self {
         Self::Failed(fault.failure)
     }
 }
 
-impl From<Unresolved> for Failure {
-    fn from(unresolved: Unresolved) -> Self {
-        let (Unresolved::Missing(failure) | Unresolved::Failed(failure)) = unresolved;
+impl From<LookupError> for Failure {
+    fn from(unresolved: LookupError) -> Self {
+        let (LookupError::Missing(failure) | LookupError::Failed(failure)) = unresolved;
         failure
     }
 }

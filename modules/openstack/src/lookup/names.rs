@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use gatewright_api::Result;
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::table::printable;
 use parking_lot::MutexGuard;
 
-use super::{Lookup, Unresolved, names_only};
+use super::{Lookup, LookupError, names_only};
 use crate::client::is_missing_or_forbidden;
 use crate::config::Service;
 use crate::model::{Label, Names, text};
@@ -116,7 +116,7 @@ impl Lookup {
             .map(|it| (it.own.clone(), it.domain.clone()));
         let Some((name, domain)) = known else {
             return match self.project_id("project", id, None).await {
-                Err(Unresolved::Missing(_)) => Ok(None),
+                Err(LookupError::Missing(_)) => Ok(None),
                 found => Ok(Some(found?)),
             };
         };
@@ -213,7 +213,11 @@ impl Lookup {
         Ok(())
     }
 
-    fn note_readable(&self, kind: &'static Kind, found: Result<Vec<Object>, Fault>) -> Result<()> {
+    fn note_readable(
+        &self,
+        kind: &'static Kind,
+        found: Result<Vec<Object>, RequestError>,
+    ) -> Result<()> {
         match found {
             Ok(objects) => self.note(kind, &objects),
             Err(fault) if is_missing_or_forbidden(&fault) => {}

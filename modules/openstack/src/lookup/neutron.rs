@@ -3,7 +3,7 @@
 use gatewright_api::Result;
 use gatewright_api::store::{Kind, Object, Query};
 
-use super::{Lookup, Unresolved, require_text};
+use super::{Lookup, LookupError, require_text};
 use crate::model::looks_like_id;
 use crate::store::AFTER_RACES;
 use crate::tenant::rbac_policy::is_shared_with;
@@ -33,7 +33,7 @@ impl Lookup {
         parameter: &str,
         name: &str,
         scope: Scope<'_>,
-    ) -> Result<Object, Unresolved> {
+    ) -> Result<Object, LookupError> {
         let names = [name.to_owned()];
         let found = self.all_in_neutron(kind, parameter, &names, scope, Query::all());
         Ok(found.await?.pop().unwrap_or_default())
@@ -47,7 +47,7 @@ impl Lookup {
         names: &[String],
         scope: Scope<'_>,
         among: Query,
-    ) -> Result<Vec<Object>, Unresolved> {
+    ) -> Result<Vec<Object>, LookupError> {
         let (Scope::ThenShared(project) | Scope::ThenAll(project)) = scope;
         for name in names {
             require_text(parameter, name)?;

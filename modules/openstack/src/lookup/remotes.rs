@@ -6,7 +6,7 @@ use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::table::printable;
 use gatewright_api::{Failure, Result};
 
-use super::{Lookup, Unresolved};
+use super::{Lookup, LookupError};
 use crate::model::kinds::SECURITY_GROUP;
 use crate::model::{Group, Reference, Remote, RemoteKind, looks_like_id};
 use crate::store::{AFTER_RACES, in_parallel};
@@ -56,7 +56,7 @@ pub(crate) struct FoundRemote {
     pub(crate) warning: Option<String>,
 }
 
-pub(crate) type Remotes<'a> = HashMap<&'a Reference, Result<FoundRemote, Unresolved>>;
+pub(crate) type Remotes<'a> = HashMap<&'a Reference, Result<FoundRemote, LookupError>>;
 
 /// One name or ID that is being looked up.
 pub(super) struct Search<'a> {
@@ -186,7 +186,7 @@ impl Lookup {
     async fn remote_projects<'a>(
         &self,
         references: &HashSet<&'a Reference>,
-    ) -> HashMap<&'a str, Result<String, Unresolved>> {
+    ) -> HashMap<&'a str, Result<String, LookupError>> {
         let names = BTreeSet::from_iter(references.iter().filter_map(|it| it.project.as_deref()));
         let ids = names
             .iter()
@@ -199,7 +199,7 @@ impl Lookup {
         &self,
         reference: &Reference,
         mut search: Search<'_>,
-    ) -> Result<FoundRemote, Unresolved> {
+    ) -> Result<FoundRemote, LookupError> {
         let (kind, parameter) = (reference.kind.stored(), reference.kind.parameter());
         let is_elsewhere = |object: &Object| object.text("project_id") != search.project;
         search
@@ -208,7 +208,7 @@ impl Lookup {
         let found = self.at_most_one(kind, search.name, search.found).await;
         let Some(found) = found.map_err(|failure| failure.parameter(parameter))? else {
             let failure = self.not_found(kind, search.name, reference.project.as_deref());
-            return Err(Unresolved::Missing(failure.parameter(parameter)));
+            return Err(LookupError::Missing(failure.parameter(parameter)));
         };
         let mut warning = None;
         if is_elsewhere(&found) && found.text("name") == search.name {

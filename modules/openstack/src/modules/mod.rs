@@ -15,7 +15,7 @@ pub(crate) use security_group_rule::SecurityGroupRule;
 pub(crate) use security_group_rule_info::SecurityGroupRuleInfo;
 
 use crate::config::Access;
-use crate::lookup::{Holder, Lookup, Unresolved};
+use crate::lookup::{Holder, Lookup, LookupError};
 use crate::model::{RuleRequest, WantedRule, open_to_the_world};
 
 /// The base for `..OPENSTACK`.
@@ -45,7 +45,7 @@ async fn resolve(
     requests: &[RuleRequest],
     holder: &Holder<'_>,
     lookup: &Lookup,
-) -> Vec<Result<Resolved, Unresolved>> {
+) -> Vec<Result<Resolved, LookupError>> {
     let references = requests.iter().filter_map(|it| it.reference.as_ref());
     let remotes = lookup.remotes(references.collect(), holder).await;
     let resolve = |request: &RuleRequest| {

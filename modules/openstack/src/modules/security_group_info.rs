@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{OPENSTACK, with_notices};
 use crate::config::Access;
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::model::{Group, Names, looks_like_id};
 use crate::store::connect;
 use crate::tenant::project::PROJECT;
@@ -69,7 +69,7 @@ gatewright openstack security-group-info --cloud admin --name web --json",
         // Resolved first: asked by an admin, Neutron makes a `default` group for any string.
         let project = args.project_id.clone().filter(|text| !text.is_empty());
         let mut groups = match lookup.given_project(&project).await {
-            Err(Unresolved::Missing(why)) => {
+            Err(LookupError::Missing(why)) => {
                 outcome = outcome.warn(why.to_string());
                 Vec::new()
             }

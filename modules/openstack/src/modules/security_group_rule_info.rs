@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::security_group_rule::PORT;
 use super::{OPENSTACK, with_notices};
 use crate::config::Access;
-use crate::lookup::{Holder, Lookup, Unresolved};
+use crate::lookup::{Holder, Lookup, LookupError};
 use crate::model::{
     Direction, Family, Group, Names, Ports, Protocol, Reference, Remote, RuleFields, StoredRule,
     named, network,
@@ -97,7 +97,7 @@ gatewright openstack security-group-rule-info --cloud admin --port 22 --remote-i
         let (mut outcome, mut remote) = (Outcome::ok(), None);
         // An audit must not take a misspelt filter for a clean cloud.
         match remotes.into_values().next().transpose() {
-            Err(Unresolved::Missing(why)) => {
+            Err(LookupError::Missing(why)) => {
                 outcome = outcome.warn(format!("{why}, so no rule has it"));
                 groups.clear();
             }

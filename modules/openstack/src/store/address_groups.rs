@@ -1,7 +1,7 @@
 //! An address group's addresses change through two actions of their own.
 
 use async_trait::async_trait;
-use gatewright_api::http::{Fault, FaultKind};
+use gatewright_api::http::{RequestError, RequestErrorKind};
 use gatewright_api::store::{Change, Kind, Object, Written};
 use gatewright_api::{Outcome, Result};
 use serde_json::{Value as Json, json};
@@ -22,7 +22,7 @@ impl Driver for AddressGroups {
             return api.send(change).await;
         };
         let mut now = before.clone();
-        let partly = |now: &Object, fault: Fault| {
+        let partly = |now: &Object, fault: RequestError| {
             fault.map(|failure| failure.after(Outcome::changed_if(now != before)))
         };
         // Added first, so that traffic which stays allowed is never dropped.
@@ -55,7 +55,7 @@ async fn act(
     action: &str,
     addresses: Vec<Json>,
     before: &Object,
-) -> Result<Object, Fault> {
+) -> Result<Object, RequestError> {
     let path = [ADDRESS_GROUP.path, change.id(), action];
     let fault = match api
         .update(change, &path, json!({ "addresses": addresses }))
@@ -74,6 +74,6 @@ async fn act(
     match done.count() {
         0 => Err(fault),
         count if count == addresses.len() => Ok(now),
-        _ => Err(Fault::new(FaultKind::Conflict, fault.failure)),
+        _ => Err(RequestError::new(RequestErrorKind::Conflict, fault.failure)),
     }
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use gatewright_api::Result;
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Change, Kind, Object, Query, Written};
 use reqwest::{Method, StatusCode};
 use serde_json::Value as Json;
@@ -37,7 +37,7 @@ impl Driver for Assignments {
         }
     }
 
-    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
         let found = match (self.only_one(query), self) {
             (Some(one), _) => Vec::from_iter(self.exists(api, &one).await?.then_some(one)),
             (None, Self::Memberships) => memberships(api, query).await?,
@@ -88,7 +88,7 @@ impl Assignments {
         path
     }
 
-    async fn exists(&self, api: &Api, assignment: &Object) -> Result<bool, Fault> {
+    async fn exists(&self, api: &Api, assignment: &Object) -> Result<bool, RequestError> {
         let path = self.path(assignment);
         match api.cloud.get(Service::Identity, &path, &[]).await {
             Err(fault) if fault.is(StatusCode::NOT_FOUND) => Ok(false),
@@ -119,7 +119,7 @@ impl Assignments {
     }
 }
 
-async fn grants(api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+async fn grants(api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
     let filters = GRANT_FIELDS.iter().filter_map(|(field, filter, _)| {
         Some((*filter, query.value(field).filter(|id| !id.is_empty())?))
     });
@@ -140,7 +140,7 @@ async fn grants(api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
     Ok(listed.iter().filter(is_direct).map(read).collect())
 }
 
-async fn memberships(api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+async fn memberships(api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
     let membership = |user: &str, group: &str| {
         Object::default()
             .with("user_id", Some(user))
@@ -166,7 +166,7 @@ async fn memberships(api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
 }
 
 /// The IDs in a collection; none if the user or group that it lies below is gone.
-async fn ids(api: &Api, path: &[&str]) -> Result<Vec<String>, Fault> {
+async fn ids(api: &Api, path: &[&str]) -> Result<Vec<String>, RequestError> {
     let collection = path.last().copied().unwrap_or_default();
     let listed = match api
         .cloud

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Change, Kind, Object, Query};
 use gatewright_api::{Result, Secret};
 use parking_lot::{Mutex, MutexGuard};
@@ -11,9 +11,9 @@ use reqwest::StatusCode;
 
 use super::{Api, REMEMBER};
 
-type Found = Result<Vec<Object>, Fault>;
+type Reply = Result<Vec<Object>, RequestError>;
 /// One lock for each lookup: concurrent callers share its result and do not block other lookups.
-type Slot = Arc<tokio::sync::Mutex<Option<Found>>>;
+type Slot = Arc<tokio::sync::Mutex<Option<Reply>>>;
 
 /// By token, kind and query.
 #[derive(Default)]
@@ -30,8 +30,8 @@ impl Api {
         &self,
         kind: &'static Kind,
         query: &Query,
-        find: impl Future<Output = Found>,
-    ) -> Found {
+        find: impl Future<Output = Reply>,
+    ) -> Reply {
         let slot = self.slot(kind, query.clone());
         let mut known = slot.lock().await;
         if let Some(found) = &*known {

@@ -1,7 +1,7 @@
 //! Application credentials lie below their user, and Keystone tells a secret only once.
 
 use async_trait::async_trait;
-use gatewright_api::http::{Fault, FaultKind};
+use gatewright_api::http::{RequestError, RequestErrorKind};
 use gatewright_api::store::{Change, Kind, Object, Operation, Query, Reader, Written};
 use gatewright_api::{Failure, Result};
 use serde_json::{Value as Json, json};
@@ -20,7 +20,7 @@ impl Driver for Credentials {
         KIND
     }
 
-    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
         let own = [api.cloud.token.user_id().to_owned()];
         // Older servers leave the user out of their replies.
         let mut of_any_user = query.clone();
@@ -68,7 +68,7 @@ impl Driver for Credentials {
                 .await?
         {
             let failure = Failure::new("another run has just made a credential of the same name");
-            return Err(Fault::new(FaultKind::Conflict, failure));
+            return Err(RequestError::new(RequestErrorKind::Conflict, failure));
         }
         Ok(Some(
             made.with("user_id", Some(user))

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::record::Meaning;
 use gatewright_api::store::{
     Caller, Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
@@ -132,7 +132,7 @@ pub(crate) struct Api {
 pub(crate) trait Driver: Sync {
     fn kind(&self) -> &'static Kind;
 
-    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
         api.list(self.kind(), query).await
     }
 
@@ -266,7 +266,7 @@ impl Store for Api {
         Ok(lines)
     }
 
-    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, kind: &'static Kind, query: &Query) -> Result<Vec<Object>, RequestError> {
         if query.admits_nothing() {
             return Ok(Vec::new());
         }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use gatewright_api::Result;
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Change, Kind, Object, Query, Reader};
 use reqwest::StatusCode;
 
@@ -19,7 +19,7 @@ impl Driver for Projects {
         &PROJECT
     }
 
-    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
         match api.list(&PROJECT, query).await {
             Err(fault) if fault.is(StatusCode::FORBIDDEN) && query.value("id").is_none() => {
                 api.list_at(&PROJECT, &["auth", "projects"], query).await

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use gatewright_api::Result;
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Change, Kind, Object, Query, Reader, Written};
 use serde_json::{Value as Json, json};
 
@@ -40,7 +40,7 @@ impl Driver for Quotas {
         self.0
     }
 
-    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
         let mut found = Vec::new();
         for id in query.values("id").unwrap_or_default() {
             let mut path = vec![self.0.path, id];

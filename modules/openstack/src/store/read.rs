@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use gatewright_api::Result;
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Kind, Object, Query};
 use reqwest::StatusCode;
 use serde_json::Value as Json;
@@ -20,7 +20,11 @@ type Parameters<'a> = Vec<(&'a str, &'a str)>;
 impl Api {
     /// The query is applied to the reply too: Keystone ignores a filter that it does not know, some
     /// servers ignore case, and some add shared objects to a project's.
-    pub(crate) async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Object>, Fault> {
+    pub(crate) async fn list(
+        &self,
+        kind: &Kind,
+        query: &Query,
+    ) -> Result<Vec<Object>, RequestError> {
         self.list_at(kind, &[kind.path], query).await
     }
 
@@ -30,7 +34,7 @@ impl Api {
         kind: &Kind,
         path: &[&str],
         query: &Query,
-    ) -> Result<Vec<Object>, Fault> {
+    ) -> Result<Vec<Object>, RequestError> {
         let service = service_of(kind);
         let mut listed = Vec::new();
         match query.value(kind.id) {
@@ -58,7 +62,11 @@ impl Api {
     }
 
     /// The object at `path`, or `None` if the service says that there is none.
-    pub(crate) async fn get_at(&self, kind: &Kind, path: &[&str]) -> Result<Option<Object>, Fault> {
+    pub(crate) async fn get_at(
+        &self,
+        kind: &Kind,
+        path: &[&str],
+    ) -> Result<Option<Object>, RequestError> {
         match self.cloud.get(service_of(kind), path, &[]).await {
             Err(fault) if fault.is(StatusCode::NOT_FOUND) => Ok(None),
             reply => Ok(Some(self.unwrapped(kind, reply?)?)),

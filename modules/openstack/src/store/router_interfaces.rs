@@ -1,7 +1,7 @@
 //! A router's interfaces are read as its ports, and changed through two actions on the router.
 
 use async_trait::async_trait;
-use gatewright_api::http::{Duplicate, Fault, FaultKind, write_once};
+use gatewright_api::http::{Duplicate, RequestError, RequestErrorKind, write_once};
 use gatewright_api::store::{Change, Kind, Object, Query, Reader, Written};
 use gatewright_api::{Failure, Result};
 use reqwest::{Method, StatusCode};
@@ -31,7 +31,7 @@ impl Driver for RouterInterfaces {
         &ROUTER_INTERFACE
     }
 
-    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
         let of_routers = Query::all().with_any("device_owner", INTERFACE_OWNERS);
         let of_routers = of_routers.with_some("device_id", query.value("router_id"));
         let mut found = Vec::new();
@@ -79,7 +79,7 @@ impl Driver for RouterInterfaces {
         let find = || self.on_subnet(api, change);
         match write_once(&api.context, Duplicate::Refused, add, find).await {
             Err(fault) if is_refusal(&fault) && find().await?.is_some() => {
-                Err(Fault::new(FaultKind::Conflict, fault.failure))
+                Err(RequestError::new(RequestErrorKind::Conflict, fault.failure))
             }
             added => added.map(Some),
         }
@@ -118,7 +118,7 @@ impl Driver for RouterInterfaces {
 
 impl RouterInterfaces {
     /// The router's interface on the subnet that a change is about.
-    async fn on_subnet(&self, api: &Api, change: &Change) -> Result<Option<Object>, Fault> {
+    async fn on_subnet(&self, api: &Api, change: &Change) -> Result<Option<Object>, RequestError> {
         let query = Query::all().with("router_id", change.text("router_id"));
         let query = query.with("subnet_id", change.text("subnet_id"));
         Ok(self.find(api, &query).await?.pop())
@@ -145,7 +145,7 @@ fn port_for(interface: &Object, subnet: &Object, router: &Object) -> Object {
     }))
 }
 
-fn is_refusal(fault: &Fault) -> bool {
+fn is_refusal(fault: &RequestError) -> bool {
     fault.is(StatusCode::BAD_REQUEST) || fault.is(StatusCode::CONFLICT)
 }
 
@@ -155,7 +155,7 @@ async fn act(
     action: &str,
     body: &Json,
     effect: Effect,
-) -> Result<Json, Fault> {
+) -> Result<Json, RequestError> {
     let path = [ROUTER.path, change.text("router_id"), action];
     api.cloud
         .send(Service::Network, Method::PUT, &path, Some(body), effect)
@@ -164,13 +164,14 @@ async fn act(
 
 /// An interface at another address than the gateway's needs a port first. One that is there is
 /// used, so a run that was cut short can be finished.
-async fn own_port(api: &Api, new: &Object) -> Result<Option<Object>, Fault> {
+async fn own_port(api: &Api, new: &Object) -> Result<Option<Object>, RequestError> {
     let Some(address) = new.get("ip_address").as_str() else {
         return Ok(None);
     };
     let read = async |kind: &'static Kind, field: &str| {
         let found = api.get_at(kind, &[kind.path, new.text(field)]).await?;
-        found.ok_or_else(|| Fault::from(Failure::new(format!("the {} is gone", kind.noun()))))
+        found
+            .ok_or_else(|| RequestError::from(Failure::new(format!("the {} is gone", kind.noun()))))
     };
     let subnet = read(&SUBNET, "subnet_id").await?;
     if same_meaning(subnet.get("gateway_ip"), new.get("ip_address")) {

@@ -3,7 +3,7 @@
 
 use async_trait::async_trait;
 use gatewright_api::Result;
-use gatewright_api::http::{Duplicate, Fault, FaultKind, write_once};
+use gatewright_api::http::{Duplicate, RequestError, RequestErrorKind, write_once};
 use gatewright_api::store::{Change, Kind, Object, OnFailure, Query, Written};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value as Json, json};
@@ -26,7 +26,7 @@ impl Driver for SecurityGroupRules {
         &RULE
     }
 
-    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, Fault> {
+    async fn find(&self, api: &Api, query: &Query) -> Result<Vec<Object>, RequestError> {
         let groups = query.values("security_group_id");
         let mut found = Vec::new();
         if let (Some(id), None) = (query.value("id"), groups) {
@@ -79,12 +79,12 @@ fn can_share_a_bulk(one: &Change, other: &Change) -> bool {
 }
 
 /// Whether nothing was made. After any other fault, sending a rule again could make a twin.
-fn is_refusal(fault: &Fault) -> bool {
-    fault.kind != FaultKind::Conflict && !fault.may_have_acted()
+fn is_refusal(fault: &RequestError) -> bool {
+    fault.kind != RequestErrorKind::Conflict && !fault.may_have_acted()
 }
 
 /// The rules of a group as they are now: none if it is gone.
-async fn held(api: &Api, group: &str) -> Result<Rules, Fault> {
+async fn held(api: &Api, group: &str) -> Result<Rules, RequestError> {
     let query = Query::all().with("id", group);
     let group = api.list(&SECURITY_GROUP, &query).await?.pop();
     let group = group.map(Group::read).transpose()?;
@@ -92,7 +92,7 @@ async fn held(api: &Api, group: &str) -> Result<Rules, Fault> {
 }
 
 /// For each creation, the rule of that meaning which its group has now.
-async fn existing(api: &Api, bulk: &[&Change]) -> Result<Vec<Option<Object>>, Fault> {
+async fn existing(api: &Api, bulk: &[&Change]) -> Result<Vec<Option<Object>>, RequestError> {
     let group = bulk.first().map_or("", |it| it.text("security_group_id"));
     let rules = held(api, group).await?;
     let same_as = |change: &&Change| {
@@ -137,13 +137,16 @@ async fn create(api: &Api, bulk: &[Change]) -> Vec<Written> {
                 .for_each(|slot| **slot = Some(Err(fault.clone())));
         }
         for (slot, _) in slots.iter_mut().zip(rivals).filter(|(_, it)| it.is_some()) {
-            **slot = Some(Err(Fault::new(FaultKind::Conflict, fault.failure.clone())));
+            **slot = Some(Err(RequestError::new(
+                RequestErrorKind::Conflict,
+                fault.failure.clone(),
+            )));
         }
     }
 }
 
 /// Makes all of the rules or none.
-async fn post(api: &Api, bulk: &[&Change]) -> Result<Vec<Object>, Fault> {
+async fn post(api: &Api, bulk: &[&Change]) -> Result<Vec<Object>, RequestError> {
     const KEY: &str = "security_group_rules";
     if let [only] = bulk {
         return Ok(vec![

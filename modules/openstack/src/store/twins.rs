@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use gatewright_api::http::{Backoff, Fault, FaultKind};
+use gatewright_api::http::{Backoff, RequestError, RequestErrorKind};
 use gatewright_api::store::{Change, Kind, Object, Query, Store};
 use gatewright_api::{Failure, Outcome, Result};
 
@@ -19,7 +19,7 @@ impl Api {
         &self,
         kind: &'static Kind,
         object: &Object,
-    ) -> Result<Vec<Object>, Fault> {
+    ) -> Result<Vec<Object>, RequestError> {
         let mut found = self.find(kind, &Query::by_key(kind, object)).await?;
         found.sort_by_cached_key(|it| {
             let born = (it.text("created_at").to_owned(), serial_number(it));
@@ -34,7 +34,7 @@ impl Api {
         &self,
         kind: &'static Kind,
         namesakes: &[Object],
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RequestError> {
         let [_, between @ .., last] = namesakes else {
             return Ok(());
         };
@@ -49,13 +49,13 @@ impl Api {
         &self,
         kind: &'static Kind,
         made: Object,
-    ) -> Result<Object, Fault> {
+    ) -> Result<Object, RequestError> {
         let mut backoff = Backoff::default();
         // Twins would block every later run, so this outlasts a short outage.
         for _ in 0..ROUNDS {
             match self.keep_or_withdraw(kind, &made, false).await {
                 Ok(Some(kept)) => return Ok(kept),
-                Err(fault) if fault.kind == FaultKind::Conflict => return Err(fault),
+                Err(fault) if fault.kind == RequestErrorKind::Conflict => return Err(fault),
                 Ok(None) | Err(_) => self.wait_for_rival(kind, &mut backoff).await,
             }
         }
@@ -71,7 +71,7 @@ impl Api {
         kind: &'static Kind,
         made: &Object,
         give_way: bool,
-    ) -> Result<Option<Object>, Fault> {
+    ) -> Result<Option<Object>, RequestError> {
         let is_ours = |object: &Object| kind.id_of(object) == kind.id_of(made);
         let is_idle = |ours: &Object| revision(ours) == revision(made);
         match self.namesakes(kind, made).await?.as_slice() {
@@ -81,7 +81,10 @@ impl Api {
             [] => Ok(Some(made.clone())),
             _ => {
                 Box::pin(self.send(&Change::delete(kind, made.clone()))).await?;
-                Err(Fault::new(FaultKind::Conflict, twins_exist(kind)))
+                Err(RequestError::new(
+                    RequestErrorKind::Conflict,
+                    twins_exist(kind),
+                ))
             }
         }
     }
@@ -91,9 +94,9 @@ impl Api {
         &self,
         kind: &Kind,
         find: impl Fn() -> Find,
-    ) -> Result<Vec<Object>, Fault>
+    ) -> Result<Vec<Object>, RequestError>
     where
-        Find: Future<Output = Result<Vec<Object>, Fault>>,
+        Find: Future<Output = Result<Vec<Object>, RequestError>>,
     {
         let mut backoff = Backoff::default();
         for _ in 0..ROUNDS {

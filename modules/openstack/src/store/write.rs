@@ -1,6 +1,6 @@
 //! Changing a plain collection. Nothing is made twice: a lost answer is settled by reading.
 
-use gatewright_api::http::{Duplicate, Fault, FaultKind, write_once};
+use gatewright_api::http::{Duplicate, RequestError, RequestErrorKind, write_once};
 use gatewright_api::store::{Change, Kind, Object, Operation, Query, Store, Written};
 use gatewright_api::{Failure, Result};
 use reqwest::{Method, StatusCode};
@@ -40,7 +40,7 @@ impl Api {
         kind: &'static Kind,
         at: &[&str],
         new: &Object,
-    ) -> Result<Object, Fault> {
+    ) -> Result<Object, RequestError> {
         let service = service_of(kind);
         let post = || self.post(kind, at, new);
         let find = || async {
@@ -61,7 +61,7 @@ impl Api {
         // A rival's subnet is refused as an overlap, and at a full quota anything is for the quota.
         let may_be_race = fault.is(StatusCode::CONFLICT) || fault.is(StatusCode::BAD_REQUEST);
         if may_be_race && matches!(self.namesakes(kind, new).await.as_deref(), Ok([_, ..])) {
-            return Err(Fault::new(FaultKind::Conflict, fault.failure));
+            return Err(RequestError::new(RequestErrorKind::Conflict, fault.failure));
         }
         Err(fault)
     }
@@ -72,7 +72,7 @@ impl Api {
         kind: &Kind,
         at: &[&str],
         new: &Object,
-    ) -> Result<Object, Fault> {
+    ) -> Result<Object, RequestError> {
         let body = json!({ kind.name: self.sendable(kind, new.clone()) });
         let (service, effect) = (service_of(kind), Effect::Creates(1));
         let reply = self
@@ -87,7 +87,7 @@ impl Api {
         change: &Change,
         path: &[&str],
         body: Json,
-    ) -> Result<Json, Fault> {
+    ) -> Result<Json, RequestError> {
         let service = service_of(change.kind);
         let method = match service {
             Service::Identity => Method::PATCH,
@@ -98,13 +98,13 @@ impl Api {
             .send(service, method, path, Some(&body), Effect::Repeatable);
         match reply.await {
             Err(fault) if fault.is(StatusCode::NOT_FOUND) && !self.exists(change).await? => {
-                Err(Fault::new(FaultKind::Conflict, fault.failure))
+                Err(RequestError::new(RequestErrorKind::Conflict, fault.failure))
             }
             reply => reply,
         }
     }
 
-    async fn delete(&self, change: &Change, path: &[&str]) -> Result<(), Fault> {
+    async fn delete(&self, change: &Change, path: &[&str]) -> Result<(), RequestError> {
         self.delete_at(change.kind, path, self.exists(change)).await
     }
 
@@ -113,8 +113,8 @@ impl Api {
         &self,
         kind: &Kind,
         path: &[&str],
-        stays: impl Future<Output = Result<bool, Fault>>,
-    ) -> Result<(), Fault> {
+        stays: impl Future<Output = Result<bool, RequestError>>,
+    ) -> Result<(), RequestError> {
         let service = service_of(kind);
         let reply = self
             .cloud
@@ -135,7 +135,7 @@ impl Api {
         }
     }
 
-    async fn exists(&self, change: &Change) -> Result<bool, Fault> {
+    async fn exists(&self, change: &Change) -> Result<bool, RequestError> {
         let query = Query::all().with(change.kind.id, change.id());
         Ok(!self.find(change.kind, &query).await?.is_empty())
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::project::PROJECT;
 use super::{Declared, Place, address};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 #[rustfmt::skip]
@@ -66,7 +66,7 @@ impl Declared for AddressGroup {
         self.ranges().map(drop)
     }
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         Place::named(&self.name)
             .of_project(&self.project, lookup)
             .await

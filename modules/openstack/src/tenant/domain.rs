@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Declared, Listed, Place, Search};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 pub(crate) static DOMAIN: Kind = Kind {
@@ -45,7 +45,7 @@ impl Declared for Domain {
         ..OPENSTACK
     };
 
-    async fn place(&self, _: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, _: &Lookup) -> Result<Place, LookupError> {
         Ok(Place::named(&self.name))
     }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::domain::DOMAIN;
 use super::{Declared, InDomain, Listed, Place};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 pub(crate) static GROUP: Kind = Kind {
@@ -47,7 +47,7 @@ impl Declared for Group {
         ..OPENSTACK
     };
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         Place::named(&self.name)
             .of_domain("domain_id", &self.domain_id, lookup)
             .await

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::group::GROUP;
 use super::user::USER;
 use super::{Declared, Place};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 pub(crate) static GROUP_ASSIGNMENT: Kind = Kind {
@@ -44,7 +44,7 @@ impl Declared for GroupAssignment {
         ..OPENSTACK
     };
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         let domain = lookup
             .given_domain("user_domain", &self.user_domain)
             .await?;

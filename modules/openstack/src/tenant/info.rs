@@ -12,7 +12,7 @@ use serde_json::Value as Json;
 
 use super::result::{api_name, returned};
 use crate::config::Access;
-use crate::lookup::{Lookup, Unresolved, owner_field};
+use crate::lookup::{Lookup, LookupError, owner_field};
 use crate::model::looks_like_id;
 use crate::modules::with_notices;
 use crate::store::connect;
@@ -39,7 +39,7 @@ pub(crate) trait Listed: 'static {
 
 /// The parameters of an `_info` module.
 pub(crate) trait Filters: DeserializeOwned + JsonSchema + Send + Sync {
-    fn search(&self, lookup: &Lookup) -> impl Future<Output = Result<Search, Unresolved>> + Send;
+    fn search(&self, lookup: &Lookup) -> impl Future<Output = Result<Search, LookupError>> + Send;
 }
 
 /// Lists all that you can see and that matches every parameter given.
@@ -54,7 +54,7 @@ pub(crate) struct Search {
 }
 
 impl Filters for Search {
-    async fn search(&self, _: &Lookup) -> Result<Search, Unresolved> {
+    async fn search(&self, _: &Lookup) -> Result<Search, LookupError> {
         Ok(self.clone())
     }
 }
@@ -70,7 +70,7 @@ pub(crate) struct InDomain {
 }
 
 impl Filters for InDomain {
-    async fn search(&self, lookup: &Lookup) -> Result<Search, Unresolved> {
+    async fn search(&self, lookup: &Lookup) -> Result<Search, LookupError> {
         let domain = lookup.given_domain("domain", &self.domain).await?;
         Ok(self.search.clone().with("domain_id", domain))
     }
@@ -100,7 +100,7 @@ impl<L: Listed> Module for Info<L> {
         let mut outcome = Outcome::ok();
         let mut found = Vec::new();
         match args.own.search(&lookup).await {
-            Err(Unresolved::Missing(why)) => outcome = outcome.warn(why.to_string()),
+            Err(LookupError::Missing(why)) => outcome = outcome.warn(why.to_string()),
             search => found = search?.find(L::KIND, &lookup).await?,
         }
         if context.is_command() {

@@ -14,7 +14,7 @@ use super::{
     rbac_policy, role, role_assignment, router, subnet, user,
 };
 use crate::config::Access;
-use crate::lookup::{Lookup, Unresolved, owner_field, require_text};
+use crate::lookup::{Lookup, LookupError, owner_field, require_text};
 use crate::model::StoredRule;
 use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
 use crate::modules::{self, OPENSTACK, with_notices};
@@ -145,7 +145,7 @@ async fn candidates(kind: &'static Kind, name: &str, lookup: &Lookup) -> Result<
             _ => lookup.domain_id("name", owner).await,
         };
         return match owner {
-            Err(Unresolved::Missing(failure) | Unresolved::Failed(failure)) => Err(failure),
+            Err(LookupError::Missing(failure) | LookupError::Failed(failure)) => Err(failure),
             Ok(id) => Ok(find(Query::all().with(field, id).with("name", name)).await?),
         };
     }

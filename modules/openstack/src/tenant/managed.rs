@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::place::Place;
 use super::result::returned;
 use crate::config::Access;
-use crate::lookup::{Lookup, Unresolved, require_text};
+use crate::lookup::{Lookup, LookupError, require_text};
 use crate::modules::with_notices;
 use crate::store::{connect, is_secret};
 
@@ -31,7 +31,7 @@ pub(crate) trait Declared:
         Ok(())
     }
 
-    fn place(&self, lookup: &Lookup) -> impl Future<Output = Result<Place, Unresolved>> + Send;
+    fn place(&self, lookup: &Lookup) -> impl Future<Output = Result<Place, LookupError>> + Send;
 
     /// Adds the fields that need a lookup or a conversion. Not called for `state: absent`.
     fn complete(
@@ -124,7 +124,7 @@ impl<'a, D: Declared> Task<'a, D> {
         context: &'a Context,
     ) -> Result<Result<Self, Outcome>> {
         let place = match args.own.place(lookup).await {
-            Err(Unresolved::Missing(why)) if args.state == Presence::Absent => {
+            Err(LookupError::Missing(why)) if args.state == Presence::Absent => {
                 let words = format!("{why}, so the {} is taken to be absent", D::KIND.noun());
                 return Ok(Err(Outcome::ok().summary(&words).warn(words)));
             }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Declared, Listed, Place, Search, project::PROJECT, subnet::SUBNET};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 #[rustfmt::skip]
@@ -84,7 +84,7 @@ impl Declared for Network {
         ..OPENSTACK
     };
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         Place::named(&self.name)
             .of_project(&self.project, lookup)
             .await

@@ -5,7 +5,7 @@ use gatewright_api::{Failure, Result};
 use serde_json::Value as Json;
 
 use super::network::NETWORK;
-use crate::lookup::{Lookup, Unresolved, owner_field};
+use crate::lookup::{Lookup, LookupError, owner_field};
 use crate::model::looks_like_id;
 use crate::store::AFTER_RACES;
 
@@ -37,7 +37,7 @@ impl Place {
         self,
         project: &Option<String>,
         lookup: &Lookup,
-    ) -> Result<Self, Unresolved> {
+    ) -> Result<Self, LookupError> {
         let given = lookup.given_project(project).await?;
         Ok(self.in_project(given, &[lookup.home()?]))
     }
@@ -50,7 +50,7 @@ impl Place {
         project: &Option<String>,
         follows_network: bool,
         lookup: &Lookup,
-    ) -> Result<Self, Unresolved> {
+    ) -> Result<Self, LookupError> {
         let Some(name) = network else {
             return self.of_project(project, lookup).await;
         };
@@ -71,7 +71,7 @@ impl Place {
         parameter: &str,
         domain: &Option<String>,
         lookup: &Lookup,
-    ) -> Result<Self, Unresolved> {
+    ) -> Result<Self, LookupError> {
         let given = lookup.given_domain(parameter, domain).await?;
         Ok(self.owned("domain_id", given, &[lookup.default_domain()]))
     }

@@ -8,7 +8,7 @@ use super::address::same_meaning;
 use super::network::NETWORK;
 use super::project::PROJECT;
 use super::{Declared, Listed, Place, Search, at_most_one_of};
-use crate::lookup::{Lookup, Scope, Unresolved};
+use crate::lookup::{Lookup, LookupError, Scope};
 use crate::model::kinds::SECURITY_GROUP;
 use crate::modules::OPENSTACK;
 
@@ -106,7 +106,7 @@ impl Declared for Port {
         at_most_one_of(self, ["security_groups", "no_security_groups"])
     }
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         let place = Place::named(&self.name);
         place
             .on_network(&self.network, &self.project, false, lookup)

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::domain::DOMAIN;
 use super::{Declared, InDomain, Listed, Place};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 #[rustfmt::skip]
@@ -67,7 +67,7 @@ impl Declared for Project {
             .parameter("extra_specs"))
     }
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         Place::named(&self.name)
             .of_domain("domain", &self.domain, lookup)
             .await

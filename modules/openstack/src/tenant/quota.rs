@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::managed::Args;
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::{OPENSTACK, with_notices};
 use crate::store::quotas::{DEFAULTS, RESET};
 use crate::store::{connect, service_of};
@@ -184,7 +184,7 @@ impl Module for Quota {
     async fn run(args: Args<Self>, context: &Context) -> Result<Outcome> {
         let (reconciler, lookup) = connect(&args.access, context).await?;
         let project = match lookup.project_id("name", &args.own.name, None).await {
-            Err(Unresolved::Missing(why)) if args.state == Presence::Absent => {
+            Err(LookupError::Missing(why)) if args.state == Presence::Absent => {
                 return Ok(Outcome::ok().summary(why.to_string()).warn(why.to_string()));
             }
             project => project?,

@@ -9,7 +9,7 @@ use super::info::Filters;
 use super::network::NETWORK;
 use super::project::PROJECT;
 use super::{Declared, Listed, Place, Search, at_most_one_of};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::model::kinds::SECURITY_GROUP;
 use crate::modules::OPENSTACK;
 
@@ -62,7 +62,7 @@ enum Action {
 }
 
 impl RbacPolicy {
-    async fn target(&self, lookup: &Lookup) -> Result<Option<String>, Unresolved> {
+    async fn target(&self, lookup: &Lookup) -> Result<Option<String>, LookupError> {
         Ok(match self.target_project_id.as_deref() {
             Some(EVERYONE) => Some(EVERYONE.to_owned()),
             Some(name) => Some(lookup.project_id("target_project_id", name, None).await?),
@@ -105,17 +105,17 @@ impl Declared for RbacPolicy {
         Err(Failure::new("the task does not say which policy it is about").remedy(remedy))
     }
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         if let Some(id) = &self.id {
             return Ok(Place::default().with("id", id.as_str()));
         }
         let target = match self.target(lookup).await {
             // A deleted project leaves its policies behind, under its ID.
-            Err(Unresolved::Missing(why)) => {
+            Err(LookupError::Missing(why)) => {
                 let gone = self.target_project_id.clone().unwrap_or_default();
                 let left = Query::all().with("target_tenant", &gone);
                 if lookup.reader.find(&RBAC_POLICY, &left).await?.is_empty() {
-                    return Err(Unresolved::Missing(why));
+                    return Err(LookupError::Missing(why));
                 }
                 Some(gone)
             }
@@ -166,7 +166,7 @@ pub(super) struct PolicyFilters {
 }
 
 impl Filters for PolicyFilters {
-    async fn search(&self, lookup: &Lookup) -> Result<Search, Unresolved> {
+    async fn search(&self, lookup: &Lookup) -> Result<Search, LookupError> {
         Ok(Search::default()
             .with("id", self.policy_id.clone())
             .with("object_type", self.object_type.clone())

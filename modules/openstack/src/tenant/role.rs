@@ -7,7 +7,7 @@ use serde_json::json;
 use super::domain::DOMAIN;
 use super::info::Filters;
 use super::{Declared, Listed, Place, Search};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 /// As a filter, the domain of the roles that belong to none.
@@ -51,7 +51,7 @@ impl Declared for Role {
         ..OPENSTACK
     };
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         let domain = lookup.given_domain("domain_id", &self.domain_id).await?;
         Ok(Place::named(&self.name).with("domain_id", domain))
     }
@@ -68,7 +68,7 @@ pub(super) struct RoleFilters {
 }
 
 impl Filters for RoleFilters {
-    async fn search(&self, lookup: &Lookup) -> Result<Search, Unresolved> {
+    async fn search(&self, lookup: &Lookup) -> Result<Search, LookupError> {
         let domain = lookup.given_domain("domain_id", &self.domain_id).await?;
         let search = Search {
             name: self.name.clone(),

@@ -9,7 +9,7 @@ use super::project::PROJECT;
 use super::role::{GLOBAL, ROLE};
 use super::user::USER;
 use super::{Declared, Place};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 /// A direct grant. A role that comes through a group, or that another role implies, is none.
@@ -96,7 +96,7 @@ impl Declared for RoleAssignment {
         }
     }
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         let domain = lookup.given_domain("domain", &self.domain).await?;
         let mut place = Place::default();
         for field in ROLE_ASSIGNMENT.key {

@@ -10,7 +10,7 @@ use super::project::PROJECT;
 use super::router_interfaces::Interface;
 use super::subnet::SUBNET;
 use super::{Declared, Listed, Place, Search, at_most_one_of};
-use crate::lookup::{Lookup, Scope, Unresolved};
+use crate::lookup::{Lookup, LookupError, Scope};
 use crate::modules::OPENSTACK;
 
 const GATEWAY: &str = "external_gateway_info";
@@ -157,7 +157,7 @@ impl Declared for Router {
             .try_for_each(Interface::check)
     }
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         Place::named(&self.name)
             .of_project(&self.project, lookup)
             .await

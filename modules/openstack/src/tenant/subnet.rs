@@ -8,7 +8,7 @@ use super::address::{address, range, same_meaning, same_sequence};
 use super::network::NETWORK;
 use super::project::PROJECT;
 use super::{Declared, Listed, Place, Search, at_most_one_of};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 #[rustfmt::skip]
@@ -171,7 +171,7 @@ impl Declared for Subnet {
         gateway.try_for_each(|gateway| address("gateway_ip", gateway).map(drop))
     }
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         let place = Place::named(&self.name);
         place
             .on_network(&self.network, &self.project, true, lookup)

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::domain::DOMAIN;
 use super::project::PROJECT;
 use super::{Declared, InDomain, Listed, Place};
-use crate::lookup::{Lookup, Unresolved};
+use crate::lookup::{Lookup, LookupError};
 use crate::modules::OPENSTACK;
 
 pub(crate) static USER: Kind = Kind {
@@ -76,7 +76,7 @@ impl Declared for User {
         ..OPENSTACK
     };
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         Place::named(&self.name)
             .of_domain("domain", &self.domain, lookup)
             .await

@@ -5,7 +5,7 @@ use jmespath::ast::Ast;
 use jmespath::{Context, DEFAULT_RUNTIME, Variable};
 
 use super::evaluate;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::{self, Term, measure};
 
 pub(super) fn call(name: &str, arguments: &[Ast], data: &Value) -> Result<Value> {
@@ -49,7 +49,7 @@ pub(super) fn call(name: &str, arguments: &[Ast], data: &Value) -> Result<Value>
 
 fn by_key(name: &str, list: &Value, key: &Ast) -> Result<Value> {
     let items = list.as_list();
-    let items = items.ok_or_else(|| Problem::new(format!("`{name}()` needs a list")))?;
+    let items = items.ok_or_else(|| EvalError::new(format!("`{name}()` needs a list")))?;
     let keys = items.iter().map(|item| evaluate(key, item));
     if name == "map" {
         return keys.collect();
@@ -65,9 +65,9 @@ fn by_key(name: &str, list: &Value, key: &Ast) -> Result<Value> {
 
 fn delegate(name: &str, values: &[Value]) -> Result<Value> {
     let failed =
-        |error: jmespath::JmespathError| Problem::new(format!("`{name}()`: {}", error.reason));
+        |error: jmespath::JmespathError| EvalError::new(format!("`{name}()`: {}", error.reason));
     let function = DEFAULT_RUNTIME.get_function(name);
-    let function = function.ok_or_else(|| Problem::new(format!("there is no `{name}()`")))?;
+    let function = function.ok_or_else(|| EvalError::new(format!("there is no `{name}()`")))?;
     let mut arguments = Vec::new();
     for value in values {
         measure(value)?;

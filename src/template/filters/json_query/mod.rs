@@ -8,7 +8,7 @@ use jmespath::ast::{Ast, Comparator};
 
 use crate::template::arguments::Args;
 use crate::template::limits;
-use crate::template::problem::{Problem, Result};
+use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 
 /// The parser recurses once for each.
@@ -22,10 +22,10 @@ pub(super) fn json_query(input: Term, args: &mut Args) -> Result<Term> {
         > MAX_OPERATORS
     {
         let limit = format!("the query passes the limit of {MAX_OPERATORS} operators");
-        return Err(Problem::new(limit));
+        return Err(EvalError::new(limit));
     }
     let tree = jmespath::parse(&with_quoted_literals(&query)).map_err(|error| {
-        Problem::new(format!(
+        EvalError::new(format!(
             "`{query}` is not a JMESPath query: {}",
             error.reason
         ))

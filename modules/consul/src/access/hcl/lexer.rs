@@ -1,6 +1,6 @@
 //! Rule text as tokens.
 
-use super::Fault;
+use super::SyntaxError;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Token {
@@ -33,11 +33,11 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    pub(super) fn fault(&self, message: impl Into<String>) -> Fault {
-        Fault::new(self.line, message)
+    pub(super) fn fault(&self, message: impl Into<String>) -> SyntaxError {
+        SyntaxError::new(self.line, message)
     }
 
-    pub(super) fn next(&mut self) -> Result<Token, Fault> {
+    pub(super) fn next(&mut self) -> Result<Token, SyntaxError> {
         self.skip_blanks()?;
         let Some(first) = self.rest.chars().next() else {
             return Ok(Token::End);
@@ -75,7 +75,7 @@ impl<'a> Lexer<'a> {
         self.take(self.rest.len() - self.rest.trim_start_matches(belongs).len())
     }
 
-    fn skip_blanks(&mut self) -> Result<(), Fault> {
+    fn skip_blanks(&mut self) -> Result<(), SyntaxError> {
         loop {
             self.take_while(|next| " \t\r\n".contains(next));
             self.line += std::mem::take(&mut self.lines_in_token);
@@ -92,7 +92,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn heredoc(&mut self) -> Result<Token, Fault> {
+    fn heredoc(&mut self) -> Result<Token, SyntaxError> {
         let opening = self.take_while(|next| next != '\n');
         let Some(anchor) = opening.strip_prefix("<<") else {
             return Err(self.fault("'<' is not allowed here"));
@@ -106,7 +106,7 @@ impl<'a> Lexer<'a> {
         Err(self.fault("a heredoc is not closed"))
     }
 
-    fn quoted(&mut self) -> Result<String, Fault> {
+    fn quoted(&mut self) -> Result<String, SyntaxError> {
         self.take(1);
         // Bytes, because `\x` escapes may spell a character in parts.
         let mut bytes = Vec::new();
@@ -130,7 +130,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// `${...}` stays as it is written, with any quotes and backslashes inside it.
-    fn interpolation(&mut self) -> Result<&'a str, Fault> {
+    fn interpolation(&mut self) -> Result<&'a str, SyntaxError> {
         let mut depth = 0;
         let end = self.rest.find(|next| {
             depth += i32::from(next == '{') - i32::from(next == '}');

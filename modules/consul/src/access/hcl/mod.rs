@@ -24,7 +24,7 @@ pub(super) enum Value {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Fault {
+pub(super) struct SyntaxError {
     pub(super) line: usize,
     pub(super) message: String,
 }
@@ -35,14 +35,14 @@ pub(super) struct Document {
     pub(super) abandoned_at: Option<usize>,
 }
 
-impl Fault {
+impl SyntaxError {
     pub(super) fn new(line: usize, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { line, message }
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<Document, Fault> {
+pub(super) fn parse(text: &str) -> Result<Document, SyntaxError> {
     let is_json = text.trim_start().starts_with('{');
     let mut parser = Parser {
         lexer: Lexer::new(text, is_json),
@@ -72,7 +72,7 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn hcl_entries(&mut self, closing: &Token, depth: usize) -> Result<Vec<Entry>, Fault> {
+    fn hcl_entries(&mut self, closing: &Token, depth: usize) -> Result<Vec<Entry>, SyntaxError> {
         let mut entries = Vec::new();
         let mut token = self.lexer.next()?;
         while token != *closing {
@@ -100,7 +100,7 @@ impl Parser<'_> {
     }
 
     /// An object ends at the first token after a value that is not a comma, whatever it is.
-    fn json_members(&mut self, depth: usize) -> Result<Vec<Entry>, Fault> {
+    fn json_members(&mut self, depth: usize) -> Result<Vec<Entry>, SyntaxError> {
         let mut entries = Vec::new();
         loop {
             let key = match self.lexer.next()? {
@@ -126,7 +126,7 @@ impl Parser<'_> {
         }
     }
 
-    fn value(&mut self, start: Token, depth: usize) -> Result<Value, Fault> {
+    fn value(&mut self, start: Token, depth: usize) -> Result<Value, SyntaxError> {
         if depth == DEEPEST_NESTING {
             return Err(self.lexer.fault("the text is nested too deeply"));
         }
@@ -144,7 +144,7 @@ impl Parser<'_> {
         }
     }
 
-    fn list(&mut self, depth: usize) -> Result<Vec<Value>, Fault> {
+    fn list(&mut self, depth: usize) -> Result<Vec<Value>, SyntaxError> {
         let mut items = Vec::new();
         loop {
             match self.lexer.next()? {

@@ -8,7 +8,7 @@ mod send;
 
 use std::time::Duration;
 
-use gatewright_api::http::{self, Fault, Repeat};
+use gatewright_api::http::{self, Repeat, RequestError};
 use gatewright_api::store::{Kind, Object};
 use gatewright_api::{Context, Result, Secret};
 use reqwest::{Method, Url};
@@ -110,41 +110,44 @@ impl Client {
     }
 
     /// Reads, waiting out an election and asking again when an answer is lost.
-    pub(crate) async fn get(&self, request: &Request) -> Result<Reply, Fault> {
+    pub(crate) async fn get(&self, request: &Request) -> Result<Reply, RequestError> {
         self.send(Method::GET, request, Repeat::Safe).await
     }
 
     /// [`Client::get`] for a POST that changes nothing.
-    pub(crate) async fn preview(&self, request: &Request) -> Result<Reply, Fault> {
+    pub(crate) async fn preview(&self, request: &Request) -> Result<Reply, RequestError> {
         self.send(Method::POST, request, Repeat::Safe).await
     }
 
     /// One try, for a caller that does its own waiting.
-    pub(crate) async fn get_once(&self, request: &Request) -> Result<Reply, Fault> {
+    pub(crate) async fn get_once(&self, request: &Request) -> Result<Reply, RequestError> {
         self.send_once(Method::GET, request).await
     }
 
     /// The token that has this secret. Unlike other calls, this one leaves no "not found" in an
     /// agent's cache, which would lock the secret out for a while once it exists.
-    pub(crate) async fn token_with(&self, secret: &Secret) -> Result<Option<Object>, Fault> {
+    pub(crate) async fn token_with(&self, secret: &Secret) -> Result<Option<Object>, RequestError> {
         let holder = self.acting_as(secret.clone());
         self.found_of(&TOKEN, &holder.get(&Request::to("acl/token/self")).await?)
     }
 
     /// [`Client::token_with`], from the datacenter that holds the token.
-    pub(crate) async fn token_anywhere(&self, secret: &Secret) -> Result<Option<Object>, Fault> {
+    pub(crate) async fn token_anywhere(
+        &self,
+        secret: &Secret,
+    ) -> Result<Option<Object>, RequestError> {
         let holder = self.acting_as(secret.clone());
         holder.find(&TOKEN, &Request::to("acl/token/self")).await
     }
 
     /// The token with this accessor, if this very datacenter holds it.
-    pub(crate) async fn token_here(&self, accessor: &str) -> Result<Option<Object>, Fault> {
+    pub(crate) async fn token_here(&self, accessor: &str) -> Result<Option<Object>, RequestError> {
         let reply = self.get(&Request::below(TOKEN.path, accessor)?).await?;
         self.found_of(&TOKEN, &reply)
     }
 
     /// The ACL object in a reply, with its secrets masked from now on.
-    pub(crate) fn object(&self, reply: &Reply) -> Result<Object, Fault> {
+    pub(crate) fn object(&self, reply: &Reply) -> Result<Object, RequestError> {
         let object = reply.json()?;
         for secret in secrets_of(&object) {
             self.context.run.secrets.conceal(secret);
@@ -153,7 +156,11 @@ impl Client {
     }
 
     /// [`Client::object`], if there is one and this datacenter holds it.
-    pub(crate) fn found_of(&self, kind: &Kind, reply: &Reply) -> Result<Option<Object>, Fault> {
+    pub(crate) fn found_of(
+        &self,
+        kind: &Kind,
+        reply: &Reply,
+    ) -> Result<Option<Object>, RequestError> {
         // No release gives a bare 404 for these.
         let is_foreign = [&POLICY, &TOKEN].contains(&kind) && reply.is_bare_404();
         if reply.is_not_found() && !is_foreign {
@@ -162,7 +169,7 @@ impl Client {
         Ok(Some(self.object(reply)?).filter(|object| self.holds(object)))
     }
 
-    pub(crate) async fn list(&self, request: &Request) -> Result<Vec<Object>, Fault> {
+    pub(crate) async fn list(&self, request: &Request) -> Result<Vec<Object>, RequestError> {
         let objects: Option<Vec<Object>> = self.get(request).await?.json()?;
         Ok(objects.unwrap_or_default())
     }

@@ -2,7 +2,7 @@
 //! so they are told apart by substrings.
 
 use gatewright_api::Failure;
-use gatewright_api::http::{self, Fault, FaultKind};
+use gatewright_api::http::{self, RequestError, RequestErrorKind};
 use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 
@@ -114,18 +114,21 @@ impl Reply {
         words.chars().take(QUOTED_CHARACTERS).collect()
     }
 
-    pub(crate) fn success(self) -> Result<Self, Fault> {
+    pub(crate) fn success(self) -> Result<Self, RequestError> {
         self.require_success().map(|()| self)
     }
 
-    fn require_success(&self) -> Result<(), Fault> {
+    fn require_success(&self) -> Result<(), RequestError> {
         if self.is_ok() {
             return Ok(());
         }
-        Err(Fault::new(FaultKind::Refused(self.status), self.refusal()))
+        Err(RequestError::new(
+            RequestErrorKind::Refused(self.status),
+            self.refusal(),
+        ))
     }
 
-    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T, RequestError> {
         self.require_success()?;
         // serde's message would quote the reply, which may hold a secret.
         serde_json::from_slice(&self.body).map_err(|_| {
@@ -178,7 +181,7 @@ impl Reply {
     }
 
     /// Sets apart the replies that say nothing about the request itself.
-    pub(super) fn classified(raw: http::Reply, origin: String) -> Result<Self, Fault> {
+    pub(super) fn classified(raw: http::Reply, origin: String) -> Result<Self, RequestError> {
         let index = raw.headers.get("X-Consul-Index");
         let index = index.and_then(|it| it.to_str().ok()?.parse().ok());
         let retry_after = raw.retry_after();
@@ -189,20 +192,28 @@ impl Reply {
             body: raw.body,
         };
         let kind = match reply.status.as_u16() {
-            429 => FaultKind::Busy,
-            500.. if reply.says_any(&NOT_READY) => FaultKind::Busy,
-            500 if reply.says_any(&INTERRUPTED) => FaultKind::InFlight,
+            429 => RequestErrorKind::Busy,
+            500.. if reply.says_any(&NOT_READY) => RequestErrorKind::Busy,
+            500 if reply.says_any(&INTERRUPTED) => RequestErrorKind::InFlight,
             500 if reply.says_any(&BAD_INPUT) || reply.may_be_conflict() => return Ok(reply),
-            500 => return Err(Fault::new(FaultKind::Unconfirmed, reply.refusal())),
-            404 if reply.is_foreign_404() => {
-                return Err(Fault::new(FaultKind::Unconfirmed, reply.refusal()));
+            500 => {
+                return Err(RequestError::new(
+                    RequestErrorKind::Unconfirmed,
+                    reply.refusal(),
+                ));
             }
-            502..=504 => FaultKind::InFlight,
+            404 if reply.is_foreign_404() => {
+                return Err(RequestError::new(
+                    RequestErrorKind::Unconfirmed,
+                    reply.refusal(),
+                ));
+            }
+            502..=504 => RequestErrorKind::InFlight,
             _ => return Ok(reply),
         };
         let remedy = "check that the cluster has a leader and a quorum of servers, then run again";
         let failure = reply.refusal().remedy(remedy);
-        Err(Fault {
+        Err(RequestError {
             kind,
             failure,
             retry_after,

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use gatewright_api::http::Fault;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Kind, Object};
 use gatewright_api::{Context, Failure, Result};
 use parking_lot::Mutex;
@@ -34,7 +34,7 @@ pub(super) struct Known {
     has_partition: OnceCell<()>,
     servers: OnceCell<String>,
     /// When a request was last given up, and why.
-    pub(super) outage: Mutex<Option<(Instant, Fault)>>,
+    pub(super) outage: Mutex<Option<(Instant, RequestError)>>,
     pub(super) connections: OnceLock<Semaphore>,
 }
 
@@ -89,7 +89,7 @@ impl Client {
             {
                 *server += &format!(" on {}", host.identity());
             }
-            Ok::<_, Fault>(servers.join(", "))
+            Ok::<_, RequestError>(servers.join(", "))
         };
         let servers = self.known().servers.get_or_try_init(ask).await?.clone();
         let scoped = |server| format!("{server} {}", self.scope()).trim_end().to_owned();
@@ -105,7 +105,7 @@ impl Client {
     }
 
     /// The primary datacenter, if that is not the agent's own.
-    pub(crate) async fn primary(&self) -> Result<Option<Primary>, Fault> {
+    pub(crate) async fn primary(&self) -> Result<Option<Primary>, RequestError> {
         let ask = || async {
             let reply = self.get(&Request::to("acl/replication")).await?;
             let status = if reply.is_bare_404() {
@@ -123,7 +123,7 @@ impl Client {
     }
 
     /// A client for the datacenter that holds the objects of this kind, local tokens aside.
-    pub(crate) async fn home(&self, kind: &Kind) -> Result<Self, Fault> {
+    pub(crate) async fn home(&self, kind: &Kind) -> Result<Self, RequestError> {
         let mut home = self.clone();
         if [&POLICY, &ROLE, &TOKEN, &INTENTION].contains(&kind)
             && let Some(primary) = self.primary().await?
@@ -135,7 +135,7 @@ impl Client {
     }
 
     /// A client for each datacenter that holds objects of this kind.
-    pub(crate) async fn homes(&self, kind: &Kind) -> Result<Vec<Self>, Fault> {
+    pub(crate) async fn homes(&self, kind: &Kind) -> Result<Vec<Self>, RequestError> {
         let home = self.home(kind).await?;
         if *kind != TOKEN || home.local_tokens != Some(false) {
             return Ok(vec![home]);
@@ -151,7 +151,7 @@ impl Client {
     }
 
     /// The one of [`Client::homes`] that holds a local token, or else any other object.
-    pub(crate) async fn home_of(&self, kind: &Kind, is_local: bool) -> Result<Self, Fault> {
+    pub(crate) async fn home_of(&self, kind: &Kind, is_local: bool) -> Result<Self, RequestError> {
         let mut homes = self.homes(kind).await?.into_iter();
         let home = homes.find(|home| home.local_tokens.is_none_or(|local| local == is_local));
         Ok(home.unwrap_or_else(|| self.clone()))
@@ -176,7 +176,7 @@ impl Client {
         &self,
         kind: &Kind,
         request: &Request,
-    ) -> Result<Option<Object>, Fault> {
+    ) -> Result<Option<Object>, RequestError> {
         for home in self.homes(kind).await? {
             let found = home.found_of(kind, &home.get(request).await?)?;
             if found.is_some() {
@@ -187,7 +187,7 @@ impl Client {
     }
 
     /// Every object of a kind, as Consul lists them.
-    pub(crate) async fn list_all(&self, kind: &Kind) -> Result<Vec<Object>, Fault> {
+    pub(crate) async fn list_all(&self, kind: &Kind) -> Result<Vec<Object>, RequestError> {
         let mut all = Vec::new();
         for home in self.homes(kind).await? {
             let listed = home.list(&Request::to(&list_path(kind))).await?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use gatewright_api::http::{Fault, FaultKind, Repeat, retry};
+use gatewright_api::http::{Repeat, RequestError, RequestErrorKind, retry};
 use gatewright_api::{Failure, Result, Secret};
 use reqwest::Method;
 use reqwest::header::HeaderValue;
@@ -22,7 +22,7 @@ impl Client {
         method: Method,
         request: &Request,
         repeat: Repeat,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, RequestError> {
         let known = self.known();
         let outage = known.outage.lock().clone();
         let answer = match outage.filter(|(seen, _)| seen.elapsed() < SAME_OUTAGE) {
@@ -35,7 +35,10 @@ impl Client {
             }
         };
         if let Err(fault) = &answer
-            && matches!(fault.kind, FaultKind::Busy | FaultKind::NotSent)
+            && matches!(
+                fault.kind,
+                RequestErrorKind::Busy | RequestErrorKind::NotSent
+            )
         {
             *known.outage.lock() = Some((Instant::now(), fault.clone()));
         }
@@ -46,7 +49,7 @@ impl Client {
         &self,
         request: &Request,
         repeat: Repeat,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, RequestError> {
         self.send(Method::PUT, request, repeat).await
     }
 
@@ -62,7 +65,7 @@ impl Client {
         &self,
         method: Method,
         request: &Request,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, RequestError> {
         let mut draft = self
             .http
             .request(method, request.url(&self.base))

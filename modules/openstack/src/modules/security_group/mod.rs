@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::{OPENSTACK, absent_with_project, hazards, with_notices};
 use crate::config::Access;
-use crate::lookup::{Unresolved, require_text};
+use crate::lookup::{LookupError, require_text};
 use crate::model::{RuleFields, RuleRequest, check_length};
 use crate::store::connect;
 use planner::GroupPlanner;
@@ -77,7 +77,7 @@ gatewright openstack security-group --cloud alpha --name web --state absent --ch
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let (reconciler, lookup) = connect(&args.access, context).await?;
         let outcome = match lookup.given_project(&args.project).await {
-            Err(Unresolved::Missing(why)) if args.state == Presence::Absent => {
+            Err(LookupError::Missing(why)) if args.state == Presence::Absent => {
                 absent_with_project(&why)
             }
             project => {

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::try_join;
-use gatewright_api::http::{Backoff, Fault, FaultKind};
+use gatewright_api::http::{Backoff, RequestError, RequestErrorKind};
 use gatewright_api::store::{Change, Exclusion, Object, Plan, Planner, Presence, Wanted};
 use gatewright_api::{Context, Failure, Outcome, Result};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::{Args, describe, in_list, refuse_blank};
-use crate::lookup::{Holder, Lookup, Unresolved};
+use crate::lookup::{Holder, Lookup, LookupError};
 use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
 use crate::model::{Group, Label, RulePlan, RuleRequest, StoredRule, WantedRule, looks_like_id};
 use crate::modules::{exclusion, resolve};
@@ -90,7 +90,7 @@ impl<'a> GroupPlanner<'a> {
             }
             targets.insert(
                 match self.lookup.project_id("shared_with", name, None).await {
-                    Err(Unresolved::Missing(_)) if is_kept => name.to_owned(),
+                    Err(LookupError::Missing(_)) if is_kept => name.to_owned(),
                     id => id?,
                 },
             );
@@ -295,7 +295,7 @@ impl Planner for GroupPlanner<'_> {
 
     /// Only a read gives the new revision. It also shows whether another controller is setting
     /// another list, in which case each of the two removes what the other adds.
-    async fn confirm(&self, state: &mut State, made: &[Change]) -> Result<(), Fault> {
+    async fn confirm(&self, state: &mut State, made: &[Change]) -> Result<(), RequestError> {
         let is_unread = |change: &Change| {
             let old_tags = change.before.as_ref().map_or(&[][..], |it| it.list("tags"));
             let sets_tags = change
@@ -320,8 +320,8 @@ impl Planner for GroupPlanner<'_> {
         for _ in 0..3 {
             backoff.pause().await;
         }
-        Err(Fault::new(
-            FaultKind::Conflict,
+        Err(RequestError::new(
+            RequestErrorKind::Conflict,
             Failure::new("another run is changing the group"),
         ))
     }

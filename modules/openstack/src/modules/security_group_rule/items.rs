@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::Args;
 use super::planner::{RulePlanner, Shared};
-use crate::lookup::{Holder, Lookup, Unresolved};
+use crate::lookup::{Holder, Lookup, LookupError};
 use crate::model::kinds::SECURITY_GROUP;
 use crate::model::{Group, RuleRequest, printable};
 use crate::modules::{Resolved, absent_with_project, exclusion, resolve};
@@ -65,7 +65,7 @@ pub(super) async fn converge(items: &[Args], context: &Context) -> Result<Vec<Re
 /// The group, or else the outcome for rules that are to be absent, which they then are.
 async fn find_group(args: &Args, lookup: &Lookup) -> Result<Result<Group, Outcome>> {
     let project = match lookup.given_project(&args.project).await {
-        Err(Unresolved::Missing(why)) if args.state == Presence::Absent => {
+        Err(LookupError::Missing(why)) if args.state == Presence::Absent => {
             return Ok(Err(absent_with_project(&why)));
         }
         project => project?,
@@ -113,8 +113,8 @@ async fn find_group(args: &Args, lookup: &Lookup) -> Result<Result<Group, Outcom
 
 /// A teardown that has deleted a rule's remote may run again. But while the group has a rule that
 /// the task may have meant, a misspelt name must not pass for "already removed".
-fn gone_with_remote(request: &RuleRequest, why: &Unresolved, group: &Group) -> Option<Outcome> {
-    let Unresolved::Missing(missing) = why else {
+fn gone_with_remote(request: &RuleRequest, why: &LookupError, group: &Group) -> Option<Outcome> {
+    let LookupError::Missing(missing) = why else {
         return None;
     };
     let may_exist = group.rules.iter().any(|it| request.could_be(&it.rule));

@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 
 use super::user::USER;
 use super::{Declared, Place};
-use crate::lookup::{Lookup, Unresolved, require_text};
+use crate::lookup::{Lookup, LookupError, require_text};
 use crate::modules::OPENSTACK;
 
 pub(crate) static APPLICATION_CREDENTIAL: Kind = Kind {
@@ -136,7 +136,7 @@ impl Declared for ApplicationCredential {
         self.roles.iter().flatten().try_for_each(roles::Role::check)
     }
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, Unresolved> {
+    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
         Ok(Place::named(&self.name).with("user_id", lookup.token().user_id()))
     }
 
