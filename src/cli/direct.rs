@@ -3,23 +3,25 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gatewright_api::{Author, Context, Failure, Mode, Outcome, Run, Secrets, TemplateOptions};
+use gatewright_api::{
+    Caller, Context, Failure, Mode, Outcome, Run, Secrets, TaskFiles, TaskVariables,
+    TemplateOptions,
+};
 use gatewright_data::{Error, Map, Value};
 
 use crate::changes::{Purpose, Tracker};
 use crate::connection::Pool;
 use crate::files;
-use crate::runner::events::{Event, Reporter};
+use crate::runner::events::{Event, Reporter, ReporterTerminal};
 
 pub(super) struct Call {
     pub(super) mode: Mode,
     pub(super) tracker: Arc<Tracker>,
     pub(super) shows_diff: bool,
     pub(super) secrets: Secrets,
-    /// Who hears of long waits, and answers questions.
+    /// Shows progress and answers prompts.
     pub(super) watcher: Option<Arc<dyn Reporter>>,
-    /// A one-shot command, as against a task of Ansible's.
-    pub(super) is_command: bool,
+    pub(super) caller: Caller,
     /// Whether the caller is given the secrets in the result.
     pub(super) keeps_result: bool,
 }
@@ -47,7 +49,11 @@ impl Call {
                 mode: self.mode,
                 diff: self.shows_diff,
                 host_name: "localhost".into(),
-                author: Arc::new(self),
+                files: Arc::new(NoPlaybook),
+variables: Arc::new(NoPlaybook),
+terminal: Arc::new(ReporterTerminal { reporter: self.watcher, host: "".into(), shows_requests: true }),
+caller: self.caller,
+keeps_result: self.keeps_result,
             };
             let result = tokio::select! {
                 // A module that held a signal off until its end still gives its result.
@@ -76,7 +82,7 @@ pub(super) fn for_lookup(name: &str, arguments: &Map, secrets: &Secrets) -> Resu
         shows_diff: false,
         secrets: secrets.clone(),
         watcher: None,
-        is_command: false,
+        caller: Caller::Task,
         keeps_result: true,
     };
     let run = || call.run(async |context| module.call(arguments, context).await.result);
@@ -89,8 +95,10 @@ pub(super) fn for_lookup(name: &str, arguments: &Map, secrets: &Secrets) -> Resu
     Ok(serde_json::Value::from(outcome.fields).into())
 }
 
-/// An author with a working folder, and no variables, roles or vault password.
-impl Author for Call {
+/// Files come from the working folder. There are no variables, roles or vault passwords.
+struct NoPlaybook;
+
+impl TaskFiles for NoPlaybook {
     fn find(&self, folder: &str, name: &str) -> Result<PathBuf, Error> {
         files::find(&[self.base_folder()], folder, name)
     }
@@ -109,39 +117,15 @@ impl Author for Call {
     fn render(&self, path: &Path, _: &TemplateOptions) -> Result<String, Error> {
         Err(needs_a_playbook("is a template", path))
     }
+}
 
+impl TaskVariables for NoPlaybook {
     fn variable(&self, _: &str) -> Result<Option<Value>, Error> {
         Ok(None)
     }
 
     fn fact(&self, _: &str) -> Option<Value> {
         None
-    }
-
-    fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
-        self.watcher.as_ref()?.ask(prompt, echo)
-    }
-
-    fn waiting(&self, reason: Option<String>) {
-        if let Some(watcher) = &self.watcher {
-            let host = "".into();
-            watcher.report(Event::Waiting { host, reason });
-        }
-    }
-
-    fn is_command(&self) -> bool {
-        self.is_command
-    }
-
-    fn keeps_result(&self) -> bool {
-        self.keeps_result
-    }
-
-    fn request(&self, line: String) {
-        if let Some(watcher) = &self.watcher {
-            let host = "".into();
-            watcher.report(Event::Request { host, line });
-        }
     }
 }
 

@@ -9,7 +9,7 @@ use super::batch::{Around, Batch, Failures};
 use super::events::{Event, TaskInfo, Verdict};
 use super::includes::Includes;
 use super::run_once::Trace;
-use super::task::{Conclusion, Effect};
+use super::task::{Conclusion, Effect, Handling};
 use crate::config::RunOnce;
 use crate::inventory::HostId;
 use crate::playbook::Task;
@@ -55,14 +55,14 @@ impl Batch<'_> {
         let host = conclusion.host;
         let sharers = everyone.unwrap_or(std::slice::from_ref(&host));
         let (name, trace) = (Arc::clone(&conclusion.name), conclusion.trace.take());
-        if conclusion.result.stops_play {
+        if conclusion.result.handling == Handling::StopPlay {
             self.stop_play(round);
         }
         for effect in std::mem::take(&mut conclusion.result.effects) {
             self.take_effect(effect, round, host, sharers, trace.as_deref())?;
         }
         let store = &self.runner.workspace.store;
-        let (verdict, ignored) = (conclusion.result.verdict, conclusion.result.is_ignored);
+        let (verdict, ignored) = (conclusion.result.verdict, conclusion.result.is_ignored());
         let changed = conclusion.result.is_changed;
         let report = conclusion.into_report(&round.info);
         if let Some(variable) = &round.task.register {

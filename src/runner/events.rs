@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::{Diff, Property};
+use gatewright_api::{Diff, Property, Terminal};
 use gatewright_data::{Error, Map, Origin, Value};
 
 pub(crate) use super::stats::Stats;
@@ -14,6 +14,33 @@ pub(crate) trait Reporter: Send + Sync {
 
     /// Asks the person at the terminal, after all earlier output; `None` without one. It blocks.
     fn ask(&self, prompt: &str, echo: bool) -> Option<String>;
+}
+
+/// Sends a module's prompts and progress messages to a reporter, if there is one.
+pub(crate) struct ReporterTerminal {
+    pub(crate) reporter: Option<Arc<dyn Reporter>>,
+    pub(crate) host: Arc<str>,
+    pub(crate) shows_requests: bool,
+}
+
+impl Terminal for ReporterTerminal {
+    fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
+        self.reporter.as_ref()?.ask(prompt, echo)
+    }
+
+    fn waiting(&self, reason: Option<String>) {
+        if let Some(reporter) = &self.reporter {
+            let host = Arc::clone(&self.host);
+            reporter.report(Event::Waiting { host, reason });
+        }
+    }
+
+    fn request(&self, line: String) {
+        if let Some(reporter) = self.reporter.as_ref().filter(|_| self.shows_requests) {
+            let host = Arc::clone(&self.host);
+            reporter.report(Event::Request { host, line });
+        }
+    }
 }
 
 pub(crate) enum Event {

@@ -16,6 +16,14 @@ pub enum Mode {
     CheckRun,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    /// A task of a playbook, run by gatewright or by Ansible.
+    Task,
+    /// A one-shot command.
+    Command,
+}
+
 #[derive(Clone)]
 pub struct Context {
     /// Where the task runs: the delegate, if there is one.
@@ -24,13 +32,18 @@ pub struct Context {
     pub play_host: Option<Arc<dyn Host>>,
     /// The controller, without `become`.
     pub controller: Arc<dyn Host>,
-    pub author: Arc<dyn Author>,
+    pub files: Arc<dyn TaskFiles>,
+    pub variables: Arc<dyn TaskVariables>,
+    pub terminal: Arc<dyn Terminal>,
     pub run: Arc<Run>,
     pub mode: Mode,
     /// Whether diffs will be shown, and so are worth an extra read.
     pub diff: bool,
     /// The playbook's name for the play's host.
     pub host_name: Arc<str>,
+    pub caller: Caller,
+    /// Whether a secret in the result reaches the user: it is registered, or printed unmasked.
+    pub keeps_result: bool,
 }
 
 impl Context {
@@ -38,21 +51,21 @@ impl Context {
         self.mode != Mode::Apply
     }
 
-    /// Whether this is a one-shot command, and no task. A command is often typed just to look,
+    /// Whether this is a one-shot command. A command is often typed just to look,
     /// and a script sees only its exit code, so it may refuse or fail where a task would not.
     pub fn is_command(&self) -> bool {
-        self.author.is_command()
+        self.caller == Caller::Command
     }
 
-    /// Tells a watching person why the task takes long, until the guard is dropped.
+    /// Shows on the terminal why the task takes long, until the guard is dropped.
     pub fn waiting(&self, reason: impl Into<String>) -> Waiting {
-        self.author.waiting(Some(reason.into()));
-        Waiting(Arc::clone(&self.author))
+        self.terminal.waiting(Some(reason.into()));
+        Waiting(Arc::clone(&self.terminal))
     }
 }
 
 #[must_use = "the reason is shown only while this lives"]
-pub struct Waiting(Arc<dyn Author>);
+pub struct Waiting(Arc<dyn Terminal>);
 
 impl Drop for Waiting {
     fn drop(&mut self) {
@@ -60,8 +73,8 @@ impl Drop for Waiting {
     }
 }
 
-/// The side of whoever wrote the task: their files, variables and terminal, all on the controller.
-pub trait Author: Send + Sync {
+/// The files that come with a task, on the controller.
+pub trait TaskFiles: Send + Sync {
     /// Finds a file or folder as Ansible does: in `folder` (`files`, `templates`) of the role,
     /// then beside the task and the playbook. The error lists the places tried.
     fn find(&self, folder: &str, name: &str) -> Result<PathBuf, Error>;
@@ -74,26 +87,24 @@ pub trait Author: Send + Sync {
 
     /// Renders a template file with the task's variables.
     fn render(&self, path: &Path, options: &TemplateOptions) -> Result<String, Error>;
+}
 
+/// The variables and facts that a module may read.
+pub trait TaskVariables: Send + Sync {
     /// A rendered variable of the task, such as `ansible_async_dir`. Never a connection variable.
     fn variable(&self, name: &str) -> Result<Option<Value>, Error>;
 
     /// A gathered fact of the host that the task runs on, such as `pkg_mgr`.
     fn fact(&self, name: &str) -> Option<Value>;
+}
 
-    /// Asks the person at the terminal; `None` when there is none. It blocks.
+/// Prompts and progress messages.
+pub trait Terminal: Send + Sync {
+    /// Prompts the user and blocks; `None` when there is no terminal.
     fn ask(&self, prompt: &str, echo: bool) -> Option<String>;
 
     /// Use [`Context::waiting`].
     fn waiting(&self, reason: Option<String>);
-
-    /// Use [`Context::is_command`].
-    fn is_command(&self) -> bool {
-        false
-    }
-
-    /// Whether a secret in the result reaches the author: it is registered, or printed unmasked.
-    fn keeps_result(&self) -> bool;
 
     /// For `-vvv`: one request to a cloud's API, with its status and time.
     fn request(&self, line: String);

@@ -11,7 +11,7 @@ const MOST_BYTES: u64 = 1 << 30;
 fn locate(path: &str, context: &Context) -> PathBuf {
     match path.strip_prefix("~/").zip(std::env::home_dir()) {
         Some((rest, home)) => home.join(rest),
-        None => context.author.base_folder().join(path),
+        None => context.files.base_folder().join(path),
     }
 }
 

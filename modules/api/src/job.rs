@@ -11,7 +11,7 @@ pub fn new_id() -> String {
 
 /// The folder of the jobs' files, before `~` and `$NAME` are expanded on the host.
 pub fn folder(context: &Context) -> Result<String> {
-    Ok(match context.author.variable("ansible_async_dir")? {
+    Ok(match context.variables.variable("ansible_async_dir")? {
         Some(folder) => folder.to_string(),
         None => std::env::var("ANSIBLE_ASYNC_DIR").unwrap_or("~/.ansible_async".into()),
     })

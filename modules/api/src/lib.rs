@@ -24,7 +24,9 @@ pub mod store;
 pub mod table;
 mod zone;
 
-pub use context::{Author, Context, Mode, TemplateOptions, Waiting};
+pub use context::{
+    Caller, Context, Mode, TaskFiles, TaskVariables, TemplateOptions, Terminal, Waiting,
+};
 pub use failure::Failure;
 pub use host::Host;
 pub use listing::Listing;

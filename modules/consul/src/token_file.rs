@@ -229,7 +229,7 @@ async fn resolve(given: &str, context: &Context) -> Result<PathBuf> {
     let environment = context.controller.environment().await?;
     let path = match (given.strip_prefix("~/"), environment.get("HOME")) {
         (Some(rest), Some(home)) => Path::new(home).join(rest),
-        _ => context.author.base_folder().join(given),
+        _ => context.files.base_folder().join(given),
     };
     if given.is_empty() || given.ends_with('/') || path.is_dir() {
         return Err(unwritable(&path, &ErrorKind::IsADirectory.into()));

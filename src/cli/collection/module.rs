@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gatewright_api::{Diff, Failure, Mode, Outcome, Result, Secrets, Status};
+use gatewright_api::{Caller, Diff, Failure, Mode, Outcome, Result, Secrets, Status};
 use gatewright_data::{Error, Value};
 use serde_json::{Value as Json, json};
 
@@ -66,7 +66,7 @@ fn call(args: &Args, secrets: &Secrets) -> Result<Outcome> {
         shows_diff: is_set("_ansible_diff"),
         secrets: secrets.clone(),
         watcher: None,
-        is_command: false,
+        caller: Caller::Task,
         keeps_result: true,
     };
     call.run(async |context| module.call(&arguments, context).await.result)

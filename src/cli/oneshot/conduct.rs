@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use gatewright_api::{Context, Mode, Outcome, Result, Secrets};
+use gatewright_api::{Caller, Context, Mode, Outcome, Result, Secrets};
 use parking_lot::Mutex;
 
 use super::FAILED;
@@ -83,7 +83,7 @@ pub(in crate::cli) fn conduct(
             shows_diff: switches.diff,
             secrets: secrets.clone(),
             watcher: Some(reports.clone()),
-            is_command: true,
+            caller: Caller::Command,
             keeps_result: switches.show_secrets,
         };
         call.run(async |context| {

@@ -11,7 +11,7 @@ use gatewright_data::{Error, Map, Value};
 
 use super::events::Shown;
 use super::includes::IncludeRequest;
-use super::task::{Effect, Job, Prepared, TaskOutcome};
+use super::task::{Effect, Form, Job, Prepared, TaskOutcome};
 use crate::inventory::split_port;
 use crate::playbook::{Action, Control, one_or_many, variable_name};
 use crate::template::TemplateError;
@@ -170,7 +170,7 @@ fn include(prepared: &Prepared) -> TaskOutcome {
     fields.insert("include_args", Value::from(others).with_trust(false));
     let outcome = TaskOutcome {
         shown: Shown::Nothing,
-        always_tells_failure: false,
+        form: Form::Short,
         ..TaskOutcome::ok(fields)
     };
     let request = IncludeRequest {

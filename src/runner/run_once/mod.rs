@@ -42,7 +42,7 @@ impl Batch<'_> {
             let conclusion = spawn(job, &round.info).await?;
             let may_hand_over = rule != RunOnce::FirstHost
                 && conclusion.result.verdict == Verdict::Unreachable
-                && conclusion.result.nothing_was_sent;
+                && conclusion.result.nothing_was_sent();
             if !may_hand_over {
                 break conclusion;
             }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use gatewright_api::{Author, TemplateOptions};
+use gatewright_api::{TaskFiles, TemplateOptions};
 
-use super::author::TaskAuthor;
+use super::module_context::PlaybookFiles;
 use super::{Conclusion, Job, Prepared, Work};
 use crate::playbook::Action;
 use crate::runner::run_once::Trace;
@@ -38,8 +38,8 @@ impl Job {
     fn render_template(&self, prepared: &Prepared) -> Option<String> {
         let parameter = prepared.action.entry()?.about.template_parameter?;
         let name = prepared.arguments.get(parameter)?.as_str()?;
-        let author = TaskAuthor::new(self, prepared);
-        let path = author.find("templates", name).ok()?;
-        author.render(&path, &TemplateOptions::default()).ok()
+        let files = PlaybookFiles::new(self, prepared);
+        let path = files.find("templates", name).ok()?;
+        files.render(&path, &TemplateOptions::default()).ok()
     }
 }

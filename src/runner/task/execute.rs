@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::{Called, Context, Entry, Property};
+use gatewright_api::{Called, Caller, Context, Entry, Property};
 use gatewright_data::{Error, Map, Value};
 
-use super::author::TaskAuthor;
 use super::keywords::{own_number, seconds};
+use super::module_context::{PlaybookFiles, PlaybookVariables};
 use super::prepare::Placement;
 use super::result::diff_field;
 use super::{Effect, Job, Prepared, TaskOutcome, library};
@@ -16,7 +16,7 @@ use crate::bridge::Packs;
 use crate::connection::is_connection_variable;
 use crate::playbook::{Action, blamed_argument};
 use crate::runner::actions;
-use crate::runner::events::Event;
+use crate::runner::events::{Event, ReporterTerminal};
 
 const DEFAULT_POLL: f64 = 15.0;
 /// A job is asked about soon, and then less often, up to `poll`.
@@ -217,7 +217,15 @@ impl Job {
                 .as_ref()
                 .map(|endpoint| runner.pool.host(endpoint, Default::default())),
             controller: runner.pool.controller(),
-            author: Arc::new(TaskAuthor::new(self, prepared)),
+            files: Arc::new(PlaybookFiles::new(self, prepared)),
+            variables: Arc::new(PlaybookVariables::new(prepared)),
+            terminal: Arc::new(ReporterTerminal {
+                reporter: Some(Arc::clone(&runner.reporter)),
+                host: Arc::clone(&self.name),
+                shows_requests: runner.workspace.settings.verbosity >= 3,
+            }),
+            caller: Caller::Task,
+            keeps_result: self.task.register.is_some(),
             run: Arc::clone(&runner.run),
             mode: placement.mode,
             diff: placement.diff,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gatewright_data::{Error, Map, Value};
 
 use super::keywords::{self, own_number, seconds};
-use super::result::NO_TRACEBACK;
+use super::result::{Cause, NO_TRACEBACK};
 use super::{Effect, Job, Prepared, TaskOutcome, first_false};
 use crate::playbook::{Keyword, one_or_many};
 use crate::runner::events::{Event, TaskInfo, Verdict};
@@ -44,7 +44,8 @@ impl Job {
         loop {
             attempts += 1;
             let mut outcome = self.execute(prepared).await;
-            if outcome.is_fault || outcome.verdict == Verdict::Unreachable || retries == 0 {
+            if outcome.is_invalid_task() || outcome.verdict == Verdict::Unreachable || retries == 0
+            {
                 return Ok(self.judge(outcome, prepared));
             }
             outcome.fields.insert("attempts", attempts);
@@ -55,13 +56,13 @@ impl Job {
                 _ if outcome.verdict == Verdict::Skipped => true,
                 until => first_false(until, &self.scope_after(&outcome, prepared))?.is_none(),
             };
-            if is_done || outcome.is_fault {
+            if is_done || outcome.is_invalid_task() {
                 return Ok(outcome);
             }
             if attempts > retries {
                 outcome.fields.insert("attempts", retries);
                 if !self.task.failed_when.is_empty() && outcome.has_succeeded() {
-                    outcome.has_given_up = true;
+                    outcome.cause = Some(Cause::RetriesExhausted);
                     return Ok(outcome);
                 }
                 let error =
@@ -102,13 +103,16 @@ impl Job {
     }
 
     pub(super) fn judge(&self, mut outcome: TaskOutcome, prepared: &Prepared) -> TaskOutcome {
-        if outcome.is_fault || matches!(outcome.verdict, Verdict::Skipped | Verdict::Unreachable) {
+        if outcome.is_invalid_task()
+            || matches!(outcome.verdict, Verdict::Skipped | Verdict::Unreachable)
+        {
             return outcome;
         }
         if let Err(fault) = self.apply_conditions(&mut outcome, prepared) {
             outcome.fields.insert("msg", fault.error.message.as_str());
-            (outcome.verdict, outcome.error, outcome.is_fault) =
-                (Verdict::Failed, Some(fault.error), true);
+            outcome.verdict = Verdict::Failed;
+            outcome.cause = Some(Cause::InvalidTask);
+            outcome.error = Some(fault.error);
         }
         outcome
     }
@@ -141,7 +145,7 @@ impl Job {
                 let name = "failed_when_suppressed_exception";
                 outcome.fields.insert(name, NO_TRACEBACK);
             }
-            (outcome.verdict, outcome.error) = (Verdict::Ok, None);
+            (outcome.verdict, outcome.cause, outcome.error) = (Verdict::Ok, None, None);
             outcome.set_changed(outcome.is_changed);
         }
         Ok(())

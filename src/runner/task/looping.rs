@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use gatewright_data::{Error, Map, Value};
 
 use super::items::Items;
-use super::result::{Conclusion, Effect, TaskOutcome};
+use super::result::{Cause, Conclusion, Effect, Form, Handling, TaskOutcome};
 use super::{Job, Prepared, first_false, keywords};
 use crate::playbook::{Action, Control, Keyword, one_or_many};
 use crate::runner::events::{Event, Shown, TaskInfo, Verdict};
@@ -212,7 +212,9 @@ impl Job {
         outcome.fields.insert("msg", error.message.as_str());
         outcome.fail(error);
         let ignores = keywords::switch(&self.task, &self.scope(vars), Keyword::IgnoreErrors);
-        outcome.is_ignored |= ignores == Ok(Some(true));
+        if ignores == Ok(Some(true)) {
+            outcome.handling = Handling::Ignore;
+        }
     }
 
     fn label(&self, items: &Items, vars: &HostVars, loop_vars: &Map) -> Result<Value, Error> {
@@ -258,29 +260,36 @@ fn add_up(progress: &mut Progress, item: &TaskOutcome) {
     total.set_changed(total.is_changed || item.is_changed);
     total.is_hidden |= item.is_hidden;
     total.delegate = item.delegate.clone().or(total.delegate.take());
+    // The loop's failure is ignored only if that of each failed item is.
+    let all_ignored = total.has_succeeded() || total.is_ignored();
+    let handling = if all_ignored {
+        item.handling
+    } else {
+        Handling::FailHost
+    };
     match item.verdict {
         Verdict::Unreachable => {
-            total.is_ignored = item.is_ignored && (total.has_succeeded() || total.is_ignored);
-            total.nothing_was_sent = item.nothing_was_sent && !progress.has_run;
+            total.handling = handling;
+            let nothing_was_sent = item.nothing_was_sent() && !progress.has_run;
+            total.cause = nothing_was_sent.then_some(Cause::NothingSent);
             total.verdict = Verdict::Unreachable;
             total.error.clone_from(&item.error);
         }
         Verdict::Failed => {
-            total.is_ignored = item.is_ignored && (total.has_succeeded() || total.is_ignored);
+            total.handling = handling;
             if total.verdict != Verdict::Unreachable {
                 total.verdict = Verdict::Failed;
             }
         }
-        Verdict::Ok | Verdict::Changed => total.nothing_was_sent = false,
+        Verdict::Ok | Verdict::Changed => total.cause = None,
         Verdict::Skipped => return,
     }
-    progress.has_run |= !item.nothing_was_sent;
+    progress.has_run |= !item.nothing_was_sent();
 }
 
 fn sum_up(progress: Progress, count: usize) -> TaskOutcome {
     let mut total = TaskOutcome {
-        is_loop: true,
-        always_tells_failure: false,
+        form: Form::LoopTotal,
         shown: Shown::Nothing,
         ..progress.total
     };

@@ -1,6 +1,5 @@
 //! One task on one host, as separate steps: loop, condition, prepare, execute, judge, retry.
 
-mod author;
 mod dry_run;
 mod execute;
 mod items;
@@ -8,6 +7,7 @@ mod judge;
 mod keywords;
 mod library;
 mod looping;
+mod module_context;
 mod prepare;
 mod python;
 mod result;
@@ -23,7 +23,7 @@ use self::items::Items;
 pub(crate) use self::items::loop_variables;
 pub(super) use self::keywords::{as_number, as_switch};
 pub(super) use self::prepare::Prepared;
-pub(super) use self::result::{Conclusion, Effect, TaskOutcome};
+pub(super) use self::result::{Conclusion, Effect, Form, Handling, TaskOutcome};
 pub(crate) use self::target::{Destination, connection_keywords};
 use super::Runner;
 use super::events::{Event, Shown, TaskInfo, Verdict};
@@ -196,7 +196,7 @@ impl Job {
     pub(super) fn failed(self, error: Error) -> Conclusion {
         let outcome = self.under_keywords(error.into(), &self.scope(&self.vars));
         self.conclude(TaskOutcome {
-            is_ignored: false,
+            handling: Handling::FailHost,
             ..outcome
         })
     }
@@ -220,7 +220,7 @@ impl Job {
         };
         // The error shows no value, so `no_log` has nothing to hide.
         self.conclude(TaskOutcome {
-            stops_play: true,
+            handling: Handling::StopPlay,
             is_changed: result.is_changed,
             ..error.into()
         })

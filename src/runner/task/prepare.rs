@@ -8,7 +8,7 @@ use gatewright_api::{Mode, Property};
 use gatewright_data::{Error, Map, Value};
 
 use super::target::Delegate;
-use super::{Job, TaskOutcome, keywords};
+use super::{Handling, Job, TaskOutcome, keywords};
 use crate::connection::Endpoint;
 use crate::playbook::{Action, Control, Keyword};
 use crate::runner::events::Verdict;
@@ -198,7 +198,10 @@ impl Job {
             Verdict::Unreachable => switch(Keyword::IgnoreUnreachable),
             _ => Ok(None),
         };
-        outcome.is_ignored = ignores == Ok(Some(true));
+        outcome.handling = match ignores {
+            Ok(Some(true)) => Handling::Ignore,
+            _ => Handling::FailHost,
+        };
         if let Err(error) = ignores {
             outcome
                 .warnings

@@ -40,25 +40,52 @@ pub(crate) enum Effect {
     Notify(Value),
 }
 
+/// Why a task did not succeed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// The module or the action reported it.
+    Module,
+    /// The task's arguments or keywords are wrong.
+    InvalidTask,
+    /// A variable or a key is undefined.
+    Undefined,
+    /// The host was unreachable before anything was sent, so another host may run the task.
+    NothingSent,
+    /// `until` never held. `failed_when` can pass the task, but its result still says `failed`.
+    RetriesExhausted,
+}
+
+/// What a failure does to the play.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Handling {
+    FailHost,
+    /// `ignore_errors` or `ignore_unreachable` applies.
+    Ignore,
+    /// Every host fails, and nothing can ignore or rescue it.
+    StopPlay,
+}
+
+/// Which keys Ansible puts in the result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// `failed` is always there.
+    Full,
+    /// An include or a false `when`: `failed` is there only if it is true.
+    Short,
+    /// A loop's total: as `Short`, and never with `exception`.
+    LoopTotal,
+}
+
 #[derive(Clone)]
 pub(crate) struct TaskOutcome {
     pub(crate) verdict: Verdict,
     /// A failed task may have changed something too.
     pub(crate) is_changed: bool,
-    pub(crate) is_ignored: bool,
+    /// Whether `no_log` applies.
     pub(crate) is_hidden: bool,
-    pub(crate) is_loop: bool,
-    pub(crate) nothing_was_sent: bool,
-    /// `until` never held, which `failed_when` can forgive but the result still tells.
-    pub(crate) has_given_up: bool,
-    /// A fault of the playbook, which `failed_when` and `until` do not get to judge.
-    pub(crate) is_fault: bool,
-    /// A failure of every host, which nothing can ignore or rescue.
-    pub(crate) stops_play: bool,
-    /// False for an include, a loop's total and a false `when`, which have `failed` only if so.
-    pub(crate) always_tells_failure: bool,
-    /// The kind of the error, which is all that `no_log` lets through.
-    pub(crate) is_undefined: bool,
+    pub(crate) cause: Option<Cause>,
+    pub(crate) handling: Handling,
+    pub(crate) form: Form,
     /// The return values, without the flags that the verdict gives.
     pub(crate) fields: Map,
     /// The module's arguments, which only a loop's results and the reports carry.
@@ -76,15 +103,10 @@ impl TaskOutcome {
         Self {
             verdict: Verdict::Ok,
             is_changed: false,
-            is_ignored: false,
             is_hidden: false,
-            is_loop: false,
-            nothing_was_sent: false,
-            has_given_up: false,
-            is_fault: false,
-            stops_play: false,
-            always_tells_failure: true,
-            is_undefined: false,
+            cause: None,
+            handling: Handling::FailHost,
+            form: Form::Full,
             fields,
             invocation: None,
             error: None,
@@ -100,6 +122,7 @@ impl TaskOutcome {
         let fields = Map::from_iter([("msg", error.message.as_str())]);
         Self {
             verdict: Verdict::Failed,
+            cause: Some(Cause::Module),
             error: Some(error),
             ..Self::ok(fields)
         }
@@ -113,7 +136,7 @@ impl TaskOutcome {
         ]);
         Self {
             verdict: Verdict::Skipped,
-            always_tells_failure: false,
+            form: Form::Short,
             ..Self::ok(fields)
         }
     }
@@ -138,6 +161,19 @@ impl TaskOutcome {
         matches!(self.verdict, Verdict::Ok | Verdict::Changed)
     }
 
+    /// Whether the playbook is wrong, which `failed_when` and `until` cannot override.
+    pub(super) fn is_invalid_task(&self) -> bool {
+        matches!(self.cause, Some(Cause::InvalidTask | Cause::Undefined))
+    }
+
+    pub(crate) fn is_ignored(&self) -> bool {
+        self.handling == Handling::Ignore
+    }
+
+    pub(crate) fn nothing_was_sent(&self) -> bool {
+        self.cause == Some(Cause::NothingSent)
+    }
+
     /// Turns a success into a failure, keeping what it returned.
     pub(super) fn fail(&mut self, error: Error) {
         self.verdict = Verdict::Failed;
@@ -146,7 +182,7 @@ impl TaskOutcome {
 
     pub(super) fn has_exception(&self) -> bool {
         let has_failed = matches!(self.verdict, Verdict::Failed | Verdict::Unreachable);
-        !self.is_loop && (has_failed || self.has_given_up)
+        self.form != Form::LoopTotal && (has_failed || self.cause == Some(Cause::RetriesExhausted))
     }
 
     /// The result as `register` stores it.
@@ -159,11 +195,11 @@ impl TaskOutcome {
             _ => None,
         };
         map.extend(flag.map(|flag| (flag, true)));
-        let has_verdict = self.verdict == Verdict::Failed || self.always_tells_failure;
+        let has_verdict = self.verdict == Verdict::Failed || self.form == Form::Full;
         if has_verdict && self.verdict != Verdict::Unreachable {
             map.insert(
                 "failed",
-                self.verdict == Verdict::Failed || self.has_given_up,
+                self.verdict == Verdict::Failed || self.cause == Some(Cause::RetriesExhausted),
             );
         }
         if self.has_exception() {
@@ -192,9 +228,13 @@ impl TaskOutcome {
 
 impl From<TemplateError> for TaskOutcome {
     fn from(fault: TemplateError) -> Self {
+        let cause = if fault.undefined {
+            Cause::Undefined
+        } else {
+            Cause::InvalidTask
+        };
         Self {
-            is_fault: true,
-            is_undefined: fault.undefined,
+            cause: Some(cause),
             ..Self::failed(fault.error)
         }
     }
@@ -203,7 +243,7 @@ impl From<TemplateError> for TaskOutcome {
 impl From<Error> for TaskOutcome {
     fn from(error: Error) -> Self {
         Self {
-            is_fault: true,
+            cause: Some(Cause::InvalidTask),
             ..Self::failed(error)
         }
     }
@@ -245,7 +285,11 @@ impl From<Failure> for TaskOutcome {
         } else {
             Verdict::Failed
         };
-        outcome.nothing_was_sent = failure.nothing_was_sent();
+        outcome.cause = Some(if failure.nothing_was_sent() {
+            Cause::NothingSent
+        } else {
+            Cause::Module
+        });
         outcome
             .fields
             .insert("msg", failure.error().message.as_str());
@@ -323,14 +367,15 @@ impl Conclusion {
             label = label.map(|_| "(censored due to no_log)".into());
             hide(&mut result);
         }
+        let ignored = result.is_ignored();
         let event = Box::new(TaskResult {
             task: Arc::clone(task),
             host: self.name,
             delegate: result.delegate,
             item: label,
             verdict: result.verdict,
-            ignored: result.is_ignored,
-            is_loop: result.is_loop,
+            ignored,
+            is_loop: result.form == Form::LoopTotal,
             fields,
             error: result.error,
             diffs: result.diffs,
@@ -351,11 +396,11 @@ fn hide(result: &mut TaskOutcome) {
     if result.shown != Shown::Nothing {
         result.shown = Shown::Status;
     }
-    let kind = match (result.verdict, result.is_fault) {
-        _ if result.is_undefined => "a variable or a key is undefined",
+    let kind = match (result.verdict, result.cause) {
+        (_, Some(Cause::Undefined)) => "a variable or a key is undefined",
         (Verdict::Unreachable, _) => "the host is unreachable",
-        (_, true) => "the task's arguments or keywords are at fault",
-        (_, false) => "the module failed",
+        (_, Some(Cause::InvalidTask)) => "the task's arguments or keywords are at fault",
+        _ => "the module failed",
     };
     result.error = result.error.take().map(|error| {
         Error::new(format!("{kind}; `no_log` hides the details"))

@@ -7,6 +7,7 @@ use gatewright_api::host::Environment;
 use gatewright_api::{Failure, Property};
 use gatewright_data::{Error, Map, Value};
 
+use super::result::Cause;
 use super::{Job, Prepared, TaskOutcome, keywords};
 use crate::config::Settings;
 use crate::connection::{self, Endpoint, Request, Setting, is_connection_variable};
@@ -232,10 +233,11 @@ impl Job {
             }
             _ => failure,
         };
-        TaskOutcome {
-            is_fault: true,
-            ..failure.into()
+        let mut outcome = TaskOutcome::from(failure);
+        if !outcome.nothing_was_sent() {
+            outcome.cause = Some(Cause::InvalidTask);
         }
+        outcome
     }
 
     /// Where the setting that `variable` stands for was made.

@@ -24,7 +24,7 @@ pub use reply::{Reply, read_body};
 pub use retry::{Backoff, Duplicate, Repeat, retry, write_once};
 
 use crate::host::Route;
-use crate::{Author, Context, Failure, Host, Result, Run};
+use crate::{Context, Failure, Host, Result, Run, Terminal};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 
@@ -69,7 +69,7 @@ impl Default for Options {
 pub struct Client {
     host: Arc<dyn Host>,
     run: Arc<Run>,
-    author: Arc<dyn Author>,
+    terminal: Arc<dyn Terminal>,
     options: Options,
     drafts: reqwest::Client,
 }
@@ -106,7 +106,7 @@ impl Client {
         Ok(Self {
             host: Arc::clone(&context.host),
             run: Arc::clone(&context.run),
-            author: Arc::clone(&context.author),
+            terminal: Arc::clone(&context.terminal),
             options: options.clone(),
             drafts,
         })

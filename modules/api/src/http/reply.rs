@@ -50,7 +50,7 @@ impl Client {
         let reply: Result<Reply, RequestError> = reply.await;
         let status = reply.as_ref().map(|reply| reply.status.as_str());
         let (status, time) = (status.unwrap_or("no answer"), start.elapsed().as_millis());
-        self.author.request(format!("{line} {status} {time} ms"));
+        self.terminal.request(format!("{line} {status} {time} ms"));
         reply
     }
 }

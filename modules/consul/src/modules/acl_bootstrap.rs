@@ -102,7 +102,7 @@ impl Module for AclBootstrap {
                  tells whether the cluster is bootstrapped",
             ));
         }
-        if !is_keeping && !context.author.keeps_result() {
+        if !is_keeping && !context.keeps_result {
             let remedy = if context.is_command() {
                 "give --token-file FILE, or --show-secrets to have it printed"
             } else {

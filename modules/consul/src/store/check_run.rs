@@ -133,7 +133,7 @@ pub(super) fn planned_token_file(path: &str, context: &Context) -> Option<Secret
     if !context.host.is_local() {
         return None;
     }
-    planned_file(&context.author.base_folder().join(path), context)
+    planned_file(&context.files.base_folder().join(path), context)
 }
 
 /// What a planned task would have written to this file of the controller.

@@ -56,7 +56,7 @@ impl Module for RunScript {
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let (name, arguments) = first_word(args.cmd.trim())?;
-        let path = context.author.find("files", &name)?;
+        let path = context.files.find("files", &name)?;
         let guards = &args.guards;
         if context.is_check() && !guards.can_predict() {
             return Ok(Outcome::skipped(
@@ -99,7 +99,7 @@ fn first_word(line: &str) -> Result<(String, &str)> {
 }
 
 async fn open(path: &Path, decrypt: bool, context: &Context) -> Result<(u64, Reader)> {
-    if decrypt && let Some(plain) = context.author.decrypted(path)? {
+    if decrypt && let Some(plain) = context.files.decrypted(path)? {
         return Ok((plain.len() as u64, Box::new(std::io::Cursor::new(plain))));
     }
     let unreadable = |error| Failure::new(format!("cannot read {}: {error}", path.display()));

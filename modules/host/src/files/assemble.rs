@@ -109,7 +109,7 @@ impl Args {
     }
 
     fn fragments_on_controller(&self, context: &Context) -> Result<Vec<Vec<u8>>> {
-        let folder = context.author.find("files", &self.src)?;
+        let folder = context.files.find("files", &self.src)?;
         let listed = (folder.read_dir())
             .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
             .map_err(|error| unreadable(&folder, &error))?;
@@ -122,7 +122,7 @@ impl Args {
         )?;
         let read = |path: &PathBuf| {
             if self.decrypt
-                && let Some(plain) = context.author.decrypted(path)?
+                && let Some(plain) = context.files.decrypted(path)?
             {
                 return Ok(plain);
             }

@@ -96,7 +96,7 @@ impl Module for Fetch {
 
 impl Args {
     fn destination(&self, src: &Path, context: &Context) -> Result<PathBuf> {
-        let dest = (context.author.base_folder()).join(accounts::expand_user(&self.dest));
+        let dest = (context.files.base_folder()).join(accounts::expand_user(&self.dest));
         if self.flat && self.dest.ends_with('/') {
             return Ok(dest.join(src.file_name().unwrap_or_default()));
         }

@@ -99,9 +99,9 @@ impl Module for Template {
             source: Some(args.src.clone()),
             destination: Some(args.dest.clone()),
         };
-        let found = context.author.find("templates", &args.src);
+        let found = context.files.find("templates", &args.src);
         let template = found.map_err(|error| Failure::from(error).parameter("src"))?;
-        let text = context.author.render(&template, &options)?;
+        let text = context.files.render(&template, &options)?;
         let source = Source::bytes(encoding.encode(&text)?);
         let metadata = template
             .metadata()

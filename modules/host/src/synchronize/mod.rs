@@ -49,7 +49,7 @@ impl Module for Synchronize {
         };
         let far = far.filter(|_| !far_path.starts_with("rsync://"));
         let near_path = locate(near_path, &*near, context).await?;
-        let mut words = args.command(context.is_check(), &context.author.base_folder());
+        let mut words = args.command(context.is_check(), &context.files.base_folder());
 
         let mut unused = Vec::new();
         let output = match far {
@@ -113,14 +113,14 @@ async fn locate(path: &str, host: &dyn Host, context: &Context) -> Result<String
         return Ok(format!("{home}{rest}"));
     }
     let found = if host.is_local() && !Path::new(path).is_absolute() {
-        context.author.find("files", path)
+        context.files.find("files", path)
     } else {
         return Ok(path.to_owned());
     };
     let whole = match found {
         Ok(found) => found,
         Err(_) if names_a_host(path) => return Ok(path.to_owned()),
-        Err(_) => context.author.base_folder().join(path),
+        Err(_) => context.files.base_folder().join(path),
     };
     let whole = std::path::absolute(&whole).unwrap_or(whole);
     let whole = whole.to_string_lossy();

@@ -84,8 +84,8 @@ impl Module for Pause {
 
 async fn ask(prompt: Option<String>, echo: bool, context: &Context) -> Option<String> {
     let prompt = prompt.unwrap_or_else(|| "Press enter to continue, Ctrl+C to interrupt".into());
-    let author = Arc::clone(&context.author);
-    let asked = tokio::task::spawn_blocking(move || author.ask(&prompt, echo));
+    let terminal = Arc::clone(&context.terminal);
+    let asked = tokio::task::spawn_blocking(move || terminal.ask(&prompt, echo));
     let answer = asked.await.ok()??;
     if !echo {
         context.run.secrets.conceal(&answer);

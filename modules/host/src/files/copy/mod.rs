@@ -126,7 +126,7 @@ impl Module for Copy {
 
 impl Args {
     async fn upload(&self, src: &str, dest: &Path, context: &Context) -> Result<Outcome> {
-        let found = context.author.find("files", src);
+        let found = context.files.find("files", src);
         let path = found.map_err(|error| Failure::from(error).parameter("src"))?;
         let metadata = path.metadata().map_err(|error| unreadable(&path, &error))?;
         if metadata.is_dir() {

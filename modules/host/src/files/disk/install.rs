@@ -42,7 +42,7 @@ impl Source {
         decrypt: bool,
         context: &Context,
     ) -> Result<Self> {
-        if decrypt && let Some(plain) = context.author.decrypted(path)? {
+        if decrypt && let Some(plain) = context.files.decrypted(path)? {
             return Ok(Self::bytes(plain));
         }
         let (sha1, size) = digest_on_controller::<Sha1>(path).await?;

@@ -116,7 +116,7 @@ impl Module for Unarchive {
                 .parameter("dest"));
         }
         let outcome = if !is_on_host {
-            let path = context.author.find("files", &args.src)?;
+            let path = context.files.find("files", &args.src)?;
             let source = Source::on_controller(&path, args.decrypt, context).await?;
             args.unpack(source.payload, &dest, context).await?
         } else if args.src.contains("://") {

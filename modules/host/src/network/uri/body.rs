@@ -83,8 +83,8 @@ impl Body {
         let (host, path) = if self.remote_src {
             (&context.host, disk::expand(name, context).await?)
         } else {
-            let path = context.author.find("files", name)?;
-            if let Some(plain) = context.author.decrypted(&path)? {
+            let path = context.files.find("files", name)?;
+            if let Some(plain) = context.files.decrypted(&path)? {
                 return Ok(plain);
             }
             let whole = std::path::absolute(&path).unwrap_or(path);

@@ -74,7 +74,7 @@ impl Module for Package {
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let manager = match args.manager.as_str() {
-            "auto" => match context.author.variable("ansible_package_use")? {
+            "auto" => match context.variables.variable("ansible_package_use")? {
                 Some(named) => named.to_string(),
                 None => setup::manager("pkg_mgr", context).await?,
             },

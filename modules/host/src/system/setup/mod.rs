@@ -93,7 +93,7 @@ impl Module for Setup {
 
 /// `pkg_mgr` or `service_mgr`: the gathered fact, or else what the host says now.
 pub(super) async fn manager(fact: &str, context: &Context) -> Result<String> {
-    let known = context.author.fact(fact);
+    let known = context.variables.fact(fact);
     if let Some(known) = known.as_ref().and_then(|known| known.as_str()) {
         return Ok(known.to_owned());
     }
@@ -109,7 +109,7 @@ pub(super) fn interpreter(context: &Context) -> Option<String> {
         return None;
     }
     let named = context
-        .author
+        .variables
         .variable("ansible_python_interpreter")
         .ok()??;
     Some(named.to_string()).filter(|name| !name.starts_with("auto"))

@@ -196,7 +196,7 @@ impl Declared for ApplicationCredential {
         if let Some(summary) = &mut outcome.summary {
             *summary += &format!("\nid: {id}\nsecret: {secret}");
         }
-        if self.secret.is_none() && !context.author.keeps_result() {
+        if self.secret.is_none() && !context.keeps_result {
             let warning = "the new secret is not kept, and cannot be read later: remove the \
                            credential, and make it again with `register` or --show-secrets";
             outcome.warnings.push(warning.to_owned());

@@ -1,48 +1,38 @@
-//! The playbook's side of a module's context.
+//! The files and variables that a playbook's task gives to its module.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gatewright_api::{Author, TemplateOptions};
+use gatewright_api::{TaskFiles, TaskVariables, TemplateOptions};
 use gatewright_data::{Error, Value};
 
 use super::{Job, Prepared};
 use crate::files;
 use crate::playbook::Task;
 use crate::runner::Runner;
-use crate::runner::events::Event;
 use crate::runner::run_once::Trace;
 use crate::template::Scope;
 use crate::vars::HostVars;
 
-pub(super) struct TaskAuthor {
+pub(super) struct PlaybookFiles {
     runner: Arc<Runner>,
     task: Arc<Task>,
-    host: Arc<str>,
     scope: Scope,
-    /// The variables of the host that the task runs on.
-    target: HostVars,
     trace: Option<Arc<Trace>>,
 }
 
-impl TaskAuthor {
+impl PlaybookFiles {
     pub(super) fn new(job: &Job, prepared: &Prepared) -> Self {
         Self {
             runner: Arc::clone(&job.runner),
             task: Arc::clone(&job.task),
-            host: Arc::clone(&job.name),
-            trace: job.trace.clone(),
             scope: prepared.scope.clone(),
-            target: prepared
-                .delegate
-                .as_ref()
-                .map_or(&prepared.vars, |delegate| &delegate.vars)
-                .clone(),
+            trace: job.trace.clone(),
         }
     }
 }
 
-impl Author for TaskAuthor {
+impl TaskFiles for PlaybookFiles {
     fn find(&self, folder: &str, name: &str) -> Result<PathBuf, Error> {
         files::find(&self.task.site.search_path(), folder, name)
     }
@@ -65,34 +55,30 @@ impl Author for TaskAuthor {
         self.runner.workspace.store.check()?;
         Ok(text?)
     }
+}
 
+pub(super) struct PlaybookVariables {
+    scope: Scope,
+    /// The variables of the host that the task runs on.
+    target: HostVars,
+}
+
+impl PlaybookVariables {
+    pub(super) fn new(prepared: &Prepared) -> Self {
+        let delegate = prepared.delegate.as_ref();
+        Self {
+            scope: prepared.scope.clone(),
+            target: delegate.map_or(&prepared.vars, |it| &it.vars).clone(),
+        }
+    }
+}
+
+impl TaskVariables for PlaybookVariables {
     fn variable(&self, name: &str) -> Result<Option<Value>, Error> {
         Ok(self.scope.variable(name)?)
     }
 
     fn fact(&self, name: &str) -> Option<Value> {
         self.target.fact(name)
-    }
-
-    fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
-        self.runner.reporter.ask(prompt, echo)
-    }
-
-    fn waiting(&self, reason: Option<String>) {
-        self.runner.report(Event::Waiting {
-            host: Arc::clone(&self.host),
-            reason,
-        });
-    }
-
-    fn keeps_result(&self) -> bool {
-        self.task.register.is_some()
-    }
-
-    fn request(&self, line: String) {
-        if self.runner.workspace.settings.verbosity >= 3 {
-            let host = Arc::clone(&self.host);
-            self.runner.report(Event::Request { host, line });
-        }
     }
 }
