@@ -1,8 +1,9 @@
-//! The syntax of ansible.cfg, which is that of Python's `configparser`.
+//! ansible.cfg as a table of settings. Names ignore letter case, and `;` can start a comment mid-line.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use gatewright_data::ini::{self, Item};
 use gatewright_data::{Error, Origin, Source};
 
 #[derive(Debug, Default)]
@@ -18,44 +19,38 @@ impl Ini {
     pub(super) fn parse(text: &str, source: &Arc<Source>) -> Result<Self, Error> {
         let mut entries = HashMap::<_, Entry>::new();
         let mut section = None;
-        // The last key and its indentation: a line that is indented further continues its value.
-        let mut open: Option<((String, String), usize)> = None;
-        // Empty lines are part of a value that goes on after them.
-        let mut empty_lines = 0;
-        for (index, whole_line) in text.lines().enumerate() {
-            empty_lines += usize::from(whole_line.trim().is_empty());
-            let line = without_comment(whole_line).trim();
-            if line.is_empty() || line.starts_with('#') {
-                continue;
-            }
-            let line_ends = "\n".repeat(1 + std::mem::take(&mut empty_lines));
-            let indentation = whole_line.len() - whole_line.trim_start().len();
-            if let Some((name, _)) = open.as_ref().filter(|(_, outer)| indentation > *outer)
-                && let Some(entry) = entries.get_mut(name)
-            {
-                let separator = if entry.text.is_empty() {
-                    ""
-                } else {
-                    &line_ends
-                };
-                entry.text.extend([separator, line]);
-                continue;
-            }
-            let origin = Origin::new(source, index + 1, 0);
-            if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-                section = Some(name.trim().to_lowercase());
-                open = None;
-                continue;
-            }
-            let (name, text) = setting(line, section.as_ref()).map_err(|e| e.at(&origin))?;
+        let text = Vec::from_iter(text.lines().map(without_inline_comment)).join("\n");
+        for (line, item) in ini::parse(&text) {
+            let (key, value) = match item {
+                Item::Section(name) => {
+                    // A comment after the heading may have a `]` of its own.
+                    section = name.split(']').next().map(|it| it.trim().to_lowercase());
+                    continue;
+                }
+                Item::Entry { key, value } => (key, value),
+            };
+            let origin = Origin::new(source, line, 0);
+            let Some(value) = value else {
+                return Err(
+                    Error::new("this line is neither a `[section]` nor a `key = value`")
+                        .remedy("correct it, or start it with `#` to make it a comment")
+                        .at(&origin),
+                );
+            };
+            let Some(section) = &section else {
+                return Err(Error::new("a setting comes before any section")
+                    .remedy("put `[defaults]` above it")
+                    .at(&origin));
+            };
+            let name = (section.clone(), key.to_lowercase());
             if let Some(earlier) = entries.get(&name) {
                 let (key, line) = (&name.1, earlier.origin.line());
                 return Err(Error::new(format!("`{key}` is already set on line {line}"))
                     .remedy("remove one of the two")
                     .at(&origin));
             }
-            entries.insert(name.clone(), Entry { text, origin });
-            open = Some((name, indentation));
+            let text = value.trim_start().to_owned();
+            entries.insert(name, Entry { text, origin });
         }
         Ok(Self(entries))
     }
@@ -72,23 +67,11 @@ impl Ini {
     }
 }
 
-fn setting(line: &str, section: Option<&String>) -> Result<((String, String), String), Error> {
-    let (key, text) = line.split_once(['=', ':']).ok_or_else(|| {
-        Error::new("this line is neither a `[section]` nor a `key = value`")
-            .remedy("correct it, or start it with `#` to make it a comment")
-    })?;
-    let section = section.ok_or_else(|| {
-        Error::new("a setting comes before any section").remedy("put `[defaults]` above it")
-    })?;
-    let name = (section.clone(), key.trim().to_lowercase());
-    Ok((name, text.trim().to_owned()))
-}
-
-/// A `;` starts a comment at the start of a line or after a space.
-fn without_comment(line: &str) -> &str {
+/// A `;` after a value and a space starts a comment.
+fn without_inline_comment(line: &str) -> &str {
     line.match_indices(';')
         .filter_map(|(position, _)| line.get(..position))
-        .find(|before| before.is_empty() || before.ends_with(char::is_whitespace))
+        .find(|before| !before.trim().is_empty() && before.ends_with(char::is_whitespace))
         .unwrap_or(line)
 }
 

@@ -17,6 +17,7 @@ mod reconcile;
 pub mod record;
 mod run;
 mod secret;
+mod secret_names;
 mod signals;
 pub mod snapshot;
 pub mod spec;
@@ -36,6 +37,7 @@ pub use printed::printed_result;
 pub use reconcile::{Applied, Resource, reconcile};
 pub use run::{Lock, Run};
 pub use secret::{MASK, Secret, Secrets};
+pub use secret_names::{is_secret_key, may_name_secret};
 pub use signals::{Interruption, SignalHold};
 pub use zone::local_zone;
 

@@ -1,6 +1,7 @@
 //! Values that know where they came from, and the text formats around them. Nothing here does I/O.
 
 mod error;
+pub mod ini;
 mod json;
 pub mod key_value;
 mod map;

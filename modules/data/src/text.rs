@@ -24,6 +24,12 @@ pub fn decode_lossily(bytes: &[u8]) -> (Cow<'_, str>, bool) {
     (text, is_damaged)
 }
 
+/// The byte order mark, if any, and the rest. For editors, which must write the mark back.
+pub fn split_bom(text: &str) -> (&str, &str) {
+    let rest = text.strip_prefix('\u{feff}').unwrap_or(text);
+    text.split_at(text.len() - rest.len())
+}
+
 /// The same text with LF line ends. Where some lines end in LF, a CR alone is content.
 pub fn with_lf(text: String) -> String {
     if !text.contains('\r') {

@@ -1,9 +1,7 @@
 //! Places and tables, as `explain` prints them.
 
+use gatewright_api::table::aligned;
 use gatewright_data::Origin;
-
-/// A longer cell does not widen its column.
-const WIDEST_COLUMN: usize = 40;
 
 /// `FILE:LINE`, with the file relative to the working folder where it lies below it.
 pub(super) fn place(origin: Option<&Origin>) -> String {
@@ -20,15 +18,6 @@ pub(super) fn place(origin: Option<&Origin>) -> String {
 
 /// Indented rows whose columns line up.
 pub(super) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> Vec<String> {
-    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
-        let lengths = rows.iter().map(|row| row[column].chars().count());
-        let ordinary = lengths.filter(|length| *length <= WIDEST_COLUMN);
-        ordinary.max().unwrap_or_default()
-    });
-    let line = |row: &[String; COLUMNS]| {
-        let cells = row.iter().zip(widths);
-        let cells = cells.map(|(cell, width)| format!("  {:width$}", cell.replace('\n', "\\n")));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+    let lines = aligned(rows.iter().cloned());
+    lines.iter().map(|line| format!("  {line}")).collect()
 }

@@ -5,27 +5,13 @@
 
 use std::sync::Arc;
 
-use gatewright_api::{MASK, Secrets};
+use gatewright_api::{MASK, Secrets, may_name_secret};
 use gatewright_data::{Kind, Map, Value};
 
 use super::View;
 use crate::connection::{BASTION_VARIABLE, is_secret_variable};
 use crate::report::Masker;
 use crate::template::{Scope, Variables};
-
-const SECRET_WORDS: [&str; 9] = [
-    "key",
-    "pass",
-    "passphrase",
-    "passwd",
-    "password",
-    "passwords",
-    "secret",
-    "token",
-    "tokens",
-];
-/// A name that ends in one of these says where a secret is, or what is done with it.
-const HARMLESS_ENDINGS: [&str; 5] = ["checking", "dir", "file", "name", "path"];
 
 pub(super) struct Redactor {
     secrets: Secrets,
@@ -141,10 +127,7 @@ fn scope_of(view: &View<'_>) -> Scope {
 }
 
 fn is_secret_name(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let mut words = name.split(['_', '-', '.']);
-    let is_harmless = (words.clone().next_back()).is_some_and(|it| HARMLESS_ENDINGS.contains(&it));
-    is_secret_variable(&name) || !is_harmless && words.any(|word| SECRET_WORDS.contains(&word))
+    is_secret_variable(&name.to_lowercase()) || may_name_secret(name)
 }
 
 /// A switch is no secret, and neither is a template that only names another variable.

@@ -163,15 +163,9 @@ fn is_free_mapping(shape: &Shape, word: &str) -> bool {
 
 /// Whether a mapping with free keys, such as an auth method's `config`, has a secret's key.
 fn names_a_secret(mapping: &str) -> bool {
-    let mapping = mapping.to_lowercase().replace(['"', '\'', ' '], "");
-    let is_key = |ending| {
-        [':', '=']
-            .iter()
-            .any(|mark| mapping.contains(&format!("{ending}{mark}")))
-    };
-    ["secret", "password", "token", "jwt"]
-        .into_iter()
-        .any(is_key)
+    let mapping = mapping.replace(['"', '\'', ' '], "");
+    let mut keys = mapping.split([':', '=']).rev().skip(1);
+    keys.any(gatewright_api::is_secret_key)
 }
 
 /// A failed export or pipe leaves an empty file, which does not ask for a value to be cleared.

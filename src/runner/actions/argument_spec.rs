@@ -127,7 +127,7 @@ fn spec_of(options: &Value, scope: &Scope) -> Result<Spec, TemplateError> {
                 .collect(),
             help: String::new(),
             refuses_blank: false,
-            secret_keys: Vec::new(),
+            has_secret_keys: false,
             shape: shape_of(option, "type", scope)?,
             required: required.and_then(|flag| flag.to_switch()) == Some(true),
             default: None,

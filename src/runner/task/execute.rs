@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::{Called, Caller, Context, Entry, Property};
+use gatewright_api::{Called, Caller, Context, Entry, Property, is_secret_key};
 use gatewright_data::{Error, Map, Value};
 
 use super::keywords::{own_number, seconds};
@@ -294,8 +294,7 @@ impl Job {
         prefixes.push("GATEWRIGHT_");
         for (name, value) in environment {
             let name = name.as_str().unwrap_or_default();
-            let last_word = name.trim_end_matches("_ID").rsplit('_').next();
-            if matches!(last_word, Some("PASSWORD" | "SECRET" | "TOKEN"))
+            if is_secret_key(name.trim_end_matches("_ID"))
                 && prefixes.iter().any(|prefix| name.starts_with(prefix))
             {
                 self.runner.run.secrets.conceal(&value.to_string());

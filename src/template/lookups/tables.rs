@@ -1,5 +1,6 @@
 //! Values from INI, properties and CSV files.
 
+use gatewright_data::ini::Item;
 use gatewright_data::regex::Flags;
 use gatewright_data::{Error, Origin, Source};
 use indexmap::IndexMap;
@@ -150,55 +151,39 @@ impl Dialect {
         }
     }
 
-    /// As Python's `configparser` reads. A fault is its line and its cause.
+    /// The error is a line number and a cause.
     fn parse(
         &self,
         text: &str,
         opening: Option<&str>,
     ) -> std::result::Result<IndexMap<String, Section>, (usize, &'static str)> {
-        let mut sections = IndexMap::from_iter(opening.map(|name| (name.into(), Section::new())));
-        let mut section = opening.map(String::from);
-        // The indentation of the last key: a line that is indented further continues its value.
-        let (mut open, mut blank_lines) = (None, 0);
-        for (line, number) in text.lines().zip(1..) {
-            let (content, indentation) = (line.trim(), line.len() - line.trim_start().len());
-            blank_lines += usize::from(content.is_empty());
-            if content.is_empty() || content.starts_with(['#', ';']) {
-                continue;
-            }
-            let gap = "\n".repeat(std::mem::take(&mut blank_lines) + 1);
-            let entries = section.as_ref().and_then(|name| sections.get_mut(name));
-            if open.is_some_and(|outer| indentation > outer) {
-                if let Some((_, Some(value))) = entries.and_then(Section::last_mut) {
-                    value.extend([&gap, content]);
+        let mut sections =
+            IndexMap::from_iter(opening.map(|name| (name.to_owned(), Section::new())));
+        let mut section = opening;
+        for (line, item) in gatewright_data::ini::parse(text) {
+            match item {
+                Item::Section(name) => {
+                    if sections.insert(name.into(), Section::new()).is_some() && name != "DEFAULT" {
+                        return Err((line, "this section is there twice"));
+                    }
+                    section = Some(name);
                 }
-            } else if let Some((name, _)) =
-                content.strip_prefix('[').and_then(|it| it.rsplit_once(']'))
-            {
-                if sections.insert(name.into(), Section::new()).is_some() && name != "DEFAULT" {
-                    return Err((number, "this section is there twice"));
+                Item::Entry { key, value } => {
+                    let entries = section.and_then(|name| sections.get_mut(name));
+                    let entries = entries.ok_or((line, "a key comes before any `[section]`"))?;
+                    if value.is_none() && !self.allows_bare_keys {
+                        return Err((
+                            line,
+                            "this line is neither a `[section]` nor a `key = value`",
+                        ));
+                    }
+                    if entries.insert(self.key(key), value).is_some() {
+                        return Err((line, "this key is in its section twice"));
+                    }
                 }
-                (section, open) = (Some(name.into()), None);
-            } else {
-                let entries = entries.ok_or((number, "a key comes before any `[section]`"))?;
-                self.add(content, entries)
-                    .map_err(|cause| (number, cause))?;
-                open = Some(indentation);
             }
         }
         Ok(sections)
-    }
-
-    fn add(&self, line: &str, entries: &mut Section) -> std::result::Result<(), &'static str> {
-        let (key, value) = line.split_once(['=', ':']).unzip();
-        if value.is_none() && !self.allows_bare_keys {
-            return Err("this line is neither a `[section]` nor a `key = value`");
-        }
-        let value = value.map(|value| value.trim().into());
-        match entries.insert(self.key(key.unwrap_or(line)), value) {
-            Some(_) => Err("this key is in its section twice"),
-            None => Ok(()),
-        }
     }
 
     /// Fills in `%(key)s` and `%%`.

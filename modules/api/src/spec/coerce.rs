@@ -97,8 +97,8 @@ impl Walk<'_> {
             let remedy = "write [] for an empty list, or leave it out with `omit`";
             self.faults.push(error.remedy(remedy).at(key.origin()));
         }
-        if !parameter.secret_keys.is_empty() {
-            self.conceal_within(value, &parameter.secret_keys);
+        if parameter.has_secret_keys {
+            self.conceal_within(value);
         }
         let converted = self.value(&parameter.shape, value, &path, key);
         // As in Ansible, an alias wins over the name, which may come from `module_defaults`.
@@ -107,14 +107,12 @@ impl Walk<'_> {
         }
     }
 
-    fn conceal_within(&self, value: &Value, secret_keys: &[String]) {
+    fn conceal_within(&self, value: &Value) {
         for (key, inner) in value.as_map().into_iter().flatten() {
-            let key = key.to_string().to_lowercase();
-            let is_secret = secret_keys.iter().any(|ending| key.ends_with(ending));
-            if is_secret && !inner.is_null() {
+            if crate::is_secret_key(&key.to_string()) && !inner.is_null() {
                 self.secrets.conceal(&inner.to_string());
             }
-            self.conceal_within(inner, secret_keys);
+            self.conceal_within(inner);
         }
     }
 

@@ -6,7 +6,7 @@
 //! | optional | `Option<T>`: unset and null are `None`; an empty list or text stays empty |
 //! | a default | `#[schemars(extend("default" = 8500))]`, or `#[serde(default)]` |
 //! | aliases | `#[schemars(extend("x-aliases" = ["dest"]))]` |
-//! | secrets inside a value of any shape | `#[schemars(extend("x-secret-keys" = ["password"]))]` |
+//! | secrets inside a value of any shape | `#[schemars(extend("x-secret-keys" = true))]` |
 //! | a list that empty text must not clear | `#[schemars(extend("x-refuses-blank" = true))]` |
 //! | choices | an enum of unit variants |
 //! | a secret | the type [`Secret`](crate::Secret) |
@@ -40,8 +40,8 @@ pub struct Parameter {
     pub required: bool,
     /// Empty text is an error, and not an empty list: a blank variable would widen or clear.
     pub refuses_blank: bool,
-    /// In a value of any shape, the entries whose keys end so are secrets, at any depth.
-    pub secret_keys: Vec<String>,
+    /// Whether the value, of any shape, may have keys that name secrets.
+    pub has_secret_keys: bool,
     pub default: Option<Json>,
 }
 

@@ -29,7 +29,7 @@ fn spec(schema: &Json) -> Spec {
             shape: shape(schema),
             required: required.contains(name) && default.is_none(),
             refuses_blank: schema["x-refuses-blank"] == true,
-            secret_keys: texts(&schema["x-secret-keys"]),
+            has_secret_keys: schema["x-secret-keys"] == true,
             default,
         }
     };

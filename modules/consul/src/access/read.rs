@@ -206,7 +206,7 @@ fn remove_secrets(collections: &mut Collections, caller: Option<&Secret>) {
 fn remove_secret_fields(value: &mut Json, secrets: &mut HashSet<String>) {
     if let Json::Object(fields) = value {
         fields.retain(|key, field| {
-            let is_secret = key == "SecretID" || crate::acl::is_secret_key(key);
+            let is_secret = key == "SecretID" || gatewright_api::is_secret_key(key);
             match field {
                 Json::String(secret) if is_secret => {
                     secrets.insert(std::mem::take(secret));

@@ -14,9 +14,7 @@ mod tests;
 pub(crate) use duplicates::{is_duplicate, marked_accessor};
 pub(crate) use duration::parse_duration;
 pub(crate) use plan::{body, change};
-pub(crate) use secrets::{
-    HIDDEN, is_built_in, is_from_login, is_secret_key, is_uuid, require_new_id, secrets_of,
-};
+pub(crate) use secrets::{HIDDEN, is_built_in, is_from_login, is_uuid, require_new_id, secrets_of};
 pub(crate) use succession::{is_successor, lifetime, successor, successor_accessor};
 
 /// The ID of the built-in policy.

@@ -2,11 +2,12 @@
 //! by name, lists in order, and no secret.
 
 use gatewright_api::MASK;
+use gatewright_api::is_secret_key;
 use gatewright_api::store::{Field, Kind, Object, is_blank, is_planned_id};
 use serde_json::Value as Json;
 
+use super::parse_duration;
 use super::same::{folded, in_words, text};
-use super::{is_secret_key, parse_duration};
 
 /// The two sides of a diff. A missing object is empty text.
 pub(crate) fn sides(

@@ -1,7 +1,7 @@
 //! The secrets in ACL objects, and the rules for a token's IDs.
 
 use gatewright_api::store::Object;
-use gatewright_api::{Failure, Result};
+use gatewright_api::{Failure, Result, is_secret_key};
 use serde_json::Value as Json;
 
 /// What a caller without `acl:write` gets in place of a secret.
@@ -20,14 +20,6 @@ pub(crate) fn secrets_of(object: &Object) -> Vec<&str> {
     own.into_iter()
         .chain(secrets_within(object.get("Config")))
         .collect()
-}
-
-/// `ServiceAccountJWT`, `OIDCClientSecret`, and the `PemKey` of an OIDC client assertion.
-pub(crate) fn is_secret_key(key: &str) -> bool {
-    let key = key.to_lowercase().replace('_', "");
-    ["jwt", "secret", "pemkey"]
-        .iter()
-        .any(|ending| key.ends_with(ending))
 }
 
 fn secrets_within(config: &Json) -> Vec<&str> {

@@ -12,7 +12,7 @@ pub(crate) struct Access {
     /// A cloud of clouds.yaml, by name, or a whole cloud as a mapping. Left out, it is `OS_CLOUD`,
     /// else the `OS_*` variables, else the only cloud in the file.
     #[serde(default)]
-    #[schemars(extend("x-secret-keys" = super::layer::SECRET_KEYS))]
+    #[schemars(extend("x-secret-keys" = true))]
     pub(crate) cloud: Json,
     /// Credentials. Each key replaces that of the chosen cloud.
     auth: Option<Auth>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gatewright_api::host::Environment;
-use gatewright_api::{Failure, Result, Secrets};
+use gatewright_api::{Failure, Result, Secrets, is_secret_key};
 use gatewright_data::{Error, Value};
 use reqwest::Url;
 use serde_json::Value as Json;
@@ -176,7 +176,7 @@ impl Layer {
     /// Without stray spaces, unless it is a secret, of which they may be a part.
     pub(super) fn text(&self, key: &str) -> Option<String> {
         let text = self.get(key)?.to_string();
-        if is_secret(key) {
+        if is_secret_key(key) {
             Some(text)
         } else {
             Some(text.trim().to_owned())
@@ -199,7 +199,7 @@ impl Layer {
             let (key, rest) = part.split_once('}')?;
             let key = key.trim_start_matches("auth[").trim_end_matches(']');
             // Addresses are shown in errors and logs.
-            if is_secret(key) {
+            if is_secret_key(key) {
                 return None;
             }
             expanded += &self.text(key)?;
@@ -235,7 +235,7 @@ impl Layer {
 
     pub(super) fn conceal(&self, secrets: &Secrets) {
         for (key, value) in &self.0 {
-            if is_secret(key) {
+            if is_secret_key(key) {
                 secrets.conceal(&value.to_string());
             }
         }
@@ -253,13 +253,6 @@ pub(super) fn items(value: &Value) -> Vec<Value> {
         .filter(|word| !word.is_empty())
         .map(Value::from)
         .collect()
-}
-
-/// How the keys of secrets end.
-pub(super) const SECRET_KEYS: [&str; 4] = ["password", "secret", "token", "passcode"];
-
-fn is_secret(key: &str) -> bool {
-    SECRET_KEYS.iter().any(|ending| key.ends_with(ending))
 }
 
 /// Names an error's place in words only, so that no report quotes lines that hold a password.

@@ -114,7 +114,7 @@ impl<'a> Filter<'a> {
             return Ok(false);
         };
         let text = text.replace("\r\n", "\n");
-        let text = &*gatewright_data::text::decode_lossily(text.as_bytes()).0;
+        let (_, text) = gatewright_data::text::split_bom(&text);
         if self.args.read_whole_file {
             return Ok(regex.search(text)?);
         }

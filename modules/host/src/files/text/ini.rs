@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use gatewright_data::text::split_bom;
+
 use super::{Lines, to_bytes, to_text, without_ending};
 
 const BLANKS: [char; 2] = [' ', '\t'];
 const COMMENT_MARKS: [char; 2] = ['#', ';'];
-const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// An option with values that tells apart sections of one name.
 #[derive(Debug, Clone)]
@@ -60,14 +61,6 @@ fn is_heading_of(line: &str, section: &str) -> bool {
     rest.is_some_and(|rest| rest.trim_start().starts_with(']'))
 }
 
-/// The content without its byte-order mark, and that mark.
-fn unmarked(text: &str) -> (&str, &str) {
-    match text.strip_prefix(BYTE_ORDER_MARK) {
-        Some(rest) => (rest, BYTE_ORDER_MARK),
-        None => (text, ""),
-    }
-}
-
 fn line_ending(text: &str) -> &'static str {
     match text.split_once('\n') {
         Some((first, _)) if first.ends_with('\r') => "\r\n",
@@ -79,7 +72,7 @@ impl Ini<'_> {
     /// The content with the section and the option's values, and what was done.
     pub(crate) fn set(&self, content: &[u8]) -> (Vec<u8>, &'static str) {
         let text = to_text(content);
-        let (text, mark) = unmarked(&text);
+        let (mark, text) = split_bom(&text);
         let ending = line_ending(text);
         // Ansible starts an empty file with a blank line.
         let mut lines = Lines::of(if text.is_empty() { ending } else { text });
@@ -103,7 +96,7 @@ impl Ini<'_> {
     /// The content without the option, its named values or the whole section, and what was done.
     pub(crate) fn unset(&self, content: &[u8]) -> (Vec<u8>, &'static str) {
         let text = to_text(content);
-        let (text, mark) = unmarked(&text);
+        let (mark, text) = split_bom(&text);
         let mut lines = Lines::of(text);
         lines.end_line_before(lines.len(), line_ending(text));
         let range = self.find_section(&lines).unwrap_or_default();

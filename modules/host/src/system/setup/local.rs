@@ -1,5 +1,6 @@
 //! `ansible_local`: the `*.fact` files of the host.
 
+use gatewright_data::ini::Item;
 use serde_json::{Value as Json, json};
 
 use super::readings::Readings;
@@ -7,7 +8,7 @@ use super::readings::Readings;
 pub(super) fn facts(readings: &Readings, folder: &str, warnings: &mut Vec<String>) -> Json {
     let mut local = json!({});
     for (section, text) in readings.reply.sections() {
-        let text = &*gatewright_data::text::decode_lossily(text.as_bytes()).0;
+        let (_, text) = gatewright_data::text::split_bom(text);
         let (file, fact) = match section.split_once(' ') {
             Some(("local", file)) => {
                 let fact = serde_json::from_str(text).ok().or_else(|| ini(text));
@@ -25,28 +26,19 @@ pub(super) fn facts(readings: &Readings, folder: &str, warnings: &mut Vec<String
     json!({ "local": local })
 }
 
-/// Sections of `name = value`. Names lose their case, an indented line continues a value, and
-/// `[DEFAULT]` fills in the other sections.
+/// Keys are lower-cased, and `[DEFAULT]` fills in the other sections.
 fn ini(text: &str) -> Option<Json> {
     let mut sections = serde_json::Map::new();
-    let (mut section, mut last) = (None, None::<(String, usize)>);
-    for raw in text.lines() {
-        let line = raw.trim();
-        let indent = raw.len() - raw.trim_start().len();
-        if line.is_empty() || line.starts_with(['#', ';']) {
-            continue;
-        }
-        if let Some((name, _)) = last.as_ref().filter(|(_, depth)| indent > *depth) {
-            let value = sections.get_mut(section?)?.get_mut(name)?;
-            *value = format!("{}\n{line}", value.as_str()?).into();
-        } else if let Some(name) = line.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
-            sections.entry(name).or_insert_with(|| json!({}));
-            (section, last) = (Some(name), None);
-        } else {
-            let (name, value) = line.split_once(['=', ':'])?;
-            let name = name.trim().to_lowercase();
-            sections.get_mut(section?)?[&name] = value.trim().into();
-            last = Some((name, indent));
+    let mut section = None;
+    for (_, item) in gatewright_data::ini::parse(text) {
+        match item {
+            Item::Section(name) => {
+                sections.entry(name).or_insert_with(|| json!({}));
+                section = Some(name);
+            }
+            Item::Entry { key, value } => {
+                sections.get_mut(section?)?[key.to_lowercase()] = value?.into()
+            }
         }
     }
     if let Some(Json::Object(defaults)) = sections.shift_remove("DEFAULT") {

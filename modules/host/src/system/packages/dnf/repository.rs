@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Secret};
+use gatewright_data::ini::{self, Item};
+use gatewright_data::text::split_bom;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -207,13 +209,12 @@ fn written(name: &str, value: &Json) -> Option<String> {
 /// The file with the repository set to `wanted`, or without it; `None` once it has no other.
 fn edited(old: Option<&str>, id: &str, wanted: Option<&Settings>) -> Option<String> {
     let lines: Vec<_> = old.unwrap_or_default().split_inclusive('\n').collect();
-    let is_heading = |line: &&str| line.trim_start_matches('\u{feff}').starts_with('[');
+    let is_heading = |line: &&str| split_bom(line).1.starts_with('[');
     let heading = format!("[{id}]");
     let is_ours = |section: &[&str]| {
-        let first = section
+        section
             .first()
-            .map(|line| line.trim_start_matches('\u{feff}'));
-        first.is_some_and(|line| line.starts_with(&heading))
+            .is_some_and(|line| split_bom(line).1.starts_with(&heading))
     };
     let sections: Vec<_> = lines.chunk_by(|_, next| !is_heading(next)).collect();
     let found = sections.iter().find(|section| is_ours(section));
@@ -229,19 +230,12 @@ fn edited(old: Option<&str>, id: &str, wanted: Option<&Settings>) -> Option<Stri
 }
 
 fn settings_in(section: &[&str]) -> Settings {
-    let mut pairs: Vec<(String, String)> = Vec::new();
-    for line in section.iter().skip(1) {
-        let text = line.trim();
-        match (pairs.last_mut(), text.split_once(['=', ':'])) {
-            _ if text.is_empty() || text.starts_with(['#', ';']) => {}
-            (Some((_, value)), _) if line.starts_with([' ', '\t']) => value.extend(["\n", text]),
-            (_, pair) => {
-                let (name, value) = pair.unwrap_or((text, ""));
-                pairs.push((name.trim().to_lowercase(), value.trim().to_owned()));
-            }
-        }
-    }
-    pairs.into_iter().collect()
+    let setting = |(_, item)| match item {
+        Item::Entry { key, value } => Some((key.to_lowercase(), value.unwrap_or_default())),
+        Item::Section(_) => None,
+    };
+    let body = section.get(1..).unwrap_or_default().concat();
+    ini::parse(&body).into_iter().filter_map(setting).collect()
 }
 
 /// An indented line continues a value, so no value can start another option.
