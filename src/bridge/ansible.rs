@@ -11,7 +11,7 @@ use serde::Deserialize;
 use crate::config::Settings;
 use crate::files;
 
-const OLDEST: (u32, u32) = (2, 15);
+const MIN_VERSION: (u32, u32) = (2, 15);
 
 pub(super) struct Ansible {
     pub(super) python: PathBuf,
@@ -32,7 +32,7 @@ struct Located {
     init: PathBuf,
 }
 
-/// A command on `PATH` that is a script, and so is not gatewright under Ansible's name.
+/// A script on `PATH`. This excludes the gatewright binary installed under Ansible's name.
 pub(super) struct Script {
     pub(super) path: PathBuf,
     /// The words of its `#!` line.
@@ -101,25 +101,30 @@ fn output_of(command: &mut Command) -> Result<String, String> {
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    let said = String::from_utf8_lossy(&output.stderr);
-    Err(said.trim().lines().last().unwrap_or("it failed").to_owned())
+    let stderr_text = String::from_utf8_lossy(&output.stderr);
+    Err(stderr_text
+        .trim()
+        .lines()
+        .last()
+        .unwrap_or("it failed")
+        .to_owned())
 }
 
 impl Ansible {
     pub(super) fn find() -> Result<Self, Error> {
-        let mut first_fault = None;
+        let mut first_error = None;
         for script in scripts_named("ansible-playbook") {
             match script.locate().and_then(Self::read) {
                 Ok(ansible) => return Ok(ansible),
                 Err(cause) => {
                     let path = script.path.display();
-                    first_fault
+                    first_error
                         .get_or_insert(format!("the ansible-core of {path} is unusable: {cause}"));
                 }
             }
         }
-        Err(first_fault.map_or_else(not_installed, |fault| {
-            Error::new(fault).remedy("reinstall ansible-core, or put another one first on PATH")
+        Err(first_error.map_or_else(not_installed, |error| {
+            Error::new(error).remedy("reinstall ansible-core, or put another one first on PATH")
         }))
     }
 
@@ -132,8 +137,11 @@ impl Ansible {
         let version = version.ok_or("its release.py has no version")?.to_owned();
         let mut numbers = version.split('.').map(|part| part.parse().unwrap_or(0));
         let (major, minor) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
-        if (major, minor) < OLDEST {
-            return Err(format!("{version} is older than {}.{}", OLDEST.0, OLDEST.1));
+        if (major, minor) < MIN_VERSION {
+            return Err(format!(
+                "{version} is older than {}.{}",
+                MIN_VERSION.0, MIN_VERSION.1
+            ));
         }
         Ok(Self {
             python: located.python,
@@ -168,7 +176,7 @@ pub(super) fn check_enabled(settings: &Settings) -> Result<(), Error> {
         .remedy("remove `python = false` from [gatewright] in ansible.cfg, and unset ANSIBLE_GATEWRIGHT_PYTHON"))
 }
 
-/// Puts what needs Ansible in front of the reason why there is none.
+/// Prefixes the error about a missing Ansible with what needs it.
 pub(super) fn needed_for(what: std::fmt::Arguments<'_>, cause: Error) -> Error {
     Error {
         message: format!("{what} is written in Python, but {}", cause.message),
@@ -176,7 +184,7 @@ pub(super) fn needed_for(what: std::fmt::Arguments<'_>, cause: Error) -> Error {
     }
 }
 
-/// The `ansible_playbook_python` variable, as far as a `#!` line tells it: no process is started.
+/// The `ansible_playbook_python` variable, read from a `#!` line without starting a process.
 pub(crate) fn playbook_python() -> &'static str {
     static PYTHON: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
         let script = scripts_named("ansible-playbook").next();

@@ -16,8 +16,8 @@ pub(super) type Sources = BTreeMap<String, Vec<u8>>;
 /// The oldest modules have this line in place of their imports.
 const COMMON_MARK: &str = "#<<INCLUDE_ANSIBLE_MODULE_COMMON>>";
 
-/// What a dotted name is on the controller.
-enum Place {
+/// What a dotted Python name resolves to on the controller.
+enum ImportTarget {
     Module(PathBuf),
     /// Its `__init__.py`, which need not exist.
     Package(PathBuf),
@@ -71,22 +71,22 @@ impl Collector<'_> {
         self.sources.insert(path, text);
     }
 
-    /// Adds each package on the way to a name. Its last parts may be no files, but their members.
+    /// Adds each package along a dotted name. The last parts may be members of a file.
     fn follow(&mut self, name: &str) -> Result<(), Error> {
         let ends = name
             .match_indices('.')
             .map(|(at, _)| at)
             .chain([name.len()]);
         for prefix in ends.filter_map(|end| name.get(..end)) {
-            match self.place_of(prefix)? {
-                Some(Place::Module(file)) => {
+            match self.resolve_import(prefix)? {
+                Some(ImportTarget::Module(file)) => {
                     self.add(prefix, false, files::read(&file)?);
                     break;
                 }
-                Some(Place::Package(init)) if init.is_file() => {
+                Some(ImportTarget::Package(init)) if init.is_file() => {
                     self.add(prefix, true, files::read(&init)?);
                 }
-                Some(Place::Moved(target)) => {
+                Some(ImportTarget::Moved(target)) => {
                     let stub = format!(
                         "import sys\nimport {target} as moved\nsys.modules[__name__] = moved\n"
                     );
@@ -99,23 +99,23 @@ impl Collector<'_> {
                     self.add(prefix, true, stub.into_bytes());
                     break;
                 }
-                Some(Place::Package(_) | Place::Core) | None => {}
+                Some(ImportTarget::Package(_) | ImportTarget::Core) | None => {}
             }
         }
         Ok(())
     }
 
-    fn place_of(&self, name: &str) -> Result<Option<Place>, Error> {
+    fn resolve_import(&self, name: &str) -> Result<Option<ImportTarget>, Error> {
         if let Some(inner) = name.strip_prefix("ansible.module_utils.") {
             let mut own = self.own_utils.iter();
-            if let Some(place) = own.find_map(|folder| place_in(folder, inner)) {
+            if let Some(place) = own.find_map(|folder| find_in_folder(folder, inner)) {
                 return Ok(Some(place));
             }
             let core = self.content.ansible()?.package.join("module_utils");
             let top = inner.split('.').next().unwrap_or(inner);
             // Core's routing is long, and is not read for the usual imports.
-            if place_in(&core, top).is_some() {
-                return Ok(Some(Place::Core));
+            if find_in_folder(&core, top).is_some() {
+                return Ok(Some(ImportTarget::Core));
             }
             return self.redirect(CORE, inner);
         }
@@ -127,39 +127,43 @@ impl Collector<'_> {
         };
         if let Some(inner) = rest.strip_prefix("plugins.module_utils.") {
             if collection == CORE {
-                return Ok(Some(Place::Moved(format!("ansible.module_utils.{inner}"))));
+                return Ok(Some(ImportTarget::Moved(format!(
+                    "ansible.module_utils.{inner}"
+                ))));
             }
             if let Some(moved) = self.redirect(collection, inner)? {
                 return Ok(Some(moved));
             }
         }
         let folder = (collection != CORE).then(|| self.content.collection(collection));
-        Ok(folder.flatten().and_then(|folder| place_in(&folder, rest)))
+        Ok(folder
+            .flatten()
+            .and_then(|folder| find_in_folder(&folder, rest)))
     }
 
-    fn redirect(&self, collection: &str, name: &str) -> Result<Option<Place>, Error> {
+    fn redirect(&self, collection: &str, name: &str) -> Result<Option<ImportTarget>, Error> {
         let route = self.content.route(collection, "module_utils", name)?;
         let Some(target) = route.get("redirect").and_then(|target| target.as_str()) else {
             return Ok(None);
         };
         if target.starts_with("ansible_collections.") {
-            return Ok(Some(Place::Moved(target.to_owned())));
+            return Ok(Some(ImportTarget::Moved(target.to_owned())));
         }
         Ok(split_collection(target).map(|(collection, name)| {
-            Place::Moved(format!(
+            ImportTarget::Moved(format!(
                 "ansible_collections.{collection}.plugins.module_utils.{name}"
             ))
         }))
     }
 }
 
-fn place_in(folder: &Path, name: &str) -> Option<Place> {
+fn find_in_folder(folder: &Path, name: &str) -> Option<ImportTarget> {
     let path = folder.join(name.replace('.', "/"));
     let (init, file) = (path.join("__init__.py"), path.with_extension("py"));
     if file.is_file() && !init.is_file() {
-        return Some(Place::Module(file));
+        return Some(ImportTarget::Module(file));
     }
-    path.is_dir().then_some(Place::Package(init))
+    path.is_dir().then_some(ImportTarget::Package(init))
 }
 
 /// The dotted names that a file of `package` imports, with each member as a possible submodule.

@@ -51,32 +51,29 @@ pub(crate) fn list(
     for source in sources {
         command.arg("-i").arg(source);
     }
-    let output = hand_over_passwords(keyring, &mut command).and_then(|_open| command.output());
+    let output = pass_passwords(keyring, &mut command).and_then(|_open| command.output());
     let output = output.map_err(|error| {
         Error::new(format!("cannot run ansible-inventory for {what}: {error}"))
             .remedy("check that `ansible-inventory --version` works")
     })?;
-    let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    let stderr_text = String::from_utf8_lossy(&output.stderr).trim().to_owned();
     let stdout = String::from_utf8_lossy(&output.stdout);
     // A plug-in may print before the listing, whose first line is a lone bracket.
     let start = stdout.rfind("\n{\n").unwrap_or(0);
     match serde_json::from_str(stdout.get(start..).unwrap_or_default()) {
         Ok(json) if output.status.success() => Ok(Listing {
             json,
-            warning: (!said.is_empty())
-                .then(|| Error::new(format!("ansible-inventory says: {said}"))),
+            warning: (!stderr_text.is_empty())
+                .then(|| Error::new(format!("ansible-inventory says: {stderr_text}"))),
         }),
-        _ => Err(Error::new(format!("{what} failed: {said}")).remedy(
+        _ => Err(Error::new(format!("{what} failed: {stderr_text}")).remedy(
             "correct the file; a collection that is missing comes from `gatewright galaxy install`",
         )),
     }
 }
 
-/// Each vault password travels in a pipe of its own, which must stay open until the command runs.
-fn hand_over_passwords(
-    keyring: &Keyring,
-    command: &mut Command,
-) -> std::io::Result<Vec<PipeReader>> {
+/// Passes each vault password through a pipe, which must stay open until the command runs.
+fn pass_passwords(keyring: &Keyring, command: &mut Command) -> std::io::Result<Vec<PipeReader>> {
     let mut pipes = Vec::new();
     for identity in keyring.identities() {
         let (reader, mut writer) = std::io::pipe()?;

@@ -1,7 +1,7 @@
-//! The user's installed Ansible content: Python modules, filters, tests, lookups and inventory
-//! plug-ins. Nothing here starts Python before such content is asked for.
+//! Runs the user's installed Ansible content: Python modules, filters, tests, lookups and inventory
+//! plug-ins. Python starts only when such content is used.
 //!
-//! `python/` has the programs that the user's Python runs for us. None of Ansible's code is ours.
+//! `python/` has our programs that the user's Python runs. They contain none of Ansible's code.
 
 mod ansible;
 mod imports;
@@ -24,21 +24,21 @@ use parking_lot::Mutex;
 use self::ansible::Ansible;
 pub(crate) use self::ansible::playbook_python;
 pub(crate) use self::module::{Call, PythonModule};
-pub(crate) use self::pack::Packs;
+pub(crate) use self::pack::ModuleFolders;
 pub(crate) use self::plugins::{PluginKind, Plugins};
 pub(crate) use self::process::{PluginError, Question};
-pub(crate) use self::routing::{Found, for_windows};
+pub(crate) use self::routing::{ResolvedModule, for_windows};
 use crate::config::Settings;
 
 const CORE: &str = "ansible.builtin";
 
-/// Where content is found, and what has been read of it.
+/// Search paths for installed content, and caches of what was read.
 pub(crate) struct Content {
     settings: Arc<Settings>,
     ansible: OnceLock<Result<Ansible, Error>>,
     playbook_folders: Mutex<IndexSet<PathBuf>>,
     /// The folders of the playbooks and roles, which may hold `module_utils/` and plug-ins.
-    homes: Mutex<IndexSet<PathBuf>>,
+    plugin_roots: Mutex<IndexSet<PathBuf>>,
     /// Each collection's `meta/runtime.yml`, by its path.
     routings: Mutex<HashMap<PathBuf, Value>>,
     /// The modules of each `module_defaults` group.
@@ -54,7 +54,7 @@ impl Content {
             settings,
             ansible: OnceLock::new(),
             playbook_folders: Mutex::default(),
-            homes: Mutex::default(),
+            plugin_roots: Mutex::default(),
             routings: Mutex::default(),
             groups: Mutex::default(),
             modules: Mutex::default(),
@@ -68,8 +68,8 @@ impl Content {
     }
 
     /// Notes a playbook's or a role's folder.
-    pub(crate) fn add_home(&self, home: &Path) {
-        self.homes.lock().insert(home.to_owned());
+    pub(crate) fn add_plugin_root(&self, home: &Path) {
+        self.plugin_roots.lock().insert(home.to_owned());
     }
 
     /// The user's Ansible. The error says why there is none to use.
@@ -86,11 +86,11 @@ impl Content {
     }
 
     /// Why `what`, which is written in Python, cannot run; `None` if it can.
-    fn refusal(&self, what: std::fmt::Arguments<'_>) -> Option<Error> {
+    fn unavailable_error(&self, what: std::fmt::Arguments<'_>) -> Option<Error> {
         Some(ansible::needed_for(what, self.ansible().err()?))
     }
 
-    /// Refuses `what`, whose collection is nowhere.
+    /// The error for `what` when its collection is not installed.
     fn not_installed(&self, what: std::fmt::Arguments<'_>, collection: &str) -> Error {
         let error = Error::new(format!(
             "{what} is not native, and the collection {collection} was not found"
@@ -108,8 +108,8 @@ impl Content {
 
     /// The user's own folders of one kind, such as `module_utils`, in the order of the search.
     fn own_folders(&self, name: &str) -> Vec<PathBuf> {
-        let homes = self.homes.lock().clone();
-        let beside = homes.iter().map(|home| home.join(name));
+        let plugin_roots = self.plugin_roots.lock().clone();
+        let beside = plugin_roots.iter().map(|home| home.join(name));
         let configured = self.settings.python.folders.get(name).into_iter().flatten();
         let folders = beside.chain(configured.cloned());
         folders.filter(|folder| folder.is_dir()).collect()
@@ -146,7 +146,7 @@ pub(crate) fn collections_in(root: &Path) -> PathBuf {
 }
 
 pub(crate) fn is_identifier(word: &str) -> bool {
-    let is_part = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let is_part = |character: char| character.is_ascii_alphanumeric() || character == '_';
     word.starts_with(|first: char| !first.is_ascii_digit()) && word.chars().all(is_part)
 }
 

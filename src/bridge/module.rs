@@ -10,7 +10,7 @@ use gatewright_data::{Error, Map, Value, shell};
 use serde_json::{Value as Json, json};
 
 use super::imports::{self, Sources};
-use super::pack::{Packs, in_folder, lacked_folder};
+use super::pack::{ModuleFolders, in_folder, lacked_folder};
 use super::{CORE, Content, split_collection};
 
 /// Starts a line of the launcher's stderr that lists the values of `no_log` parameters.
@@ -74,8 +74,8 @@ impl PythonModule {
     ) -> Called {
         let mut module_args = None;
         let result = match self.run(call, content, context).await {
-            Ok(Ran::Started(outcome)) => Ok(outcome),
-            Ok(Ran::Ended(output)) => {
+            Ok(Launched::Started(outcome)) => Ok(outcome),
+            Ok(Launched::Ended(output)) => {
                 let shows_deprecations = content.settings.python.shows_deprecations;
                 let output = without_secrets(output, call.arguments, &context.run.secrets);
                 let called = printed_result(&output, shows_deprecations);
@@ -90,11 +90,12 @@ impl PythonModule {
         }
     }
 
-    async fn run(&self, call: &Call<'_>, content: &Content, context: &Context) -> Result<Ran> {
+    async fn run(&self, call: &Call<'_>, content: &Content, context: &Context) -> Result<Launched> {
         let sources = self.sources.get_or_init(|| imports::collect(content, self));
         let sources = sources.as_ref().map_err(Error::clone)?;
-        let slot = Packs::slot(context, call.is_ordinary_user);
-        // A second try is for a folder that has vanished, as in a reboot. Nothing has run then.
+        let slot = ModuleFolders::slot(context, call.is_ordinary_user);
+        // Retry once if the folder has vanished, as after a reboot. The module has not run in that
+        // case.
         for _ in 0..2 {
             let mut pack = slot.pack.lock().await;
             let python = match call.named_python(content)? {
@@ -113,7 +114,7 @@ impl PythonModule {
                     .launch(call, &folder, &python, content, context)
                     .await?
                 {
-                    Ran::Ended(output) if lacked_folder(&output) => {}
+                    Launched::Ended(output) if lacked_folder(&output) => {}
                     ran => return Ok(ran),
                 },
             }
@@ -133,7 +134,7 @@ impl PythonModule {
         python: &[String],
         content: &Content,
         context: &Context,
-    ) -> Result<Ran> {
+    ) -> Result<Launched> {
         let mut arguments = call.arguments.clone();
         arguments.extend([
             ("_ansible_check_mode", Value::from(context.is_check())),
@@ -159,7 +160,7 @@ impl PythonModule {
             if NOT_STARTED.contains(&output.code) && output.stdout.is_empty() {
                 return Err(self.not_sent(&output, python));
             }
-            return Ok(Ran::Ended(output));
+            return Ok(Launched::Ended(output));
         };
         let id = gatewright_api::job::new_id();
         let script = script.args([
@@ -170,11 +171,11 @@ impl PythonModule {
         ]);
         let output = context.host.command(script).await?;
         if lacked_folder(&output) {
-            return Ok(Ran::Ended(output));
+            return Ok(Launched::Ended(output));
         }
         let file = output.or_fail("starting the job")?.stdout_text();
         let progress = gatewright_api::job::progress(&id, file.trim_end(), false);
-        Ok(Ran::Started(Outcome::changed().with_all(progress)))
+        Ok(Launched::Started(Outcome::changed().with_all(progress)))
     }
 
     fn no_python(&self, cause: &str) -> Failure {
@@ -183,27 +184,27 @@ impl PythonModule {
     }
 
     fn not_sent(&self, output: &Output, python: &[String]) -> Failure {
-        let said = output.stderr_text();
-        let said = said.trim().lines().last().unwrap_or_default();
+        let stderr_text = output.stderr_text();
+        let stderr_text = stderr_text.trim().lines().last().unwrap_or_default();
         if NOT_STARTED.contains(&output.code) {
             let failure = self.no_python(&format!("the host cannot run `{}`", python.join(" ")));
             return failure.with("rc", output.code);
         }
         Failure::new(format!(
-            "cannot send the module `{}` to the host: {said}",
+            "cannot send the module `{}` to the host: {stderr_text}",
             self.shown_name()
         ))
         .remedy("check that the host's Python is 3.6 or later, and that TMPDIR has room")
     }
 }
 
-enum Ran {
+enum Launched {
     Started(Outcome),
     Ended(Output),
 }
 
 impl Call<'_> {
-    /// The words that start the Python which the user has chosen, if they have.
+    /// The command line of the Python interpreter that the user chose, if any.
     fn named_python(&self, content: &Content) -> Result<Option<Vec<String>>> {
         let is_unset = self
             .interpreter
@@ -239,7 +240,7 @@ fn without_secrets(mut output: Output, arguments: &Map, secrets: &Secrets) -> Ou
             .into_iter()
             .flatten()
             .filter_map(Json::as_str);
-        (values.filter(|value| !is_part_of_a_login(value, arguments)))
+        (values.filter(|value| !is_public_login_field(value, arguments)))
             .for_each(|value| secrets.conceal(value));
         rest += after;
     }
@@ -247,9 +248,9 @@ fn without_secrets(mut output: Output, arguments: &Map, secrets: &Secrets) -> Ou
     output
 }
 
-/// OpenStack's modules mark all of `auth` as secret, the names `admin` and `Default` included.
-/// They mask those in their own results; masked for the whole run, they would garble its report.
-fn is_part_of_a_login(text: &str, arguments: &Map) -> bool {
+/// OpenStack's modules mark all of `auth` as secret, including names like `admin` and `Default`.
+/// Masking those for the whole run would garble its report.
+fn is_public_login_field(text: &str, arguments: &Map) -> bool {
     let login = arguments
         .get("auth")
         .and_then(Value::as_map)

@@ -1,7 +1,7 @@
-//! The folder of Python files that a run keeps for each host and user, with their bytecode.
+//! The temporary folder of Python files and bytecode that a run keeps for each host and user.
 //!
-//! A shell on a channel of its own holds the folder, and removes it when that channel ends. So
-//! nothing is left behind, even if gatewright is killed.
+//! A shell on a separate channel owns the folder and removes it when the channel closes, so nothing
+//! is left behind even if gatewright is killed.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -26,18 +26,18 @@ const REMOVAL_LIMIT: Duration = Duration::from_secs(5);
 /// What `run.sh` says if the folder is gone.
 const NO_FOLDER: &[u8] = b"gatewright: no folder\n";
 
-/// The run's packs, by the identity of their host and user.
+/// The run's folders, keyed by host and user.
 #[derive(Default)]
-pub(crate) struct Packs(Mutex<HashMap<String, Arc<Slot>>>);
+pub(crate) struct ModuleFolders(Mutex<HashMap<String, Arc<RemoteFilesEntry>>>);
 
-pub(super) struct Slot {
+pub(super) struct RemoteFilesEntry {
     /// If it belongs to a `become` user other than root, the identity of the login.
     ordinary_user_of: Option<String>,
-    pub(super) pack: tokio::sync::Mutex<Pack>,
+    pub(super) pack: tokio::sync::Mutex<RemoteFiles>,
 }
 
 #[derive(Default)]
-pub(super) struct Pack {
+pub(super) struct RemoteFiles {
     /// The host's own Python, once it has been found.
     python: Option<String>,
     folder: Option<Folder>,
@@ -50,13 +50,13 @@ struct Folder {
     sent: HashSet<String>,
 }
 
-impl Packs {
-    pub(super) fn slot(context: &Context, is_ordinary_user: bool) -> Arc<Slot> {
+impl ModuleFolders {
+    pub(super) fn slot(context: &Context, is_ordinary_user: bool) -> Arc<RemoteFilesEntry> {
         let packs = context.run.shared::<Self>();
         let mut slots = packs.0.lock();
         let slot = slots.entry(context.host.identity().to_owned());
         Arc::clone(slot.or_insert_with(|| {
-            Arc::new(Slot {
+            Arc::new(RemoteFilesEntry {
                 ordinary_user_of: is_ordinary_user.then(|| login_of(context)),
                 pack: tokio::sync::Mutex::default(),
             })
@@ -69,7 +69,7 @@ impl Packs {
         join_all(slots.iter().map(|slot| slot.remove())).await;
     }
 
-    /// `usermod` and `userdel` refuse a user who has a process, as the keeper of a folder is.
+    /// `usermod` and `userdel` refuse a user who has a process, such as a folder's cleanup shell.
     pub(crate) async fn remove_those_of_ordinary_users(&self, context: &Context) {
         let mut slots: Vec<_> = self.0.lock().values().cloned().collect();
         slots.retain(|slot| slot.ordinary_user_of == Some(login_of(context)));
@@ -86,25 +86,25 @@ fn login_of(context: &Context) -> String {
         .to_owned()
 }
 
-impl Slot {
+impl RemoteFilesEntry {
     async fn remove(&self) {
-        // A task that was given up may still hold the lock. Its keeper leaves when gatewright does.
+        // An abandoned task may still hold the lock. Its cleanup shell ends when gatewright exits.
         if let Ok(mut pack) = tokio::time::timeout(REMOVAL_LIMIT, self.pack.lock()).await {
             pack.remove().await;
         }
     }
 }
 
-impl Pack {
+impl RemoteFiles {
     async fn remove(&mut self) {
         let Some(Folder { mut keeper, .. }) = self.folder.take() else {
             return;
         };
-        // Dropping this would stop the keeper by its process ID, which a reboot gives to another.
+        // Dropping this would kill the shell by process ID, which may be reused after a reboot.
         let exit = tokio::spawn(keeper.exit);
         let _gone = keeper.stdin.write_all(b"\n").await;
         let _gone = keeper.stdin.flush().await;
-        // The keeper of a host that no longer answers cleans up when its connection ends.
+        // If the host does not answer, the shell cleans up when its connection ends.
         let _unanswered = tokio::time::timeout(REMOVAL_LIMIT, exit).await;
     }
 
@@ -125,7 +125,7 @@ impl Pack {
         ansible: &Ansible,
         context: &Context,
     ) -> Result<Option<String>> {
-        // An earlier task may have installed one, so its absence is not remembered.
+        // A later task may install Python, so its absence is not cached.
         if self.python.is_none() {
             let script = Script::new(include_str!("find_python.sh"));
             let script = script.arg(ansible.oldest_host_python().to_string());
@@ -188,12 +188,12 @@ impl Folder {
             .read_line(&mut path)
             .await;
         if path.trim().is_empty() {
-            let mut said = String::new();
-            let _ended = keeper.stderr.read_to_string(&mut said).await;
+            let mut stderr_text = String::new();
+            let _ended = keeper.stderr.read_to_string(&mut stderr_text).await;
             keeper.exit.await?;
             return Err(Failure::new(format!(
                 "cannot make a folder for Python modules: {}",
-                said.trim()
+                stderr_text.trim()
             ))
             .remedy("set TMPDIR in the task's `environment` to a folder that its user can write"));
         }
@@ -260,8 +260,8 @@ fn add_python_files(
     Ok(())
 }
 
-/// Gives the folders of collections an `__init__.py`. Otherwise a copy of `ansible_collections`
-/// that is installed on the host could stand in for ours.
+/// Adds `__init__.py` to collection folders, or an `ansible_collections` package installed on the
+/// host could shadow ours.
 fn with_packages(mut sources: Sources) -> Sources {
     let paths = sources
         .keys()

@@ -46,7 +46,7 @@ pub(crate) struct Plugins {
     has_own: [AtomicBool; 3],
     state: Mutex<State>,
     /// Held for a whole call, with the calls that nest in it.
-    turn: Mutex<()>,
+    call_lock: Mutex<()>,
     printed: Arc<Mutex<Vec<String>>>,
 }
 
@@ -54,15 +54,15 @@ pub(crate) struct Plugins {
 struct State {
     folders: Vec<(PluginKind, PathBuf)>,
     process: Option<Arc<Process>>,
-    /// How many of `folders` the process has been told of.
-    folders_told: usize,
+    /// How many of `folders` have been sent to the process.
+    folders_sent: usize,
     /// The names in the user's own folders.
     own: HashMap<PluginKind, Arc<HashSet<String>>>,
     existing: HashMap<(PluginKind, String), bool>,
 }
 
 thread_local! {
-    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
+    static HOLDS_CALL_LOCK: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Plugins {
@@ -72,7 +72,7 @@ impl Plugins {
             files,
             has_own: Default::default(),
             state: Mutex::default(),
-            turn: Mutex::default(),
+            call_lock: Mutex::default(),
             printed: Arc::default(),
         };
         for kind in PluginKind::ALL {
@@ -84,8 +84,8 @@ impl Plugins {
     }
 
     /// Notes a playbook's or a role's folder.
-    pub(crate) fn add_home(&self, home: &Path) {
-        self.content.add_home(home);
+    pub(crate) fn add_plugin_root(&self, home: &Path) {
+        self.content.add_plugin_root(home);
         for kind in PluginKind::ALL {
             self.add_folder(kind, home.join(kind.folder_name()));
         }
@@ -102,8 +102,8 @@ impl Plugins {
         self.has_own[kind as usize].store(true, Ordering::Relaxed);
     }
 
-    /// Whether a plug-in in the user's own folders takes the place of the built-in one.
-    /// Without an Ansible to run theirs, the built-in one stays.
+    /// Whether a plug-in in the user's folders overrides the built-in one. It cannot without
+    /// Ansible.
     pub(crate) fn replaces(&self, kind: PluginKind, name: &str) -> Result<bool, Error> {
         if !self.has_own[kind as usize].load(Ordering::Relaxed) {
             return Ok(false);
@@ -135,7 +135,7 @@ impl Plugins {
         Ok(names)
     }
 
-    /// Checks that Python has a plug-in. `unknown` is the error if nothing more can be said.
+    /// Checks that Python has a plug-in. `unknown` is the error when there is no more specific one.
     pub(crate) fn check(&self, kind: PluginKind, name: &str, unknown: Error) -> Result<(), Error> {
         if !name.split('.').all(is_identifier) {
             return Err(unknown);
@@ -147,10 +147,14 @@ impl Plugins {
         if let Some(collection) = collection.filter(|it| self.content.collection(it).is_none()) {
             return Err(self.content.not_installed(what, collection));
         }
-        if let Some(refusal) = self.content.refusal(what) {
+        if let Some(unavailable_error) = self.content.unavailable_error(what) {
             let may_exist =
                 collection.is_some() || self.has_own[kind as usize].load(Ordering::Relaxed);
-            return Err(if may_exist { refusal } else { unknown });
+            return Err(if may_exist {
+                unavailable_error
+            } else {
+                unknown
+            });
         }
         let key = (kind, name.to_owned());
         let known = self.state.lock().existing.get(&key).copied();
@@ -194,16 +198,16 @@ impl Plugins {
 
     fn ask(&self, message: Json) -> Result<Value, Error> {
         self.call(message, &no_variables)
-            .map_err(|fault| fault.error)
+            .map_err(|failure| failure.error)
     }
 
     fn call(&self, message: Json, answer: Answerer<'_>) -> Result<Value, PluginError> {
-        let is_nested = HAS_TURN.replace(true);
-        let _turn = (!is_nested).then(|| self.turn.lock());
+        let is_nested = HOLDS_CALL_LOCK.replace(true);
+        let _guard = (!is_nested).then(|| self.call_lock.lock());
         let result = self
             .process()
             .and_then(|process| process.call(message, answer));
-        HAS_TURN.set(is_nested);
+        HOLDS_CALL_LOCK.set(is_nested);
         result
     }
 
@@ -214,13 +218,13 @@ impl Plugins {
             Some(process) => process,
             None => self.start()?,
         };
-        let untold = {
+        let unsent = {
             let mut state = self.state.lock();
-            let told = std::mem::replace(&mut state.folders_told, 0);
-            state.folders_told = state.folders.len();
-            state.folders.get(told..).unwrap_or_default().to_vec()
+            let sent = std::mem::replace(&mut state.folders_sent, 0);
+            state.folders_sent = state.folders.len();
+            state.folders.get(sent..).unwrap_or_default().to_vec()
         };
-        for (kind, folder) in untold {
+        for (kind, folder) in unsent {
             let message = json!({ "call": "add_folder", "kind": kind.name(), "folder": folder.to_string_lossy() });
             process.call(message, &no_variables)?;
         }
@@ -243,7 +247,7 @@ impl Plugins {
             .call(message, &no_variables)
             .inspect_err(|_| process.stop())?;
         let mut state = self.state.lock();
-        (state.process, state.folders_told) = (Some(Arc::clone(&process)), 0);
+        (state.process, state.folders_sent) = (Some(Arc::clone(&process)), 0);
         Ok(process)
     }
 

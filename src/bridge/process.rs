@@ -33,7 +33,7 @@ impl From<Error> for PluginError {
     }
 }
 
-/// What a running plug-in asks of us. Without a host, it means the task's own variables.
+/// A running plug-in's request for variables. Without a host, it means the task's own.
 #[derive(Deserialize)]
 #[serde(tag = "ask", rename_all = "snake_case")]
 pub(crate) enum Question {
@@ -104,17 +104,17 @@ impl Process {
         matches!(self.child.lock().try_wait(), Ok(None))
     }
 
-    /// Makes a call, and answers its questions until it ends. `answer` may call again.
+    /// Makes a call, and serves its requests until it returns. `answer` may make nested calls.
     pub(super) fn call(
         &self,
         mut message: Json,
         answer: Answerer<'_>,
     ) -> Result<Value, PluginError> {
         loop {
-            let reply = self.exchange(&message).ok_or_else(|| self.death())?;
+            let reply = self.exchange(&message).ok_or_else(|| self.crash_error())?;
             if let Some(value) = reply.get("value") {
-                let unfit = || Error::new("it gave a number of more than 128 bits").into();
-                return wire::decode(value).ok_or_else(unfit);
+                let too_large = || Error::new("it gave a number of more than 128 bits").into();
+                return wire::decode(value).ok_or_else(too_large);
             }
             if let Some(cause) = reply["error"].as_str() {
                 return Err(PluginError {
@@ -122,11 +122,11 @@ impl Process {
                     is_undefined: reply["undefined"] == true,
                 });
             }
-            let question = Question::deserialize(&reply).map_err(|_| self.death())?;
+            let question = Question::deserialize(&reply).map_err(|_| self.crash_error())?;
             message = match answer(question) {
                 Ok(value) => json!({ "value": wire::encode(&value) }),
-                Err(fault) => {
-                    json!({ "error": fault.error.message, "undefined": fault.is_undefined })
+                Err(failure) => {
+                    json!({ "error": failure.error.message, "undefined": failure.is_undefined })
                 }
             };
         }
@@ -141,10 +141,10 @@ impl Process {
     }
 
     /// Ends a process that no longer follows the protocol, so that the next call starts another.
-    fn death(&self) -> Error {
+    fn crash_error(&self) -> Error {
         self.stop();
-        let last_words = self.printed.lock().pop().unwrap_or_default();
-        let cause = match last_words.trim() {
+        let last_line = self.printed.lock().pop().unwrap_or_default();
+        let cause = match last_line.trim() {
             "" => String::new(),
             words => format!(": {words}"),
         };
@@ -160,7 +160,7 @@ impl Process {
             let _gone = kill_process(Pid::from_child(&child), Signal::TERM);
         }
         let start = Instant::now();
-        // Its last lines are heard before it is gone, unless a child of its own holds the pipe.
+        // Wait for its last stderr lines, unless one of its children keeps the pipe open.
         while !self.listener.is_finished() && start.elapsed() < EXIT_LIMIT {
             std::thread::sleep(EXIT_POLL);
         }

@@ -9,8 +9,8 @@ use gatewright_data::{Error, Source, Value, text, yaml};
 use super::{CORE, Content, PythonModule, install_remedy, split_collection};
 use crate::files;
 
-/// What a name that is not native stands for.
-pub(crate) enum Found<N> {
+/// What a module name resolves to.
+pub(crate) enum ResolvedModule<N> {
     /// A redirect ended at a native module.
     Native(N),
     Python(Arc<PythonModule>),
@@ -75,14 +75,14 @@ impl Content {
         full_name: &str,
         native: impl Fn(&str) -> Option<N>,
         warnings: &mut Vec<Error>,
-    ) -> Result<Option<Found<N>>, Error> {
+    ) -> Result<Option<ResolvedModule<N>>, Error> {
         let (mut name, mut seen) = (full_name.to_owned(), HashSet::new());
         let shown = full_name
             .strip_prefix("ansible.builtin.")
             .unwrap_or(full_name);
         while seen.insert(name.clone()) {
             if let Some(entry) = native(&name) {
-                return Ok(Some(Found::Native(entry)));
+                return Ok(Some(ResolvedModule::Native(entry)));
             }
             let Some((collection, short)) = split_collection(&name) else {
                 return Ok(None);
@@ -147,23 +147,29 @@ impl Content {
     }
 
     /// The module in a file. `name` is its full name, which is `ansible.legacy.NAME` in `library/`.
-    pub(crate) fn module_at<N>(&self, name: &str, path: PathBuf) -> Result<Found<N>, Error> {
+    pub(crate) fn module_at<N>(
+        &self,
+        name: &str,
+        path: PathBuf,
+    ) -> Result<ResolvedModule<N>, Error> {
         if let Some(module) = self.modules.lock().get(&path) {
-            return Ok(Found::Python(Arc::clone(module)));
+            return Ok(ResolvedModule::Python(Arc::clone(module)));
         }
         let shown = name.strip_prefix("ansible.legacy.").unwrap_or(name);
         if path.with_extension("ps1").is_file() {
             return Err(for_windows(shown));
         }
         if !is_python_module(&files::read(&path)?) {
-            return Ok(Found::Program(path));
+            return Ok(ResolvedModule::Program(path));
         }
-        if let Some(refusal) = self.refusal(format_args!("the module `{shown}`")) {
-            return Err(refusal);
+        if let Some(unavailable_error) =
+            self.unavailable_error(format_args!("the module `{shown}`"))
+        {
+            return Err(unavailable_error);
         }
         let module = Arc::new(PythonModule::new(name, path.clone()));
         self.modules.lock().insert(path, Arc::clone(&module));
-        Ok(Found::Python(module))
+        Ok(ResolvedModule::Python(module))
     }
 
     /// What to do about a module that is found nowhere. `collections` were searched for it.

@@ -1,4 +1,4 @@
-//! Values as they travel to and from the plug-in host.
+//! Encodes values for the plug-in process.
 //!
 //! Plain JSON would turn the key `1` into `"1"`, and lacks some types. So an object always has one
 //! key, which names its type: `map` (a list of pairs), `authored` (text that may be run as a
@@ -33,7 +33,7 @@ pub(super) fn encode(value: &Value) -> Json {
     }
 }
 
-/// Whatever comes back is data. `None` for what [`encode`] could not have written.
+/// The result is never a template. `None` if [`encode`] could not have written it.
 pub(super) fn decode(json: &Json) -> Option<Value> {
     let (kind, content) = match json {
         Json::Array(items) => return items.iter().map(decode).collect(),

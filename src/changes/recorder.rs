@@ -97,7 +97,7 @@ impl Recorder {
     }
 
     pub(super) fn concealed(&mut self, kind: &Kind, object: &Object) -> Object {
-        self.masker.catch_up();
+        self.masker.refresh();
         let mut object = object.clone();
         // Such a field says how to send the change.
         object.0.retain(|name, _| !name.starts_with('_'));
@@ -112,7 +112,7 @@ impl Recorder {
     }
 
     pub(super) fn conceal_text(&mut self, text: &mut String) {
-        self.masker.catch_up();
+        self.masker.refresh();
         *text = self.masker.name(text).into_owned();
     }
 

@@ -100,14 +100,14 @@ pub(super) fn main(matches: &ArgMatches) -> Result<ExitCode, clap::Error> {
     words.extend(args.save_plan.iter().map(|it| format!("--save-plan={it}")));
     words.extend(args.plan.iter().map(|it| format!("--plan={it}")));
     let matches = SessionOptions::augment_args(Command::new(NAME)).try_get_matches_from(words)?;
-    Ok(SessionOptions::from_arg_matches(&matches)?.conduct(
+    Ok(SessionOptions::from_arg_matches(&matches)?.execute(
         Layout::Playbook,
         (format!("consul {NAME}"), &[]),
         |_| {},
         |session, workspace| {
             let playbook = workspace
                 .loader
-                .lone_play(&args.play(&hosts)?, Path::new("."))?;
+                .single_play(&args.play(&hosts)?, Path::new("."))?;
             session.run(workspace, &[playbook], None)
         },
     ))
@@ -121,7 +121,7 @@ impl Args {
             Some((name, file)) => json!({ "name": name, "save_to": file }),
             None => json!(text),
         };
-        // From JSON they are data, and never templates.
+        // Values made from JSON are never treated as templates.
         let variables = json!({
             "consul_acl_agents": Json::from_iter(hosts.iter().zip(addresses)),
             "consul_acl_token_file": self.token_file,
@@ -137,7 +137,7 @@ impl Args {
 
 fn address(agent: &str) -> Result<String, Error> {
     if agent.is_empty() {
-        // It would stand for localhost.
+        // An empty address would mean localhost.
         return Err(Error::new("--agents has an empty address").remedy("remove the extra comma"));
     }
     let is_bare = !agent.contains(':') || agent.starts_with('[') && agent.ends_with(']');

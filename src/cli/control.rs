@@ -1,4 +1,4 @@
-//! The flags of change control, and what they do before and after a run or a one-shot command.
+//! The change control flags, and their work before and after a run or a one-shot command.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -40,7 +40,7 @@ pub(super) struct ControlOptions {
     journal: Option<PathBuf>,
 }
 
-/// A part of a cloud in which the playbook names everything.
+/// An `--own` scope: a part of a cloud that the playbook manages completely.
 #[derive(Debug, Clone)]
 pub(super) struct Owned {
     suite: String,
@@ -65,7 +65,7 @@ impl std::str::FromStr for Owned {
 /// One of the passes of a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pass {
-    /// The silent check that a run with a plan begins with.
+    /// The silent check before a run with `--plan`.
     Precheck,
     Check,
     Real,
@@ -76,11 +76,11 @@ pub(super) struct Control {
     options: ControlOptions,
     plan: Option<SavedPlan>,
     is_check: bool,
-    /// As in `play site.yml`.
+    /// The command line, such as `play site.yml`.
     pub(super) command: String,
     pub(super) shows_diff: bool,
     pub(super) owned: Vec<Owned>,
-    /// Whether what `owned` finds makes the exit code 3.
+    /// Whether unmanaged objects in `owned` make the exit code 3.
     pub(super) fails_on_change: bool,
     pub(super) undoes: Option<PathBuf>,
 }
@@ -124,7 +124,7 @@ pub(super) fn read_plan(path: &Path) -> Result<SavedPlan, Error> {
 }
 
 impl Control {
-    /// Each comes only if the one before has succeeded.
+    /// Each pass runs only if the previous one succeeded.
     pub(super) fn passes(&self) -> &'static [Pass] {
         match (self.is_check, &self.plan) {
             (true, _) => &[Pass::Check],
@@ -142,8 +142,8 @@ impl Control {
         pass == Pass::Check && (self.shows_diff || save_plan.is_some() || *fail_on_new_access)
     }
 
-    /// Whether anything is done with the changes of a check.
-    pub(super) fn hears_checks(&self, pass: Pass) -> bool {
+    /// Whether this pass must record the changes that it would make.
+    pub(super) fn records_planned_changes(&self, pass: Pass) -> bool {
         self.summarises(pass) || !self.owned.is_empty() || self.plan.is_some() && pass != Pass::Real
     }
 
@@ -160,12 +160,12 @@ impl Control {
             undoes: self.undoes.clone().filter(|_| pass == Pass::Real),
             hold: hold.transpose()?,
             is_precheck: pass == Pass::Precheck,
-            keeps_connections: self.hears_checks(pass),
+            keeps_connections: self.records_planned_changes(pass),
         };
         Ok(Tracker::new(purpose, secrets, reporter))
     }
 
-    /// Fails if a real run has left its plan, also where the task's failure was forgiven.
+    /// Fails if a real run departed from its plan, even if the task's failure was ignored.
     pub(super) fn require_plan_held(
         &self,
         pass: Pass,
@@ -182,7 +182,7 @@ impl Control {
         ))
     }
 
-    /// Comes after a pass that has succeeded, while its connections are open.
+    /// Runs after a successful pass, while its connections are still open.
     pub(super) async fn conclude(
         &self,
         pass: Pass,

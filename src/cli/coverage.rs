@@ -1,4 +1,4 @@
-//! Watches a check for the tasks that a plan does not cover, and keeps a silent one silent.
+//! A reporter that lists the tasks a plan does not cover, and can hide all output but failures.
 
 use std::sync::Arc;
 
@@ -43,7 +43,7 @@ impl Coverage {
 
 fn may_change_a_host(action: &str) -> bool {
     let short = action.rsplit('.').next().unwrap_or(action);
-    let is_it =
+    let is_match =
         |module: &&Entry| module.about.name == short || module.about.aliases.contains(&short);
     // An installed module, such as `awx.awx.project`, may share its short name with one of ours.
     let collection = action.rsplit_once('.').map(|(collection, _)| collection);
@@ -59,12 +59,12 @@ fn may_change_a_host(action: &str) -> bool {
             .iter()
             .any(|name| name == action || is_in_ours && name == short)
     };
-    let Some(module) = documented().filter(is_it).find(is_named) else {
+    let Some(module) = documented().filter(is_match).find(is_named) else {
         return action != "gather_facts";
     };
     let is_module = registry().iter().any(|it| std::ptr::eq(it, module));
-    let is_of_a_cloud = !module.about.command_examples.is_empty();
-    is_module && !is_of_a_cloud && module.about.check_mode != CheckMode::Reads
+    let is_cloud_module = !module.about.command_examples.is_empty();
+    is_module && !is_cloud_module && module.about.check_mode != CheckMode::Reads
 }
 
 impl Reporter for Coverage {

@@ -20,7 +20,7 @@ pub(super) struct Call {
     pub(super) shows_diff: bool,
     pub(super) secrets: Secrets,
     /// Shows progress and answers prompts.
-    pub(super) watcher: Option<Arc<dyn Reporter>>,
+    pub(super) reporter: Option<Arc<dyn Reporter>>,
     pub(super) caller: Caller,
     /// Whether the caller is given the secrets in the result.
     pub(super) keeps_result: bool,
@@ -33,10 +33,10 @@ impl Call {
     ) -> Result<Outcome, Failure> {
         let tracker = Arc::clone(&self.tracker);
         let runtime = super::runtime()?;
-        let watcher = self.watcher.clone();
+        let reporter = self.reporter.clone();
         let notify = |notice: &str| {
-            if let Some(watcher) = watcher {
-                watcher.report(Event::Warning(Error::new(notice)));
+            if let Some(reporter) = reporter {
+                reporter.report(Event::Warning(Error::new(notice)));
             }
         };
         let result = runtime.block_on(async {
@@ -51,12 +51,12 @@ impl Call {
                 host_name: "localhost".into(),
                 files: Arc::new(NoPlaybook),
 variables: Arc::new(NoPlaybook),
-terminal: Arc::new(ReporterTerminal { reporter: self.watcher, host: "".into(), shows_requests: true }),
+terminal: Arc::new(ReporterTerminal { reporter: self.reporter, host: "".into(), shows_requests: true }),
 caller: self.caller,
 keeps_result: self.keeps_result,
             };
             let result = tokio::select! {
-                // A module that held a signal off until its end still gives its result.
+                // Prefer the result of a module that delayed the signal until it finished.
                 biased;
                 result = work(&context) => result,
                 _ = context.run.interruption(notify) => Err(Failure::new("the run was interrupted")),
@@ -65,14 +65,14 @@ keeps_result: self.keeps_result,
             result
         });
         tracker.finish(result.is_ok());
-        // A name lookup that hangs must not hold up the answer.
+        // A hanging DNS lookup must not delay the exit.
         runtime.shutdown_background();
         result
     }
 }
 
-/// The return values of a module that only reads. It runs on a thread of its own, because the
-/// template that asks may be inside a runtime.
+/// Runs a read-only module for a lookup. It uses a new thread, because the caller may already be
+/// inside a runtime.
 pub(super) fn for_lookup(name: &str, arguments: &Map, secrets: &Secrets) -> Result<Value, Error> {
     let module = super::registry().iter().find(|it| it.about.name == name);
     let module = module.ok_or_else(|| Error::new(format!("there is no module `{name}`")))?;
@@ -81,7 +81,7 @@ pub(super) fn for_lookup(name: &str, arguments: &Map, secrets: &Secrets) -> Resu
         tracker: Tracker::new(Purpose::default(), secrets, None),
         shows_diff: false,
         secrets: secrets.clone(),
-        watcher: None,
+        reporter: None,
         caller: Caller::Task,
         keeps_result: true,
     };

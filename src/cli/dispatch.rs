@@ -11,7 +11,7 @@ type Main = Box<dyn Fn(&ArgMatches) -> ExitCode>;
 pub(super) struct Subcommand {
     name: &'static str,
     summary: &'static str,
-    /// The program name under which the binary is this command alone.
+    /// When the binary is called by this name, it runs only this command.
     program: Option<&'static str>,
     is_hidden: bool,
     examples: &'static [&'static str],
@@ -55,7 +55,7 @@ impl Subcommand {
         self
     }
 
-    /// Each is what follows the command's name.
+    /// Each example is the text after the command's name.
     pub(super) fn examples(mut self, examples: &'static [&'static str]) -> Self {
         self.examples = examples;
         self
@@ -102,7 +102,7 @@ With a playbook that you have:
 const HELP_WIDTH: usize = 100;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// A long command is continued with backslashes: wrapped as prose, it could not be pasted.
+/// Long commands wrap with backslashes, so that they can be pasted.
 pub(super) fn example_section(commands: impl Iterator<Item = impl AsRef<str>>) -> String {
     const WIDTH: usize = 76;
     let mut text = "Examples:".to_owned();
@@ -168,13 +168,13 @@ pub(super) fn run(words: Vec<OsString>) -> ExitCode {
     }
 }
 
-/// Ansible takes a flag twice, the last one winning, and any clear abbreviation such as `--tag`.
-/// Wrappers and habits rely on both.
+/// Ansible accepts a repeated flag (the last wins) and unambiguous abbreviations such as `--tag`.
+/// Scripts rely on both.
 fn as_lenient_as_ansible(command: Command) -> Command {
     command.args_override_self(true).infer_long_args(true)
 }
 
-/// Packer and Vagrant read the version of Ansible whose language the command speaks.
+/// Packer and Vagrant parse an Ansible version from this output.
 fn with_version(command: Command) -> Command {
     let flag = clap::Arg::new("version")
         .long("version")
@@ -191,7 +191,7 @@ pub(super) fn usage(error: &clap::Error) -> ExitCode {
     match error.print() {
         _ if error.use_stderr() => ExitCode::from(2),
         Ok(()) => ExitCode::SUCCESS,
-        Err(fault) if fault.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
-        Err(fault) => super::fail(&crate::files::unwritable(Path::new("stdout"), &fault), 1),
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => super::fail(&crate::files::unwritable(Path::new("stdout"), &error), 1),
     }
 }

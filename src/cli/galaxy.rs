@@ -24,20 +24,20 @@ enum Command {
     Install(Install),
     /// Roles alone
     #[command(subcommand)]
-    Role(OfOneKind),
+    Role(KindCommand),
     /// Collections alone
     #[command(subcommand)]
-    Collection(OfOneKind),
+    Collection(KindCommand),
 }
 
 #[derive(clap::Subcommand)]
-enum OfOneKind {
+enum KindCommand {
     /// Install those that are named, or that a requirements file lists
     Install(Install),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum ContentKind {
     Both,
     Roles,
     Collections,
@@ -91,8 +91,9 @@ struct Console;
 
 impl Progress for Console {
     fn step(&self, text: &str) {
-        // An install goes on when nobody reads its output.
-        let _unread = report::print_answer(report::inert(&format!("{text}\n")).as_bytes());
+        // The install continues if stdout is closed.
+        let _unread =
+            report::print_answer(report::escape_controls(&format!("{text}\n")).as_bytes());
     }
 
     fn warn(&self, warning: &Error) {
@@ -102,9 +103,9 @@ impl Progress for Console {
 
 pub(super) fn main(args: Args) -> ExitCode {
     let installed = match args.command {
-        Command::Install(install) => install.run(Kind::Both),
-        Command::Role(OfOneKind::Install(install)) => install.run(Kind::Roles),
-        Command::Collection(OfOneKind::Install(install)) => install.run(Kind::Collections),
+        Command::Install(install) => install.run(ContentKind::Both),
+        Command::Role(KindCommand::Install(install)) => install.run(ContentKind::Roles),
+        Command::Collection(KindCommand::Install(install)) => install.run(ContentKind::Collections),
     };
     installed.map_or_else(
         |error| super::fail(&error, Exit::Error as u8),
@@ -113,7 +114,7 @@ pub(super) fn main(args: Args) -> ExitCode {
 }
 
 impl Install {
-    fn run(&self, kind: Kind) -> Result<Exit, Error> {
+    fn run(&self, kind: ContentKind) -> Result<Exit, Error> {
         let settings = Settings::load()?;
         let mut wanted = self.requirements(kind)?;
         wanted
@@ -140,7 +141,7 @@ impl Install {
         };
         let installer = Installer::new(&self.options, &galaxy, &Console)?;
         let run = Run::default();
-        // An install that is dropped removes what it has fetched.
+        // Dropping the install future removes its downloads.
         super::runtime()?.block_on(async {
             tokio::select! {
                 biased;
@@ -150,12 +151,12 @@ impl Install {
         })
     }
 
-    fn requirements(&self, kind: Kind) -> Result<Requirements, Error> {
+    fn requirements(&self, kind: ContentKind) -> Result<Requirements, Error> {
         let mut wanted = Requirements::default();
         for name in &self.names {
             match kind {
-                Kind::Collections => wanted.add_collection(name)?,
-                Kind::Both | Kind::Roles => wanted.add_role(name)?,
+                ContentKind::Collections => wanted.add_collection(name)?,
+                ContentKind::Both | ContentKind::Roles => wanted.add_role(name)?,
             }
         }
         if let Some(path) = &self.requirements_file {
@@ -169,11 +170,12 @@ impl Install {
                 "run `gatewright galaxy {what} install -r FILE` too"
             ))
         };
-        if kind == Kind::Collections && !std::mem::take(&mut wanted.roles).is_empty() {
+        if kind == ContentKind::Collections && !std::mem::take(&mut wanted.roles).is_empty() {
             wanted.warnings.push(left_out("role"));
         }
         // As in Ansible, `install -p` names a folder for roles.
-        let takes_roles_only = kind == Kind::Roles || kind == Kind::Both && self.path.is_some();
+        let takes_roles_only =
+            kind == ContentKind::Roles || kind == ContentKind::Both && self.path.is_some();
         if takes_roles_only && !std::mem::take(&mut wanted.collections).is_empty() {
             wanted.warnings.push(left_out("collection"));
         }

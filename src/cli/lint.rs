@@ -1,4 +1,4 @@
-//! `gatewright lint`: the findings for a person, or as JSON.
+//! `gatewright lint`: prints the findings as text or JSON.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -89,7 +89,7 @@ fn answer(args: &Args) -> Result<bool, Error> {
     } else {
         to_text(&findings, verdict)
     };
-    report::print_answer(report::inert(&text).as_bytes())?;
+    report::print_answer(report::escape_controls(&text).as_bytes())?;
     Ok(match verdict {
         Verdict::CanRun => true,
         Verdict::LacksModule | Verdict::MayFail => !args.strict,
@@ -138,7 +138,7 @@ fn to_text(findings: &[Finding], verdict: Verdict) -> String {
     }
 }
 
-/// Findings under their outermost conditions. Neighbours that share a remedy have it once.
+/// Groups findings by outermost condition. Adjacent findings with the same remedy print it once.
 fn section(level: Level, findings: &[&Finding]) -> String {
     let shows_conditions = level == Level::Conditional;
     let mut groups = IndexMap::<_, Vec<&Finding>>::new();
@@ -158,11 +158,11 @@ fn section(level: Level, findings: &[&Finding]) -> String {
         let margin = if shows_conditions { 4 } else { 2 };
         for alike in findings.chunk_by(|one, next| one.error.remedy == next.error.remedy) {
             for finding in alike {
-                let mut said = format!("{}{}", place(&finding.error), finding.error.message);
+                let mut message = format!("{}{}", place(&finding.error), finding.error.message);
                 if shows_conditions && let [_, .., innermost] = finding.conditions()[..] {
-                    said += &format!(" [and when {innermost}]");
+                    message += &format!(" [and when {innermost}]");
                 }
-                text += &line(margin, &said);
+                text += &line(margin, &message);
             }
             let remedy = alike.first().and_then(|it| it.error.remedy.as_ref());
             text.extend(remedy.map(|remedy| line(margin + 2, &format!("Remedy: {remedy}"))));

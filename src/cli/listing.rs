@@ -124,7 +124,7 @@ pub(super) fn host_lines(workspace: &Workspace, plan: &PlayPlan) -> Vec<String> 
 pub(super) fn print_listing(lines: &[String]) -> Result<Exit, FatalError> {
     let text: String = lines
         .iter()
-        .map(|line| format!("{}\n", report::inert(line)))
+        .map(|line| format!("{}\n", report::escape_controls(line)))
         .collect();
     report::print_answer(text.as_bytes())?;
     Ok(Exit::Success)

@@ -63,7 +63,7 @@ impl OutputOptions {
     }
 }
 
-/// Finds out before the run, and not after it, that its report has nowhere to go.
+/// Checks before the run that an output file can be written.
 pub(super) fn writable(path: PathBuf) -> Result<PathBuf, String> {
     let nearest = path.ancestors().find(|place| place.exists());
     let nearest = nearest.unwrap_or(Path::new("."));

@@ -44,7 +44,7 @@ pub(super) struct Args {
 
 pub(super) fn main(args: Args) -> ExitCode {
     let names = Vec::from_iter(args.playbooks.iter().map(|path| path.display().to_string()));
-    args.session.conduct(
+    args.session.execute(
         Layout::Playbook,
         (format!("play {}", names.join(" ")), &args.own),
         |settings| {

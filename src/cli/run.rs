@@ -70,7 +70,7 @@ pub(super) fn main(args: Args) -> ExitCode {
     let timeout = args
         .task_timeout
         .map(|seconds| Duration::from_secs(seconds.into()));
-    args.session.conduct(
+    args.session.execute(
         if args.one_line {
             Layout::OneLine
         } else {
@@ -84,7 +84,7 @@ pub(super) fn main(args: Args) -> ExitCode {
         |session, workspace| {
             let playbook = workspace
                 .loader
-                .lone_play(&args.play(&workspace.files)?, &args.playbook_dir)?;
+                .single_play(&args.play(&workspace.files)?, &args.playbook_dir)?;
             if let Some(play) = playbook.plays.first().filter(|_| args.list_hosts) {
                 return print_listing(&host_lines(&workspace, &PlayPlan::new(&workspace, play)?));
             }

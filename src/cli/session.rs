@@ -62,7 +62,7 @@ pub(super) struct Session<'a> {
 
 impl SessionOptions {
     /// Opens the reports and the workspace, runs `work`, and reports whatever stops it.
-    pub(super) fn conduct(
+    pub(super) fn execute(
         &self,
         layout: Layout,
         (command, owned): (String, &[Owned]),
@@ -178,24 +178,24 @@ impl Session<'_> {
             start_at_task,
         };
         let coverage = Coverage::new(self.reports.clone(), pass == Pass::Precheck);
-        let reporter: Arc<dyn Reporter> = if control.hears_checks(pass) {
+        let reporter: Arc<dyn Reporter> = if control.records_planned_changes(pass) {
             coverage.clone()
         } else {
             self.reports.clone()
         };
         let tracker = control
             .tracker(pass, &self.secrets, Some(self.reports.clone()))
-            .map_err(halt)?;
+            .map_err(to_fatal)?;
         let run = Run::new(self.secrets.clone()).with_journal(tracker.clone());
         let runner = Runner::new(workspace, options, run, reporter);
         let conclude = async |exit| {
             control
                 .require_plan_held(pass, &tracker, &*self.reports)
-                .map_err(halt)?;
+                .map_err(to_fatal)?;
             if matches!(exit, Exit::Success | Exit::Changed) {
                 let concluded =
                     control.conclude(pass, &tracker, coverage.not_covered(), &*self.reports);
-                concluded.await.map_err(halt)?;
+                concluded.await.map_err(to_fatal)?;
             } else if pass == Pass::Precheck {
                 let error = Error::new("the check before the run failed, so nothing was written");
                 return Err(FatalError {
@@ -208,13 +208,13 @@ impl Session<'_> {
         let runtime = super::runtime()?;
         let exit = runtime.block_on(runner.run(playbooks, conclude));
         tracker.finish(matches!(exit, Exit::Success | Exit::Changed));
-        // A prompt or a lookup that an interrupt overtook must not hold up the exit.
+        // An interrupted prompt or lookup must not delay the exit.
         runtime.shutdown_background();
         Ok(exit)
     }
 }
 
-fn halt(failure: Failure) -> FatalError {
+fn to_fatal(failure: Failure) -> FatalError {
     let mut exits = [Exit::Changed, Exit::Differs].into_iter();
     let exit = exits.find(|exit| failure.code() == Some(*exit as u8));
     FatalError {

@@ -1,4 +1,4 @@
-//! Threads with room for deep recursion: nested data and templates meet their limits first.
+//! Threads with large stacks, so that deep data and templates hit their limits before overflowing.
 
 use std::process::ExitCode;
 

@@ -1,4 +1,4 @@
-//! `gatewright undo`: takes back what a run did to OpenStack and Consul.
+//! `gatewright undo`: reverts a run's changes to OpenStack and Consul.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use gatewright_api::{Context, Diff, Failure, Outcome, Result};
 use gatewright_data::{Error, Value};
 
 use super::control::ControlOptions;
-use super::oneshot::{Switches, conduct};
+use super::oneshot::{Switches, execute};
 use super::registry::{kinds, suites};
 use crate::changes::journal::{Journaled, lock};
 use crate::changes::{DIFFERS, Summary, Undoing, history};
@@ -43,7 +43,7 @@ pub(super) struct Args {
 struct Target {
     path: PathBuf,
     journal: Journaled,
-    /// The journal of an undo of it that did not finish, and that this one goes on with.
+    /// The journal of an interrupted undo of this run, which this one resumes.
     unfinished: Option<PathBuf>,
 }
 
@@ -59,7 +59,7 @@ pub(super) fn main(args: Args) -> ExitCode {
         Ok((target, control))
     });
     match opened {
-        Ok((target, control)) => conduct(&args.switches, control, false, async |context| {
+        Ok((target, control)) => execute(&args.switches, control, false, async |context| {
             target.undo(&args, context).await
         }),
         Err(error) => super::fail(&error, FAILED),
@@ -88,12 +88,12 @@ impl Target {
         };
         let file = std::fs::File::open(&path).map_err(|error| files::unreadable(&path, &error))?;
         lock(&file, &path)?;
-        let is_of_this = |(_, undone): &(PathBuf, PathBuf)| {
+        let is_same_run = |(_, undone): &(PathBuf, PathBuf)| {
             std::path::absolute(&path).is_ok_and(|it| it == *undone)
         };
         Ok(Self {
             journal: Journaled::read(&path)?,
-            unfinished: unfinished.filter(is_of_this).map(|(own, _)| own),
+            unfinished: unfinished.filter(is_same_run).map(|(own, _)| own),
             path,
         })
     }
@@ -140,7 +140,7 @@ impl Target {
         Ok(outcome.summary(format!("undo of {name} ({command}), {count}")))
     }
 
-    /// For each server, the connection that sees the most of those that the run used.
+    /// For each server, the run's connection with the widest visibility.
     async fn connect(&self, args: &Args, context: &Context) -> Result<HashMap<String, Reconciler>> {
         let mut connections = HashMap::<String, Reconciler>::new();
         for Server {
@@ -180,10 +180,10 @@ impl Target {
     }
 }
 
-/// The newest journal with a change in it. One that cannot be read is not passed over.
+/// The newest journal that has a change. An unreadable one is an error, not skipped.
 fn last_run() -> Result<Option<(PathBuf, Journaled)>, Error> {
     for path in history::journals()? {
-        // A kill may have come between the making of the file and its first line.
+        // The run may have been killed before it wrote the first line.
         if path.metadata().is_ok_and(|about| about.len() == 0) {
             continue;
         }

@@ -1,4 +1,4 @@
-//! The flags that say what to run on and how to reach it, and the reading of all that they name.
+//! The flags for inventory, variables and connections, and loading the workspace from them.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -180,7 +180,7 @@ fn absolute(written: &str) -> PathBuf {
 }
 
 impl WorkspaceOptions {
-    /// Reads the vault passwords, the inventory and `-e`. What it passes over goes to `warn`.
+    /// Reads the vault passwords, the inventory and `-e`. Warnings go to `warn`.
     pub(super) fn open(
         &self,
         settings: Settings,

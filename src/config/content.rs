@@ -29,7 +29,8 @@ pub(crate) struct PythonSettings {
     pub(crate) shows_deprecations: bool,
     /// The configured folders of plug-ins and `module_utils`, by their key.
     pub(crate) folders: HashMap<&'static str, Vec<PathBuf>>,
-    /// The first playbook's, for the inventory, which is read before it. The command fills it in.
+    /// The first playbook's folder, set by the command. The inventory needs it before any is
+    /// loaded.
     pub(crate) playbook_folder: Option<PathBuf>,
 }
 

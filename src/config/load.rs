@@ -1,4 +1,4 @@
-//! Each setting's variable and key.
+//! Reads each setting from its environment variable or ansible.cfg key.
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};

@@ -20,7 +20,7 @@ pub(crate) use sources::expand_path;
 pub(crate) struct Settings {
     /// The ansible.cfg that was read.
     pub(crate) config_file: Option<PathBuf>,
-    /// What was passed over while reading it, for the command to show.
+    /// Warnings from reading it, for the command to show.
     pub(crate) warnings: Vec<Error>,
     /// Where the user made each setting, by its key in ansible.cfg.
     pub(crate) provenance: HashMap<String, Provenance>,
@@ -32,7 +32,7 @@ pub(crate) struct Settings {
     pub(crate) collections_path: Vec<PathBuf>,
     pub(crate) library: Vec<PathBuf>,
     pub(crate) python: PythonSettings,
-    /// A fault in these stops only `galaxy`.
+    /// An error in these stops only `galaxy`.
     pub(crate) galaxy: Result<GalaxySettings, Error>,
 
     pub(crate) forks: usize,
@@ -141,11 +141,11 @@ pub(crate) struct InventoryRules {
     pub(crate) pattern_mismatch: Reaction,
     /// Whether `--limit` may match no host, as it may in a listing.
     pub(crate) limit_may_match_nothing: bool,
-    /// Whether `_` replaces each character of a group's name that a variable's could not have.
+    /// Whether characters that are invalid in a variable name become `_` in group names.
     pub(crate) forces_valid_group_names: bool,
 }
 
-/// What to make of a likely mistake, such as a host pattern that matches nothing.
+/// How to treat a likely mistake, such as a host pattern that matches nothing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Reaction {
     #[default]

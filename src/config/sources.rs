@@ -1,4 +1,4 @@
-//! Where one setting comes from, the environment or else the file, and how its text is typed.
+//! Finds a setting in the environment or else in ansible.cfg, and parses its type.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -23,8 +23,8 @@ pub(super) struct Sources {
     pub(super) provenance: RefCell<HashMap<String, Provenance>>,
 }
 
-/// The text of a setting that the user made.
-pub(super) struct Found {
+/// A setting's value as the user wrote it.
+pub(super) struct RawSetting {
     /// The variable or the key, as the user wrote it.
     pub(super) name: String,
     pub(super) text: String,
@@ -48,18 +48,18 @@ impl Sources {
 
     /// The first of `names` that is set and not empty, variables before keys. A variable is
     /// written without `ANSIBLE_`, and a key as `section.key`, or alone if under `[defaults]`.
-    pub(super) fn find(&self, names: &[&str]) -> Option<Found> {
+    pub(super) fn find(&self, names: &[&str]) -> Option<RawSetting> {
         let is_variable = |name: &&&str| name.starts_with(|first: char| first.is_uppercase());
         let variables = names.iter().filter(is_variable).filter_map(|name| {
             let name = format!("ANSIBLE_{name}");
             let text = self.environment.get(&name)?.trim().to_owned();
             let origin = None;
-            Some(Found { name, text, origin })
+            Some(RawSetting { name, text, origin })
         });
         let keys = names.iter().filter_map(|name| {
             let (section, key) = name.rsplit_once('.').unwrap_or(("defaults", name));
             let entry = self.ini.get(section, key)?;
-            Some(Found {
+            Some(RawSetting {
                 name: key.to_owned(),
                 text: unquoted(&entry.text).to_owned(),
                 origin: Some(entry.origin.clone()),
@@ -101,7 +101,7 @@ impl Sources {
     }
 
     pub(super) fn number<T: FromStr>(&self, names: &[&str]) -> Result<Option<T>, Error> {
-        let parse = |found: Found| {
+        let parse = |found: RawSetting| {
             let number = found.text.parse().ok();
             number.ok_or_else(|| found.invalid("a positive whole number"))
         };
@@ -113,7 +113,7 @@ impl Sources {
         names: &[&str],
         choices: &[(&str, T)],
     ) -> Result<Option<T>, Error> {
-        let choose = |found: Found| {
+        let choose = |found: RawSetting| {
             let chosen = choices.iter().find(|(name, _)| found.is(name));
             chosen.map(|(_, value)| *value).ok_or_else(|| {
                 let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
@@ -124,7 +124,7 @@ impl Sources {
     }
 }
 
-impl Found {
+impl RawSetting {
     pub(super) fn entries(&self, separator: char) -> impl Iterator<Item = &str> {
         let entries = self.text.split(separator);
         entries

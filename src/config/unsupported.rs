@@ -1,11 +1,11 @@
-//! Settings that gatewright lacks. One that would change results is refused; one that would
-//! only change reporting gets a warning.
+//! Unsupported settings. Those that would change results are refused; those that only affect
+//! reporting get a warning.
 
 use gatewright_data::{Error, Value};
 
-use super::sources::{Found, Sources};
+use super::sources::{RawSetting, Sources};
 
-/// Each setting's names, and the values under which Ansible does what gatewright does.
+/// Each setting's names, and the values that match gatewright's fixed behaviour.
 const FIXED: &[(&[&str], &[&str])] = &[
     (
         &["ERROR_ON_UNDEFINED_VARS", "error_on_undefined_vars"],
@@ -56,7 +56,7 @@ pub(super) fn check(sources: &Sources, warnings: &mut Vec<Error>) -> Result<(), 
     for (names, accepted) in FIXED {
         if let Some(found) = sources
             .find(names)
-            .filter(|found| !is_among(found, accepted))
+            .filter(|found| !is_accepted(found, accepted))
         {
             let error = if accepted.is_empty() {
                 found.error("is not supported").remedy("remove it")
@@ -84,7 +84,7 @@ pub(super) fn check(sources: &Sources, warnings: &mut Vec<Error>) -> Result<(), 
     }
 }
 
-fn is_among(found: &Found, accepted: &[&str]) -> bool {
+fn is_accepted(found: &RawSetting, accepted: &[&str]) -> bool {
     found.entries(',').all(|entry| {
         let short = match Value::from(entry).to_switch() {
             Some(true) => "true",

@@ -1,8 +1,8 @@
-//! The roles that are part of the binary. They are read as if they lay below [`COLLECTION`].
+//! Roles built into the binary. They are read as if they were files under [`COLLECTION`].
 
 use std::path::Path;
 
-/// The folder of the collection `gatewright.cloud`. It exists on no disk.
+/// The virtual folder of the collection `gatewright.cloud`.
 pub(crate) const COLLECTION: &str = "/gatewright.cloud";
 
 /// Each file's path in the collection, and its text.

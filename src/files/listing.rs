@@ -16,11 +16,11 @@ pub(crate) struct Entry {
 
 /// The entries that are not hidden. Only a link costs a system call of its own.
 pub(crate) fn list(folder: &Path) -> Result<Vec<Entry>, Error> {
-    let fault = |error| unreadable(folder, &error);
+    let cannot_read = |error| unreadable(folder, &error);
     let mut entries = Vec::new();
-    for entry in folder.read_dir().map_err(fault)? {
-        let entry = entry.map_err(fault)?;
-        let kind = entry.file_type().map_err(fault)?;
+    for entry in folder.read_dir().map_err(cannot_read)? {
+        let entry = entry.map_err(cannot_read)?;
+        let kind = entry.file_type().map_err(cannot_read)?;
         let name = entry.file_name().to_string_lossy().into_owned();
         if !name.starts_with('.') {
             let is_folder = kind.is_dir() || kind.is_symlink() && entry.path().is_dir();

@@ -4,10 +4,10 @@ use gatewright_data::{Kind, Value};
 
 use super::Files;
 
-/// Searching every report for more would take far more memory than the text. No diff shows so much.
-const LONGEST_TEXT: usize = 1 << 20;
+/// Longer texts are not masked: the search would use far more memory than the text itself.
+const MAX_SECRET_BYTES: usize = 1 << 20;
 /// A shorter number or fragment would be found in most counts, ports and addresses.
-const SHORTEST_PART: usize = 4;
+const MIN_SUBSTRING_LENGTH: usize = 4;
 /// The keys under which a play or a block has its tasks.
 const TASK_LISTS: [&str; 7] = [
     "always",
@@ -21,7 +21,7 @@ const TASK_LISTS: [&str; 7] = [
 
 impl Files {
     pub(crate) fn mask_text(&self, text: &str) {
-        if text.len() <= LONGEST_TEXT {
+        if text.len() <= MAX_SECRET_BYTES {
             self.secrets.mask(text);
         }
     }
@@ -31,16 +31,17 @@ impl Files {
         self.mask_leaves(value, 1);
     }
 
-    /// Masks what was made of a secret, such as its decoded form or one of its fields.
+    /// Masks a value derived from a secret, such as its decoded form or one of its fields.
     pub(crate) fn mask_derived(&self, value: &Value) {
-        self.mask_leaves(value, SHORTEST_PART);
+        self.mask_leaves(value, MIN_SUBSTRING_LENGTH);
     }
 
     pub(crate) fn is_secret(&self, text: &str) -> bool {
-        (SHORTEST_PART..=LONGEST_TEXT).contains(&text.len()) && self.secrets.contains(text)
+        (MIN_SUBSTRING_LENGTH..=MAX_SECRET_BYTES).contains(&text.len())
+            && self.secrets.contains(text)
     }
 
-    /// A list is one of plays or tasks, whose headings stay readable.
+    /// A list holds plays or tasks. Their names and hosts are not masked.
     pub(super) fn mask_document(&self, document: &Value) {
         let Some(steps) = document.as_list() else {
             return self.mask_value(document);
@@ -70,7 +71,7 @@ impl Files {
             }
             Kind::Int(_) | Kind::Float(_) | Kind::Date(_) => {
                 let written = value.to_string();
-                if written.len() >= SHORTEST_PART {
+                if written.len() >= MIN_SUBSTRING_LENGTH {
                     self.mask_text(&written);
                 }
             }

@@ -1,4 +1,4 @@
-//! The author's files: found on a search path, read within a limit, and opened if encrypted.
+//! The user's files: finds them on a search path, limits their size, and decrypts vaults.
 
 pub(crate) mod built_in;
 mod listing;
@@ -20,7 +20,7 @@ pub(crate) use program::{is_program, output_of};
 
 /// The most that is read into memory from one file or program.
 pub(crate) const MAX_BYTES: u64 = 256 << 20;
-/// The endings of a file of variables, in the order that they are tried.
+/// The extensions of a variable file, in the order that they are tried.
 pub(crate) const VARIABLE_ENDINGS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
 
 type Warn = dyn Fn(Error) + Send + Sync;
@@ -47,7 +47,7 @@ impl Files {
         }
     }
 
-    /// Has all that comes out of a vault added to `secrets`.
+    /// Adds everything that is decrypted to `secrets`.
     pub(crate) fn masking(self, secrets: &Secrets) -> Self {
         Self {
             secrets: secrets.clone(),
@@ -122,7 +122,7 @@ impl Files {
         self.parse_yaml(&text, &source)
     }
 
-    /// YAML that the author wrote, in a file or on the command line.
+    /// Parses the user's YAML, from a file or the command line.
     pub(crate) fn parse_yaml(&self, text: &str, source: &Arc<Source>) -> Result<Value, Error> {
         let parsed = yaml::parse_noting_duplicates(text, source)?;
         if source.is_encrypted() {

@@ -1,4 +1,4 @@
-//! The author's programs: inventory scripts and password scripts.
+//! Runs the user's inventory scripts and password scripts.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -12,7 +12,8 @@ use gatewright_data::Error;
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 const EXIT_POLL: Duration = Duration::from_millis(1);
 
-/// Whether a file can be run. Some file systems mark every file executable, so its start counts too.
+/// Whether a file can be run. Some file systems mark every file executable, so its header is
+/// checked too.
 pub(crate) fn is_program(path: &Path) -> bool {
     let is_executable =
         |about: std::fs::Metadata| about.is_file() && about.permissions().mode() & 0o111 != 0;
@@ -24,7 +25,7 @@ pub(crate) fn is_program(path: &Path) -> bool {
         && matches!(&start, [b'#', b'!', ..] | b"\x7fELF" | b"\xcf\xfa\xed\xfe")
 }
 
-/// What a program prints. It shares our stdin and stderr, so that it can ask and complain.
+/// Runs a program and returns its stdout. It inherits stdin and stderr, for prompts and errors.
 pub(crate) fn output_of(path: &Path, arguments: &[&str]) -> Result<Vec<u8>, Error> {
     let failure = |cause: String| {
         Error::new(format!("the script {} failed: {cause}", path.display()))

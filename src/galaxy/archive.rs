@@ -1,4 +1,4 @@
-//! Unpacks a tarball, none of whose members or links may leave its folder.
+//! Unpacks a tarball, refusing members and links that lead outside its folder.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -12,8 +12,8 @@ use tar::EntryType;
 use super::Result;
 use crate::files::{unreadable, unwritable};
 
-const MOST_BYTES: u64 = 2 << 30;
-const MOST_MEMBERS: usize = 200_000;
+const MAX_BYTES: u64 = 2 << 30;
+const MAX_MEMBERS: usize = 200_000;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// Unpacks a `.tar` or `.tar.gz` into a new folder. [`check_links`] must follow.
@@ -33,17 +33,17 @@ pub(super) fn unpack(path: &Path, folder: &Path) -> Result<()> {
     archive.set_mask(0o022);
     // Links are made last, so that nothing is written through one.
     let (mut links, mut size) = (BTreeMap::new(), 0_u64);
-    for (count, entry) in archive.entries().map_err(damaged)?.enumerate() {
-        let mut entry = entry.map_err(damaged)?;
+    for (count, entry) in archive.entries().map_err(unpack_error)?.enumerate() {
+        let mut entry = entry.map_err(unpack_error)?;
         size = size.saturating_add(entry.size());
-        if size > MOST_BYTES || count >= MOST_MEMBERS {
-            let limit = format!("{} GiB or {MOST_MEMBERS} files", MOST_BYTES >> 30);
+        if size > MAX_BYTES || count >= MAX_MEMBERS {
+            let limit = format!("{} GiB or {MAX_MEMBERS} files", MAX_BYTES >> 30);
             return Err(refused(format!("the archive holds more than {limit}")));
         }
-        let name = entry.path().map_err(damaged)?.into_owned();
+        let name = entry.path().map_err(unpack_error)?.into_owned();
         let link = entry
             .link_name()
-            .map_err(damaged)?
+            .map_err(unpack_error)?
             .unwrap_or_default()
             .into_owned();
         let kind = entry.header().entry_type();
@@ -57,9 +57,9 @@ pub(super) fn unpack(path: &Path, folder: &Path) -> Result<()> {
             EntryType::Symlink => {
                 links.insert(folder.join(&name), link);
             }
-            EntryType::Directory => fs::create_dir_all(folder.join(&name)).map_err(damaged)?,
+            EntryType::Directory => fs::create_dir_all(folder.join(&name)).map_err(unpack_error)?,
             EntryType::Regular | EntryType::Continuous | EntryType::Link => {
-                entry.unpack_in(folder).map_err(damaged)?;
+                entry.unpack_in(folder).map_err(unpack_error)?;
             }
             EntryType::XGlobalHeader => {}
             _ => {
@@ -71,7 +71,7 @@ pub(super) fn unpack(path: &Path, folder: &Path) -> Result<()> {
         }
     }
     // Only the end of the stream has gzip's checksum.
-    io::copy(&mut archive.into_inner().take(MOST_BYTES), &mut io::sink()).map_err(damaged)?;
+    io::copy(&mut archive.into_inner().take(MAX_BYTES), &mut io::sink()).map_err(unpack_error)?;
     for (path, target) in &links {
         if path
             .ancestors()
@@ -82,7 +82,7 @@ pub(super) fn unpack(path: &Path, folder: &Path) -> Result<()> {
         }
         let made = fs::create_dir_all(path.parent().unwrap_or(folder));
         made.and_then(|()| std::os::unix::fs::symlink(target, path))
-            .map_err(damaged)?;
+            .map_err(unpack_error)?;
     }
     Ok(())
 }
@@ -102,7 +102,7 @@ pub(super) fn check_links(root: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A `..` counts only at the start of the target: after another link it could lead anywhere.
+/// `..` is allowed only at the start of the target: after another link it could lead anywhere.
 pub(super) fn link_stays_inside(link: &Path, root: &Path) -> bool {
     let (Ok(target), Ok(name)) = (link.read_link(), link.strip_prefix(root)) else {
         return false;
@@ -119,9 +119,9 @@ pub(super) fn link_stays_inside(link: &Path, root: &Path) -> bool {
 pub(super) fn tree(root: &Path, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let (mut found, mut folders) = (Vec::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
-        let fault = |error| unreadable(&folder, &error);
-        for entry in folder.read_dir().map_err(fault)? {
-            let path = entry.map_err(fault)?.path();
+        let cannot_read = |error| unreadable(&folder, &error);
+        for entry in folder.read_dir().map_err(cannot_read)? {
+            let path = entry.map_err(cannot_read)?.path();
             if is_wanted(&path) {
                 folders.extend((!path.is_symlink() && path.is_dir()).then(|| path.clone()));
                 found.push(path);
@@ -141,7 +141,7 @@ fn refused(message: String) -> Error {
     Error::new(message).remedy("tell its author, and take another version")
 }
 
-fn damaged(error: io::Error) -> Error {
+fn unpack_error(error: io::Error) -> Error {
     Error::new(format!("cannot unpack the archive: {error}"))
         .remedy("check that the source is a whole .tar.gz file, and that the disk has room")
 }

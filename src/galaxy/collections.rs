@@ -1,4 +1,4 @@
-//! Fetches collections: first those with a source of their own, then what is chosen from servers.
+//! Fetches collections: first those from git, tarballs and folders, then those from Galaxy servers.
 
 use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use gatewright_data::Error;
 
 use super::collection_source::{self, Description};
 use super::requirements::{Collection, CollectionSource};
-use super::resolver::{Choice, Choices, Need, Place, Resolver};
+use super::resolver::{Choice, Choices, Constraint, Location, Resolver};
 use super::server::{Release, Server};
 use super::{Installer, Result, archive, during, fetch, first_place};
 use crate::bridge::collections_in;
@@ -25,23 +25,23 @@ impl Installer<'_> {
         }
         let places: Vec<_> = roots.iter().map(|root| collections_in(root)).collect();
         let place = first_place(&places, "collections_path")?;
-        let (needs, fetched) = self.fetch_own_sources(wanted, place).await?;
+        let (constraints, fetched) = self.fetch_own_sources(wanted, place).await?;
         let mut resolver = Resolver::new(self.options, &self.servers, &places);
-        let chosen = resolver.resolve(&needs, fetched).await?;
+        let chosen = resolver.resolve(&constraints, fetched).await?;
         for (name, choice) in &chosen {
             let version = choice.version.as_ref().map(|version| format!(" {version}"));
             let what = format!("the collection {name}{}", version.unwrap_or_default());
             let folder = match &choice.place {
-                Place::Installed => {
+                Location::Installed => {
                     self.progress
                         .step(&format!("Keeping {what}, which is installed already"));
                     None
                 }
-                Place::Fetched(folder) => Some(folder.clone()),
-                Place::Server(server, release) => {
+                Location::Fetched(folder) => Some(folder.clone()),
+                Location::Server(server, release) => {
                     let scratch = self.staging.scratch(place)?;
                     let fetched = self.download(name, choice, server, release, &scratch).await;
-                    self.forgive(fetched.map(Some).map_err(|error| during(&what, error)))?
+                    self.ignore_if_asked(fetched.map(Some).map_err(|error| during(&what, error)))?
                 }
             };
             if let Some(folder) = folder {
@@ -57,8 +57,8 @@ impl Installer<'_> {
         &mut self,
         wanted: Vec<Collection>,
         place: &Path,
-    ) -> Result<(Vec<Need>, Choices<'static>)> {
-        let (mut needs, mut fetched) = (Vec::new(), Choices::new());
+    ) -> Result<(Vec<Constraint>, Choices<'static>)> {
+        let (mut constraints, mut fetched) = (Vec::new(), Choices::new());
         let (mut queue, mut seen) = (VecDeque::from(wanted), HashSet::new());
         while let Some(Collection { source, origin }) = queue.pop_front() {
             if let CollectionSource::Galaxy {
@@ -72,7 +72,7 @@ impl Installer<'_> {
                     .map(|source| self.servers.add(source))
                     .transpose()
                     .map_err(|error| error.at(&origin))?;
-                needs.push(Need {
+                constraints.push(Constraint {
                     name,
                     range,
                     server,
@@ -86,7 +86,7 @@ impl Installer<'_> {
                 .fetch_source(&source, &scratch)
                 .await
                 .map_err(|error| error.at(&origin));
-            for (about, folder) in self.forgive(found)? {
+            for (about, folder) in self.ignore_if_asked(found)? {
                 if fetched.contains_key(&about.name) {
                     let warning = Error::new(format!(
                         "{} has two sources, and the first is taken",
@@ -96,7 +96,7 @@ impl Installer<'_> {
                     continue;
                 }
                 if !self.options.no_deps {
-                    needs.extend(Need::all_of(&about.name, &about.dependencies)?);
+                    constraints.extend(Constraint::all_of(&about.name, &about.dependencies)?);
                     let elsewhere = about
                         .dependencies
                         .into_iter()
@@ -109,12 +109,12 @@ impl Installer<'_> {
                     about.name,
                     Choice {
                         version: about.version,
-                        place: Place::Fetched(folder),
+                        place: Location::Fetched(folder),
                     },
                 );
             }
         }
-        Ok((needs, fetched))
+        Ok((constraints, fetched))
     }
 
     /// Each collection of a source, with the folder in which it is ready.
@@ -125,7 +125,7 @@ impl Installer<'_> {
     ) -> Result<Vec<(Description, PathBuf)>> {
         let named = |source: &str, error| {
             during(
-                format_args!("the collection at {}", fetch::shown(source)),
+                format_args!("the collection at {}", fetch::without_credentials(source)),
                 error,
             )
         };

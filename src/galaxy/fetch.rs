@@ -1,4 +1,4 @@
-//! Brings a source onto this machine: by HTTP, by git, or from a local file.
+//! Fetches a source by HTTP, by git, or from a local file.
 
 use std::cell::OnceCell;
 use std::error::Error as _;
@@ -16,21 +16,21 @@ use super::{Progress, Result};
 use crate::config::expand_path;
 use crate::files::unwritable;
 
-const LARGEST_DOWNLOAD: u64 = 1 << 30;
-/// Galaxy throttles busy clients. These are the pauses before each further try.
-const PAUSES: [Duration; 3] = [
+const MAX_DOWNLOAD_BYTES: u64 = 1 << 30;
+/// Galaxy rate-limits clients. These are the delays before each retry.
+const RETRY_DELAYS: [Duration; 3] = [
     Duration::from_secs(1),
     Duration::from_secs(3),
     Duration::from_secs(9),
 ];
 
-pub(super) struct Http {
+pub(super) struct HttpClient {
     verifies: bool,
     timeout: Duration,
     client: OnceCell<Client>,
 }
 
-impl Http {
+impl HttpClient {
     pub(super) fn new(verifies: bool, timeout: Duration) -> Self {
         Self {
             verifies,
@@ -57,17 +57,17 @@ impl Http {
     }
 }
 
-/// Sends a request, again if the server is busy. `None` if there is no such thing.
+/// Sends a request, and retries while the server is busy. `None` means 404.
 pub(super) async fn send(request: RequestBuilder, url: &Url) -> Result<Option<Response>> {
-    let mut pauses = PAUSES.into_iter();
+    let mut pauses = RETRY_DELAYS.into_iter();
     loop {
         let attempt = request
             .try_clone()
-            .ok_or_else(|| unanswered(url, "the token is not valid in a header"))?;
+            .ok_or_else(|| fetch_error(url, "the token is not valid in a header"))?;
         let response = attempt
             .send()
             .await
-            .map_err(|error| transport_fault(url, error))?;
+            .map_err(|error| transport_error(url, error))?;
         let status = response.status();
         let is_busy = matches!(status.as_u16(), 429 | 502..=504 | 520);
         match (status, pauses.next()) {
@@ -77,11 +77,11 @@ pub(super) async fn send(request: RequestBuilder, url: &Url) -> Result<Option<Re
             (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
                 let remedy = "check the `token` of its [galaxy_server.NAME] in ansible.cfg";
                 return Err(
-                    unanswered(url, format_args!("the server answered {status}")).remedy(remedy),
+                    fetch_error(url, format_args!("the server answered {status}")).remedy(remedy),
                 );
             }
             _ => {
-                return Err(unanswered(
+                return Err(fetch_error(
                     url,
                     format_args!("the server answered {status}"),
                 ));
@@ -90,16 +90,19 @@ pub(super) async fn send(request: RequestBuilder, url: &Url) -> Result<Option<Re
     }
 }
 
-pub(super) fn unanswered(url: &Url, cause: impl std::fmt::Display) -> Error {
-    Error::new(format!("cannot fetch {}: {cause}", shown(url.as_str())))
-        .remedy("check the URL, the network and the proxy variables")
+pub(super) fn fetch_error(url: &Url, cause: impl std::fmt::Display) -> Error {
+    Error::new(format!(
+        "cannot fetch {}: {cause}",
+        without_credentials(url.as_str())
+    ))
+    .remedy("check the URL, the network and the proxy variables")
 }
 
 /// Gives the innermost cause, as the outer ones quote the URL.
-pub(super) fn transport_fault(url: &Url, error: reqwest::Error) -> Error {
+pub(super) fn transport_error(url: &Url, error: reqwest::Error) -> Error {
     let error = error.without_url();
     let innermost = std::iter::successors(error.source(), |error| (*error).source()).last();
-    unanswered(
+    fetch_error(
         url,
         innermost.map_or_else(|| error.to_string(), ToString::to_string),
     )
@@ -112,13 +115,13 @@ pub(super) async fn download(
     progress: &dyn Progress,
 ) -> Result<()> {
     let response = send(request, url).await?;
-    let mut response = response.ok_or_else(|| unanswered(url, "the server has no such file"))?;
+    let mut response = response.ok_or_else(|| fetch_error(url, "the server has no such file"))?;
     let size = response
         .content_length()
         .map(|size| format!(" ({} KiB)", size.div_ceil(1024)));
     progress.step(&format!(
         "Downloading {}{}",
-        shown(url.as_str()),
+        without_credentials(url.as_str()),
         size.unwrap_or_default()
     ));
     let mut file = File::create(path).map_err(|error| unwritable(path, &error))?;
@@ -126,13 +129,13 @@ pub(super) async fn download(
     while let Some(chunk) = response
         .chunk()
         .await
-        .map_err(|error| transport_fault(url, error))?
+        .map_err(|error| transport_error(url, error))?
     {
         received += chunk.len() as u64;
-        if received > LARGEST_DOWNLOAD {
-            return Err(unanswered(
+        if received > MAX_DOWNLOAD_BYTES {
+            return Err(fetch_error(
                 url,
-                format_args!("it is larger than {} GiB", LARGEST_DOWNLOAD >> 30),
+                format_args!("it is larger than {} GiB", MAX_DOWNLOAD_BYTES >> 30),
             ));
         }
         file.write_all(&chunk)
@@ -145,7 +148,7 @@ pub(super) async fn download(
 pub(super) async fn tarball(
     source: &str,
     scratch: &Path,
-    http: &Http,
+    http: &HttpClient,
     progress: &dyn Progress,
 ) -> Result<PathBuf> {
     let Some(url) = Url::parse(source).ok().filter(|_| source.contains("://")) else {
@@ -154,7 +157,7 @@ pub(super) async fn tarball(
     if url.scheme() == "file" {
         return url
             .to_file_path()
-            .map_err(|()| unanswered(&url, "it names no file of this machine"));
+            .map_err(|()| fetch_error(&url, "it names no file of this machine"));
     }
     let path = scratch.join("download");
     download(http.client()?.get(url.clone()), &url, &path, progress).await?;
@@ -168,7 +171,7 @@ pub(super) async fn clone(
     checkout: &Path,
     progress: &dyn Progress,
 ) -> Result<()> {
-    progress.step(&format!("Cloning {}", shown(url)));
+    progress.step(&format!("Cloning {}", without_credentials(url)));
     let cloned = git(Command::new("git")
         .args(["clone", "--quiet", "--", url])
         .arg(checkout))
@@ -176,7 +179,7 @@ pub(super) async fn clone(
     cloned.map_err(|cause| {
         Error::new(format!(
             "cannot clone {}: {}",
-            shown(url),
+            without_credentials(url),
             without_login(&cause, url)
         ))
         .remedy("check the URL, and that `git clone` can reach it")
@@ -187,7 +190,7 @@ pub(super) async fn clone(
     let unknown = || {
         Error::new(format!(
             "{} has no tag, branch or commit `{version}`",
-            shown(url)
+            without_credentials(url)
         ))
         .remedy("correct `version`; `git ls-remote` lists them")
     };
@@ -217,7 +220,7 @@ fn git_in(checkout: &Path) -> Command {
     command
 }
 
-/// The error is what git said.
+/// The error is git's stderr.
 async fn git(command: &mut Command) -> std::result::Result<(), String> {
     // In a git hook, these would point every command at the user's own repository.
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
@@ -237,7 +240,7 @@ async fn git(command: &mut Command) -> std::result::Result<(), String> {
     }
 }
 
-/// What stands between a URL's `://` and its `@`.
+/// The credentials in a URL, between `://` and `@`.
 fn login_of(url: &str) -> Option<&str> {
     let (_, rest) = url.split_once("://")?;
     Some(rest.rsplit_once('@')?.0).filter(|login| !login.is_empty())
@@ -253,6 +256,6 @@ fn without_login(text: &str, url: &str) -> String {
 }
 
 /// A source without its login and query, either of which may hold a token.
-pub(super) fn shown(source: &str) -> String {
+pub(super) fn without_credentials(source: &str) -> String {
     without_login(source, source)
 }

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 
 use gatewright_data::Error;
 
-use self::fetch::Http;
+use self::fetch::HttpClient;
 pub(crate) use self::requirements::Requirements;
 use self::server::Servers;
 use self::staging::Staging;
@@ -53,7 +53,7 @@ pub(crate) struct Options {
     ignore_errors: bool,
 }
 
-/// What an install tells the person who watches it.
+/// Receives an install's progress messages.
 pub(crate) trait Progress {
     fn step(&self, text: &str);
     fn warn(&self, warning: &Error);
@@ -63,7 +63,7 @@ pub(crate) struct Installer<'a> {
     options: &'a Options,
     progress: &'a dyn Progress,
     servers: Servers,
-    http: Http,
+    http: HttpClient,
     staging: Staging,
 }
 
@@ -83,7 +83,7 @@ impl<'a> Installer<'a> {
             options,
             progress,
             servers: Servers::new(settings)?,
-            http: Http::new(!settings.ignore_certs, settings.timeout),
+            http: HttpClient::new(!settings.ignore_certs, settings.timeout),
             staging: Staging::default(),
         })
     }
@@ -104,7 +104,7 @@ impl<'a> Installer<'a> {
     }
 
     /// Under `--ignore-errors`, a failure becomes a warning.
-    fn forgive<T: Default>(&self, result: Result<T>) -> Result<T> {
+    fn ignore_if_asked<T: Default>(&self, result: Result<T>) -> Result<T> {
         match result {
             Err(error) if self.options.ignore_errors => {
                 self.progress.warn(&error);

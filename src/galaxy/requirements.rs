@@ -6,13 +6,13 @@ use gatewright_data::{Error, Kind, Origin, Source, Value, text, yaml};
 
 use super::Result;
 use super::archive::stays_inside;
-use super::fetch::shown;
+use super::fetch::without_credentials;
 use super::version::Range;
 use crate::bridge::is_identifier;
 use crate::config::expand_path;
 use crate::files;
 
-const DEEPEST_INCLUDE: usize = 20;
+const MAX_INCLUDE_DEPTH: usize = 20;
 const ROLE_KEYS: [&str; 5] = ["name", "role", "scm", "src", "version"];
 const COLLECTION_KEYS: [&str; 4] = ["name", "source", "type", "version"];
 
@@ -24,7 +24,7 @@ pub(crate) struct Requirements {
 }
 
 pub(crate) struct Role {
-    /// The folder that it gets.
+    /// The name of the folder that it is installed in.
     pub(super) name: String,
     pub(super) source: RoleSource,
     pub(super) version: Option<String>,
@@ -84,7 +84,8 @@ impl Document {
                 .text
                 .lines()
                 .nth(value.origin()?.line().checked_sub(1)?)?;
-            let mut words = line.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
+            let mut words =
+                line.split(|character: char| !character.is_ascii_digit() && character != '.');
             words
                 .find(|word| word.parse() == Ok(*number))
                 .map(str::to_owned)
@@ -137,7 +138,7 @@ impl Requirements {
         };
         for entry in entries(roles)? {
             match document.field(entry, "include") {
-                Some(_) if depth >= DEEPEST_INCLUDE => {
+                Some(_) if depth >= MAX_INCLUDE_DEPTH => {
                     let error = Error::new("the requirements include one another without end");
                     return Err(error.remedy("remove this `include`").at(entry.origin()));
                 }
@@ -255,7 +256,7 @@ impl Role {
         if Path::new(&name).file_name().is_none() || !stays_inside(Path::new(&name)) {
             return Err(Error::new(format!(
                 "`{}` cannot be the name of a role's folder",
-                shown(&name)
+                without_credentials(&name)
             ))
             .remedy("give a `name` that has no `..` and does not start with `/`"));
         }
@@ -267,7 +268,7 @@ impl Role {
         })
     }
 
-    /// A dependency such as `common` or `my.collection.role` is no role that could be fetched.
+    /// Dependencies such as `common` or `my.collection.role` are local, and cannot be fetched.
     pub(super) fn is_fetchable(entry: &Value) -> bool {
         let keys = ["src", "role", "name"];
         let written = keys
@@ -285,7 +286,7 @@ impl Role {
 }
 
 fn default_name(source: &str) -> String {
-    let source = shown(source);
+    let source = without_credentials(source);
     let last = source
         .trim_end_matches('/')
         .rsplit(['/', ':'])
@@ -390,9 +391,10 @@ pub(super) fn collection_name(name: &str) -> Result<String> {
         Some((namespace, rest)) if is_identifier(namespace) && is_identifier(rest) => {
             Ok(name.to_owned())
         }
-        _ => Err(
-            Error::new(format!("`{}` is not the name of a collection", shown(name)))
-                .remedy("write NAMESPACE.NAME, each of letters, digits and `_`"),
-        ),
+        _ => Err(Error::new(format!(
+            "`{}` is not the name of a collection",
+            without_credentials(name)
+        ))
+        .remedy("write NAMESPACE.NAME, each of letters, digits and `_`")),
     }
 }

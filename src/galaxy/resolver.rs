@@ -14,11 +14,11 @@ use super::server::{self, Release, Server, Servers};
 use super::version::{self, Range};
 use super::{Options, Result, during};
 
-const MOST_TRIES: usize = 10_000;
+const MAX_TRIES: usize = 10_000;
 
-/// A range that a collection must be in.
+/// A version constraint on a collection.
 #[derive(Clone)]
-pub(super) struct Need {
+pub(super) struct Constraint {
     pub(super) name: String,
     pub(super) range: Range,
     pub(super) server: Option<String>,
@@ -30,11 +30,11 @@ pub(super) struct Need {
 #[derive(Clone)]
 pub(super) struct Choice<'a> {
     pub(super) version: Option<Version>,
-    pub(super) place: Place<'a>,
+    pub(super) place: Location<'a>,
 }
 
 #[derive(Clone)]
-pub(super) enum Place<'a> {
+pub(super) enum Location<'a> {
     Installed,
     /// From git, a tarball or a folder, and ready in this folder.
     Fetched(PathBuf),
@@ -44,7 +44,7 @@ pub(super) enum Place<'a> {
 pub(super) type Choices<'a> = IndexMap<String, Choice<'a>>;
 type Listed<'a> = Rc<[(Version, String, &'a Server)]>;
 
-/// Why the choices so far cannot stand, and the collections whose choice could change that.
+/// Why the current choices fail, and the collections for which another version might help.
 struct Conflict {
     error: Error,
     culprits: BTreeSet<String>,
@@ -62,12 +62,12 @@ pub(super) struct Resolver<'a> {
     tries: usize,
 }
 
-impl Need {
+impl Constraint {
     pub(super) fn all_of(
         dependent: &str,
         dependencies: &BTreeMap<String, String>,
     ) -> Result<Vec<Self>> {
-        let need = |(name, range): (&String, &String)| {
+        let constraint = |(name, range): (&String, &String)| {
             Ok(Self {
                 name: collection_name(name)?,
                 range: Range::parse(range)?,
@@ -78,8 +78,8 @@ impl Need {
         };
         // A dependency on a repository has been fetched with the collection that names it.
         let on_servers = dependencies.iter().filter(|(name, _)| !name.contains('/'));
-        let needs: Result<_> = on_servers.map(need).collect();
-        needs.map_err(|error| during(format_args!("the dependencies of {dependent}"), error))
+        let constraints: Result<_> = on_servers.map(constraint).collect();
+        constraints.map_err(|error| during(format_args!("the dependencies of {dependent}"), error))
     }
 
     fn is_met_by(&self, version: Option<&Version>) -> bool {
@@ -117,47 +117,55 @@ impl<'a> Resolver<'a> {
     /// Adds a choice for each need, and for their dependencies, to those that are `fixed`.
     pub(super) async fn resolve(
         &mut self,
-        needs: &[Need],
+        constraints: &[Constraint],
         fixed: Choices<'a>,
     ) -> Result<Choices<'a>> {
-        let named = needs.iter().filter(|need| need.dependent.is_none());
-        self.named = named.map(|need| need.name.clone()).collect();
-        self.search(needs, fixed)
+        let named = constraints
+            .iter()
+            .filter(|constraint| constraint.dependent.is_none());
+        self.named = named.map(|constraint| constraint.name.clone()).collect();
+        self.search(constraints, fixed)
             .await?
             .map_err(|conflict| conflict.error)
     }
 
     async fn search(
         &mut self,
-        needs: &[Need],
+        constraints: &[Constraint],
         chosen: Choices<'a>,
     ) -> Result<std::result::Result<Choices<'a>, Conflict>> {
-        let is_broken = |need: &&Need| {
+        let is_broken = |constraint: &&Constraint| {
             chosen
-                .get(&need.name)
-                .is_some_and(|it| !need.is_met_by(it.version.as_ref()))
+                .get(&constraint.name)
+                .is_some_and(|it| !constraint.is_met_by(it.version.as_ref()))
         };
-        if let Some(broken) = needs.iter().find(is_broken) {
-            return Ok(Err(no_fit(&broken.name, needs)));
+        if let Some(broken) = constraints.iter().find(is_broken) {
+            return Ok(Err(conflict_for(&broken.name, constraints)));
         }
-        let Some(Need { name, .. }) = needs.iter().find(|need| !chosen.contains_key(&need.name))
+        let Some(Constraint { name, .. }) = constraints
+            .iter()
+            .find(|constraint| !chosen.contains_key(&constraint.name))
         else {
             return Ok(Ok(chosen));
         };
-        let own: Vec<_> = needs.iter().filter(|need| need.name == *name).collect();
-        let fits = |version: Option<&Version>| own.iter().all(|need| need.is_met_by(version));
+        let own: Vec<_> = constraints
+            .iter()
+            .filter(|constraint| constraint.name == *name)
+            .collect();
+        let fits =
+            |version: Option<&Version>| own.iter().all(|constraint| constraint.is_met_by(version));
         let mut conflict = None::<Conflict>;
-        let mut culprits = no_fit(name, needs).culprits;
+        let mut culprits = conflict_for(name, constraints).culprits;
         let present = installed(name, self.places)
             .filter(|it| fits(it.version.as_ref()) && !self.is_forced(name));
         let mut candidates = Candidates::new(present, self.options.upgrade);
         while let Some((choice, dependencies)) = self.next(&mut candidates, name, &own).await? {
-            let (mut needs, mut chosen) = (needs.to_vec(), chosen.clone());
+            let (mut constraints, mut chosen) = (constraints.to_vec(), chosen.clone());
             if !self.options.no_deps {
-                needs.extend(Need::all_of(name, &dependencies)?);
+                constraints.extend(Constraint::all_of(name, &dependencies)?);
             }
             chosen.insert(name.clone(), choice);
-            match Box::pin(self.search(&needs, chosen)).await? {
+            match Box::pin(self.search(&constraints, chosen)).await? {
                 Err(found) if found.culprits.contains(name) => {
                     culprits.extend(found.culprits.iter().cloned());
                     conflict.get_or_insert(found);
@@ -168,7 +176,7 @@ impl<'a> Resolver<'a> {
         }
         let error = match conflict {
             Some(conflict) => conflict.error,
-            None => self.nothing_fits(name, &own, needs).await?,
+            None => self.no_version_error(name, &own, constraints).await?,
         };
         Ok(Err(Conflict { error, culprits }))
     }
@@ -177,17 +185,18 @@ impl<'a> Resolver<'a> {
         self.options.force_with_deps || self.options.force && self.named.contains(name)
     }
 
-    /// The next version to try, with its dependencies. No server is asked while an installed one serves.
+    /// The next version to try, with its dependencies. A suitable installed version needs no
+    /// request.
     async fn next(
         &mut self,
         candidates: &mut Candidates,
         name: &str,
-        needs: &[&Need],
+        constraints: &[&Constraint],
     ) -> Result<Option<(Choice<'a>, BTreeMap<String, String>)>> {
         self.tries += 1;
-        if self.tries > MOST_TRIES {
+        if self.tries > MAX_TRIES {
             let error = Error::new(format!(
-                "no versions that fit together were found in {MOST_TRIES} tries"
+                "no versions that fit together were found in {MAX_TRIES} tries"
             ));
             return Err(error.remedy("narrow the ranges in the requirements"));
         }
@@ -195,7 +204,7 @@ impl<'a> Resolver<'a> {
             (
                 Choice {
                     version: it.version,
-                    place: Place::Installed,
+                    place: Location::Installed,
                 },
                 it.dependencies,
             )
@@ -206,12 +215,16 @@ impl<'a> Resolver<'a> {
         {
             return Ok(Some(keep(present)));
         }
-        let listed = self.versions(name, needs).await?;
-        let takes_pre =
-            self.options.pre || needs.iter().any(|need| need.range.names_a_pre_release());
+        let listed = self.versions(name, constraints).await?;
+        let takes_pre = self.options.pre
+            || constraints
+                .iter()
+                .any(|constraint| constraint.range.names_a_pre_release());
         let fits = |version: &Version| {
             (takes_pre || version.pre.is_empty())
-                && needs.iter().all(|need| need.range.has(version))
+                && constraints
+                    .iter()
+                    .all(|constraint| constraint.range.has(version))
         };
         let offered = listed
             .iter()
@@ -238,7 +251,7 @@ impl<'a> Resolver<'a> {
         };
         self.releases.insert(key, Rc::clone(&release));
         let dependencies = release.metadata.dependencies.clone().unwrap_or_default();
-        let place = Place::Server(server, release);
+        let place = Location::Server(server, release);
         Ok(Some((
             Choice {
                 version: Some(version.clone()),
@@ -248,20 +261,22 @@ impl<'a> Resolver<'a> {
         )))
     }
 
-    fn servers_for(&self, needs: &[&Need]) -> &'a [Server] {
-        let source = needs.iter().find_map(|need| need.server.as_deref());
+    fn servers_for(&self, constraints: &[&Constraint]) -> &'a [Server] {
+        let source = constraints
+            .iter()
+            .find_map(|constraint| constraint.server.as_deref());
         source.map_or(self.servers.configured(), |source| {
             self.servers.named(source)
         })
     }
 
     /// Every version on offer, the newest first. Of two servers that have one, the first gives it.
-    async fn versions(&mut self, name: &str, needs: &[&Need]) -> Result<Listed<'a>> {
+    async fn versions(&mut self, name: &str, constraints: &[&Constraint]) -> Result<Listed<'a>> {
         if let Some(listed) = self.listed.get(name) {
             return Ok(Rc::clone(listed));
         }
         let mut listed = Vec::new();
-        for server in self.servers_for(needs) {
+        for server in self.servers_for(constraints) {
             let versions = server
                 .collection_versions(name)
                 .await
@@ -279,8 +294,16 @@ impl<'a> Resolver<'a> {
         ))
     }
 
-    async fn nothing_fits(&mut self, name: &str, own: &[&Need], needs: &[Need]) -> Result<Error> {
-        let (listed, error) = (self.versions(name, own).await?, no_fit(name, needs).error);
+    async fn no_version_error(
+        &mut self,
+        name: &str,
+        own: &[&Constraint],
+        constraints: &[Constraint],
+    ) -> Result<Error> {
+        let (listed, error) = (
+            self.versions(name, own).await?,
+            conflict_for(name, constraints).error,
+        );
         if listed.is_empty() {
             let message = format!(
                 "{} has no collection {name}",
@@ -302,7 +325,7 @@ impl<'a> Resolver<'a> {
     }
 }
 
-/// How far the versions of one collection have been tried.
+/// The search's position among one collection's versions.
 struct Candidates {
     /// The installed one, if it fits and has not been tried.
     present: Option<Description>,
@@ -320,11 +343,15 @@ impl Candidates {
     }
 }
 
-fn no_fit(name: &str, needs: &[Need]) -> Conflict {
-    let own = || needs.iter().filter(|need| need.name == name);
-    let describe = |need: &Need| match &need.dependent {
-        Some(dependent) => format!("`{}` (for {dependent})", need.range),
-        None => format!("`{}`", need.range),
+fn conflict_for(name: &str, constraints: &[Constraint]) -> Conflict {
+    let own = || {
+        constraints
+            .iter()
+            .filter(|constraint| constraint.name == name)
+    };
+    let describe = |constraint: &Constraint| match &constraint.dependent {
+        Some(dependent) => format!("`{}` (for {dependent})", constraint.range),
+        None => format!("`{}`", constraint.range),
     };
     let ranges: Vec<_> = own().map(describe).collect();
     let error = Error::new(format!(
@@ -334,9 +361,9 @@ fn no_fit(name: &str, needs: &[Need]) -> Conflict {
     Conflict {
         error: error
             .remedy("widen a range")
-            .at(own().find_map(|need| need.origin.as_ref())),
+            .at(own().find_map(|constraint| constraint.origin.as_ref())),
         culprits: own()
-            .filter_map(|need| need.dependent.clone())
+            .filter_map(|constraint| constraint.dependent.clone())
             .chain([name.to_owned()])
             .collect(),
     }

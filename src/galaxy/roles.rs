@@ -42,7 +42,8 @@ impl Installer<'_> {
                 .await;
             let staged =
                 staged.map_err(|error| during(format_args!("the role {}", role.name), error));
-            let dependencies = self.forgive(staged.map_err(|error| error.at(&role.origin)))?;
+            let dependencies =
+                self.ignore_if_asked(staged.map_err(|error| error.at(&role.origin)))?;
             queue.extend(dependencies.into_iter().map(|role| (role, true)));
         }
         Ok(())
@@ -223,7 +224,8 @@ fn dependencies(root: &Path, target: &Path) -> Result<Vec<Role>> {
             .iter()
             .filter(|entry| Role::is_fetchable(entry))
         {
-            // The file's present place is gone by the time that an error is read.
+            // Point at the final location: the staging folder is gone when the user reads the
+            // error.
             let origin = Some(gatewright_data::Origin::file(target.join("meta")));
             roles.push(Role {
                 origin,

@@ -12,12 +12,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
-use super::fetch::{self, Http, shown, unanswered};
+use super::fetch::{self, HttpClient, fetch_error, without_credentials};
 use super::{Progress, Result};
 use crate::config::{GalaxyServer, GalaxySettings};
 
-const LARGEST_ANSWER: usize = 64 << 20;
-const MOST_PAGES: usize = 1000;
+const MAX_RESPONSE_BYTES: usize = 64 << 20;
+const MAX_PAGES: usize = 1000;
 
 pub(super) struct Servers {
     settings: GalaxySettings,
@@ -28,7 +28,7 @@ pub(super) struct Servers {
 pub(super) struct Server {
     settings: GalaxyServer,
     url: Url,
-    http: Http,
+    http: HttpClient,
     /// The URL of each version of the API.
     apis: OnceCell<BTreeMap<String, Url>>,
     access_token: OnceCell<Secret>,
@@ -102,7 +102,10 @@ impl Servers {
 }
 
 pub(super) fn names_of(servers: &[Server]) -> String {
-    let names: Vec<_> = servers.iter().map(|it| shown(it.url.as_str())).collect();
+    let names: Vec<_> = servers
+        .iter()
+        .map(|it| without_credentials(it.url.as_str()))
+        .collect();
     names.join(" or ")
 }
 
@@ -112,13 +115,13 @@ impl Server {
             Url::parse(&format!("{}/", settings.url.trim_end_matches('/'))).map_err(|_| {
                 Error::new(format!(
                     "the Galaxy server `{}` is no URL",
-                    shown(&settings.url)
+                    without_credentials(&settings.url)
                 ))
                 .remedy("give one that starts with https://, or a name from `server_list`")
             })?;
         let verifies = settings.validate_certs.unwrap_or(!shared.ignore_certs);
         Ok(Self {
-            http: Http::new(verifies, shared.timeout),
+            http: HttpClient::new(verifies, shared.timeout),
             settings,
             url,
             apis: OnceCell::new(),
@@ -126,7 +129,7 @@ impl Server {
         })
     }
 
-    /// A request that has the login only if it goes to this server.
+    /// Builds a request, with credentials only if it goes to this server.
     async fn get(&self, url: &Url) -> Result<RequestBuilder> {
         let request = self.http.client()?.get(url.clone());
         let GalaxyServer {
@@ -157,7 +160,7 @@ impl Server {
     /// With `auth_url`, the token is one that an OpenID server exchanges for an access token.
     async fn log_in(&self, auth_url: &str, token: &Secret) -> Result<Secret> {
         #[derive(Deserialize)]
-        struct Granted {
+        struct TokenResponse {
             access_token: Secret,
         }
         let url = resolve(&self.url, auth_url)?;
@@ -171,10 +174,10 @@ impl Server {
             ("client_id", client_id),
             ("refresh_token", token.expose()),
         ];
-        let granted: Option<Granted> =
+        let granted: Option<TokenResponse> =
             read(self.http.client()?.post(url.clone()).form(&form), &url).await?;
         Ok(granted
-            .ok_or_else(|| unanswered(&url, "there is no such page"))?
+            .ok_or_else(|| fetch_error(&url, "there is no such page"))?
             .access_token)
     }
 
@@ -207,7 +210,7 @@ impl Server {
                 return available_versions.into_iter().map(api).collect();
             }
         }
-        Err(unanswered(&self.url, "no Galaxy API is there"))
+        Err(fetch_error(&self.url, "no Galaxy API is there"))
     }
 
     /// The entries of every page of a list. An unknown list is empty.
@@ -221,11 +224,11 @@ impl Server {
         };
         url.query_pairs_mut().extend_pairs(query);
         let mut entries = Vec::new();
-        for number in 0..MOST_PAGES {
+        for number in 0..MAX_PAGES {
             let page: Json = match self.json(&url).await? {
                 Some(page) => page,
                 None if number == 0 => return Ok(entries),
-                None => return Err(unanswered(&url, "the list's next page is missing")),
+                None => return Err(fetch_error(&url, "the list's next page is missing")),
             };
             let found = Vec::<T>::deserialize(page.get("data").unwrap_or(&page["results"]));
             entries.extend(found.map_err(|error| not_galaxy(&url, &error))?);
@@ -235,9 +238,9 @@ impl Server {
                 None => return Ok(entries),
             }
         }
-        Err(unanswered(
+        Err(fetch_error(
             &url,
-            format_args!("the list has more than {MOST_PAGES} pages"),
+            format_args!("the list has more than {MAX_PAGES} pages"),
         ))
     }
 
@@ -259,9 +262,9 @@ impl Server {
         let url = self
             .api("v3", &["collections", namespace, name, "versions", version])
             .await?;
-        let url = url.ok_or_else(|| unanswered(&self.url, "it has no collections"))?;
+        let url = url.ok_or_else(|| fetch_error(&self.url, "it has no collections"))?;
         let release = self.json(&url).await?;
-        release.ok_or_else(|| unanswered(&url, "the server lists this version, but lacks it"))
+        release.ok_or_else(|| fetch_error(&url, "the server lists this version, but lacks it"))
     }
 
     pub(super) async fn role(
@@ -297,18 +300,18 @@ async fn read<T: DeserializeOwned>(request: RequestBuilder, url: &Url) -> Result
     let Some(response) = fetch::send(request, url).await? else {
         return Ok(None);
     };
-    let body = gatewright_api::http::read_body(response, LARGEST_ANSWER).await;
-    let body = body.map_err(|_| unanswered(url, "the answer was cut short, or is too long"))?;
+    let body = gatewright_api::http::read_body(response, MAX_RESPONSE_BYTES).await;
+    let body = body.map_err(|_| fetch_error(url, "the answer was cut short, or is too long"))?;
     serde_json::from_slice(&body).map_err(|error| not_galaxy(url, &error))
 }
 
 fn resolve(base: &Url, link: &str) -> Result<Url> {
     base.join(link)
-        .map_err(|error| unanswered(base, format_args!("it gives a bad link: {error}")))
+        .map_err(|error| fetch_error(base, format_args!("it gives a bad link: {error}")))
 }
 
 fn not_galaxy(url: &Url, error: &serde_json::Error) -> Error {
-    unanswered(
+    fetch_error(
         url,
         format_args!("the answer is not that of a Galaxy server: {error}"),
     )

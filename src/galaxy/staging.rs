@@ -1,4 +1,4 @@
-//! Content that is ready beside its target, and the renames that put all of it in place, or none.
+//! Content staged next to its target, and moved into place all together or not at all.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,14 +12,14 @@ use crate::files::unwritable;
 pub(super) struct Staging {
     /// Each is removed with whatever is still in it, such as the versions that were replaced.
     scratch: Vec<TempDir>,
-    ready: Vec<Ready>,
+    ready: Vec<StagedFolder>,
 }
 
-struct Ready {
+struct StagedFolder {
     what: String,
     folder: PathBuf,
     target: PathBuf,
-    /// Where what is at the target goes.
+    /// Where the existing target is moved.
     replaced: PathBuf,
 }
 
@@ -46,7 +46,7 @@ impl Staging {
         name: &str,
     ) -> Result<()> {
         let replaced = self.scratch(place)?.join("replaced");
-        self.ready.push(Ready {
+        self.ready.push(StagedFolder {
             what,
             folder,
             target: place.join(name),
@@ -62,7 +62,7 @@ impl Staging {
             if let Err(error) = ready.commit(&mut renames) {
                 let undo = |(from, to): &(&Path, &Path)| fs::rename(to, from).is_ok();
                 if !renames.iter().rev().all(undo) {
-                    // What was replaced is still in there.
+                    // Keep the scratch folders: they still hold the replaced content.
                     self.scratch
                         .iter_mut()
                         .for_each(|it| it.disable_cleanup(true));
@@ -78,7 +78,7 @@ impl Staging {
     }
 }
 
-impl Ready {
+impl StagedFolder {
     fn commit<'a>(&'a self, renames: &mut Vec<(&'a Path, &'a Path)>) -> std::io::Result<()> {
         fs::create_dir_all(self.target.parent().unwrap_or(&self.target))?;
         if self.target.symlink_metadata().is_ok() {

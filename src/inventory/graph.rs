@@ -58,8 +58,8 @@ pub(super) struct Graph {
     hosts: Vec<Host>,
     host_ids: HashMap<Arc<str>, HostId>,
     listed: Vec<HostId>,
-    /// The implicit localhost that a play ran on first. From then on every local name means it.
-    played_local: OnceLock<HostId>,
+    /// The first implicit localhost that a play ran on. Every local name then resolves to it.
+    selected_local: OnceLock<HostId>,
     groups: Vec<Group>,
     group_ids: HashMap<Arc<str>, GroupId>,
     pub(super) forces_valid_group_names: bool,
@@ -73,7 +73,7 @@ impl Graph {
     /// An empty graph in which this one's hosts keep their IDs.
     pub(super) fn emptied(&self) -> Self {
         Self {
-            played_local: self.played_local.clone(),
+            selected_local: self.selected_local.clone(),
             ..Self::with_ids_for(self.hosts.iter().map(|host| &*host.name))
         }
     }
@@ -119,8 +119,8 @@ impl Graph {
         id.filter(|id| self.host(*id).is_listed)
     }
 
-    /// The host that a local name stands for when it is not listed itself: one that is listed
-    /// under another local name and says that it is local, or else the implicit one.
+    /// The host for a local name that is not in the inventory: another local name with
+    /// `ansible_connection=local`, or else the implicit localhost.
     pub(super) fn find_local(&self, name: &str) -> Option<HostId> {
         let implicit = LOCAL_NAMES.iter().position(|local| *local == name)?;
         let says_local = |id: &HostId| {
@@ -129,13 +129,16 @@ impl Graph {
             connection.and_then(Value::as_str) == Some("local")
         };
         let alias = (0..LOCAL_NAMES.len()).map(HostId).find(says_local);
-        let played = self.played_local.get().filter(|id| self.is_implicit(**id));
-        alias.or(played.copied()).or(Some(HostId(implicit)))
+        let selected = self
+            .selected_local
+            .get()
+            .filter(|id| self.is_implicit(**id));
+        alias.or(selected.copied()).or(Some(HostId(implicit)))
     }
 
-    pub(super) fn note_played(&self, id: HostId) {
+    pub(super) fn note_selected(&self, id: HostId) {
         if self.is_implicit(id) {
-            self.played_local.get_or_init(|| id);
+            self.selected_local.get_or_init(|| id);
         }
     }
 
@@ -181,12 +184,12 @@ impl Graph {
         Ok(id)
     }
 
-    /// The name under which a group that is written so is kept.
-    pub(super) fn kept_name(&self, written: &str) -> String {
-        let kept = |(index, letter): (usize, char)| {
-            let is_valid = letter.is_alphabetic() || index > 0 && letter.is_numeric();
+    /// The group's name after `force_valid_group_names` is applied.
+    pub(super) fn normalized_name(&self, written: &str) -> String {
+        let kept = |(index, character): (usize, char)| {
+            let is_valid = character.is_alphabetic() || index > 0 && character.is_numeric();
             if is_valid || !self.forces_valid_group_names {
-                letter
+                character
             } else {
                 '_'
             }
@@ -195,7 +198,7 @@ impl Graph {
     }
 
     pub(super) fn add_group(&mut self, written: &str) -> GroupId {
-        let name = &*self.kept_name(written);
+        let name = &*self.normalized_name(written);
         if let Some(id) = self.find_group(name) {
             return id;
         }
@@ -213,7 +216,7 @@ impl Graph {
         id
     }
 
-    /// Puts a host in a group, and says whether that is news.
+    /// Adds a host to a group. Returns whether it was newly added.
     pub(super) fn join(&mut self, host: HostId, group: GroupId) -> bool {
         let is_new = self.groups[group.0].hosts.insert(host);
         if is_new {
@@ -222,7 +225,7 @@ impl Graph {
         is_new
     }
 
-    /// Makes one group the child of another, and says whether that is news.
+    /// Makes one group the child of another. Returns whether the link is new.
     pub(super) fn link(&mut self, parent: GroupId, child: GroupId) -> Result<bool, Error> {
         if self.group(child).parents.contains(&parent) {
             return Ok(false);
@@ -272,14 +275,14 @@ impl Graph {
     }
 
     /// Puts a group that has no parent under `all`.
-    pub(super) fn settle_group(&mut self, group: GroupId) {
+    pub(super) fn attach_to_all(&mut self, group: GroupId) {
         if group != ALL && self.group(group).parents.is_empty() {
             self.attach(ALL, group);
         }
     }
 
     /// Keeps a host in `ungrouped` exactly while it has no other group.
-    pub(super) fn settle_host(&mut self, id: HostId) {
+    pub(super) fn update_ungrouped(&mut self, id: HostId) {
         let host = &mut self.hosts[id.0];
         if host.groups.iter().any(|group| *group > UNGROUPED) {
             host.groups.retain(|group| *group != UNGROUPED);
@@ -288,7 +291,8 @@ impl Graph {
         }
     }
 
-    /// A group's own hosts. `ungrouped` never forgets one, which would cost a pass over the rest.
+    /// A group's direct hosts. Hosts that left `ungrouped` are filtered here, as removing them is
+    /// O(n).
     pub(super) fn own_hosts(&self, group: GroupId) -> impl Iterator<Item = HostId> {
         let hosts = self.group(group).hosts.iter().copied();
         hosts.filter(move |id| group != UNGROUPED || self.host(*id).groups.contains(&UNGROUPED))
@@ -306,7 +310,7 @@ impl Graph {
         own_hosts.flatten().collect()
     }
 
-    /// A host's groups and their ancestors but for `all`, in the order that their variables apply.
+    /// A host's groups and their ancestors except `all`, in order of variable precedence.
     pub(super) fn lineage(&self, host: HostId) -> Vec<GroupId> {
         let mut seen = HashSet::from([ALL]);
         let mut unvisited = self.host(host).groups.clone();

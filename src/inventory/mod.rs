@@ -35,12 +35,12 @@ pub(crate) struct Inventory {
     cache: Cache,
 }
 
-/// What is worked out at its first use.
+/// Values that are computed on first use.
 #[derive(Clone, Default)]
 struct Cache {
     /// By host ID.
     layers: Vec<OnceLock<Result<Layers, Box<Error>>>>,
-    stranger: OnceLock<Layers>,
+    unlisted: OnceLock<Layers>,
     groups: OnceLock<Value>,
 }
 
@@ -51,7 +51,7 @@ struct Addition {
     groups: Vec<String>,
     /// The parents of each of `groups`.
     parents: Vec<String>,
-    /// `add_host` lists a host; `group_by` only groups one that is there.
+    /// True for `add_host`. `group_by` only groups an existing host.
     lists_host: bool,
 }
 
@@ -104,9 +104,9 @@ impl Inventory {
     /// Takes `group_vars` and `host_vars` from beside a playbook, in place of the last one's.
     pub(crate) fn use_playbook_folder(&mut self, path: &Path, files: &Files) -> Result<(), Error> {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let is_it = |folder: &&Arc<VarsFolder>| folder.path == path;
-        if self.beside_playbook.as_ref().filter(is_it).is_none() {
-            self.beside_playbook = Some(match self.beside_sources.iter().find(is_it) {
+        let is_match = |folder: &&Arc<VarsFolder>| folder.path == path;
+        if self.beside_playbook.as_ref().filter(is_match).is_none() {
+            self.beside_playbook = Some(match self.beside_sources.iter().find(is_match) {
                 Some(known) => Arc::clone(known),
                 None => Arc::new(VarsFolder::list(&path, files, &mut self.warnings)?),
             });
@@ -171,22 +171,23 @@ impl Inventory {
         hosts.map(|host| Arc::clone(self.name(host))).collect()
     }
 
-    /// A host's variables, lowest precedence first, or the fault of a file that holds some.
+    /// A host's variables, lowest precedence first. Fails if one of their files is invalid.
     pub(crate) fn try_layers(&self, host: HostId) -> Result<&[Arc<Map>], Error> {
         let cached = &self.cache.layers[host.index()];
         let layers = cached.get_or_init(|| self.stack(host).map_err(Box::new));
         layers.as_deref().map_err(|error| Error::clone(error))
     }
 
-    /// [`Self::try_layers`] for a host that has been selected, and so is known to have no fault.
+    /// [`Self::try_layers`] for a selected host, whose files are known to be valid.
     pub(crate) fn layers(&self, host: HostId) -> &[Arc<Map>] {
         self.try_layers(host).unwrap_or_default()
     }
 
-    /// The variables of a delegate that is not listed. Selecting any host has checked their files.
-    pub(crate) fn layers_of_stranger(&self) -> &[Arc<Map>] {
+    /// The variables of a delegate outside the inventory. Selecting any host has validated their
+    /// files.
+    pub(crate) fn layers_of_unlisted(&self) -> &[Arc<Map>] {
         let build = || self.group_layers(&[]).unwrap_or_default();
-        self.cache.stranger.get_or_init(build)
+        self.cache.unlisted.get_or_init(build)
     }
 
     /// A folder that is beside both the last source and the playbook counts once.
@@ -276,7 +277,8 @@ impl Inventory {
             None => return Ok(false),
         };
         if self.hosts().len() > listed_before {
-            // As in Ansible, an added host is `all`'s own, and so comes before those of any group.
+            // As in Ansible, an added host is a direct member of `all`, so it sorts before grouped
+            // hosts.
             self.graph.join(host, graph::ALL);
         }
         let own = self.graph.host(host).vars.clone().unwrap_or_default();
@@ -290,24 +292,24 @@ impl Inventory {
         self.cache.groups = OnceLock::new();
         for name in &addition.groups {
             let group = self.graph.add_group(name);
-            changed |= self.adopt(group, &addition.parents)?;
+            changed |= self.add_parents(group, &addition.parents)?;
             changed |= self.graph.join(host, group);
         }
-        self.graph.settle_host(host);
+        self.graph.update_ungrouped(host);
         if changed {
             self.additions.push(addition);
         }
         Ok(changed)
     }
 
-    fn adopt(&mut self, group: GroupId, parents: &[String]) -> Result<bool, Error> {
+    fn add_parents(&mut self, group: GroupId, parents: &[String]) -> Result<bool, Error> {
         let mut changed = false;
         for parent in parents {
             let parent = self.graph.add_group(parent);
-            self.graph.settle_group(parent);
+            self.graph.attach_to_all(parent);
             changed |= self.graph.link(parent, group)?;
         }
-        self.graph.settle_group(group);
+        self.graph.attach_to_all(group);
         if changed && !self.graph.members(group).is_empty() {
             self.clear_cache();
         }

@@ -30,9 +30,9 @@ pub(super) fn split(pattern: &str, graph: &Graph) -> Vec<String> {
             continue;
         }
         let mut in_brackets = false;
-        let parts = piece.split(|letter: char| {
-            in_brackets = letter == '[' || in_brackets && letter != ']';
-            !in_brackets && (letter == ':' || letter.is_whitespace())
+        let parts = piece.split(|character: char| {
+            in_brackets = character == '[' || in_brackets && character != ']';
+            !in_brackets && (character == ':' || character.is_whitespace())
         });
         terms.extend(parts.filter(|part| !part.is_empty()).map(str::to_owned));
     }
@@ -108,9 +108,9 @@ fn named_hosts(name: &str, graph: &Graph) -> Result<Option<IndexSet<HostId>>, Er
 
 fn glob(pattern: &str) -> Result<glob::Pattern, Error> {
     // To the crate `**` is about folders; in a host pattern it is `*`.
-    let mut letters: Vec<char> = pattern.chars().collect();
-    letters.dedup_by(|next, previous| *next == '*' && *previous == '*');
-    glob::Pattern::new(&String::from_iter(letters)).map_err(|error| {
+    let mut characters: Vec<char> = pattern.chars().collect();
+    characters.dedup_by(|next, previous| *next == '*' && *previous == '*');
+    glob::Pattern::new(&String::from_iter(characters)).map_err(|error| {
         Error::new(format!(
             "the host pattern `{pattern}` is invalid: {}",
             error.msg

@@ -21,7 +21,7 @@ impl Inventory {
         let selection = self.select_names(pattern)?;
         for host in &selection.hosts {
             self.try_layers(*host)?;
-            self.graph.note_played(*host);
+            self.graph.note_selected(*host);
         }
         Ok(selection)
     }
@@ -86,7 +86,8 @@ impl Inventory {
         for (number, line) in (1..).zip(text.lines()) {
             let line = line.split(['#', ';']).next().unwrap_or_default().trim();
             let words = pattern::split(line.trim_matches([',', ' ']), &self.graph);
-            // A remark in any other form has words that are no hosts, and may have some that are.
+            // A comment without `#` has words that are not hosts, but may also name one by
+            // accident.
             if line.contains(char::is_whitespace)
                 && let Some(unknown) = pattern::evaluate(&words, &self.graph)?.unknown.first()
             {
@@ -118,7 +119,7 @@ impl Inventory {
         }
     }
 
-    /// Offers the host or group that `name` may be a slip for.
+    /// Suggests the host or group that `name` may be a typo for.
     pub(super) fn suggest(&self, error: Error, name: &str) -> Error {
         let groups = self
             .graph

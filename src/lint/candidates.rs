@@ -1,4 +1,4 @@
-//! The files that a name could stand for, when a part of it is known only at run time.
+//! The files that a templated name could match when part of it is unknown before the run.
 
 use std::path::{Path, PathBuf};
 
@@ -7,27 +7,27 @@ use gatewright_data::Value;
 use super::view::View;
 use crate::template::Variables;
 
-/// Where a kind of file is kept, and how its name ends when it is kept elsewhere.
-pub(super) struct Shelf {
+/// The usual folder for a kind of file, and the extensions that identify it elsewhere.
+pub(super) struct FileKind {
     pub(super) folder: &'static str,
     endings: &'static [&'static str],
 }
 
 const YAML: &[&str] = &["yml", "yaml", "json"];
-pub(super) const TASKS: Shelf = Shelf {
+pub(super) const TASKS: FileKind = FileKind {
     folder: "tasks",
     endings: YAML,
 };
-pub(super) const VARS: Shelf = Shelf {
+pub(super) const VARS: FileKind = FileKind {
     folder: "vars",
     endings: YAML,
 };
-pub(super) const TEMPLATES: Shelf = Shelf {
+pub(super) const TEMPLATES: FileKind = FileKind {
     folder: "templates",
     endings: &["j2"],
 };
 
-impl Shelf {
+impl FileKind {
     /// The files that match `name`, from the nearest folder that has any.
     pub(super) fn candidates(&self, name: &Value, view: &View) -> Vec<PathBuf> {
         let pattern = pattern(name, view);

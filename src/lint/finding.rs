@@ -1,4 +1,4 @@
-//! What lint finds, and how surely a run would meet it.
+//! Lint findings, and how certain a run is to hit them.
 
 use std::sync::Arc;
 
@@ -13,14 +13,14 @@ pub(crate) enum Level {
     Conditional,
     Forgiven,
     Hazard,
-    /// No fault: it runs through the user's Ansible.
+    /// Not an error: it runs through the user's Ansible.
     Python,
     Unchecked,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
+pub(crate) enum FindingKind {
     /// A keyword, file or role that the loader refuses.
     Playbook,
     Module,
@@ -39,14 +39,14 @@ pub(crate) enum Kind {
     Unknown,
 }
 
-/// What the findings add up to.
+/// The overall result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Verdict {
     CanRun,
     /// No host is sure to fail, but a task that one may reach lacks its module.
     LacksModule,
-    /// As above, but for a fault of another kind.
+    /// Like `LacksModule`, for any other error.
     MayFail,
     CannotRun,
 }
@@ -56,7 +56,7 @@ impl Verdict {
         let at = |level| findings.iter().filter(move |it| it.level() == level);
         if at(Level::WillRun).next().is_some() {
             Self::CannotRun
-        } else if at(Level::Conditional).any(|finding| finding.kind == Kind::Module) {
+        } else if at(Level::Conditional).any(|finding| finding.kind == FindingKind::Module) {
             Self::LacksModule
         } else if at(Level::Conditional).next().is_some() {
             Self::MayFail
@@ -67,24 +67,24 @@ impl Verdict {
 }
 
 pub(crate) struct Finding {
-    pub(crate) kind: Kind,
+    pub(crate) kind: FindingKind,
     pub(crate) error: Error,
     reach: Reach,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reachability {
-    /// With these hosts and variables. Others may get there.
+    /// Not with these hosts and variables, though possibly with others.
     Never,
     Maybe,
     Sure,
 }
 
-/// Whether a run gets to a place, and what that depends on.
+/// Whether a run reaches a point in the playbook, and under which conditions.
 #[derive(Debug, Clone)]
 pub(super) struct Reach {
     pub(super) reachability: Reachability,
-    /// Those that are not known to hold, the outermost first, up to one that is known not to.
+    /// The conditions not known to be true, outermost first, up to the first known to be false.
     pub(super) conditions: Vec<Arc<str>>,
     /// A failure here goes to a `rescue` that lets the host go on.
     is_rescued: bool,
@@ -100,7 +100,7 @@ impl Reach {
         is_ignored: false,
     };
 
-    /// This place, and then a further condition.
+    /// The same reach with one more condition.
     pub(super) fn then(
         &self,
         reachability: Reachability,
@@ -128,19 +128,19 @@ impl Reach {
         }
     }
 
-    /// For a fault that ends the whole run, and does not merely fail a task.
-    pub(super) fn unforgiven(&self) -> Self {
+    /// For an error that ends the whole run, which `rescue` and `ignore_errors` cannot catch.
+    pub(super) fn without_recovery(&self) -> Self {
         self.rescued(false).ignored(false)
     }
 
-    fn is_forgiven(&self) -> bool {
+    fn is_recovered(&self) -> bool {
         self.is_rescued || self.is_ignored
     }
 
-    /// Of several ways to one fault, the gravest is reported.
-    fn gravity(&self) -> (bool, Reachability) {
+    /// Of several paths to one error, the most severe is reported.
+    fn severity(&self) -> (bool, Reachability) {
         (
-            self.reachability > Reachability::Never && !self.is_forgiven(),
+            self.reachability > Reachability::Never && !self.is_recovered(),
             self.reachability,
         )
     }
@@ -149,12 +149,14 @@ impl Reach {
 impl Finding {
     pub(crate) fn level(&self) -> Level {
         match self.kind {
-            Kind::Unknown => Level::Unchecked,
-            Kind::Python => Level::Python,
-            Kind::PluginFolder | Kind::RunOnce | Kind::Delegate => Level::Hazard,
-            Kind::OpenRule | Kind::LostToken => Level::Hazard,
+            FindingKind::Unknown => Level::Unchecked,
+            FindingKind::Python => Level::Python,
+            FindingKind::PluginFolder | FindingKind::RunOnce | FindingKind::Delegate => {
+                Level::Hazard
+            }
+            FindingKind::OpenRule | FindingKind::LostToken => Level::Hazard,
             _ if self.reach.reachability < Reachability::Sure => Level::Conditional,
-            _ if self.reach.is_forgiven() => Level::Forgiven,
+            _ if self.reach.is_recovered() => Level::Forgiven,
             _ => Level::WillRun,
         }
     }
@@ -164,17 +166,17 @@ impl Finding {
     }
 }
 
-/// Each fault once, however many hosts, items and includes lead to it.
+/// Findings without duplicates, however many hosts, items and includes lead to them.
 #[derive(Default)]
 pub(super) struct Findings(IndexMap<(Option<Origin>, String), Finding>);
 
 impl Findings {
-    pub(super) fn add(&mut self, kind: Kind, mut error: Error, reach: &Reach) {
+    pub(super) fn add(&mut self, kind: FindingKind, mut error: Error, reach: &Reach) {
         error.origin = error.origin.map(plain);
         let key = (error.origin.clone(), error.message.clone());
         let reach = reach.clone();
         match self.0.entry(key) {
-            Entry::Occupied(mut known) if known.get().reach.gravity() < reach.gravity() => {
+            Entry::Occupied(mut known) if known.get().reach.severity() < reach.severity() => {
                 known.get_mut().reach = reach;
             }
             Entry::Occupied(_) => {}
@@ -182,11 +184,11 @@ impl Findings {
         }
     }
 
-    /// Notes what could not be checked, because only a run can tell.
+    /// Records something that can be checked only at run time.
     pub(super) fn unchecked(&mut self, what: &str, origin: Option<&Origin>, reach: &Reach) {
         let error = Error::new(format!("{what} is known only at run time"))
             .remedy("to check further, give its variables a value with -e");
-        self.add(Kind::Unknown, error.at(origin), reach);
+        self.add(FindingKind::Unknown, error.at(origin), reach);
     }
 
     pub(super) fn into_sorted(self) -> Vec<Finding> {
@@ -200,7 +202,8 @@ impl Findings {
     }
 }
 
-/// One spelling for each file: from the working folder, if it is in there.
+/// Makes the path relative to the working folder where possible, so that each file has one
+/// spelling.
 fn plain(origin: Origin) -> Origin {
     let path = crate::playbook::absolute(origin.path());
     let here = std::env::current_dir().unwrap_or_default();

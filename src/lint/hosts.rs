@@ -1,11 +1,11 @@
-//! A play's hosts, or one that stands for them where they are not known.
+//! A play's hosts, or a placeholder host when they are unknown.
 
 use std::sync::Arc;
 
 use gatewright_data::Value;
 
 use super::Linter;
-use super::finding::{Kind, Reach, Reachability};
+use super::finding::{FindingKind, Reach, Reachability};
 use super::view::View;
 use super::visit::LintHost;
 use crate::inventory::HostId;
@@ -13,8 +13,8 @@ use crate::playbook::Play;
 use crate::runner::PlayPlan;
 use crate::vars::{HostVars, PlayHosts, PlayVars};
 
-/// The name of the host that stands for all, where the real ones are not known.
-const ANYONE: &str = "any-host";
+/// The placeholder host's name.
+const PLACEHOLDER_HOST: &str = "any-host";
 /// The keywords that are rendered when a play starts.
 const OWN_KEYWORDS: [&str; 7] = [
     "force_handlers",
@@ -33,7 +33,8 @@ impl Linter<'_> {
         let hosts = hosts.filter(|hosts| !hosts.is_empty() || !inventory.hosts().is_empty());
         let Some(hosts) = hosts.as_ref().filter(|hosts| !hosts.is_empty()) else {
             let pattern = play.keyword("hosts").unwrap_or(&Value::NULL);
-            // A task may add a host, but a run refuses nothing of a play that has none.
+            // A task may still add a host, but a run skips a play with no hosts without checking
+            // it.
             let reachability = if hosts.is_some() {
                 Reachability::Maybe
             } else {
@@ -58,16 +59,16 @@ impl Linter<'_> {
     /// The play's variables, and its hosts if they can be known.
     fn plan(&mut self, play: &Arc<Play>) -> (PlayVars, Option<Vec<HostId>>) {
         let (workspace, mut vars) = (self.workspace, PlayVars::new(play));
-        let nobody = self.view(None, &Arc::new(vars.clone()));
-        let is_open = self.check_own_keywords(play, &nobody);
-        let known = |name| nobody.render(play.keyword(name).unwrap_or(&Value::NULL));
+        let view_without_host = self.view(None, &Arc::new(vars.clone()));
+        let has_unknown = self.check_own_keywords(play, &view_without_host);
+        let known = |name| view_without_host.render(play.keyword(name).unwrap_or(&Value::NULL));
         let keeps_order = known("order").is_ok_and(|order| order.as_str() != Some("shuffle"));
         self.first_host_is_known = keeps_order && play.keyword("serial").is_none();
-        let (faults, hosts) = match PlayPlan::new(workspace, play) {
+        let (errors, hosts) = match PlayPlan::new(workspace, play) {
             Ok(plan) => {
-                let faults = plan.faults(workspace).collect();
+                let errors = plan.errors(workspace).collect();
                 vars = plan.vars;
-                (faults, Some(plan.hosts))
+                (errors, Some(plan.hosts))
             }
             Err(error) => {
                 let select =
@@ -80,39 +81,43 @@ impl Linter<'_> {
                 (vec![error], hosts)
             }
         };
-        for fault in faults.into_iter().filter(|_| !is_open) {
+        for error in errors.into_iter().filter(|_| !has_unknown) {
             self.findings
-                .add(Kind::Playbook, fault.at(&play.origin), &Reach::SURE);
+                .add(FindingKind::Playbook, error.at(&play.origin), &Reach::SURE);
         }
         (vars, hosts)
     }
 
-    /// Tells whether one of them waits for a variable that `-e` or an earlier play may set.
-    fn check_own_keywords(&mut self, play: &Play, nobody: &View) -> bool {
-        let scope = nobody.templar.scope(Arc::new(nobody.vars.clone()));
-        let mut is_open = false;
+    /// Checks the play's keywords. Returns whether one needs a variable from `-e` or an earlier
+    /// play.
+    fn check_own_keywords(&mut self, play: &Play, view_without_host: &View) -> bool {
+        let scope = view_without_host
+            .templar
+            .scope(Arc::new(view_without_host.vars.clone()));
+        let mut has_unknown = false;
         for name in OWN_KEYWORDS {
             let value = play.keyword(name).unwrap_or(&Value::NULL);
-            self.check_value(value, nobody, &Reach::SURE);
-            if scope.render(value).is_err_and(|fault| fault.undefined) {
+            self.check_value(value, view_without_host, &Reach::SURE);
+            if scope.render(value).is_err_and(|error| error.undefined) {
                 self.findings
                     .unchecked(&format!("`{name}`"), value.origin(), &Reach::SURE);
-                is_open = true;
+                has_unknown = true;
             }
         }
-        is_open
+        has_unknown
     }
 
     fn view(&mut self, host: Option<HostId>, play: &Arc<PlayVars>) -> View {
         let workspace = self.workspace;
         let mut vars = HostVars::new(&workspace.store, host, Some(play));
         if let Err(error) = vars.read_files(&workspace.templar, &workspace.loader) {
-            self.findings.add(Kind::Playbook, error, &Reach::SURE);
+            self.findings
+                .add(FindingKind::Playbook, error, &Reach::SURE);
         }
         View {
             templar: Arc::clone(&workspace.templar),
             unknowns: self.unknowns.clone(),
-            is_anyone: false,
+            is_placeholder: false,
             vars,
         }
     }
@@ -124,18 +129,21 @@ impl Linter<'_> {
         reach: &Reach,
     ) -> Option<LintHost> {
         let inventory = self.workspace.store.inventory();
-        let name = host.map_or_else(|| ANYONE.into(), |host| Arc::clone(inventory.name(host)));
+        let name = host.map_or_else(
+            || PLACEHOLDER_HOST.into(),
+            |host| Arc::clone(inventory.name(host)),
+        );
         let view = self.view(host, play);
-        // This reads the host's files of variables, or for a stranger those of `all`.
-        let refuse = |error| self.findings.add(Kind::Playbook, error, reach);
+        // This reads the host's variable files, or those of `all` for a host outside the inventory.
+        let refuse = |error| self.findings.add(FindingKind::Playbook, error, reach);
         let vars = view.vars.as_delegate(&name).map_err(refuse).ok()?;
-        self.define(host.map_or(inventory.layers_of_stranger(), |host| {
+        self.define(host.map_or(inventory.layers_of_unlisted(), |host| {
             inventory.layers(host)
         }));
         Some(LintHost {
             view: View {
                 vars,
-                is_anyone: host.is_none(),
+                is_placeholder: host.is_none(),
                 ..view
             },
             reach: reach.clone(),

@@ -8,17 +8,17 @@ use indexmap::IndexMap;
 
 use super::Linter;
 use super::candidates::{TASKS, VARS};
-use super::finding::{Kind, Reach, Reachability};
+use super::finding::{FindingKind, Reach, Reachability};
 use super::view::{View, is_known};
 use super::visit::{Call, LintHost, Visit};
 use crate::files;
 use crate::playbook::{Control, Task, absolute};
 use crate::template::Variables;
 
-/// Includes multiply, and the conditions that would end them may not be known.
-const MOST_INCLUDES: usize = 20_000;
+/// Includes multiply, and the conditions that end a recursion may be unknown.
+const MAX_INCLUDES: usize = 20_000;
 
-/// What the hosts ask an include task for. Those that ask for the same go through it together.
+/// The includes that hosts request. Hosts with the same request are checked together.
 #[derive(Default)]
 pub(super) struct Requests(IndexMap<String, Request>);
 
@@ -27,11 +27,11 @@ struct Request {
     loop_vars: Arc<Map>,
     lint_hosts: Vec<LintHost>,
     /// The file's name is one of several that a template could give.
-    is_guess: bool,
+    is_candidate: bool,
 }
 
 impl Requests {
-    fn add(&mut self, mut arguments: Map, visit: &Visit<'_>, reach: Reach, is_guess: bool) {
+    fn add(&mut self, mut arguments: Map, visit: &Visit<'_>, reach: Reach, is_candidate: bool) {
         if let Some(apply) = visit.task.arguments.written().get("apply") {
             arguments.insert("apply", apply.clone());
         }
@@ -40,7 +40,7 @@ impl Requests {
             arguments,
             loop_vars: Arc::new(visit.loop_vars.clone()),
             lint_hosts: Vec::new(),
-            is_guess,
+            is_candidate,
         });
         request.lint_hosts.push(visit.lint_host.with(reach));
     }
@@ -78,7 +78,8 @@ impl Linter<'_> {
                 Err(error) => {
                     // `ignore_errors` does not cover a missing file of tasks.
                     let reach = visit.reach.ignored(false);
-                    self.findings.add(Kind::Playbook, error.at(origin), &reach);
+                    self.findings
+                        .add(FindingKind::Playbook, error.at(origin), &reach);
                 }
             };
         }
@@ -102,7 +103,8 @@ impl Linter<'_> {
         }
     }
 
-    /// Playbooks, variables and requirements lie beside files of tasks, and end as they do.
+    /// Tells task files from playbooks, variable files and requirements, which have the same
+    /// extensions.
     fn holds_tasks(&self, path: &Path) -> bool {
         let is_other = |entry: &Value| {
             let Some(entry) = entry.as_map() else {
@@ -123,7 +125,7 @@ impl Linter<'_> {
             let mut target = request.arguments.clone();
             target.remove("apply");
             let target = Value::from(target).repr();
-            let is_new = !request.is_guess || self.guessed.insert(target.clone());
+            let is_new = !request.is_candidate || self.checked_candidates.insert(target.clone());
             if is_new && !self.inside.contains(&target) {
                 self.inside.push(target);
                 self.enter(task, &request);
@@ -138,7 +140,7 @@ impl Linter<'_> {
             return;
         };
         self.includes_read += 1;
-        if self.includes_read > MOST_INCLUDES {
+        if self.includes_read > MAX_INCLUDES {
             return self.findings.unchecked(
                 "where these includes end",
                 task.origin.as_ref(),
@@ -146,11 +148,14 @@ impl Linter<'_> {
             );
         }
         let loader = &self.workspace.loader;
-        let (included, faults) = loader
-            .collecting_faults(|| loader.include(task, &request.arguments, &request.loop_vars));
-        for fault in faults {
-            self.findings
-                .add(Kind::Playbook, fault.at(&task.origin), &reach.unforgiven());
+        let (included, errors) = loader
+            .collecting_errors(|| loader.include(task, &request.arguments, &request.loop_vars));
+        for error in errors {
+            self.findings.add(
+                FindingKind::Playbook,
+                error.at(&task.origin),
+                &reach.without_recovery(),
+            );
         }
         if let Some(included) = included {
             self.steps(&included.steps, &request.lint_hosts);
@@ -168,7 +173,7 @@ impl Linter<'_> {
                 let read = path.and_then(|path| self.load_variables(&path));
                 if let Err(error) = read {
                     self.findings
-                        .add(Kind::Playbook, error.at(origin), &visit.reach);
+                        .add(FindingKind::Playbook, error.at(origin), &visit.reach);
                 }
                 None
             }
@@ -181,11 +186,11 @@ impl Linter<'_> {
             self.load_possible_variables(&name, view);
         }
         if let Some(name) = arguments.get("name") {
-            self.becomes_unknown(&name.to_string());
+            self.mark_unknown(&name.to_string());
         }
     }
 
-    /// A file that cannot be read is passed over: `name` may never stand for it.
+    /// Unreadable files are ignored, since `name` may never resolve to them.
     pub(super) fn load_possible_variables(&mut self, name: &Value, view: &View) {
         for path in VARS.candidates(name, view) {
             self.load_variables(&path).ok();
@@ -196,7 +201,7 @@ impl Linter<'_> {
         let variables = self.workspace.loader.variables_file(path);
         let variables = variables.map_err(|failure| failure.error)?;
         for name in variables.names() {
-            self.becomes_unknown(name);
+            self.mark_unknown(name);
         }
         self.define([&variables]);
         Ok(())

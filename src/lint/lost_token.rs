@@ -1,15 +1,15 @@
-//! The hazard of a token that a server gives out only once, and that the playbook keeps nowhere.
+//! Finds tokens that a server returns only once and that the playbook never stores.
 
 use gatewright_api::spec::Shape;
 use gatewright_data::{Error, Origin, Value};
 
 use super::Linter;
-use super::finding::{Kind, Reach, Reachability};
+use super::finding::{FindingKind, Reach, Reachability};
 use super::visit::{Call, Visit};
 use crate::playbook::Control;
 
 /// A token that is lost at the end of the run, unless a later task stores it.
-pub(super) struct LooseToken {
+pub(super) struct UnstoredToken {
     registered_as: Option<String>,
     kept_by: &'static [&'static str],
     origin: Option<Origin>,
@@ -22,13 +22,13 @@ impl Linter<'_> {
         if visit.reach.reachability == Reachability::Never {
             return;
         }
-        self.loose_tokens
+        self.unstored_tokens
             .retain(|token| !token.is_stored_by(visit, call, variables));
         let entry = call.action.entry();
         let kept_by = entry.map_or(&[][..], |entry| entry.about.secret_kept_by);
         let is_set = |name: &&str| call.arguments.get(name).is_some_and(Value::is_truthy);
         if call.is_complete && !kept_by.is_empty() && !kept_by.iter().any(is_set) {
-            self.loose_tokens.push(LooseToken {
+            self.unstored_tokens.push(UnstoredToken {
                 registered_as: visit.task.register.as_ref().map(Value::to_string),
                 kept_by,
                 origin: visit.task.origin.clone(),
@@ -37,24 +37,27 @@ impl Linter<'_> {
         }
     }
 
-    pub(super) fn report_loose_tokens(&mut self) {
-        for token in std::mem::take(&mut self.loose_tokens) {
+    pub(super) fn report_unstored_tokens(&mut self) {
+        for token in std::mem::take(&mut self.unstored_tokens) {
             let parameters = token.kept_by.join("` or `");
             let error = Error::new("the token is kept nowhere, and is given out only once").remedy(
                 format!("set `{parameters}`, or register the result and store it"),
             );
-            self.findings
-                .add(Kind::LostToken, error.at(&token.origin), &token.reach);
+            self.findings.add(
+                FindingKind::LostToken,
+                error.at(&token.origin),
+                &token.reach,
+            );
         }
     }
 }
 
-impl LooseToken {
+impl UnstoredToken {
     fn is_stored_by(&self, visit: &Visit<'_>, call: &Call, variables: &[String]) -> bool {
         let Some(name) = &self.registered_as else {
             return false;
         };
-        // To log in with a token is not to keep it, so secret parameters do not count.
+        // Logging in with a token does not store it, so secret parameters do not count.
         let mut written = visit.task.arguments.written();
         written.retain(|key, _| {
             let spec = call.action.entry().map(|entry| entry.spec());
@@ -63,7 +66,8 @@ impl LooseToken {
         });
         let logs_in = written.len() < visit.task.arguments.written().len();
         let written = Value::from(written).to_string();
-        // As in `hostvars[leader].NAME` and `debug: var=NAME`, which read no variable of that name.
+        // `hostvars[leader].NAME` and `debug: var=NAME` use it without reading a variable of that
+        // name.
         let is_indirect =
             call.action.control() == Some(Control::Debug) || written.contains("hostvars");
         let is_named = super::has_word(&written, name);

@@ -1,7 +1,7 @@
-//! Finds, without running anything, what a playbook needs and we lack, and what in it is risky.
+//! Finds unsupported and risky parts of a playbook without running it.
 //!
-//! The hosts are taken through the plays as in a run. A template is rendered as far as the files
-//! decide it, and what depends on facts, results or lookups is left open.
+//! It walks the hosts through the plays as a run would. Templates are rendered where the files
+//! alone decide them. Whatever depends on facts, results or lookups is treated as unknown.
 
 mod candidates;
 mod finding;
@@ -26,7 +26,7 @@ use std::sync::Arc;
 use gatewright_data::Map;
 
 pub(crate) use self::finding::{Finding, Level, Verdict};
-use self::finding::{Findings, Kind, Reach};
+use self::finding::{FindingKind, Findings, Reach};
 use self::view::{Unknowns, View};
 use crate::playbook::RoleUse;
 use crate::runner::Workspace;
@@ -36,16 +36,16 @@ struct Linter<'w> {
     findings: Findings,
     unknowns: Unknowns,
     inspected: templates::Inspected,
-    /// The layers of variables that the present play has, by address.
+    /// The current play's variable layers, keyed by pointer.
     definitions: indexmap::IndexMap<*const Map, Arc<Map>>,
     /// False where the order of the play's hosts is random, or it runs in batches.
     first_host_is_known: bool,
-    /// The includes that led to the present task.
+    /// The stack of includes that led to the current task.
     inside: Vec<String>,
-    /// The files that the present play has read in case a template names them.
-    guessed: HashSet<String>,
+    /// The files already checked in this play as candidates for a templated name.
+    checked_candidates: HashSet<String>,
     includes_read: usize,
-    loose_tokens: Vec<lost_token::LooseToken>,
+    unstored_tokens: Vec<lost_token::UnstoredToken>,
 }
 
 /// Every finding, in the order of the report.
@@ -59,24 +59,28 @@ pub(crate) fn check(workspace: &Workspace, playbooks: &[PathBuf]) -> Vec<Finding
         definitions: indexmap::IndexMap::new(),
         first_host_is_known: true,
         inside: Vec::new(),
-        guessed: HashSet::new(),
+        checked_candidates: HashSet::new(),
         includes_read: 0,
-        loose_tokens: Vec::new(),
+        unstored_tokens: Vec::new(),
     };
     let loader = &workspace.loader;
     for path in playbooks {
-        let (playbook, faults) = loader.collecting_faults(|| loader.playbook(path));
-        for fault in faults {
-            linter.findings.add(Kind::Playbook, fault, &Reach::SURE);
+        let (playbook, errors) = loader.collecting_errors(|| loader.playbook(path));
+        for error in errors {
+            linter
+                .findings
+                .add(FindingKind::Playbook, error, &Reach::SURE);
         }
         for play in playbook.iter().flat_map(|playbook| &playbook.plays) {
             linter.play(play);
         }
     }
-    linter.report_loose_tokens();
-    for home in loader.plugin_homes() {
+    linter.report_unstored_tokens();
+    for home in loader.plugin_roots() {
         for error in plugins::unsupported(&home, &workspace.templar.plugins.content) {
-            linter.findings.add(Kind::PluginFolder, error, &Reach::SURE);
+            linter
+                .findings
+                .add(FindingKind::PluginFolder, error, &Reach::SURE);
         }
     }
     linter.findings.into_sorted()
@@ -84,13 +88,13 @@ pub(crate) fn check(workspace: &Workspace, playbooks: &[PathBuf]) -> Vec<Finding
 
 /// Whether `text` has the name of a variable in it.
 fn has_word(text: &str, name: &str) -> bool {
-    let mut words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
     words.any(|word| word == name)
 }
 
 impl Linter<'_> {
-    /// Notes that the run sets a variable, unless `-e` outranks that.
-    fn becomes_unknown(&self, name: &str) {
+    /// Records that the run sets a variable, unless `-e` overrides it.
+    fn mark_unknown(&self, name: &str) {
         self.workspace.store.note_learned([name]);
         if !self.workspace.store.is_extra(name) {
             self.unknowns.add(name);
@@ -113,7 +117,7 @@ impl Linter<'_> {
         }
     }
 
-    /// Comes after the tasks, which know better when the variables that they read are used.
+    /// Runs after the tasks, whose checks know more exactly when each variable is used.
     fn check_unread_definitions(&mut self, view: &View) {
         for layer in std::mem::take(&mut self.definitions).values() {
             self.check_definitions(layer, view);

@@ -1,14 +1,14 @@
-//! Has a module check its own arguments, also where some of them are not known yet.
+//! Runs a module's own argument validation, even when some arguments are unknown.
 
 use gatewright_api::spec::{Shape, Spec};
 use gatewright_api::{Entry, Failure};
 use gatewright_data::{Error, Map, Value};
 
-use super::finding::Kind;
+use super::finding::FindingKind;
 use super::view::is_known;
-use crate::playbook::blamed_argument;
+use crate::playbook::failing_argument;
 
-/// What stands for an argument that is not known.
+/// What replaces an unknown argument.
 #[derive(Clone, Copy, PartialEq)]
 enum Substitute {
     /// Nothing, as for `omit`, unless the parameter is required.
@@ -16,42 +16,44 @@ enum Substitute {
     Placeholder,
 }
 
-/// The fault, or the hazards, that the module finds both with and without the unknown arguments.
-pub(super) fn findings(entry: &Entry, arguments: &Map) -> Vec<(Kind, Error)> {
+/// The error or hazards that the module reports both with and without the unknown arguments.
+pub(super) fn findings(entry: &Entry, arguments: &Map) -> Vec<(FindingKind, Error)> {
     let spec = entry.spec();
     let placed = |failure: &Failure| {
-        let blamed = blamed_argument(failure, entry, arguments);
+        let blamed = failing_argument(failure, entry, arguments);
         failure
             .error()
             .clone()
             .at(blamed.and_then(|(_, origin)| origin))
     };
-    let blames_template = |failure: &Failure| {
-        blamed_argument(failure, entry, arguments).is_some_and(|(value, _)| is_unknown(value))
+    let caused_by_unknown = |failure: &Failure| {
+        failing_argument(failure, entry, arguments).is_some_and(|(value, _)| is_unknown(value))
     };
     let mut without = filled(spec, arguments, Substitute::Omitted);
-    // A module may insist on a parameter that its spec leaves optional.
-    if let Err(fault) = entry.validate(&without)
-        && blames_template(&fault)
-        && let Some(needed) = fault.blamed_parameter().and_then(|it| spec.parameter(it))
+    // A module may require a parameter that its spec marks optional.
+    if let Err(failure) = entry.validate(&without)
+        && caused_by_unknown(&failure)
+        && let Some(needed) = failure.blamed_parameter().and_then(|it| spec.parameter(it))
     {
         let value = placeholder(&needed.shape, Substitute::Omitted);
         without.insert(needed.name.as_str(), value);
     }
     let with = filled(spec, arguments, Substitute::Placeholder);
     match (entry.validate(&without), entry.validate(&with)) {
-        (Err(fault), Err(same)) if fault == same && !blames_template(&fault) => {
-            vec![(Kind::Parameter, placed(&fault))]
+        (Err(failure), Err(same)) if failure == same && !caused_by_unknown(&failure) => {
+            vec![(FindingKind::Parameter, placed(&failure))]
         }
         (Ok(hazards), Ok(others)) => {
             let in_both = hazards.iter().filter(|hazard| others.contains(hazard));
-            in_both.map(|it| (Kind::OpenRule, placed(it))).collect()
+            in_both
+                .map(|it| (FindingKind::OpenRule, placed(it)))
+                .collect()
         }
         _ => Vec::new(),
     }
 }
 
-/// Whether a value is not known as a whole, as against a collection with such a value in it.
+/// Whether the value itself is unknown, rather than a list or mapping with an unknown item.
 fn is_unknown(value: &Value) -> bool {
     !is_known(value) && value.as_list().is_none() && value.as_map().is_none()
 }
@@ -87,7 +89,8 @@ fn filled_value(shape: &Shape, value: &Value, substitute: Substitute) -> Value {
     }
 }
 
-/// A value of this shape. The two kinds differ, so that a fault of either is not one of both.
+/// A dummy value of this shape. It differs for each `substitute`, so errors it causes do not
+/// repeat.
 fn placeholder(shape: &Shape, substitute: Substitute) -> Value {
     let is_second = substitute == Substitute::Placeholder;
     match shape {

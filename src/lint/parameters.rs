@@ -8,12 +8,12 @@ use super::view::is_known;
 use crate::playbook::one_or_many;
 
 /// `is_complete` is false if there may be further arguments.
-pub(super) fn faults(module: &str, spec: &Spec, arguments: &Map, is_complete: bool) -> Vec<Error> {
-    let mut faults = Vec::new();
+pub(super) fn errors(module: &str, spec: &Spec, arguments: &Map, is_complete: bool) -> Vec<Error> {
+    let mut errors = Vec::new();
     for (key, value) in arguments {
         let given = Map::from_iter([(key.clone(), value.clone())]);
         let Some(parameter) = spec.parameter(&key.to_string()) else {
-            faults.extend(refusal(
+            errors.extend(validation_error(
                 module,
                 spec.parameters.iter().map(optional),
                 &given,
@@ -24,24 +24,24 @@ pub(super) fn faults(module: &str, spec: &Spec, arguments: &Map, is_complete: bo
         match nested(&parameter.shape).filter(|_| entries.iter().any(|it| it.as_map().is_some())) {
             Some(inner) => {
                 for entry in entries.iter().filter_map(Value::as_map) {
-                    let inside = self::faults(module, inner, entry, true);
-                    faults.extend(inside.into_iter().map(|fault| fault.at(key.origin())));
+                    let inside = self::errors(module, inner, entry, true);
+                    errors.extend(inside.into_iter().map(|error| error.at(key.origin())));
                 }
             }
             None if is_known(value) => {
-                faults.extend(refusal(module, [optional(parameter)], &given))
+                errors.extend(validation_error(module, [optional(parameter)], &given))
             }
             None => {}
         }
     }
-    // A misspelt name is often the one that is missing.
-    if is_complete && faults.is_empty() {
+    // A required parameter is often missing only because it is misspelt, which is already reported.
+    if is_complete && errors.is_empty() {
         let is_given = |name| arguments.get(name).is_some_and(|value| !value.is_null());
         let required = spec.parameters.iter().filter(|it| it.required);
         let missing = required.filter(|it| !it.names().any(is_given));
-        faults.extend(refusal(module, missing.cloned(), &Map::new()));
+        errors.extend(validation_error(module, missing.cloned(), &Map::new()));
     }
-    faults
+    errors
 }
 
 /// The parameters inside a mapping, or inside each mapping of a list.
@@ -60,8 +60,8 @@ fn optional(parameter: &Parameter) -> Parameter {
     }
 }
 
-/// What a run would say of `given`, if the module had these parameters alone.
-fn refusal(
+/// The validation error for `given` if the module had only these parameters.
+fn validation_error(
     module: &str,
     parameters: impl IntoIterator<Item = Parameter>,
     given: &Map,

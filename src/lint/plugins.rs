@@ -1,4 +1,4 @@
-//! Folders of Python plug-ins, which Ansible loads and a run would not.
+//! Finds Python plug-in folders that Ansible loads and gatewright does not.
 
 use std::path::Path;
 
@@ -21,15 +21,15 @@ const FOLDERS: [&str; 12] = [
     "vars_plugins",
 ];
 
-/// These are run, but only by an installed Ansible. One may take the place of a built-in plug-in.
+/// These work only if Ansible is installed. They can override built-in plug-ins.
 const RUN_BY_ANSIBLE: [&str; 3] = ["filter_plugins", "lookup_plugins", "test_plugins"];
 
 /// `home` is a playbook's or a role's folder.
 pub(super) fn unsupported(home: &Path, content: &Content) -> impl Iterator<Item = Error> {
-    let idle = RUN_BY_ANSIBLE
+    let unused = RUN_BY_ANSIBLE
         .into_iter()
         .filter(|name| home.join(name).is_dir() && !content.has_ansible());
-    FOLDERS.into_iter().chain(idle).filter_map(move |name| {
+    FOLDERS.into_iter().chain(unused).filter_map(move |name| {
         let folder = home.join(name);
         let mut files = std::fs::read_dir(&folder).ok()?.flatten();
         files.find(|file| !file.file_name().as_encoded_bytes().starts_with(b"."))?;

@@ -1,9 +1,9 @@
-//! Connections that we lack, and delegates that Ansible would have run on the controller.
+//! Finds unsupported connections, and delegates that Ansible would run on the controller.
 
 use gatewright_data::Error;
 
 use super::Linter;
-use super::finding::{Kind, Reachability};
+use super::finding::{FindingKind, Reachability};
 use super::visit::Visit;
 use crate::connection::{Endpoint, Keywords, Request};
 use crate::playbook::Keyword;
@@ -27,7 +27,11 @@ impl Linter<'_> {
         let target = match delegate.map(|name| view.vars.as_delegate(name)) {
             None => view.clone(),
             Some(Ok(vars)) => view.with(vars),
-            Some(Err(error)) => return self.findings.add(Kind::Playbook, error, &visit.reach),
+            Some(Err(error)) => {
+                return self
+                    .findings
+                    .add(FindingKind::Playbook, error, &visit.reach);
+            }
         };
         let request = Request {
             name,
@@ -37,12 +41,12 @@ impl Linter<'_> {
             is_delegate_outside_play: delegate.is_some() && !target.vars.is_in_play(),
         };
         let (kind, error) = match Endpoint::resolve(&request, &self.workspace.settings) {
-            Err(error) => (Kind::Connection, Some(error)),
-            Ok(endpoint) => (Kind::Delegate, endpoint.notice()),
+            Err(error) => (FindingKind::Connection, Some(error)),
+            Ok(endpoint) => (FindingKind::Delegate, endpoint.notice()),
         };
-        if let Some(error) = error
-            .filter(|_| kind != Kind::Delegate || visit.reach.reachability > Reachability::Never)
-        {
+        if let Some(error) = error.filter(|_| {
+            kind != FindingKind::Delegate || visit.reach.reachability > Reachability::Never
+        }) {
             self.findings
                 .add(kind, error.at(&task.origin), &visit.reach);
         }
@@ -60,8 +64,11 @@ impl Linter<'_> {
                  the task may run over SSH, where Ansible would run it on the controller",
             )
             .remedy("put `connection: local` or `connection: ssh` on the task to choose");
-            self.findings
-                .add(Kind::Delegate, error.at(&visit.task.origin), &visit.reach);
+            self.findings.add(
+                FindingKind::Delegate,
+                error.at(&visit.task.origin),
+                &visit.reach,
+            );
         }
     }
 }

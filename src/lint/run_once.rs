@@ -1,9 +1,9 @@
-//! The `run_once` tasks that Ansible skips, because their conditions leave out its first host.
+//! Finds `run_once` tasks that Ansible skips because their conditions exclude the first host.
 
 use gatewright_data::Error;
 
 use super::Linter;
-use super::finding::{Kind, Reachability};
+use super::finding::{FindingKind, Reachability};
 use super::visit::Visit;
 use crate::config::RunOnce;
 use crate::playbook::Keyword;
@@ -27,8 +27,8 @@ impl Linter<'_> {
             hosts.len()
         };
         let mut leading = hosts.iter().take(may_be_first);
-        let passed_over = leading.find_map(|visit| Some((visit, excluded(visit)?)));
-        let Some((passed_over, reason)) = passed_over else {
+        let skipped_host = leading.find_map(|visit| Some((visit, excluded(visit)?)));
+        let Some((skipped_host, reason)) = skipped_host else {
             return;
         };
         let chosen = hosts.iter().find(|visit| excluded(visit).is_none());
@@ -42,18 +42,19 @@ impl Linter<'_> {
         };
         let error = Error::new(format!(
             "Ansible skips a run_once task for every host if it asks {}, where {reason}; {ours} {}",
-            passed_over.lint_host.name, chosen.lint_host.name
+            skipped_host.lint_host.name, chosen.lint_host.name
         ))
         .remedy(
             "check that the host is not wrongly left out of the tasks that use the result; \
              `--run-once first-host` keeps Ansible's rule",
         );
-        // At the condition, so that the tasks of a block give one finding between them.
+        // Report at the condition, so that the tasks of a block share one finding.
         let place = match reason {
             Exclusion::Condition(condition) => condition.origin(),
             Exclusion::EmptyLoop => None,
         };
         let error = error.at(place).at(&task.origin);
-        self.findings.add(Kind::RunOnce, error, &chosen.reach);
+        self.findings
+            .add(FindingKind::RunOnce, error, &chosen.reach);
     }
 }

@@ -2,7 +2,7 @@
 
 use gatewright_data::{Error, Map};
 
-use super::finding::{Kind, Reach, Reachability};
+use super::finding::{FindingKind, Reach, Reachability};
 use super::view::{View, is_known};
 use super::visit::{Call, Visit};
 use super::{Linter, has_word, module_check, parameters};
@@ -15,19 +15,20 @@ impl Linter<'_> {
         let (task, reach) = (visit.task, &visit.reach);
         let arguments = self.unguarded_arguments(visit, call);
         let mut add = |kind, error: Error| self.findings.add(kind, error.at(&task.origin), reach);
-        if let Some(error) = &task.arguments.fault {
-            add(Kind::Parameter, error.clone());
+        if let Some(error) = &task.arguments.parse_error {
+            add(FindingKind::Parameter, error.clone());
         }
         match &call.action {
-            // A run refuses this before the task's turn comes.
-            Action::Missing(error) if is_plainly_missing(task) => {
+            // A run refuses this before it starts, so it cannot be rescued or ignored.
+            Action::Missing(error) if is_always_missing(task) => {
                 let error = error.clone().at(&task.origin);
-                self.findings.add(Kind::Module, error, &reach.unforgiven());
+                self.findings
+                    .add(FindingKind::Module, error, &reach.without_recovery());
             }
-            Action::Missing(error) => add(Kind::Module, error.clone()),
+            Action::Missing(error) => add(FindingKind::Module, error.clone()),
             Action::Library(path) => {
                 if let Err(error) = files::read(path) {
-                    add(Kind::Module, error);
+                    add(FindingKind::Module, error);
                 }
             }
             Action::Python(module) => {
@@ -36,22 +37,24 @@ impl Linter<'_> {
                     module.shown_name()
                 ));
                 let note = "its host needs Python 3; lint does not check its arguments, and a plan does not cover it";
-                add(Kind::Python, error.remedy(note));
+                add(FindingKind::Python, error.remedy(note));
             }
-            Action::Control(control, _) if control.is_open() => {}
+            Action::Control(control, _) if control.takes_any_argument() => {}
             Action::Module(entry) | Action::Control(_, entry) => {
                 let (name, spec) = (entry.about.name, entry.spec());
-                let faults = parameters::faults(name, spec, &arguments, call.is_complete);
+                let errors = parameters::errors(name, spec, &arguments, call.is_complete);
                 // The runner's own actions read some of their arguments in their own way.
-                if faults.is_empty() && call.is_complete && call.action.control().is_none() {
+                if errors.is_empty() && call.is_complete && call.action.control().is_none() {
                     for (kind, error) in module_check::findings(entry, &arguments) {
-                        if kind == Kind::Parameter || reach.reachability > Reachability::Never {
+                        if kind == FindingKind::Parameter
+                            || reach.reachability > Reachability::Never
+                        {
                             add(kind, error);
                         }
                     }
                 }
-                for fault in faults {
-                    add(Kind::Parameter, fault);
+                for error in errors {
+                    add(FindingKind::Parameter, error);
                 }
                 if !call.is_complete {
                     self.findings
@@ -63,11 +66,11 @@ impl Linter<'_> {
         }
     }
 
-    /// The call's arguments, with those left unknown that read a variable which one of the task's
-    /// conditions tests: `when: path is not none` keeps a null `path` from the module.
+    /// The call's arguments. One that reads a variable tested by the task's conditions stays
+    /// unknown: with `when: path is not none`, the module never sees a null `path`.
     fn unguarded_arguments(&mut self, visit: &Visit<'_>, call: &Call) -> Map {
         let mut arguments = call.arguments.clone();
-        let conditions = visit.open_conditions();
+        let conditions = visit.unproven_conditions();
         if conditions.is_empty() {
             return arguments;
         }
@@ -187,8 +190,11 @@ impl Linter<'_> {
         }
         let error = Error::new("a template with delimiters of its own is not read")
             .remedy("to have it checked, set them in a `#jinja2:` first line");
-        self.findings
-            .add(Kind::Unknown, error.at(source.origin()), &visit.reach);
+        self.findings.add(
+            FindingKind::Unknown,
+            error.at(source.origin()),
+            &visit.reach,
+        );
         Vec::new()
     }
 
@@ -201,6 +207,6 @@ impl Linter<'_> {
     }
 }
 
-fn is_plainly_missing(task: &Task) -> bool {
+fn is_always_missing(task: &Task) -> bool {
     task.is_unconditional() && matches!(task.action, Action::Missing(_))
 }

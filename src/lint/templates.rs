@@ -1,41 +1,41 @@
-//! Finds the filters, tests and lookups that we lack, through variables and template files.
+//! Finds unavailable filters, tests and lookups, following variables and template files.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use gatewright_api::TemplateOptions;
-use gatewright_data::{Error, Kind as Shape, Origin, Source, Value};
+use gatewright_data::{Error, Kind as ValueKind, Origin, Source, Value};
 
 use super::Linter;
 use super::candidates::TEMPLATES;
-use super::finding::{Kind, Reach, Reachability};
+use super::finding::{FindingKind, Reach, Reachability};
 use super::view::{View, is_known};
 use crate::bridge::PluginKind;
 use crate::files;
 use crate::template::{self, Syntax, Use, Uses, Variables};
 
 /// How many variables and files deep a template is followed.
-const DEEPEST: usize = 100;
+const MAX_DEPTH: usize = 100;
 
-/// What each text refers to, as most are met for every host.
+/// A cache of what each template refers to, since most are checked for every host.
 pub(super) type Inspected = HashMap<(String, Syntax), Rc<Result<Uses, Error>>>;
 
-/// What a task renders itself.
+/// The template, expression or file that a task renders.
 #[derive(Clone, Copy)]
-enum Start<'a> {
+enum WalkStart<'a> {
     Value(&'a Value),
     Expression(&'a Value),
     File(&'a Path),
 }
 
-/// A search from one of a task's templates, through everything that it reads.
-pub(super) struct Trail<'a, 'w> {
+/// A walk from one of a task's templates through everything that it reads.
+pub(super) struct TemplateWalk<'a, 'w> {
     linter: &'a mut Linter<'w>,
     view: &'a View,
-    start: Start<'a>,
+    start: WalkStart<'a>,
     reach: &'a Reach,
-    /// Variables and files, each with whether it was met where it may not be evaluated.
+    /// The variables and files visited, each with its `is_optional`.
     seen: HashSet<(String, bool)>,
     depth: usize,
 }
@@ -43,9 +43,9 @@ pub(super) struct Trail<'a, 'w> {
 impl<'w> Linter<'w> {
     /// Checks a value, and gives the names of the variables that it reads.
     pub(super) fn check_value(&mut self, value: &Value, view: &View, reach: &Reach) -> Vec<String> {
-        let mut trail = self.trail(Start::Value(value), view, reach);
-        trail.value(value, false);
-        trail.into_names()
+        let mut walk = self.walk(WalkStart::Value(value), view, reach);
+        walk.value(value, false);
+        walk.into_names()
     }
 
     pub(super) fn check_expression(&mut self, expression: &Value, view: &View, reach: &Reach) {
@@ -59,8 +59,8 @@ impl<'w> Linter<'w> {
         } else {
             Syntax::Expression
         };
-        let mut trail = self.trail(Start::Expression(expression), view, reach);
-        trail.text(text, syntax, expression.origin(), false);
+        let mut walk = self.walk(WalkStart::Expression(expression), view, reach);
+        walk.text(text, syntax, expression.origin(), false);
     }
 
     /// Checks the template files that `name` can stand for, and gives the variables they read.
@@ -68,9 +68,9 @@ impl<'w> Linter<'w> {
         let (paths, reach) = self.template_files(name, view, reach);
         let mut names = Vec::new();
         for path in &paths {
-            let mut trail = self.trail(Start::File(path), view, &reach);
-            trail.file(path, false);
-            names.extend(trail.into_names());
+            let mut walk = self.walk(WalkStart::File(path), view, &reach);
+            walk.file(path, false);
+            names.extend(walk.into_names());
         }
         names
     }
@@ -89,7 +89,7 @@ impl<'w> Linter<'w> {
             );
             let missing = |error: Error| {
                 self.findings
-                    .add(Kind::Template, error.at(name.origin()), reach);
+                    .add(FindingKind::Template, error.at(name.origin()), reach);
             };
             return (Vec::from_iter(found.map_err(missing)), reach.clone());
         }
@@ -107,13 +107,13 @@ impl<'w> Linter<'w> {
         )
     }
 
-    fn trail<'a>(
+    fn walk<'a>(
         &'a mut self,
-        start: Start<'a>,
+        start: WalkStart<'a>,
         view: &'a View,
         reach: &'a Reach,
-    ) -> Trail<'a, 'w> {
-        Trail {
+    ) -> TemplateWalk<'a, 'w> {
+        TemplateWalk {
             linter: self,
             view,
             start,
@@ -123,19 +123,23 @@ impl<'w> Linter<'w> {
         }
     }
 
-    /// What there is to say of a filter, test or lookup that is not native.
-    pub(super) fn check_plugin(&self, kind: PluginKind, name: &str) -> Option<(Kind, Error)> {
+    /// The finding for a filter, test or lookup that is not native.
+    pub(super) fn check_plugin(
+        &self,
+        kind: PluginKind,
+        name: &str,
+    ) -> Option<(FindingKind, Error)> {
         let missing = match kind {
-            PluginKind::Filter => Kind::Filter,
-            PluginKind::Test => Kind::Test,
-            PluginKind::Lookup => Kind::Lookup,
+            PluginKind::Filter => FindingKind::Filter,
+            PluginKind::Test => FindingKind::Test,
+            PluginKind::Lookup => FindingKind::Lookup,
         };
         match self.workspace.templar.runs_in_python(kind, name) {
             Ok(false) => None,
             Ok(true) => {
                 let error = Error::new(format!("the {} `{name}` runs in Python", kind.name()));
                 Some((
-                    Kind::Python,
+                    FindingKind::Python,
                     error.remedy("keep ansible-core on the controller's PATH"),
                 ))
             }
@@ -149,8 +153,8 @@ impl<'w> Linter<'w> {
     }
 }
 
-/// In each method, `is_optional` says that rendering the start may not evaluate this part.
-impl Trail<'_, '_> {
+/// In each method, `is_optional` means that rendering `start` may skip this part.
+impl TemplateWalk<'_, '_> {
     fn into_names(self) -> Vec<String> {
         self.seen.into_iter().map(|(name, _)| name).collect()
     }
@@ -159,9 +163,9 @@ impl Trail<'_, '_> {
         // A variable's entries are rendered only as they are read.
         let in_part = is_optional || self.depth > 0;
         match value.kind() {
-            Shape::List(items) => items.iter().for_each(|item| self.value(item, in_part)),
-            Shape::Map(map) => map.values().for_each(|item| self.value(item, in_part)),
-            Shape::Str(text) if value.is_template() => {
+            ValueKind::List(items) => items.iter().for_each(|item| self.value(item, in_part)),
+            ValueKind::Map(map) => map.values().for_each(|item| self.value(item, in_part)),
+            ValueKind::Str(text) if value.is_template() => {
                 self.text(text, Syntax::Inline, value.origin(), is_optional);
             }
             _ => {}
@@ -175,7 +179,7 @@ impl Trail<'_, '_> {
         let origin = Origin::file(path);
         match self.linter.workspace.files.text(path) {
             Ok(text) => self.text(&text, Syntax::File, Some(&origin), is_optional),
-            Err(error) => self.report(Kind::Template, error.at(&origin), is_optional),
+            Err(error) => self.report(FindingKind::Template, error.at(&origin), is_optional),
         }
     }
 
@@ -186,12 +190,12 @@ impl Trail<'_, '_> {
         };
         let inspected = self.linter.inspect(text, syntax);
         let uses = match &*inspected {
-            Ok(uses) if self.depth < DEEPEST => uses,
+            Ok(uses) if self.depth < MAX_DEPTH => uses,
             Ok(_) => return,
             Err(error) => {
                 let origin = place(error.origin.as_ref().map_or(0, Origin::line));
                 return self.report(
-                    Kind::Template,
+                    FindingKind::Template,
                     Error {
                         origin,
                         ..error.clone()
@@ -232,7 +236,7 @@ impl Trail<'_, '_> {
     }
 
     fn variable(&mut self, name: &str, is_optional: bool) {
-        // These are data, and as long as the inventory.
+        // These hold no templates, and are as large as the inventory.
         let is_data = name == "groups" || name.starts_with("ansible_play_");
         if self.seen.insert((name.to_owned(), is_optional))
             && let Some(definition) = self.view.definition(name).filter(|_| !is_data)
@@ -250,7 +254,7 @@ impl Trail<'_, '_> {
         is_optional: bool,
     ) {
         let expression = Value::authored(used.name.as_str());
-        let known = self.view.guess(|scope| scope.evaluate(&expression));
+        let known = self.view.evaluate(|scope| scope.evaluate(&expression));
         let mut search = Vec::from_iter(beside.map(Path::to_owned));
         search.extend(self.view.vars.search_path());
         let paths = match &known {
@@ -267,8 +271,8 @@ impl Trail<'_, '_> {
         }
     }
 
-    fn report(&mut self, kind: Kind, error: Error, is_optional: bool) {
-        let reachability = if is_optional && !self.ends_in(&error) {
+    fn report(&mut self, kind: FindingKind, error: Error, is_optional: bool) {
+        let reachability = if is_optional && !self.fails_with(&error) {
             Reachability::Maybe
         } else {
             Reachability::Sure
@@ -279,13 +283,13 @@ impl Trail<'_, '_> {
         self.linter.findings.add(kind, error, &reach);
     }
 
-    /// Whether rendering the start is sure to fail in this way.
-    fn ends_in(&self, error: &Error) -> bool {
-        let fault = self.view.fault(|scope| match self.start {
-            Start::Value(value) => scope.render(value).err(),
-            Start::Expression(expression) => scope.condition(expression).err(),
-            Start::File(path) => scope.render_file(path, &TemplateOptions::default()).err(),
+    /// Whether rendering `start` is certain to fail with this error.
+    fn fails_with(&self, error: &Error) -> bool {
+        let failure = self.view.certain_error(|scope| match self.start {
+            WalkStart::Value(value) => scope.render(value).err(),
+            WalkStart::Expression(expression) => scope.condition(expression).err(),
+            WalkStart::File(path) => scope.render_file(path, &TemplateOptions::default()).err(),
         });
-        fault.is_some_and(|fault| fault.message.contains(&error.message))
+        failure.is_some_and(|failure| failure.message.contains(&error.message))
     }
 }

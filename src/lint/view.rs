@@ -1,4 +1,4 @@
-//! Rendering before a run, which tells what is known already from what only the run will know.
+//! Renders templates before a run, separating known values from those known only at run time.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -11,14 +11,14 @@ use parking_lot::Mutex;
 use crate::template::{self, Scope, Templar, TemplateError, Variables};
 use crate::vars::HostVars;
 
-/// How many variables deep [`View::settle`] follows one that merely names another.
-const DEEPEST_ALIAS: usize = 8;
+/// How many aliases (`a: "{{ b }}"`) [`View::render_known`] follows.
+const MAX_ALIAS_DEPTH: usize = 8;
 
-/// A value depends on something that only the run will know.
+/// The value is known only at run time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Unknown;
 
-pub(super) type Guess<T> = Result<T, Unknown>;
+pub(super) type MaybeKnown<T> = Result<T, Unknown>;
 
 /// The variables that tasks have set by this point of the run.
 #[derive(Clone, Default)]
@@ -34,14 +34,14 @@ impl Unknowns {
     }
 }
 
-/// One host's variables at one place.
+/// One host's variables at one point in the playbook.
 #[derive(Clone)]
 pub(super) struct View {
     pub(super) templar: Arc<Templar>,
     pub(super) vars: HostVars,
     pub(super) unknowns: Unknowns,
-    /// There is no inventory to go by, so this host stands for any.
-    pub(super) is_anyone: bool,
+    /// There is no inventory, so this is a placeholder for any host.
+    pub(super) is_placeholder: bool,
 }
 
 impl View {
@@ -52,58 +52,60 @@ impl View {
         }
     }
 
-    /// The result of `work`, unless it read something that a run may find otherwise.
-    pub(super) fn attempt<T>(&self, work: impl FnOnce(&Scope) -> T) -> Guess<T> {
+    /// The result of `work`, unless it read a value that may differ at run time.
+    pub(super) fn attempt<T>(&self, work: impl FnOnce(&Scope) -> T) -> MaybeKnown<T> {
         let read_unknown = Arc::<AtomicBool>::default();
-        let probe = Probe {
+        let tracker = UnknownTracker {
             inner: Arc::new(self.vars.clone()),
             unknowns: self.unknowns.clone(),
-            is_anyone: self.is_anyone,
+            is_placeholder: self.is_placeholder,
             read_unknown: Arc::clone(&read_unknown),
         };
-        let result = work(&self.templar.scope(Arc::new(probe)));
+        let result = work(&self.templar.scope(Arc::new(tracker)));
         if read_unknown.load(Ordering::Relaxed) {
             return Err(Unknown);
         }
         Ok(result)
     }
 
-    pub(super) fn guess<T>(
+    pub(super) fn evaluate<T>(
         &self,
         work: impl FnOnce(&Scope) -> Result<T, TemplateError>,
-    ) -> Guess<T> {
+    ) -> MaybeKnown<T> {
         self.attempt(work)?.map_err(|_| Unknown)
     }
 
-    pub(super) fn render(&self, value: &Value) -> Guess<Value> {
-        self.guess(|scope| scope.render(value))
+    pub(super) fn render(&self, value: &Value) -> MaybeKnown<Value> {
+        self.evaluate(|scope| scope.render(value))
     }
 
-    /// A value with those of its templates rendered that can be. The others stay templates.
-    pub(super) fn settle(&self, value: &Value) -> Value {
-        self.settle_within(value, DEEPEST_ALIAS)
+    /// Renders the templates in a value that can be rendered, and leaves the others as they are.
+    pub(super) fn render_known(&self, value: &Value) -> Value {
+        self.render_known_within(value, MAX_ALIAS_DEPTH)
     }
 
-    fn settle_within(&self, value: &Value, aliases: usize) -> Value {
-        let settle = |value| self.settle_within(value, aliases);
-        let settled: Value = match value.kind() {
+    fn render_known_within(&self, value: &Value, aliases: usize) -> Value {
+        let render_known = |value| self.render_known_within(value, aliases);
+        let rendered_value: Value = match value.kind() {
             Kind::List(items) => items
                 .iter()
-                .map(settle)
+                .map(render_known)
                 .filter(|it| !it.is_omit())
                 .collect(),
             Kind::Map(map) => {
-                let entries = map.iter().map(|(key, item)| (key.clone(), settle(item)));
+                let entries = map
+                    .iter()
+                    .map(|(key, item)| (key.clone(), render_known(item)));
                 Map::from_iter(entries.filter(|(_, item)| !item.is_omit())).into()
             }
             _ if !value.is_template() => return value.clone(),
             _ => match (self.render(value), self.alias(value)) {
                 (Ok(rendered), _) => rendered,
-                (_, Some(named)) if aliases > 0 => self.settle_within(&named, aliases - 1),
+                (_, Some(named)) if aliases > 0 => self.render_known_within(&named, aliases - 1),
                 _ => return value.clone(),
             },
         };
-        settled.at(value.origin().cloned())
+        rendered_value.at(value.origin().cloned())
     }
 
     /// The definition of `name`, for a template that is `{{ name }}` and no more.
@@ -118,21 +120,21 @@ impl View {
         self.vars.get(name).filter(|_| !is_set)
     }
 
-    /// The error that `work` is sure to end in.
-    pub(super) fn fault(
+    /// The error that `work` is certain to fail with.
+    pub(super) fn certain_error(
         &self,
         work: impl FnOnce(&Scope) -> Option<TemplateError>,
     ) -> Option<Error> {
         self.attempt(work).ok().flatten().map(Error::from)
     }
 
-    /// A scope in which whatever is not known yet is not defined.
+    /// A scope in which unknown variables are undefined.
     pub(super) fn known_only(&self) -> Scope {
         self.templar.scope(Arc::new(self.clone()))
     }
 }
 
-/// Whether [`View::settle`] has left nothing of a value unknown.
+/// Whether [`View::render_known`] has rendered all of a value.
 pub(super) fn is_known(value: &Value) -> bool {
     match value.kind() {
         Kind::List(items) => items.iter().all(is_known),
@@ -164,15 +166,15 @@ impl Variables for View {
     }
 }
 
-/// Variables that note each reading of one whose value is still open.
-struct Probe {
+/// Variables that record whether an unknown one was read.
+struct UnknownTracker {
     inner: Arc<dyn Variables>,
     unknowns: Unknowns,
-    is_anyone: bool,
+    is_placeholder: bool,
     read_unknown: Arc<AtomicBool>,
 }
 
-impl Probe {
+impl UnknownTracker {
     fn note_unknown(&self) {
         self.read_unknown.store(true, Ordering::Relaxed);
     }
@@ -181,7 +183,7 @@ impl Probe {
         match name {
             "ansible_facts" => true,
             "inventory_hostname" | "inventory_hostname_short" | "groups" | "hostvars"
-                if self.is_anyone =>
+                if self.is_placeholder =>
             {
                 true
             }
@@ -190,7 +192,7 @@ impl Probe {
     }
 }
 
-impl Variables for Probe {
+impl Variables for UnknownTracker {
     fn get(&self, name: &str) -> Option<Value> {
         if self.is_unknown(name) {
             self.note_unknown();
@@ -198,7 +200,7 @@ impl Variables for Probe {
         }
         let value = self.inner.get(name);
         if value.is_none() && !template::is_global(name) {
-            // A fact, a variable of an inventory that we were not given, or one for `-e`.
+            // It may be a fact, or come from another inventory or from `-e`.
             self.note_unknown();
         }
         value
@@ -213,7 +215,7 @@ impl Variables for Probe {
         Some(Arc::new(Self {
             inner: self.inner.host(name)?,
             unknowns: self.unknowns.clone(),
-            is_anyone: false,
+            is_placeholder: false,
             read_unknown: Arc::clone(&self.read_unknown),
         }))
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use gatewright_data::{Map, Value};
 
 use super::finding::{Reach, Reachability};
-use super::view::{Guess, Unknown, View};
+use super::view::{MaybeKnown, Unknown, View};
 use crate::playbook::{Action, Keyword, Loader, Loop, Task};
 use crate::runner::loop_variables;
 
-/// A host on its way through a play.
+/// A host as lint walks it through a play.
 #[derive(Clone)]
 pub(super) struct LintHost {
     pub(super) name: Arc<str>,
@@ -24,14 +24,14 @@ pub(super) struct Visit<'a> {
     pub(super) view: View,
     pub(super) loop_vars: Map,
     /// Whether each of the task's conditions holds.
-    verdicts: Vec<Guess<bool>>,
+    verdicts: Vec<MaybeKnown<bool>>,
     /// Whether the loop has this item, or any. It is true without a loop.
-    has_item: Guess<bool>,
-    /// Of the task's action.
+    has_item: MaybeKnown<bool>,
+    /// Whether the task's action is reached.
     pub(super) reach: Reach,
 }
 
-/// What a visit would run. Arguments that are not known yet are still templates.
+/// The module call of a visit. Unknown arguments are still templates.
 pub(super) struct Call {
     pub(super) action: Action,
     pub(super) arguments: Map,
@@ -39,7 +39,7 @@ pub(super) struct Call {
     pub(super) is_complete: bool,
 }
 
-fn reachability(verdict: Guess<bool>) -> Reachability {
+fn reachability(verdict: MaybeKnown<bool>) -> Reachability {
     match verdict {
         Ok(true) => Reachability::Sure,
         Ok(false) => Reachability::Never,
@@ -60,7 +60,7 @@ impl LintHost {
         let view = self.view.with(self.view.vars.clone().in_task(task));
         let visit = |loop_vars: Map, has_item| {
             let view = view.with(view.vars.with_local(&loop_vars));
-            let holds = |condition| view.guess(|scope| scope.condition(condition));
+            let holds = |condition| view.evaluate(|scope| scope.condition(condition));
             let mut visit = Visit {
                 task,
                 lint_host: self,
@@ -83,10 +83,10 @@ impl LintHost {
     }
 }
 
-fn items(looping: &Loop, view: &View) -> Guess<Vec<Map>> {
+fn items(looping: &Loop, view: &View) -> MaybeKnown<Vec<Map>> {
     let in_part = |unknown: Unknown| {
         // A plain list has its items even if some of their values are not known.
-        let source = view.settle(&looping.source);
+        let source = view.render_known(&looping.source);
         let is_plain = matches!(looping.lookup.as_deref(), None | Some("list" | "items"));
         let items = source.as_list().filter(|_| is_plain).ok_or(unknown)?;
         if looping.lookup.is_some() && items.iter().any(|it| it.as_map().is_none()) {
@@ -97,7 +97,7 @@ fn items(looping: &Loop, view: &View) -> Guess<Vec<Map>> {
         let variables = |item: &Value| Map::from_iter([(name.clone(), item.clone())]);
         Ok(items.iter().map(variables).collect())
     };
-    let whole = view.guess(|scope| loop_variables(looping, scope));
+    let whole = view.evaluate(|scope| loop_variables(looping, scope));
     whole.or_else(in_part)
 }
 
@@ -105,7 +105,7 @@ impl Visit<'_> {
     /// The reach once the first `count` conditions have been tested.
     pub(super) fn after_conditions(&self, count: usize) -> Reach {
         let tested = self.task.keywords.when.iter().zip(&self.verdicts);
-        let next = |reach: Reach, (condition, holds): (&Value, &Guess<bool>)| {
+        let next = |reach: Reach, (condition, holds): (&Value, &MaybeKnown<bool>)| {
             reach.then(reachability(*holds), condition)
         };
         let is_ignored = self.switch(Keyword::IgnoreErrors) == Ok(true);
@@ -113,8 +113,8 @@ impl Visit<'_> {
         tested.take(count).fold(start, next)
     }
 
-    /// The text of the conditions on the way here that are not known to hold.
-    pub(super) fn open_conditions(&self) -> String {
+    /// The text of the enclosing and own conditions that are not known to be true.
+    pub(super) fn unproven_conditions(&self) -> String {
         let own = self.task.keywords.when.iter().zip(&self.verdicts);
         let own = own.filter(|(_, holds)| **holds != Ok(true));
         let mut texts: Vec<_> = own.map(|(condition, _)| condition.to_string()).collect();
@@ -129,7 +129,7 @@ impl Visit<'_> {
     }
 
     /// Whether a keyword such as `run_once` is on.
-    pub(super) fn switch(&self, keyword: Keyword) -> Guess<bool> {
+    pub(super) fn switch(&self, keyword: Keyword) -> MaybeKnown<bool> {
         let written = self.task.keywords.values(keyword).next();
         let rendered = written.map(|value| self.view.render(value)).transpose()?;
         Ok(rendered.and_then(|value| value.to_switch()) == Some(true))
@@ -154,7 +154,7 @@ impl Visit<'_> {
         }
         let mut arguments = Map::new();
         for layer in &written.layers {
-            match self.view.settle(layer).as_map() {
+            match self.view.render_known(layer).as_map() {
                 Some(layer) => arguments.overlay(layer),
                 None => is_complete = false,
             }

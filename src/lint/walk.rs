@@ -1,4 +1,4 @@
-//! Takes the hosts through a play's tasks, in the order that a run would.
+//! Walks the hosts through a play's tasks, in run order.
 
 use std::sync::Arc;
 
@@ -14,9 +14,9 @@ use crate::playbook::{Action, Block, Control, Handlers, Play, Step, Task};
 
 impl Linter<'_> {
     pub(super) fn play(&mut self, play: &Arc<Play>) {
-        self.guessed.clear();
+        self.checked_candidates.clear();
         for prompt in &play.prompts {
-            self.becomes_unknown(&prompt.name);
+            self.mark_unknown(&prompt.name);
         }
         let lint_hosts = self.lint_hosts(play);
         let Some(first) = lint_hosts.first() else {
@@ -57,7 +57,7 @@ impl Linter<'_> {
                 Step::Task(task) => {
                     self.task(
                         task,
-                        &behind(lint_hosts, Reachability::Never, "its tags are selected"),
+                        &with_condition(lint_hosts, Reachability::Never, "its tags are selected"),
                     );
                 }
                 Step::Role(_, steps) => self.steps(steps, lint_hosts),
@@ -67,13 +67,13 @@ impl Linter<'_> {
     }
 
     fn block(&mut self, block: &Block, lint_hosts: &[LintHost]) {
-        if forgives(&block.rescue) {
+        if recovers(&block.rescue) {
             let rescued = |lint_host: &LintHost| lint_host.with(lint_host.reach.rescued(true));
             self.steps(&block.body, &Vec::from_iter(lint_hosts.iter().map(rescued)));
         } else {
             self.steps(&block.body, lint_hosts);
         }
-        let failed = behind(lint_hosts, Reachability::Maybe, "a task of its block fails");
+        let failed = with_condition(lint_hosts, Reachability::Maybe, "a task of its block fails");
         self.steps(&block.rescue, &failed);
         self.steps(&block.always, lint_hosts);
     }
@@ -82,7 +82,7 @@ impl Linter<'_> {
         for task in handlers.iter().flatten() {
             self.task(
                 task,
-                &behind(lint_hosts, Reachability::Maybe, "the handler is notified"),
+                &with_condition(lint_hosts, Reachability::Maybe, "the handler is notified"),
             );
         }
     }
@@ -127,7 +127,7 @@ impl Linter<'_> {
         self.follow(task, requests);
     }
 
-    /// Takes the variables that a task sets out of what is known.
+    /// Marks the variables that a task sets as unknown.
     fn note_effects(&mut self, visit: &Visit<'_>) {
         let task = visit.task;
         let written = task.arguments.written();
@@ -137,7 +137,7 @@ impl Linter<'_> {
                 let learned = written.names().filter(|name| !task.sets_to_itself(name));
                 self.workspace.store.note_learned(learned);
                 let changes = |name: &&str| {
-                    let now = visit.view.guess(|scope| scope.variable(name));
+                    let now = visit.view.evaluate(|scope| scope.variable(name));
                     let then = written.get(name).map(|value| visit.view.render(value));
                     !task.sets_to_itself(name) && (now.is_err() || now != then.transpose())
                 };
@@ -151,19 +151,23 @@ impl Linter<'_> {
             _ => {}
         }
         for name in names {
-            self.becomes_unknown(name);
+            self.mark_unknown(name);
         }
     }
 }
 
-fn behind(lint_hosts: &[LintHost], reachability: Reachability, condition: &str) -> Vec<LintHost> {
+fn with_condition(
+    lint_hosts: &[LintHost],
+    reachability: Reachability,
+    condition: &str,
+) -> Vec<LintHost> {
     let further =
         |lint_host: &LintHost| lint_host.with(lint_host.reach.then(reachability, condition));
     lint_hosts.iter().map(further).collect()
 }
 
-/// Many a `rescue` only tidies up, and then fails the host after all.
-fn forgives(rescue: &[Step]) -> bool {
+/// Whether a `rescue` lets the host continue. Many only clean up and then call `fail`.
+fn recovers(rescue: &[Step]) -> bool {
     let mut fails = false;
     Step::walk(rescue, false, &mut |task, _| {
         fails |= task.action.control() == Some(Control::Fail);

@@ -1,4 +1,4 @@
-//! The actions that the runner carries out itself, declared as modules are.
+//! Actions that the runner performs itself. They are declared like modules.
 #![expect(
     dead_code,
     reason = "the runner reads most arguments as values, to keep their trust"
@@ -75,8 +75,8 @@ pub(super) fn controls() -> impl Iterator<Item = (Control, &'static Entry)> {
 }
 
 impl Control {
-    /// Whether any name is an argument, so that the spec cannot check them.
-    pub(crate) fn is_open(self) -> bool {
+    /// Whether it accepts any argument name, so that the spec cannot validate them.
+    pub(crate) fn takes_any_argument(self) -> bool {
         matches!(self, Self::SetFact | Self::AddHost)
     }
 }

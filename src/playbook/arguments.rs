@@ -5,7 +5,7 @@ use gatewright_data::{Error, Kind, Map, Origin, Value, key_value};
 
 use super::catalog::Action;
 
-/// The `k=v` words that a command line gives up; all others belong to the command.
+/// The `k=v` words that are options in a command line. All others are part of the command.
 const COMMAND_OPTIONS: [&str; 8] = [
     "chdir",
     "creates",
@@ -22,8 +22,8 @@ const COMMAND_OPTIONS: [&str; 8] = [
 pub(crate) struct Arguments {
     /// Mappings, or templates that give one. A later one wins: `module_defaults`, `args`, inline.
     pub(crate) layers: Vec<Value>,
-    /// Like any bad argument, this fails the task only when it is reached.
-    pub(crate) fault: Option<Error>,
+    /// A parse error. It fails the task only when the task is reached.
+    pub(crate) parse_error: Option<Error>,
 }
 
 impl Arguments {
@@ -36,7 +36,7 @@ impl Arguments {
                 Ok(())
             }
             Kind::Str(_) => self.add_text(written, action),
-            // The module will be refused by name, which says more.
+            // The error about the missing module is more useful.
             _ if matches!(action, Action::Missing(_)) => Ok(()),
             _ => Err(Error::new(format!(
                 "a module's arguments cannot be {}",
@@ -64,7 +64,7 @@ impl Arguments {
             (Some(_), None) => {
                 let error = Error::new("the arguments have a word that is not `key=value`")
                     .remedy("quote a value that has spaces, or write the arguments as a mapping");
-                self.fault = Some(error.at(text.origin()));
+                self.parse_error = Some(error.at(text.origin()));
             }
         }
         self.layers
@@ -72,12 +72,12 @@ impl Arguments {
         Ok(())
     }
 
-    /// The layers, unless the text that gave them is at fault.
+    /// The layers, or the parse error.
     pub(crate) fn checked(&self) -> Result<&[Value], Error> {
-        self.fault.clone().map_or(Ok(&self.layers), Err)
+        self.parse_error.clone().map_or(Ok(&self.layers), Err)
     }
 
-    /// The arguments that are written out, leaving aside any that a template gives as a whole.
+    /// The literal arguments, without layers that are a single template.
     pub(crate) fn written(&self) -> Map {
         let mut all = Map::new();
         self.layers
@@ -110,7 +110,7 @@ pub(super) fn split_action(written: &Value) -> Result<(Value, Vec<Value>), Error
         .unwrap_or(0);
     let gap = line
         .char_indices()
-        .find(|(at, letter)| *at > after_template && letter.is_whitespace());
+        .find(|(at, character)| *at > after_template && character.is_whitespace());
     let (name, words) = line.split_at(gap.map_or(line.len(), |(at, _)| at));
     let part = |part: &str| {
         Value::from(part)
@@ -122,14 +122,14 @@ pub(super) fn split_action(written: &Value) -> Result<(Value, Vec<Value>), Error
     Ok((part(name), forms.into_iter().flatten().collect()))
 }
 
-/// The argument that a module's failure blames, and where it is written.
-pub(crate) fn blamed_argument<'a>(
+/// The argument that caused a module's failure, and where it is written.
+pub(crate) fn failing_argument<'a>(
     failure: &Failure,
     entry: &Entry,
     arguments: &'a Map,
 ) -> Option<(&'a Value, Option<&'a Origin>)> {
     let wanted = failure.blamed_parameter()?;
-    // `name[3]` blames one entry of a list.
+    // `name[3]` means one entry of a list.
     let (wanted, index) = wanted.split_once('[').unwrap_or((wanted, ""));
     let mut names = entry.spec().parameter(wanted)?.names();
     let (key, value) = names.find_map(|name| arguments.entry(name))?;

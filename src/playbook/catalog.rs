@@ -1,4 +1,4 @@
-//! From the name that a task is written with to the thing that it runs.
+//! Resolves a task's module name to an action.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use gatewright_data::{Error, Value};
 use parking_lot::Mutex;
 
 use super::actions::{Control, Meta, controls};
-use crate::bridge::{Content, Found, PythonModule, for_windows};
+use crate::bridge::{Content, PythonModule, ResolvedModule, for_windows};
 
 const WINDOWS_PREFIXES: [&str; 3] = ["win_", "ansible.windows.", "community.windows."];
 
@@ -24,7 +24,7 @@ pub(crate) enum Action {
     Python(Arc<PythonModule>),
     /// `action: "{{ name }}"`, looked up when it runs.
     Templated(Value),
-    /// One that we lack. The error is given if the task is reached.
+    /// A module that is not available. The error is raised if the task is reached.
     Missing(Error),
 }
 
@@ -52,7 +52,7 @@ pub(crate) struct Catalog {
     pub(super) modules: &'static [Entry],
     pub(super) content: Arc<Content>,
     library: Mutex<HashMap<String, PathBuf>>,
-    /// The warnings that are new, and the text of all so far.
+    /// The warnings not yet reported, and the messages of all warnings so far.
     warnings: Mutex<(Vec<Error>, HashSet<String>)>,
 }
 
@@ -82,7 +82,7 @@ impl Catalog {
         }
     }
 
-    /// Makes a folder's files known as modules, by their names without the ending.
+    /// Registers a folder's files as modules, named without their extension.
     pub(crate) fn add_library(&self, folder: &Path) {
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
         let mut paths: Vec<_> = files
@@ -127,18 +127,18 @@ impl Catalog {
             return Ok(native);
         }
         let short = written.strip_prefix("ansible.legacy.").unwrap_or(written);
-        // Many roles carry these behind a condition, and must not pay for a search.
+        // Many roles have Windows tasks behind a condition. Skip the costly search for them.
         let is_for_windows = WINDOWS_PREFIXES.iter().any(|it| short.starts_with(it));
         if is_for_windows && self.in_library(short).is_none() {
             return Err(for_windows(written));
         }
         for collection in collections.iter().filter(|_| !written.contains('.')) {
             let full_name = format!("{collection}.{written}");
-            // A collection of which we have modules has no other under a native one's name.
-            let is_familiar = self
+            // For a collection with native modules, a native name needs no search on disk.
+            let has_native_modules = self
                 .entries()
                 .any(|entry| entry.about.collection == collection);
-            if native.is_some() && is_familiar
+            if native.is_some() && has_native_modules
                 || collection == "ansible.legacy"
                 || self.content.collection(collection).is_none()
             {
@@ -166,7 +166,7 @@ impl Catalog {
     }
 
     fn native(&self, name: &str) -> Option<Action> {
-        match controls().find(|(_, entry)| answers_to(entry, name)) {
+        match controls().find(|(_, entry)| has_name(entry, name)) {
             Some((control, entry)) => Some(Action::Control(control, entry)),
             None => self.entry(name).map(Action::Module),
         }
@@ -196,7 +196,7 @@ impl Catalog {
     }
 
     pub(super) fn entry(&self, name: &str) -> Option<&'static Entry> {
-        self.entries().find(|entry| answers_to(entry, name))
+        self.entries().find(|entry| has_name(entry, name))
     }
 
     pub(crate) fn entries(&self) -> impl Iterator<Item = &'static Entry> {
@@ -216,19 +216,22 @@ impl Catalog {
         match self.entry(short) {
             Some(entry) => error.remedy(format!("did you mean `{}`?", entry.about.full_name())),
             None => {
-                // `ansible.windows.win_file` is no slip for `ini_file`.
-                let is_kin =
+                // Suggest only within the collection: `ansible.windows.win_file` is not a typo for
+                // `ini_file`.
+                let is_same_collection =
                     |entry: &&Entry| short == name || name.starts_with(entry.about.collection);
                 error.suggest(
                     short,
-                    self.entries().filter(is_kin).map(|entry| entry.about.name),
+                    self.entries()
+                        .filter(is_same_collection)
+                        .map(|entry| entry.about.name),
                 )
             }
         }
     }
 }
 
-fn answers_to(entry: &Entry, written: &str) -> bool {
+fn has_name(entry: &Entry, written: &str) -> bool {
     let about = &entry.about;
     let within = |collection: &str| written.strip_prefix(collection)?.strip_prefix('.');
     let collections = [
@@ -245,12 +248,12 @@ fn answers_to(entry: &Entry, written: &str) -> bool {
             .any(|alias| *alias == short || *alias == written)
 }
 
-impl From<Found<Self>> for Action {
-    fn from(found: Found<Self>) -> Self {
+impl From<ResolvedModule<Self>> for Action {
+    fn from(found: ResolvedModule<Self>) -> Self {
         match found {
-            Found::Native(action) => action,
-            Found::Python(module) => Self::Python(module),
-            Found::Program(path) => Self::Library(path),
+            ResolvedModule::Native(action) => action,
+            ResolvedModule::Python(module) => Self::Python(module),
+            ResolvedModule::Program(path) => Self::Library(path),
         }
     }
 }

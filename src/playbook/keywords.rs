@@ -84,7 +84,7 @@ pub(crate) struct Keywords {
     pub(super) collections: Vec<String>,
     /// `vars` of blocks, imports and tasks.
     pub(crate) vars: Vec<Arc<Map>>,
-    /// `vars` and loop items of includes, which outrank facts that were set.
+    /// `vars` and loop items of includes. They take precedence over `set_fact`.
     pub(crate) include_vars: Vec<Arc<Map>>,
 }
 
@@ -93,7 +93,7 @@ impl Keywords {
         SINGLE.iter().map(|(name, _)| *name).chain(ACCUMULATING)
     }
 
-    /// The keyword's values, innermost first: `omit` in one gives way to the next.
+    /// The keyword's values, innermost first. If one is `omit`, the next applies.
     pub(crate) fn values(&self, wanted: Keyword) -> impl Iterator<Item = &Value> {
         let given = self
             .single
@@ -115,7 +115,8 @@ impl Keywords {
         }
     }
 
-    /// Takes in one keyword other than `tags`, which need rendering first; false if it is none.
+    /// Adds one keyword, and returns false for any other key. `tags` are rendered and added
+    /// elsewhere.
     pub(super) fn take(&mut self, key: &Value, value: &Value) -> Result<bool, Error> {
         let name = key.as_str().unwrap_or_default();
         if let Some((_, keyword)) = SINGLE.iter().find(|(known, _)| *known == name) {

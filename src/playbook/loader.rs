@@ -13,17 +13,17 @@ use super::catalog::Catalog;
 use super::keywords::Keywords;
 use super::play::Play;
 use super::static_vars::StaticVars;
-use super::steps::{Site, refuse_others};
+use super::steps::{Site, refuse_unknown_keys};
 use super::task::Task;
 use super::{list, mapping};
 use crate::config::Settings;
 use crate::files::{Document, Files};
 use crate::template::Templar;
 
-/// Imports multiply, so a few small files could otherwise fill the memory.
-const MOST_TASKS: usize = 200_000;
-const MOST_IMPORTS: usize = 10_000;
-const DEEPEST_PLAYBOOK: usize = 50;
+/// Nested imports multiply, so a few small files could otherwise exhaust memory.
+const MAX_TASKS: usize = 200_000;
+const MAX_IMPORTS: usize = 10_000;
+const MAX_PLAYBOOK_DEPTH: usize = 50;
 const IMPORTS: [&str; 3] = [
     "import_playbook",
     "ansible.builtin.import_playbook",
@@ -40,7 +40,7 @@ pub(crate) struct Playbook {
 #[derive(Debug)]
 pub(crate) struct LoadError {
     pub(crate) error: Error,
-    /// A file or role is missing or cannot be opened, as against badly written.
+    /// A file or role is missing or unreadable, rather than invalid.
     pub(crate) is_missing: bool,
 }
 
@@ -70,12 +70,12 @@ pub(crate) struct Loader {
     /// `-e`, and the special variables that need no host.
     top_vars: Vec<Arc<Map>>,
     parsed: Mutex<HashMap<PathBuf, (String, Value)>>,
-    plugin_homes: Mutex<BTreeSet<PathBuf>>,
+    plugin_roots: Mutex<BTreeSet<PathBuf>>,
     tasks_read: AtomicUsize,
     warnings: Mutex<Vec<Error>>,
     imports_read: AtomicUsize,
-    /// The faults that were read past; `None` unless [`Loader::collecting_faults`].
-    pub(super) faults: Mutex<Option<Vec<Error>>>,
+    /// The errors that were skipped; `None` outside [`Loader::collecting_errors`].
+    pub(super) errors: Mutex<Option<Vec<Error>>>,
 }
 
 impl Loader {
@@ -95,11 +95,11 @@ impl Loader {
             templar,
             top_vars,
             parsed: Mutex::default(),
-            plugin_homes: Mutex::default(),
+            plugin_roots: Mutex::default(),
             imports_read: AtomicUsize::new(0),
             tasks_read: AtomicUsize::new(0),
             warnings: Mutex::default(),
-            faults: Mutex::default(),
+            errors: Mutex::default(),
         }
     }
 
@@ -114,7 +114,7 @@ impl Loader {
     }
 
     /// A playbook of one play that was not read from a file, as `gatewright run` makes.
-    pub(crate) fn lone_play(&self, play: &Value, folder: &Path) -> Result<Playbook, LoadError> {
+    pub(crate) fn single_play(&self, play: &Value, folder: &Path) -> Result<Playbook, LoadError> {
         let folder = absolute(folder);
         self.catalog.content.add_playbook_folder(&folder);
         self.add_plugins_of(&folder);
@@ -150,7 +150,7 @@ impl Loader {
     fn add_plays(
         &self,
         file: &Path,
-        around: &Keywords,
+        inherited: &Keywords,
         depth: usize,
         plays: &mut Vec<Arc<Play>>,
     ) -> Result<(), LoadError> {
@@ -163,9 +163,9 @@ impl Loader {
                 .at(&whole)
                 .into());
         }
-        if depth > DEEPEST_PLAYBOOK {
+        if depth > MAX_PLAYBOOK_DEPTH {
             let error = Error::new(format!(
-                "playbooks import one another more than {DEEPEST_PLAYBOOK} deep"
+                "playbooks import one another more than {MAX_PLAYBOOK_DEPTH} deep"
             ));
             return Err(error
                 .remedy("check whether this one imports itself")
@@ -177,7 +177,7 @@ impl Loader {
         self.add_plugins_of(folder);
         for entry in entries {
             self.entry(entry, |entry| {
-                self.add_entry(entry, folder, around, depth, plays)
+                self.add_entry(entry, folder, inherited, depth, plays)
             })?;
         }
         Ok(())
@@ -188,24 +188,24 @@ impl Loader {
         &self,
         entry: &Value,
         folder: &Path,
-        around: &Keywords,
+        inherited: &Keywords,
         depth: usize,
         plays: &mut Vec<Arc<Play>>,
     ) -> Result<(), LoadError> {
         let map = mapping(entry, "a play")?;
         let Some(name) = IMPORTS.iter().find_map(|key| map.get(key)) else {
-            plays.push(Arc::new(self.play(entry, folder, around)?));
+            plays.push(Arc::new(self.play(entry, folder, inherited)?));
             return Ok(());
         };
         self.count_import(name.origin())?;
         let own = [&IMPORTS[..], &["name"]].concat();
-        refuse_others(map, "`import_playbook`", &own)?;
+        refuse_unknown_keys(map, "`import_playbook`", &own)?;
         let passed_down = ["tags", "vars", "when"];
-        self.warn_of_idle(map, "`import_playbook`", |key| {
+        self.warn_of_unused_keywords(map, "`import_playbook`", |key| {
             !own.contains(&key) && !passed_down.contains(&key)
         });
         let site = Site {
-            keywords: around.clone(),
+            keywords: inherited.clone(),
             folders: vec![folder.into()],
             ..Site::default()
         };
@@ -220,10 +220,17 @@ impl Loader {
     }
 
     /// Ansible accepts some keywords on an import and does nothing with them.
-    pub(super) fn warn_of_idle(&self, map: &Map, holder: &str, is_idle: impl Fn(&str) -> bool) {
-        let idle = map.keys().filter(|key| key.as_str().is_some_and(&is_idle));
-        let warnings = idle.map(|key| {
-            Error::new(format!("`{key}` has no effect on {holder}, as in Ansible"))
+    pub(super) fn warn_of_unused_keywords(
+        &self,
+        map: &Map,
+        context: &str,
+        is_unused: impl Fn(&str) -> bool,
+    ) {
+        let unused = map
+            .keys()
+            .filter(|key| key.as_str().is_some_and(&is_unused));
+        let warnings = unused.map(|key| {
+            Error::new(format!("`{key}` has no effect on {context}, as in Ansible"))
                 .remedy("move it into the imported file, or remove it")
                 .at(key.origin())
         });
@@ -236,17 +243,17 @@ impl Loader {
         [own, self.catalog.take_warnings()].concat()
     }
 
-    /// Notes a playbook's or a role's folder, which may hold modules and plug-ins.
+    /// Registers the modules and plug-ins in a playbook's or a role's folder.
     pub(super) fn add_plugins_of(&self, home: &Path) {
-        if self.plugin_homes.lock().insert(home.to_owned()) {
+        if self.plugin_roots.lock().insert(home.to_owned()) {
             self.catalog.add_library(&home.join("library"));
-            self.templar.plugins.add_home(home);
+            self.templar.plugins.add_plugin_root(home);
         }
     }
 
     /// The folders of the playbooks and roles read so far.
-    pub(crate) fn plugin_homes(&self) -> Vec<PathBuf> {
-        self.plugin_homes.lock().iter().cloned().collect()
+    pub(crate) fn plugin_roots(&self) -> Vec<PathBuf> {
+        self.plugin_roots.lock().iter().cloned().collect()
     }
 
     /// Reads the file afresh, as an earlier task may have written it, but parses each text once.
@@ -302,42 +309,42 @@ impl Loader {
             layers,
             search_path: site.search_path(),
         }));
-        scope.render(value).map_err(|fault| {
-            if fault.undefined {
-                fault.error.remedy(
+        scope.render(value).map_err(|failure| {
+            if failure.undefined {
+                failure.error.remedy(
                     "imports, role names and tags are read before any host's variables: \
                  set it in the play or with -e, or use an include",
                 )
             } else {
-                fault.error
+                failure.error
             }
         })
     }
 
     pub(super) fn count_task(&self, task: &Task) -> Result<(), Error> {
-        if self.tasks_read.fetch_add(1, Ordering::Relaxed) < MOST_TASKS {
+        if self.tasks_read.fetch_add(1, Ordering::Relaxed) < MAX_TASKS {
             return Ok(());
         }
-        Err(Error::new(format!(
-            "the imports add up to more than {MOST_TASKS} tasks"
-        ))
-        .remedy("check whether a file imports itself, or split the playbook")
-        .at(&task.origin))
+        Err(
+            Error::new(format!("the imports add up to more than {MAX_TASKS} tasks"))
+                .remedy("check whether a file imports itself, or split the playbook")
+                .at(&task.origin),
+        )
     }
 
     /// Counts an import of any kind, or a role's dependency.
     pub(super) fn count_import(&self, origin: Option<&Origin>) -> Result<(), Error> {
-        if self.imports_read.fetch_add(1, Ordering::Relaxed) < MOST_IMPORTS {
+        if self.imports_read.fetch_add(1, Ordering::Relaxed) < MAX_IMPORTS {
             return Ok(());
         }
-        let message = format!("imports and role dependencies pass the limit of {MOST_IMPORTS}");
+        let message = format!("imports and role dependencies pass the limit of {MAX_IMPORTS}");
         Err(Error::new(message)
             .remedy("look for files that import one another over and over, or split the playbook")
             .at(origin))
     }
 
-    /// Starts the count anew: an include's tasks are dropped once they have run.
-    pub(super) fn forget_count(&self) {
+    /// Resets the limits, since an include's tasks are freed after they run.
+    pub(super) fn reset_limits(&self) {
         self.tasks_read.store(0, Ordering::Relaxed);
         self.imports_read.store(0, Ordering::Relaxed);
     }

@@ -1,4 +1,4 @@
-//! Values to typed plays, roles, blocks and tasks. Whatever is static is resolved here, once.
+//! Loads YAML into typed plays, roles, blocks and tasks, and resolves static imports.
 
 mod actions;
 mod arguments;
@@ -16,13 +16,13 @@ mod tags;
 mod task;
 
 pub(crate) use actions::{Control, IncludeVarsArgs, Meta, actions};
-pub(crate) use arguments::blamed_argument;
+pub(crate) use arguments::failing_argument;
 pub(crate) use catalog::{Action, Catalog};
 pub(crate) use keywords::Keyword;
 pub(crate) use loader::{LoadError, Loader, Playbook, absolute};
 pub(crate) use play::{Play, Prompt, VarsFile};
 pub(crate) use role::RoleUse;
-pub(crate) use steps::{Block, Found, Handlers, Included, Step};
+pub(crate) use steps::{Block, Handlers, HandlersAndRoles, Included, Step};
 pub(crate) use tags::TagFilter;
 pub(crate) use task::{Loop, Task, variable_name};
 
@@ -61,10 +61,10 @@ fn list<'a>(value: &'a Value, what: &str) -> Result<&'a [Value], Error> {
 
 fn unknown_keyword<'a>(
     key: &Value,
-    holder: &str,
+    context: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> Error {
-    Error::new(format!("`{key}` is not a keyword of {holder}"))
+    Error::new(format!("`{key}` is not a keyword of {context}"))
         .remedy("remove it, or check its indentation")
         .suggest(&key.to_string(), known)
         .at(key.origin())

@@ -86,7 +86,7 @@ fn native_group(group: &str, entries: &[Entry]) -> Option<&'static str> {
     known.find(|full| *full == group || full.rsplit('.').next() == Some(group))
 }
 
-/// Refuses a misspelt group: its tasks would quietly run against other servers than were meant.
+/// Refuses a misspelt group. Its tasks would silently lose their defaults and use the wrong server.
 pub(super) fn check(defaults: &Value, entries: &[Entry]) -> Result<(), Error> {
     let keys = super::one_or_many(defaults)
         .iter()

@@ -8,7 +8,7 @@ use gatewright_data::{Error, Map, Origin, Value};
 use super::keywords::{Keyword, Keywords, variables};
 use super::loader::{LoadError, Loader};
 use super::role::{RoleRequest, RoleUse};
-use super::steps::{Found, Handlers, Site, Step};
+use super::steps::{Handlers, HandlersAndRoles, Site, Step};
 use super::task::Task;
 use super::{list, mapping, one_or_many, unknown_keyword};
 
@@ -95,26 +95,26 @@ impl Play {
 }
 
 impl Loader {
-    /// `around` holds what the `import_playbook` entries that led here pass down.
+    /// `inherited` holds the keywords of the enclosing `import_playbook` entries.
     pub(super) fn play(
         &self,
         entry: &Value,
         folder: &Path,
-        around: &Keywords,
+        inherited: &Keywords,
     ) -> Result<Play, LoadError> {
         let map = mapping(entry, "a play")?;
         check_keywords(map).map_err(|error| error.at(entry.origin()))?;
         let part = |name: &str| map.get(name).unwrap_or(&Value::NULL);
-        let vars = [variables(part("vars"))?, around.vars.clone()].concat();
+        let vars = [variables(part("vars"))?, inherited.vars.clone()].concat();
         let mut site = Site {
             folders: vec![folder.into()],
             play_vars: vars.clone(),
             ..Site::default()
         };
         let vars_files = self.vars_files(part("vars_files"), &mut site)?;
-        site.keywords = self.play_keywords(map, &site, around)?;
+        site.keywords = self.play_keywords(map, &site, inherited)?;
 
-        let mut found = Found::default();
+        let mut found = HandlersAndRoles::default();
         let mut main = Vec::new();
         for role in list(part("roles"), "`roles`")? {
             main.extend(self.entry(role, |role| {
@@ -155,13 +155,18 @@ impl Loader {
         })
     }
 
-    fn play_keywords(&self, map: &Map, site: &Site, around: &Keywords) -> Result<Keywords, Error> {
+    fn play_keywords(
+        &self,
+        map: &Map,
+        site: &Site,
+        inherited: &Keywords,
+    ) -> Result<Keywords, Error> {
         let mut inheritable = map.clone();
         inheritable.remove("vars");
         let connection = inheritable.remove("connection");
         let mut keywords = Keywords::default();
-        keywords.when.clone_from(&around.when);
-        keywords.tags.clone_from(&around.tags);
+        keywords.when.clone_from(&inherited.when);
+        keywords.tags.clone_from(&inherited.tags);
         keywords.set(Keyword::PlayConnection, connection.unwrap_or_default());
         keywords.set(
             Keyword::RemoteUser,
@@ -176,8 +181,8 @@ impl Loader {
         )
     }
 
-    /// Reads the `vars_files` whose names need no host, so that imports can use them, and so
-    /// that a bad one stops the run before its first change.
+    /// Reads the `vars_files` whose names need no host, so that imports can use them and a bad file
+    /// stops the run before its first change.
     fn vars_files(&self, written: &Value, site: &mut Site) -> Result<Vec<VarsFile>, LoadError> {
         let mut entries = Vec::new();
         for names in one_or_many(written).iter().map(one_or_many) {

@@ -1,28 +1,28 @@
-//! Reading on past faults, so that `lint` can list them all.
+//! Continues loading after errors, so that `lint` can list them all.
 
 use gatewright_data::{Error, Map, Value};
 
 use super::loader::{LoadError, Loader};
 
-/// A file that imports itself twice has no end of faults.
-const MOST_FAULTS: usize = 1000;
+/// A file that imports itself twice would produce errors without end.
+const MAX_ERRORS: usize = 1000;
 
 impl Loader {
-    /// Runs `load`, leaving out the keywords, tasks, roles and plays that cannot be read.
-    /// Gives what is left, and every fault.
-    pub(crate) fn collecting_faults<T>(
+    /// Runs `load`, skipping invalid keywords, tasks, roles and plays. Returns the rest and all
+    /// errors.
+    pub(crate) fn collecting_errors<T>(
         &self,
         load: impl FnOnce() -> Result<T, LoadError>,
     ) -> (Option<T>, Vec<Error>) {
-        let faults = || self.faults.lock();
-        *faults() = Some(Vec::new());
+        let errors = || self.errors.lock();
+        *errors() = Some(Vec::new());
         let loaded = load();
-        let mut all = faults().take().unwrap_or_default();
+        let mut all = errors().take().unwrap_or_default();
         let loaded = loaded.map_err(|failure| all.push(failure.error));
         (loaded.ok(), all)
     }
 
-    /// Reads one entry of a list. While faults are collected, a bad key is dropped and the rest read again.
+    /// Reads one list entry. When collecting errors, it drops a bad key and reads the entry again.
     pub(super) fn entry<T: Default>(
         &self,
         written: &Value,
@@ -35,9 +35,9 @@ impl Loader {
                 Err(failure) => failure,
             };
             let rest = without_blamed_key(&entry, &failure.error);
-            let mut faults = self.faults.lock();
-            match faults.as_mut().filter(|all| all.len() < MOST_FAULTS) {
-                Some(faults) => faults.push(failure.error.at(written.origin())),
+            let mut errors = self.errors.lock();
+            match errors.as_mut().filter(|all| all.len() < MAX_ERRORS) {
+                Some(errors) => errors.push(failure.error.at(written.origin())),
                 None => return Err(failure),
             }
             match rest {

@@ -7,13 +7,13 @@ use gatewright_data::{Error, Map, Value};
 
 use super::keywords::{Keywords, variables};
 use super::loader::{LoadError, Loader};
-use super::steps::{Found, Site, Step};
+use super::steps::{HandlersAndRoles, Site, Step};
 use super::task::Task;
 use super::{list, mapping, one_or_many};
 
 const FILE_CHOICES: [&str; 4] = ["tasks_from", "vars_from", "defaults_from", "handlers_from"];
 
-/// One use of a role. Each list of variables runs from lowest to highest.
+/// One use of a role. Each list of variables is in order of rising precedence.
 #[derive(Clone, Default)]
 pub(crate) struct RoleUse {
     pub(crate) name: String,
@@ -22,14 +22,14 @@ pub(crate) struct RoleUse {
     /// The role that depends on this one, or includes it.
     pub(crate) parent: Option<Arc<RoleUse>>,
     pub(crate) is_dependency: bool,
-    /// Equal for uses that count as the same, of which only the first runs.
+    /// Uses with the same identity are duplicates, and only the first runs.
     pub(crate) identity: Arc<str>,
     pub(crate) allow_duplicates: bool,
     /// Whether the rest of the play sees its own defaults and variables.
     pub(crate) is_public: bool,
     pub(crate) own_defaults: Vec<Arc<Map>>,
     pub(crate) own_vars: Vec<Arc<Map>>,
-    /// What its tasks see, with that of its dependencies and its parents.
+    /// The variables that its tasks see, including those of its dependencies and parents.
     pub(crate) defaults: Vec<Arc<Map>>,
     pub(crate) vars: Vec<Arc<Map>>,
     pub(crate) parameters: Vec<Arc<Map>>,
@@ -51,7 +51,7 @@ impl RoleUse {
     }
 }
 
-/// A role as an entry of `roles` or `dependencies`, or an include or import task, asks for it.
+/// A reference to a role: an entry of `roles` or `dependencies`, or an include or import task.
 #[derive(Default)]
 pub(crate) struct RoleRequest {
     pub(crate) name: Value,
@@ -61,7 +61,7 @@ pub(crate) struct RoleRequest {
     keywords: Map,
     parameters: Map,
     vars: Vec<Arc<Map>>,
-    /// Those of an include or import, which reach the role as keywords but tell uses apart.
+    /// The `vars` of an include or import. Here they only distinguish one use from another.
     task_vars: Vec<Arc<Map>>,
     is_public: bool,
     is_dependency: bool,
@@ -168,7 +168,7 @@ impl Loader {
         &self,
         request: &RoleRequest,
         site: &Site,
-        found: &mut Found,
+        found: &mut HandlersAndRoles,
     ) -> Result<Vec<Step>, LoadError> {
         let mut site = Site {
             keywords: self.inherit(site, &request.keywords)?,
@@ -224,7 +224,7 @@ impl Loader {
         &self,
         request: &RoleRequest,
         site: &Site,
-        found: &mut Found,
+        found: &mut HandlersAndRoles,
     ) -> Result<Vec<Step>, LoadError> {
         self.count_import(request.name.origin())?;
         let name = request.name.to_string();

@@ -44,11 +44,11 @@ impl Loader {
                 .chain(beside_parent),
         );
         folders.push(playbook.to_owned());
-        let at_home = written
+        let in_home = written
             .strip_prefix("~/")
             .zip(std::env::home_dir())
             .map(|(rest, home)| home.join(rest));
-        let as_path = at_home.or_else(|| written.contains('/').then(|| PathBuf::from(&written)));
+        let as_path = in_home.or_else(|| written.contains('/').then(|| PathBuf::from(&written)));
         let mut candidates = folders
             .iter()
             .map(|folder| folder.join(&written))

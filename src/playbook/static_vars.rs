@@ -8,7 +8,7 @@ use gatewright_data::{Map, Value};
 use crate::template::Variables;
 
 pub(super) struct StaticVars {
-    /// Lowest first.
+    /// Lowest precedence first.
     pub(super) layers: Vec<Arc<Map>>,
     pub(super) search_path: Vec<PathBuf>,
 }

@@ -13,11 +13,11 @@ use super::task::Task;
 use super::{list, mapping, module_defaults, one_or_many, unknown_keyword};
 
 /// How deep files and roles may include or import one another.
-const DEEPEST: usize = 200;
+const MAX_DEPTH: usize = 200;
 /// How deep blocks may be nested, across all those files.
-const DEEPEST_BLOCK: usize = 500;
-/// Keywords that need a task to run, which an import itself never does.
-const OF_A_RESULT: [&str; 8] = [
+const MAX_BLOCK_DEPTH: usize = 500;
+/// Keywords that apply to a task's result. An import has no result.
+const RESULT_KEYWORDS: [&str; 8] = [
     "async",
     "changed_when",
     "delay",
@@ -27,7 +27,7 @@ const OF_A_RESULT: [&str; 8] = [
     "retries",
     "until",
 ];
-const QUOTED_LETTERS: usize = 30;
+const QUOTED_CHARS: usize = 30;
 const BLOCK_PARTS: [&str; 4] = ["always", "block", "name", "rescue"];
 
 #[derive(Clone)]
@@ -65,30 +65,30 @@ impl Step {
     }
 }
 
-/// The handlers of one file or play. Of two groups with one name the later wins.
+/// The handlers of one file or play. If two groups have the same name, the later one wins.
 pub(crate) type Handlers = Vec<Arc<Task>>;
 
-/// What loading finds besides steps, and the play must know of.
+/// The handlers and roles found while loading steps, which the play must register.
 #[derive(Default)]
-pub(crate) struct Found {
+pub(crate) struct HandlersAndRoles {
     pub(crate) handlers: Vec<Handlers>,
     pub(crate) roles: Vec<Arc<RoleUse>>,
 }
 
-/// What an include turns out to hold.
+/// The content of an include.
 pub(crate) struct Included {
     /// The file's path or the role's name.
     pub(crate) name: String,
     pub(crate) steps: Vec<Step>,
-    pub(crate) found: Found,
+    pub(crate) found: HandlersAndRoles,
 }
 
-/// A place in a play: what tasks written there inherit, and where their files are.
+/// A position in a play: what its tasks inherit, and where they look for files.
 #[derive(Clone, Default)]
 pub(crate) struct Site {
     pub(super) keywords: Keywords,
     pub(crate) role: Option<Arc<RoleUse>>,
-    /// The folders of the files that led here, the playbook's first.
+    /// The folders of the including files, starting with the playbook's.
     pub(super) folders: Vec<Arc<Path>>,
     /// The play's variables, as far as they are known without a host.
     pub(super) play_vars: Vec<Arc<Map>>,
@@ -119,7 +119,7 @@ impl Site {
         path
     }
 
-    /// Finds a file of tasks: beside the files that led here, the nearest first, or in the role.
+    /// Finds a task file beside the including files, nearest first, or in the role.
     fn find_tasks(&self, name: &Value) -> Result<PathBuf, Error> {
         let beside = self
             .folders
@@ -155,9 +155,9 @@ impl Site {
     }
 
     pub(super) fn enter(&self, file: &Path) -> Result<Self, Error> {
-        if self.folders.len() > DEEPEST {
+        if self.folders.len() > MAX_DEPTH {
             let message =
-                format!("includes, imports and roles are nested more than {DEEPEST} deep");
+                format!("includes, imports and roles are nested more than {MAX_DEPTH} deep");
             return Err(Error::new(message)
                 .remedy(format!("check whether {} includes itself", file.display())));
         }
@@ -196,11 +196,11 @@ impl Loader {
         &self,
         written: &Value,
         site: &Site,
-        found: &mut Found,
+        found: &mut HandlersAndRoles,
     ) -> Result<Vec<Step>, LoadError> {
         let mut steps = Vec::new();
         let entries = list(written, "a list of tasks").map_err(|mut error| {
-            // One word may be the content of a password file that was named by mistake.
+            // Do not quote a single word: it may be a password file that was named by mistake.
             let line = written.as_str().and_then(|text| text.lines().next());
             if let Some(line) = line.filter(|line| line.contains(' ') && line.len() <= 80) {
                 error.message += &format!(": `{line}`");
@@ -214,7 +214,12 @@ impl Loader {
     }
 
     /// A task or a block, or the steps that an import names.
-    fn step(&self, entry: &Value, site: &Site, found: &mut Found) -> Result<Vec<Step>, LoadError> {
+    fn step(
+        &self,
+        entry: &Value,
+        site: &Site,
+        found: &mut HandlersAndRoles,
+    ) -> Result<Vec<Step>, LoadError> {
         let map = mapping(entry, "a task")?;
         let keywords = self.inherit(site, map)?;
         let is_block = ["block", "rescue", "always"]
@@ -232,17 +237,24 @@ impl Loader {
         self.count_task(&task)?;
         match task.action.control() {
             Some(Control::ImportTasks | Control::ImportRole) => {
-                self.warn_of_idle(map, "an import", |key| OF_A_RESULT.contains(&key));
+                self.warn_of_unused_keywords(map, "an import", |key| {
+                    RESULT_KEYWORDS.contains(&key)
+                });
                 self.import(&task, found)
             }
             _ => Ok(vec![Step::Task(Arc::new(task))]),
         }
     }
 
-    fn block(&self, map: &Map, site: &Site, found: &mut Found) -> Result<Step, LoadError> {
-        refuse_others(map, "a block", &BLOCK_PARTS)?;
-        if site.blocks > DEEPEST_BLOCK {
-            let message = format!("blocks are nested past the limit of {DEEPEST_BLOCK} levels");
+    fn block(
+        &self,
+        map: &Map,
+        site: &Site,
+        found: &mut HandlersAndRoles,
+    ) -> Result<Step, LoadError> {
+        refuse_unknown_keys(map, "a block", &BLOCK_PARTS)?;
+        if site.blocks > MAX_BLOCK_DEPTH {
+            let message = format!("blocks are nested past the limit of {MAX_BLOCK_DEPTH} levels");
             return Err(Error::new(message)
                 .remedy("check whether this file includes itself")
                 .at(map.keys().next().and_then(Value::origin))
@@ -269,7 +281,7 @@ impl Loader {
         }))
     }
 
-    fn import(&self, task: &Task, found: &mut Found) -> Result<Vec<Step>, LoadError> {
+    fn import(&self, task: &Task, found: &mut HandlersAndRoles) -> Result<Vec<Step>, LoadError> {
         self.count_import(task.origin.as_ref())?;
         let site = task.own_site();
         let mut arguments = Map::new();
@@ -296,12 +308,12 @@ impl Loader {
         &self,
         file: &Path,
         site: &Site,
-        found: &mut Found,
+        found: &mut HandlersAndRoles,
     ) -> Result<Vec<Step>, LoadError> {
         let document = self.yaml(file)?;
-        // A sentence is a note left in place of tasks. One word alone could be a password.
+        // Quote a sentence, but not a single word, which could be a password.
         if let Some(text) = document.as_str().filter(|text| text.contains(' ')) {
-            let start: String = text.chars().take(QUOTED_LETTERS).collect();
+            let start: String = text.chars().take(QUOTED_CHARS).collect();
             let error = Error::new(format!(
                 "the file holds no tasks, but the text `{start}...`"
             ));
@@ -315,7 +327,7 @@ impl Loader {
         &self,
         written: &Value,
         site: &Site,
-        found: &mut Found,
+        found: &mut HandlersAndRoles,
     ) -> Result<(), LoadError> {
         let steps = self.steps(
             written,
@@ -333,7 +345,7 @@ impl Loader {
         Ok(())
     }
 
-    /// Loads what an include task names. Its `arguments` are rendered, but for `apply`.
+    /// Loads an include. Its `arguments` are already rendered, except `apply`.
     pub(crate) fn include(
         &self,
         task: &Task,
@@ -353,15 +365,15 @@ impl Loader {
             .clone_from(&task.keywords.collections);
         if let Some(apply) = arguments.get("apply") {
             let apply = mapping(apply, "`apply`")?;
-            refuse_others(apply, "`apply`", &["name"])?;
+            refuse_unknown_keys(apply, "`apply`", &["name"])?;
             site.keywords = self.inherit(&site, apply)?;
         }
-        self.forget_count();
-        let mut found = Found::default();
+        self.reset_limits();
+        let mut found = HandlersAndRoles::default();
         let (name, steps) = match arguments.get("file") {
             Some(name) => {
                 let file = task.site.find_included(name).map_err(LoadError::missing)?;
-                // Like a missing file, one that holds no tasks fails the host and not the run.
+                // A file with no tasks fails the host, not the run, as a missing file does.
                 list(&self.yaml(&file)?, "a file of tasks").map_err(LoadError::missing)?;
                 let steps = self.file_of_steps(&file, &site, &mut found)?;
                 (file.display().to_string(), steps)
@@ -377,13 +389,17 @@ impl Loader {
 }
 
 /// Refuses a key that is neither inheritable nor one of `own`.
-pub(super) fn refuse_others(map: &Map, holder: &str, own: &[&'static str]) -> Result<(), Error> {
+pub(super) fn refuse_unknown_keys(
+    map: &Map,
+    context: &str,
+    own: &[&'static str],
+) -> Result<(), Error> {
     let known = Keywords::names().chain(own.iter().copied());
     match map
         .keys()
         .find(|key| !known.clone().any(|name| key.as_str() == Some(name)))
     {
-        Some(key) => Err(unknown_keyword(key, holder, known)),
+        Some(key) => Err(unknown_keyword(key, context, known)),
         None => Ok(()),
     }
 }

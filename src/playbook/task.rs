@@ -64,10 +64,10 @@ pub(crate) struct Task {
     pub(crate) written: String,
     pub(crate) action: Action,
     pub(crate) arguments: Arguments,
-    /// For [`Action::Templated`], the argument forms, which cannot be split before it is known.
+    /// For [`Action::Templated`]: raw arguments, which cannot be parsed until the module is known.
     pub(crate) unsplit: Vec<Value>,
     pub(crate) origin: Option<Origin>,
-    /// Where it stands, with what it inherits. Its includes start from here.
+    /// Its position and what it inherits. Includes are resolved from here.
     pub(crate) site: Site,
     /// The inherited keywords and its own.
     pub(crate) keywords: Keywords,
@@ -99,7 +99,7 @@ pub(crate) struct Background {
 }
 
 impl Task {
-    /// `keywords` are the site's with the task's own inheritable ones already taken in.
+    /// `keywords` already include the task's own inheritable ones.
     pub(super) fn read(
         written: &Value,
         site: &Site,
@@ -176,7 +176,7 @@ impl Task {
         layers.extend_from_slice(&self.arguments.layers);
         let mut arguments = Arguments {
             layers,
-            fault: None,
+            parse_error: None,
         };
         for form in &self.unsplit {
             arguments.add_inline(form, &action)?;
@@ -220,7 +220,7 @@ impl Task {
         self.site.role.as_ref()
     }
 
-    /// Its site with its own keywords on top: what an import passes down.
+    /// Its site plus its own keywords, which an import passes to the imported tasks.
     pub(crate) fn own_site(&self) -> Site {
         Site {
             keywords: self.keywords.clone(),
@@ -373,8 +373,9 @@ fn loop_of(map: &Map) -> Result<Option<Loop>, Error> {
 /// Refuses a name that no template could read.
 pub(crate) fn variable_name(name: Value) -> Result<Value, Error> {
     let text = name.as_str().unwrap_or_default();
-    let is_part = |letter: char| letter.is_alphanumeric() || letter == '_';
-    if text.starts_with(|letter: char| !letter.is_ascii_digit()) && text.chars().all(is_part) {
+    let is_part = |character: char| character.is_alphanumeric() || character == '_';
+    if text.starts_with(|character: char| !character.is_ascii_digit()) && text.chars().all(is_part)
+    {
         return Ok(name);
     }
     Err(Error::new(format!("`{name}` is not a valid variable name"))

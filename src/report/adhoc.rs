@@ -34,14 +34,14 @@ pub(super) fn show(result: &TaskResult, on_one_line: bool, page: &mut Page) {
         Verdict::Failed | Verdict::Unreachable => "!",
         _ => "",
     };
-    let said = match exit_code(result, &fields) {
+    let output = match exit_code(result, &fields) {
         _ if result.verdict == Verdict::Skipped => word.to_owned(),
         Some(code) if on_one_line => match (text("stdout"), text("stderr")) {
             (out, err) if err.is_empty() => format!("{word} | rc={code} | (stdout) {out}"),
             (out, err) => format!("{word} | rc={code} | (stdout) {out} (stderr) {err}"),
         },
         Some(code) => {
-            // Ansible runs the three together, so that one's last line merges with the next's first.
+            // Ansible joins the three without a separator, which merges lines. Keep them apart.
             let parts = ["stdout", "stderr", "msg"].map(text);
             let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
             format!(
@@ -53,13 +53,13 @@ pub(super) fn show(result: &TaskResult, on_one_line: bool, page: &mut Page) {
         None if result.verdict == Verdict::Unreachable => format!("{word}!: {}", text("msg")),
         None => format!("{word}{bang} => {}", dump::joined(&fields, "")),
     };
-    let said = if on_one_line {
-        one_line(&said)
+    let output = if on_one_line {
+        one_line(&output)
     } else {
-        said.as_str().into()
+        output.as_str().into()
     };
-    let line = format!("{} | {said}", one_line(&result.host));
-    page.say(result.verdict.into(), &line);
+    let line = format!("{} | {output}", one_line(&result.host));
+    page.print(result.verdict.into(), &line);
 }
 
 /// A command's exit code, where its output is shown in place of the result.

@@ -1,4 +1,4 @@
-//! What a one-shot command prints: a few lines for a person, or the result as JSON.
+//! The output of a one-shot command: a few lines of text, or the result as JSON.
 
 use std::borrow::Cow;
 
@@ -14,12 +14,12 @@ use crate::runner::events::Event;
 
 pub(crate) struct Answer<'a> {
     pub(crate) result: &'a Result<Outcome, Failure>,
-    /// Whether the summary is the whole answer, as a table or an export is.
+    /// Whether the summary is the entire output, as for a table or an export.
     pub(crate) only_reads: bool,
     pub(crate) is_check: bool,
     pub(crate) shows_diff: bool,
-    /// What is said of the changes.
-    pub(crate) afterword: &'a [Event],
+    /// The summary of changes, printed after the result.
+    pub(crate) change_summary: &'a [Event],
 }
 
 impl Answer<'_> {
@@ -33,17 +33,17 @@ impl Answer<'_> {
         }
         if as_json {
             let text = dump::indented(&self.to_json(outcome, page));
-            page.say(Tone::Plain, &text);
+            page.print(Tone::Plain, &text);
         } else {
             if self.shows_diff {
                 page.diffs(&outcome.diffs);
             }
-            // A question whose expectation failed still has its answer.
+            // A query prints its answer even if its expectation failed.
             let has_answer = self.only_reads && outcome.summary.is_some();
             if self.result.is_ok() || outcome.is_changed() || has_answer {
                 self.summarise(outcome, page);
             }
-            for event in self.afterword {
+            for event in self.change_summary {
                 if let Event::Changes { lines, .. } = event {
                     page.changes(lines);
                 }
@@ -57,7 +57,7 @@ impl Answer<'_> {
     fn summarise(&self, outcome: &Outcome, page: &mut Page) {
         let message = outcome.fields.get("msg").and_then(Json::as_str);
         let summary = outcome.summary.as_deref().or(message).unwrap_or_default();
-        // A summary is made of names. An export with a project called ******** would be useless.
+        // Mask it as names, not as data: an export with a project called ******** would be useless.
         let summary = match page.masker.name(summary) {
             Cow::Owned(masked) => snapshot::with_checksum(masked).into(),
             unchanged => unchanged,
@@ -72,9 +72,9 @@ impl Answer<'_> {
         };
         match summary {
             "" if self.only_reads => {}
-            _ if self.only_reads => page.say(Tone::Plain, summary),
-            "" => page.say(tone, word),
-            _ => page.say(tone, &format!("{word}: {summary}")),
+            _ if self.only_reads => page.print(Tone::Plain, summary),
+            "" => page.print(tone, word),
+            _ => page.print(tone, &format!("{word}: {summary}")),
         }
     }
 
@@ -102,7 +102,7 @@ impl Answer<'_> {
                 .flat_map(|it| diff::lines(it, page.diff_context, masker))
                 .collect();
         }
-        for event in self.afterword {
+        for event in self.change_summary {
             if let Event::Changes { fields, .. } = event {
                 json["changes"] = super::json::masked_names(fields, masker);
             }

@@ -42,22 +42,22 @@ impl Console {
                 };
                 page.heading(Stream::Out, &title);
             }
-            Event::NoHostsMatched => page.say(Tone::Skipped, "skipping: no hosts matched"),
+            Event::NoHostsMatched => page.print(Tone::Skipped, "skipping: no hosts matched"),
             Event::NoHostsLeft => page.heading(Stream::Out, "NO MORE HOSTS LEFT"),
-            // When some results are hidden, a heading waits for the first one that is not.
+            // When some results are hidden, the heading is printed with the first visible one.
             Event::TaskStarted(task) if self.shows_ok && self.shows_skipped => {
-                self.introduce(task, page);
+                self.show_heading(task, page);
             }
             Event::Retrying {
                 task,
                 host,
                 retries_left,
             } => {
-                self.introduce(task, page);
+                self.show_heading(task, page);
                 let name = page.masker.name(task.name.trim());
                 let line =
                     format!("FAILED - RETRYING: [{host}]: {name} ({retries_left} retries left).");
-                page.say(Tone::Faint, &one_line(&line));
+                page.print(Tone::Faint, &one_line(&line));
             }
             Event::ItemFinished(result) => self.result(result, true, page),
             Event::HostFinished(result) => self.result(result, false, page),
@@ -72,7 +72,7 @@ impl Console {
         }
     }
 
-    fn introduce(&mut self, task: &TaskInfo, page: &mut Page) {
+    fn show_heading(&mut self, task: &TaskInfo, page: &mut Page) {
         if self.heading.replace(task.id) == Some(task.id) {
             return;
         }
@@ -86,7 +86,7 @@ impl Console {
             let path = std::path::absolute(origin.path()).unwrap_or_else(|_| origin.path().into());
             let line = format!("task path: {}:{}", path.display(), origin.line());
             let line = page.masker.name(&line);
-            page.say(Tone::Faint, &line);
+            page.print(Tone::Faint, &line);
         }
     }
 
@@ -100,7 +100,7 @@ impl Console {
             Verdict::Unreachable => true,
         };
         if has_line {
-            self.introduce(&result.task, page);
+            self.show_heading(&result.task, page);
             page.diffs(&result.diffs);
             if let Some(error) = &result.error {
                 page.error(Stream::Out, error);
@@ -110,10 +110,10 @@ impl Console {
                 line += " => ";
                 line += &self.fields(result, page);
             }
-            page.say(result.verdict.into(), &line);
+            page.print(result.verdict.into(), &line);
         }
         if result.ignored && !is_item {
-            page.say(Tone::Skipped, "...ignoring");
+            page.print(Tone::Skipped, "...ignoring");
         }
     }
 
@@ -171,5 +171,5 @@ fn included(what: &str, hosts: &[Arc<str>], item: Option<&Value>, page: &mut Pag
     if let Some(item) = item {
         line += &format!(" => (item={})", page.label(item));
     }
-    page.say(Tone::Skipped, &one_line(&line));
+    page.print(Tone::Skipped, &one_line(&line));
 }

@@ -10,8 +10,8 @@ use similar::{ChangeTag, TextDiff};
 use super::Masker;
 use super::text::{Tone, one_line};
 
-/// After this, the diff is still right but may be longer than it needs to be.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// After this time the diff is still correct, but may not be minimal.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The lines of a diff; none if nothing differs. They are masked after the comparison, so that
 /// a changed secret still shows as a changed line.
@@ -40,19 +40,19 @@ pub(crate) fn lines(diff: &Diff, context: usize, masker: &Masker) -> Vec<String>
 fn unified(before: &str, after: &str, context: usize, masker: &Masker) -> Vec<String> {
     let [before, after] = [before, after].map(|it| it.split_inclusive('\n').collect::<Vec<_>>());
     let compared = TextDiff::configure()
-        .timeout(PATIENCE)
+        .timeout(DIFF_TIMEOUT)
         .diff_slices(&before, &after);
     let mut lines = Vec::new();
     for hunk in compared.unified_diff().context_radius(context).iter_hunks() {
         lines.push(hunk.header().to_string());
         for operation in hunk.ops() {
             let new_lines = after.get(operation.new_range()).unwrap_or_default();
-            let lead_ins = lead_ins_of_secrets(new_lines, masker);
+            let prefixes = secret_prefixes(new_lines, masker);
             for change in compared.iter_changes(operation) {
                 let ended = change.value().strip_suffix('\n');
                 let line = ended.unwrap_or(change.value());
                 let shown = match change.tag() {
-                    ChangeTag::Delete => without_old_secret(line, &lead_ins, masker),
+                    ChangeTag::Delete => without_old_secret(line, &prefixes, masker),
                     _ => line.to_owned(),
                 };
                 lines.push(format!("{}{shown}", change.tag()));
@@ -65,19 +65,19 @@ fn unified(before: &str, after: &str, context: usize, masker: &Masker) -> Vec<St
     lines
 }
 
-/// What stands before the secret in each line that has one, such as `password = `.
-fn lead_ins_of_secrets(lines: &[&str], masker: &Masker) -> BTreeSet<String> {
-    let lead_in = |line: &&str| match masker.text(line) {
+/// The text before the secret in each line that has one, such as `password = `.
+fn secret_prefixes(lines: &[&str], masker: &Masker) -> BTreeSet<String> {
+    let prefix = |line: &&str| match masker.text(line) {
         Cow::Owned(masked) => Some(masked.split_once(MASK)?.0.to_owned()),
         Cow::Borrowed(_) => None,
     };
-    lines.iter().filter_map(lead_in).collect()
+    lines.iter().filter_map(prefix).collect()
 }
 
-/// What a secret replaces is most likely an earlier secret, which this run does not know.
-fn without_old_secret(line: &str, lead_ins: &BTreeSet<String>, masker: &Masker) -> String {
-    match lead_ins.iter().find(|lead_in| line.starts_with(*lead_in)) {
-        Some(lead_in) if masker.text(line) == line => format!("{lead_in}{MASK}"),
+/// Masks the value that a secret replaces. It is probably an old secret, unknown to this run.
+fn without_old_secret(line: &str, prefixes: &BTreeSet<String>, masker: &Masker) -> String {
+    match prefixes.iter().find(|prefix| line.starts_with(*prefix)) {
+        Some(prefix) if masker.text(line) == line => format!("{prefix}{MASK}"),
         _ => line.to_owned(),
     }
 }

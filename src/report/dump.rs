@@ -70,7 +70,7 @@ pub(super) fn joined(json: &Json, indent: &str) -> String {
 
 fn write(json: &Json, formatter: impl Formatter) -> String {
     let mut bytes = Vec::new();
-    // A JSON value always serialises, and memory always takes it.
+    // Serialising a JSON value to memory cannot fail.
     let _ = json.serialize(&mut Serializer::with_formatter(&mut bytes, formatter));
     String::from_utf8(bytes).unwrap_or_default()
 }

@@ -23,7 +23,7 @@ pub(super) fn show(event: &Event, page: &mut Page) {
         format!("{:.3}", jiff::Timestamp::now()).into(),
     );
     line.extend(fields);
-    page.say(Tone::Plain, &Json::Object(line).to_string());
+    page.print(Tone::Plain, &Json::Object(line).to_string());
 }
 
 fn describe(event: &Event, page: &Page) -> Option<(&'static str, Json)> {
@@ -69,7 +69,7 @@ fn describe(event: &Event, page: &Page) -> Option<(&'static str, Json)> {
         }
         Event::Changes { fields, .. } => ("changes", masked_names(fields, masker)),
         Event::Warning(warning) => ("warning", error(warning, masker)),
-        Event::Fatal(fault) => ("error", error(fault, masker)),
+        Event::Fatal(failure) => ("error", error(failure, masker)),
         Event::Finished(recap) => ("finished", finished(recap, masker)),
         Event::HostStarted { .. } | Event::Route { .. } | Event::Waiting { .. } => return None,
     })
@@ -125,7 +125,7 @@ fn result(result: &TaskResult, page: &Page) -> Json {
         "ignored": result.ignored,
         "seconds": result.elapsed.as_millis() as f64 / 1000.0,
         "result": dump::shown_fields(result, page.verbosity, masker),
-        "error": result.error.as_ref().map(|fault| error(fault, masker)),
+        "error": result.error.as_ref().map(|failure| error(failure, masker)),
         "diff": diff,
         "warnings": warnings,
     })
@@ -151,7 +151,7 @@ fn finished(recap: &Recap, masker: &Masker) -> Json {
     })
 }
 
-/// Its values have been masked as they were recorded. This is for a secret that was met later.
+/// Values were masked when recorded. This masks secrets that became known later.
 pub(super) fn masked_names(value: &Json, masker: &Masker) -> Json {
     match value {
         Json::String(text) => masker.name(text).into(),

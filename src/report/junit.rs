@@ -9,19 +9,19 @@ use std::time::Duration;
 use gatewright_data::Error;
 
 use super::page::Page;
-use super::text::inert;
-use super::{Masker, diff, dump, fault};
+use super::text::escape_controls;
+use super::{Masker, diagnostic, diff, dump};
 use crate::runner::events::{Event, Recap, TaskResult, Verdict};
 
-/// What stands for the run itself, where a fault belongs to no play or host.
+/// The suite and class name for errors that belong to no play or host.
 const RUN: &str = "gatewright";
-/// The most that one case says, since CI systems refuse huge reports.
-const MOST_DETAIL: usize = 64 << 10;
+/// The size limit of one case's text, since CI systems refuse huge reports.
+const MAX_DETAIL_BYTES: usize = 64 << 10;
 
 pub(super) struct Junit {
     path: PathBuf,
     suites: Vec<Suite>,
-    /// What the items of each task and host have said so far.
+    /// The output of loop items so far, by task and host.
     items: HashMap<(u64, Arc<str>), String>,
 }
 
@@ -34,13 +34,13 @@ struct Case {
     host: Arc<str>,
     name: String,
     elapsed: Duration,
-    end: End,
+    end: CaseStatus,
     message: String,
     detail: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum End {
+enum CaseStatus {
     Passed,
     Skipped,
     Failure,
@@ -61,17 +61,17 @@ impl Junit {
             Event::PlayStarted { name, .. } => self.open(&page.masker.name(name)),
             Event::ItemFinished(result) => {
                 let key = (result.task.id, Arc::clone(&result.host));
-                let said = self.items.entry(key).or_default();
-                if said.len() < MOST_DETAIL {
-                    *said += &detail(result, page);
+                let output = self.items.entry(key).or_default();
+                if output.len() < MAX_DETAIL_BYTES {
+                    *output += &detail(result, page);
                 }
             }
             Event::HostFinished(result) => self.task(result, page),
-            Event::Fatal(error) => self.fault(error, &page.masker),
+            Event::Fatal(error) => self.add_run_error(error, &page.masker),
             Event::Finished(recap) => {
                 self.pass_rescued(recap);
                 if recap.interrupted {
-                    self.fault(&Error::new("the run was interrupted"), &page.masker);
+                    self.add_run_error(&Error::new("the run was interrupted"), &page.masker);
                 }
             }
             _ => {}
@@ -103,12 +103,14 @@ impl Junit {
             None => result.fields.get("msg").map(ToString::to_string),
         };
         let end = match result.verdict {
-            Verdict::Skipped => End::Skipped,
-            Verdict::Failed if !result.ignored => End::Failure,
-            Verdict::Unreachable if !result.ignored => End::Error,
-            _ => End::Passed,
+            Verdict::Skipped => CaseStatus::Skipped,
+            Verdict::Failed if !result.ignored => CaseStatus::Failure,
+            Verdict::Unreachable if !result.ignored => CaseStatus::Error,
+            _ => CaseStatus::Passed,
         };
-        let message = message.filter(|_| end != End::Passed).unwrap_or_default();
+        let message = message
+            .filter(|_| end != CaseStatus::Passed)
+            .unwrap_or_default();
         self.add(Case {
             host: Arc::clone(&result.host),
             name: page.masker.name(&result.task.name).into_owned(),
@@ -119,25 +121,25 @@ impl Junit {
         });
     }
 
-    fn fault(&mut self, error: &Error, masker: &Masker) {
+    fn add_run_error(&mut self, error: &Error, masker: &Masker) {
         self.add(Case {
             host: RUN.into(),
             name: "the run".to_owned(),
             elapsed: Duration::ZERO,
-            end: End::Error,
+            end: CaseStatus::Error,
             message: masker.text(&error.message).into_owned(),
-            detail: fault::render("ERROR", error, masker),
+            detail: diagnostic::render("ERROR", error, masker),
         });
     }
 
-    /// A host's last failures are those that the recap counts; `rescue` dealt with the others.
+    /// Marks rescued failures as passed. Only a host's last failures are counted in the recap.
     fn pass_rescued(&mut self, recap: &Recap) {
         let rescued = recap.hosts.iter().filter(|(_, tally)| tally.rescued > 0);
         let mut counted: HashMap<_, _> = rescued.map(|(host, it)| (host, it.failed)).collect();
         let cases = self.suites.iter_mut().flat_map(|suite| &mut suite.cases);
-        for case in cases.rev().filter(|case| case.end == End::Failure) {
+        for case in cases.rev().filter(|case| case.end == CaseStatus::Failure) {
             match counted.get_mut(&case.host) {
-                Some(0) => case.end = End::Passed,
+                Some(0) => case.end = CaseStatus::Passed,
                 Some(left) => *left -= 1,
                 None => {}
             }
@@ -172,11 +174,11 @@ impl Case {
             format!("    <testcase classname=\"{host}\" name=\"{name}\" time=\"{seconds:.3}\"");
         let (message, detail) = (attribute(&self.message), content(&self.detail));
         let inside = match self.end {
-            End::Passed if detail.is_empty() => return start + "/>\n",
-            End::Passed => format!("<system-out>{detail}</system-out>"),
-            End::Skipped => format!("<skipped message=\"{message}\"/>"),
-            End::Failure => format!("<failure message=\"{message}\">{detail}</failure>"),
-            End::Error => format!("<error message=\"{message}\">{detail}</error>"),
+            CaseStatus::Passed if detail.is_empty() => return start + "/>\n",
+            CaseStatus::Passed => format!("<system-out>{detail}</system-out>"),
+            CaseStatus::Skipped => format!("<skipped message=\"{message}\"/>"),
+            CaseStatus::Failure => format!("<failure message=\"{message}\">{detail}</failure>"),
+            CaseStatus::Error => format!("<error message=\"{message}\">{detail}</error>"),
         };
         format!("{start}>\n      {inside}\n    </testcase>\n")
     }
@@ -198,7 +200,7 @@ fn detail(result: &TaskResult, page: &Page) -> String {
             let error = result
                 .error
                 .iter()
-                .map(|it| fault::render("ERROR", it, &page.masker));
+                .map(|it| diagnostic::render("ERROR", it, &page.masker));
             error.chain([format!("failed{item}: {fields}")]).collect()
         }
     };
@@ -212,9 +214,9 @@ fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
     format!(
         "tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" time=\"{:.3}\"",
         cases.clone().count(),
-        count(End::Failure),
-        count(End::Error),
-        count(End::Skipped),
+        count(CaseStatus::Failure),
+        count(CaseStatus::Error),
+        count(CaseStatus::Skipped),
         cases
             .clone()
             .map(|case| case.elapsed)
@@ -225,8 +227,8 @@ fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
 
 /// XML 1.0 has no way to write most control characters, nor U+FFFE and U+FFFF.
 fn content(text: &str) -> String {
-    let (kept, rest) = text.split_at(text.floor_char_boundary(MOST_DETAIL));
-    let escaped = inert(kept)
+    let (kept, rest) = text.split_at(text.floor_char_boundary(MAX_DETAIL_BYTES));
+    let escaped = escape_controls(kept)
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")

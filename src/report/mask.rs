@@ -1,4 +1,4 @@
-//! Hides the run's secrets, by value, wherever they turn up.
+//! Masks the run's secrets by value, wherever they appear.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -11,11 +11,11 @@ use gatewright_data::{Error, Kind, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
 
-/// A shorter secret is masked only as a whole word: it would be part of most others.
-const SHORTEST_PART: usize = 4;
-/// A secret under this length could be any word, as could a longer one of letters alone.
-const SHORTEST_ODD_WORD: usize = 6;
-const LONGEST_WORD: usize = 15;
+/// A shorter secret is masked only as a whole word, or it would match inside many words.
+const MIN_SUBSTRING_LENGTH: usize = 4;
+/// A shorter secret counts as a common word, and so does an alphabetic one up to `MAX_WORD_LENGTH`.
+const MIN_DISTINCT_LENGTH: usize = 6;
+const MAX_WORD_LENGTH: usize = 15;
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
@@ -26,7 +26,7 @@ const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
 pub(crate) struct Masker {
     secrets: Secrets,
     learned: usize,
-    /// Each is under half the size of the one before, so that a new secret rebuilds little.
+    /// Each is less than half the size of the previous one, so adding a secret rebuilds little.
     tiers: Vec<Tier>,
 }
 
@@ -42,12 +42,12 @@ impl Masker {
             secrets,
             ..Self::default()
         };
-        masker.catch_up();
+        masker.refresh();
         masker
     }
 
-    /// Takes in the secrets that the run has met since the last call.
-    pub(crate) fn catch_up(&mut self) {
+    /// Adds the secrets that became known since the last call.
+    pub(crate) fn refresh(&mut self) {
         let new = self.secrets.since(self.learned);
         if new.is_empty() {
             return;
@@ -68,15 +68,15 @@ impl Masker {
         self.tiers.push(Tier { spellings, finder });
     }
 
-    /// Data, with every secret hidden.
+    /// Masks every secret in data.
     pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.hide(text, |found| {
-            found.len() >= SHORTEST_PART || is_whole_word(text, found)
+            found.len() >= MIN_SUBSTRING_LENGTH || is_whole_word(text, found)
         })
     }
 
-    /// A heading, key or path. A password that is a common word stays: hiding that word here
-    /// would mangle the report, and give the password away.
+    /// Masks a heading, key or path. A password that is a common word is left: masking that word
+    /// would garble the report and reveal the password.
     pub(crate) fn name<'a>(&self, name: &'a str) -> Cow<'a, str> {
         self.hide(name, |found| !name.get(found.clone()).is_some_and(is_word))
     }
@@ -88,7 +88,7 @@ impl Masker {
             Kind::Map(map) => self.entries(map.iter()),
             Kind::Int(_) | Kind::Float(_) | Kind::Date(_) if !self.tiers.is_empty() => {
                 let digits = value.to_string();
-                let is_secret = digits.len() >= SHORTEST_PART && self.text(&digits) == MASK;
+                let is_secret = digits.len() >= MIN_SUBSTRING_LENGTH && self.text(&digits) == MASK;
                 if is_secret {
                     MASK.into()
                 } else {
@@ -116,7 +116,7 @@ impl Masker {
         fields.into()
     }
 
-    /// Splitting a command into words takes a secret with spaces apart.
+    /// Masks a command's words, including a secret with spaces that was split across several.
     fn command(&self, words: &[Value]) -> Json {
         let words: Vec<_> = words.iter().map(Value::to_string).collect();
         let one_by_one: Vec<_> = words.iter().map(|word| self.text(word)).collect();
@@ -128,7 +128,7 @@ impl Masker {
         whole.split(' ').collect()
     }
 
-    /// An error, for a command that prints it in a form of its own.
+    /// Masks an error for a command that formats it itself.
     pub(crate) fn error(&self, error: &Error) -> Error {
         Error {
             message: self.text(&error.message).into(),
@@ -165,7 +165,8 @@ impl Masker {
 
 fn is_word(text: &str) -> bool {
     let length = text.chars().count();
-    length < SHORTEST_ODD_WORD || length <= LONGEST_WORD && text.chars().all(char::is_alphabetic)
+    length < MIN_DISTINCT_LENGTH
+        || length <= MAX_WORD_LENGTH && text.chars().all(char::is_alphabetic)
 }
 
 fn is_whole_word(text: &str, place: &Range<usize>) -> bool {
@@ -193,17 +194,16 @@ fn spellings(secret: &str) -> Vec<String> {
         secret.replace('\'', "''"),
         utf8_percent_encode(secret, URL_ESCAPED).to_string(),
     ];
-    // Diffs and `stdout_lines` take a key's text apart.
+    // Diffs and `stdout_lines` split a multi-line secret into lines.
     let lines = secret.lines().map(str::trim);
     spellings.extend(
         lines
-            .filter(|line| line.len() >= SHORTEST_PART)
+            .filter(|line| line.len() >= MIN_SUBSTRING_LENGTH)
             .map(str::to_owned),
     );
-    // Within base64, as `slurp` or a Basic login has it: the whole groups of three bytes, wherever
-    // the first one starts.
+    // Base64, as in `slurp` or Basic authentication: whole three-byte groups, at each alignment.
     for rest in (0..3).filter_map(|start| secret.as_bytes().get(start..)) {
-        if rest.len() >= SHORTEST_ODD_WORD {
+        if rest.len() >= MIN_DISTINCT_LENGTH {
             spellings.push(BASE64_STANDARD.encode(rest.as_chunks::<3>().0.as_flattened()));
         }
     }
@@ -271,7 +271,7 @@ mod tests {
         let mut masker = Masker::new(secrets.clone());
         for number in 0..500 {
             secrets.conceal(&format!("token-{number}-end"));
-            masker.catch_up();
+            masker.refresh();
         }
         assert!(masker.tiers.len() <= 10);
         assert!((0..500).all(|number| masker.text(&format!("token-{number}-end")) == MASK));

@@ -3,9 +3,9 @@
 mod adhoc;
 mod answer;
 mod console;
+mod diagnostic;
 mod diff;
 mod dump;
-mod fault;
 mod json;
 mod junit;
 mod mask;
@@ -29,7 +29,7 @@ pub(crate) use self::reports::Reports;
 pub(crate) use self::streams::print_answer;
 use self::streams::{Stream, Streams};
 use self::text::Tone;
-pub(crate) use self::text::inert;
+pub(crate) use self::text::escape_controls;
 use crate::config::Colour;
 
 #[derive(Debug, Clone, Default)]
@@ -58,21 +58,21 @@ pub(crate) enum Layout {
     AdHoc,
     /// `ansible -o`.
     OneLine,
-    /// No events but waits, and then one [`Answer`].
+    /// Prints only wait messages, and then one [`Answer`].
     OneShot,
 }
 
 /// Prints an error outside a run.
 pub(crate) fn print_error(error: &Error) {
-    print_fault("ERROR", Tone::Failed, error);
+    print_labelled("ERROR", Tone::Failed, error);
 }
 
 /// Prints a warning outside a run.
 pub(crate) fn print_warning(warning: &Error) {
-    print_fault("WARNING", Tone::Warning, warning);
+    print_labelled("WARNING", Tone::Warning, warning);
 }
 
-fn print_fault(label: &str, tone: Tone, error: &Error) {
-    let text = fault::render(label, error, &Masker::default());
+fn print_labelled(label: &str, tone: Tone, error: &Error) {
+    let text = diagnostic::render(label, error, &Masker::default());
     Streams::new(Colour::Auto).lines(Stream::Err, tone, &text);
 }

@@ -1,4 +1,4 @@
-//! The pieces that every layout is made of: lines, headings, errors, warnings and diffs.
+//! Output shared by all layouts: lines, headings, errors, warnings and diffs.
 
 use std::collections::HashSet;
 
@@ -7,11 +7,11 @@ use gatewright_data::{Error, Value};
 
 use super::streams::{self, Stream, Streams};
 use super::text::{Tone, one_line};
-use super::{Masker, diff, fault};
+use super::{Masker, diagnostic, diff};
 use crate::config::Settings;
 use crate::runner::events::Verdict;
 
-const NARROWEST: usize = 80;
+const MIN_WIDTH: usize = 80;
 
 pub(super) struct Page {
     pub(super) streams: Streams,
@@ -20,8 +20,8 @@ pub(super) struct Page {
     pub(super) diff_context: usize,
     width: usize,
     warned: HashSet<String>,
-    /// The errors and waits that the present task has shown: many hosts often fail in one way.
-    explained: HashSet<String>,
+    /// The errors and waits already shown for this task. Many hosts often fail the same way.
+    shown_for_task: HashSet<String>,
 }
 
 impl Page {
@@ -32,14 +32,14 @@ impl Page {
             masker,
             verbosity,
             diff_context: settings.diff_context,
-            width: columns.max(NARROWEST),
+            width: columns.max(MIN_WIDTH),
             warned: HashSet::new(),
-            explained: HashSet::new(),
+            shown_for_task: HashSet::new(),
         }
     }
 
     /// Prints text that is already masked.
-    pub(super) fn say(&mut self, tone: Tone, text: &str) {
+    pub(super) fn print(&mut self, tone: Tone, text: &str) {
         self.streams.lines(Stream::Out, tone, text);
     }
 
@@ -56,23 +56,23 @@ impl Page {
         one_line(&self.masker.text(&item.to_string())).into_owned()
     }
 
-    /// A host's own line at `-vvv`.
-    pub(super) fn aside(&mut self, host: &str, text: &str) {
+    /// A `-vvv` line about one host.
+    pub(super) fn host_detail(&mut self, host: &str, text: &str) {
         let text = format!("<{host}> {}", self.masker.name(text));
-        self.say(Tone::Verbose, &one_line(&text));
+        self.print(Tone::Verbose, &one_line(&text));
     }
 
-    /// A command's own line at `-vvv`. It goes to stderr, as stdout is the answer.
-    pub(super) fn beside_answer(&mut self, text: &str) {
+    /// A one-shot command's `-vvv` line. It goes to stderr, because stdout holds the result.
+    pub(super) fn detail_to_stderr(&mut self, text: &str) {
         let line = one_line(&self.masker.text(text)).into_owned();
         self.streams.lines(Stream::Err, Tone::Verbose, &line);
     }
 
-    /// What a run's changes mean, or how they differ from its plan.
+    /// The summary of a run's changes, or how they differ from its plan.
     pub(super) fn changes(&mut self, lines: &[String]) {
         for line in lines {
             let line = self.masker.name(line).into_owned();
-            self.say(diff::tone(&line), &line);
+            self.print(diff::tone(&line), &line);
         }
     }
 
@@ -83,19 +83,19 @@ impl Page {
             "" => one_line(&reason).into_owned(),
             _ => one_line(&format!("<{host}> {reason}")).into_owned(),
         };
-        if self.explained.insert(line.clone()) {
+        if self.shown_for_task.insert(line.clone()) {
             self.streams.lines(Stream::Err, Tone::Verbose, &line);
         }
     }
 
     pub(super) fn next_task(&mut self) {
-        self.explained.clear();
+        self.shown_for_task.clear();
     }
 
     /// Shows an error, unless this task has already shown the same.
     pub(super) fn error(&mut self, stream: Stream, error: &Error) {
-        if self.explained.insert(error.to_string()) {
-            let text = fault::render("ERROR", error, &self.masker);
+        if self.shown_for_task.insert(error.to_string()) {
+            let text = diagnostic::render("ERROR", error, &self.masker);
             self.streams.lines(stream, Tone::Failed, &text);
         }
     }
@@ -108,7 +108,7 @@ impl Page {
     }
 
     pub(super) fn repeat_warning(&mut self, warning: &Error) {
-        let text = fault::render("WARNING", warning, &self.masker);
+        let text = diagnostic::render("WARNING", warning, &self.masker);
         self.streams.lines(Stream::Err, Tone::Warning, &text);
     }
 
@@ -116,10 +116,10 @@ impl Page {
         for diff in diffs {
             let lines = diff::lines(diff, self.diff_context, &self.masker);
             for line in &lines {
-                self.say(diff::tone(line), line);
+                self.print(diff::tone(line), line);
             }
             if !lines.is_empty() {
-                self.say(Tone::Plain, "");
+                self.print(Tone::Plain, "");
             }
         }
     }

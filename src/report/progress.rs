@@ -1,4 +1,4 @@
-//! The line at the foot of a terminal: who is still at work, and why it takes long.
+//! The progress line at the bottom of a terminal: which hosts are running, and what they wait for.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use super::Masker;
 use super::text::one_line;
 use crate::runner::events::Event;
 
-/// Quick tasks pass without a flicker.
+/// The line appears only after this delay, so quick tasks do not flicker.
 const DELAY: Duration = Duration::from_millis(400);
 const FRAME: Duration = Duration::from_millis(120);
 const SPINNER: [char; 4] = ['|', '/', '-', '\\'];
@@ -16,7 +16,7 @@ const HOSTS_NAMED: usize = 5;
 
 #[derive(Default)]
 pub(super) struct Progress {
-    /// The hosts at work, each with the reason for its wait if it gave one.
+    /// The running hosts, each with what it waits for, if known.
     working: BTreeMap<Arc<str>, Option<String>>,
     finished: usize,
     since: Option<Instant>,
@@ -60,7 +60,7 @@ impl Progress {
         if self.finished > 0 {
             parts.push(format!("{} done", self.finished));
         }
-        // A one-shot command has one worker, with no name.
+        // A one-shot command has a single host with an empty name.
         let names = self.working.keys().filter(|host| !host.is_empty());
         let names: Vec<&str> = names.take(HOSTS_NAMED).map(|host| &**host).collect();
         match self.working.len() - names.len() {

@@ -1,18 +1,18 @@
-//! A question for the person at the terminal.
+//! Prompts the user on the terminal.
 
 use std::io::{self, BufRead, Read, Write};
 
-use super::text::inert;
+use super::text::escape_controls;
 
-const LONGEST_ANSWER: u64 = 64 << 10;
+const MAX_ANSWER_BYTES: u64 = 64 << 10;
 
 /// Whether this process may use the terminal on `stream`: a background job would be stopped.
-pub(super) fn is_in_front(stream: impl std::os::fd::AsFd) -> bool {
+pub(super) fn is_foreground(stream: impl std::os::fd::AsFd) -> bool {
     rustix::termios::tcgetpgrp(stream).is_ok_and(|group| group == rustix::process::getpgrp())
 }
 
 pub(super) fn ask(prompt: &str, echo: bool) -> Option<String> {
-    let prompt = inert(prompt);
+    let prompt = escape_controls(prompt);
     if !echo {
         return rpassword::prompt_password(prompt).ok();
     }
@@ -20,7 +20,7 @@ pub(super) fn ask(prompt: &str, echo: bool) -> Option<String> {
     let mut terminal = std::fs::File::options().write(true).open("/dev/tty").ok()?;
     terminal.write_all(prompt.as_bytes()).ok()?;
     let mut answer = String::new();
-    let mut input = io::stdin().lock().take(LONGEST_ANSWER);
+    let mut input = io::stdin().lock().take(MAX_ANSWER_BYTES);
     let length = input.read_line(&mut answer).ok()?;
     (length > 0).then(|| answer.trim_end_matches(['\r', '\n']).to_owned())
 }

@@ -1,4 +1,4 @@
-//! The end of a run: each host's counts, and what the user must not miss.
+//! The play recap, and the warnings printed after it.
 
 use gatewright_data::{Error, Map};
 
@@ -45,7 +45,7 @@ pub(super) fn show(recap: &Recap, page: &mut Page) {
         page.streams
             .pieces(Stream::Out, start.into_iter().chain(counts));
     }
-    page.say(Tone::Plain, "");
+    page.print(Tone::Plain, "");
 }
 
 pub(super) fn show_stats(stats: &Stats, page: &mut Page) {
@@ -54,28 +54,28 @@ pub(super) fn show_stats(stats: &Stats, page: &mut Page) {
     }
     let show = |owner: &str, figures: &Map, page: &mut Page| {
         let figures = dump::joined(&page.masker.entries(figures.iter()), " ");
-        page.say(Tone::Plain, &format!("\t{}: {figures}", one_line(owner)));
+        page.print(Tone::Plain, &format!("\t{}: {figures}", one_line(owner)));
     };
     page.heading(Stream::Out, "CUSTOM STATS:");
     for (host, figures) in &stats.hosts {
         show(host, figures, page);
     }
     if !stats.run.is_empty() {
-        page.say(Tone::Plain, "");
+        page.print(Tone::Plain, "");
         show("RUN", &stats.run, page);
     }
-    page.say(Tone::Plain, "");
+    page.print(Tone::Plain, "");
 }
 
-/// The last thing that the user reads, on stderr whatever the layout.
-pub(super) fn last_words(recap: &Recap, page: &mut Page) {
+/// Prints the closing warnings to stderr, in every layout.
+pub(super) fn show_closing_warnings(recap: &Recap, page: &mut Page) {
     for warning in &recap.warnings {
         page.repeat_warning(warning);
     }
     for (handler, hosts) in &recap.handlers_due {
         let message = format!(
             "the handler `{handler}` was due and did not run on {}",
-            some_of(hosts)
+            abbreviated_hosts(hosts)
         );
         let remedy = "run it by hand: its task will not report a change again";
         page.repeat_warning(&Error::new(message).remedy(remedy));
@@ -85,7 +85,7 @@ pub(super) fn last_words(recap: &Recap, page: &mut Page) {
     }
 }
 
-fn some_of(hosts: &[std::sync::Arc<str>]) -> String {
+fn abbreviated_hosts(hosts: &[std::sync::Arc<str>]) -> String {
     match hosts.split_at_checked(HOSTS_NAMED) {
         Some((named, rest @ [_, ..])) => format!("{} and {} more", named.join(", "), rest.len()),
         _ => hosts.join(", "),

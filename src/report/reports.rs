@@ -19,12 +19,12 @@ use super::{Answer, Format, Layout, Masker, Options, adhoc, dump, json, prompt, 
 use crate::config::Settings;
 use crate::runner::events::{Event, Reporter};
 
-/// The longest that a line waits in the buffer.
+/// How often buffered output is flushed.
 const TICK: Duration = Duration::from_millis(40);
 
 pub(crate) struct Reports {
     state: Mutex<State>,
-    one_question_at_a_time: Mutex<()>,
+    prompt_lock: Mutex<()>,
 }
 
 struct State {
@@ -35,7 +35,7 @@ struct State {
     junit: Option<Junit>,
     profile: Option<Profile>,
     progress: Option<Progress>,
-    /// A question is on the terminal, and the clock must not write over it.
+    /// A prompt is on the terminal, and the flush timer must not overwrite it.
     is_asking: bool,
     is_ticking: bool,
 }
@@ -54,7 +54,7 @@ impl Reports {
                 Some(path) => format!("Using {} as config file", path.display()),
                 None => "No config file found; using defaults".to_owned(),
             };
-            page.say(Tone::Verbose, &line);
+            page.print(Tone::Verbose, &line);
         }
         let reports = Arc::new(Self {
             state: Mutex::new(State {
@@ -64,11 +64,11 @@ impl Reports {
                 console: Console::new(settings),
                 junit: options.junit.map(Junit::new),
                 profile: options.profile.then(Profile::default),
-                progress: is_watched().then(Progress::default),
+                progress: can_show_progress().then(Progress::default),
                 is_asking: false,
                 is_ticking: false,
             }),
-            one_question_at_a_time: Mutex::default(),
+            prompt_lock: Mutex::default(),
         });
         let weak = Arc::downgrade(&reports);
         let clock = std::thread::Builder::new().spawn(move || tick(&weak));
@@ -79,7 +79,7 @@ impl Reports {
     /// Prints the result of a one-shot command.
     pub(crate) fn answer(&self, answer: &Answer) {
         let state = &mut *self.state.lock();
-        state.page.masker.catch_up();
+        state.page.masker.refresh();
         answer.show(state.format == Format::Json, &mut state.page);
     }
 
@@ -99,12 +99,12 @@ impl Reporter for Reports {
     }
 
     fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
-        if !prompt::is_in_front(io::stdin()) {
+        if !prompt::is_foreground(io::stdin()) {
             return None;
         }
-        let _turn = self.one_question_at_a_time.lock();
+        let _turn = self.prompt_lock.lock();
         let mut state = self.state.lock();
-        state.page.masker.catch_up();
+        state.page.masker.refresh();
         let prompt = state.page.masker.name(prompt);
         state.page.streams.flush();
         state.page.streams.progress(None);
@@ -118,7 +118,7 @@ impl Reporter for Reports {
 
 impl State {
     fn take(&mut self, event: &Event) {
-        self.page.masker.catch_up();
+        self.page.masker.refresh();
         if let Some(progress) = &mut self.progress {
             progress.record(event, &self.page.masker);
         }
@@ -132,7 +132,7 @@ impl State {
         let page = &mut self.page;
         match (self.layout, self.format, event) {
             (Layout::OneShot, _, Event::Request { line, .. }) if page.verbosity >= dump::FULL => {
-                page.beside_answer(line);
+                page.detail_to_stderr(line);
             }
             (_, Format::Console, Event::Changes { lines, .. }) => page.changes(lines),
             (Layout::OneShot, ..) => {}
@@ -140,7 +140,7 @@ impl State {
             (_, _, Event::Route { host, route: line } | Event::Request { host, line })
                 if page.verbosity >= dump::FULL =>
             {
-                page.aside(host, line);
+                page.host_detail(host, line);
             }
             (Layout::Playbook, ..) => self.console.show(event, page),
             (layout, _, Event::HostFinished(result)) => {
@@ -165,7 +165,7 @@ impl State {
                     page.warning(&Error::new(warning));
                 }
             }
-            // With nobody to see a spinner, the log has to explain a long silence.
+            // Without a progress line, log the wait to explain the silence.
             Event::Waiting {
                 host,
                 reason: Some(reason),
@@ -187,25 +187,25 @@ impl State {
                 };
                 profile.show(stream, &mut self.page);
             }
-            recap::last_words(recap, &mut self.page);
+            recap::show_closing_warnings(recap, &mut self.page);
         }
-        // A task's heading is out before the task can do anything, even end this process.
-        let is_milestone = matches!(
+        // Flush a task's heading before the task starts, since the task may kill this process.
+        let must_flush = matches!(
             event,
             Event::TaskStarted(_) | Event::Changes { .. } | Event::Fatal(_) | Event::Finished(_)
         );
-        if is_milestone || !self.is_ticking {
+        if must_flush || !self.is_ticking {
             self.page.streams.flush();
         }
     }
 }
 
-/// Whether a progress line would have the terminal to itself. Behind a pipe, as with `| tee`,
-/// another program writes there too.
-fn is_watched() -> bool {
+/// Whether to show a progress line. With a pipe, as in `| tee`, another program shares the
+/// terminal.
+fn can_show_progress() -> bool {
     let is_piped = rustix::fs::fstat(io::stdout())
         .is_ok_and(|found| rustix::fs::FileType::from_raw_mode(found.st_mode).is_fifo());
-    streams::is_smart(&io::stderr()) && !is_piped
+    streams::supports_escapes(&io::stderr()) && !is_piped
 }
 
 fn tick(reports: &Weak<Reports>) {
@@ -217,7 +217,7 @@ fn tick(reports: &Weak<Reports>) {
         let mut state = reports.state.lock();
         if !state.is_asking {
             let line = state.progress.as_ref().and_then(Progress::line);
-            let line = line.filter(|_| prompt::is_in_front(io::stderr()));
+            let line = line.filter(|_| prompt::is_foreground(io::stderr()));
             state.page.streams.flush();
             state.page.streams.progress(line.as_deref());
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use gatewright_data::Error;
 use rustix::io::Errno;
 
-use super::text::{Tone, inert};
+use super::text::{Tone, escape_controls};
 use crate::config::Colour;
 
 const BUFFER_SIZE: usize = 64 << 10;
@@ -20,31 +20,31 @@ pub(super) enum Stream {
 }
 
 pub(super) struct Streams {
-    /// What waits to be written, and where to. Changing streams writes it, which keeps the order.
-    waiting: String,
-    waiting_for: Stream,
+    /// Buffered text and its stream. Switching streams flushes it, which keeps the order.
+    buffer: String,
+    buffered_stream: Stream,
     colour_out: bool,
     colour_err: bool,
     shows_progress: bool,
-    /// Why stdout was given up. The run goes on: stopping it would leave its work half done.
-    fault: Option<io::Error>,
+    /// The error that ended writes to stdout. The run continues, so its work is not left half done.
+    error: Option<io::Error>,
 }
 
 impl Streams {
     pub(super) fn new(colour: Colour) -> Self {
         let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let is_coloured = |stream: &dyn IsTerminal| match colour {
-            Colour::Auto => !is_refused && is_smart(stream),
+            Colour::Auto => !is_refused && supports_escapes(stream),
             Colour::Always => true,
             Colour::Never => false,
         };
         Self {
-            waiting: String::new(),
-            waiting_for: Stream::Out,
+            buffer: String::new(),
+            buffered_stream: Stream::Out,
             colour_out: is_coloured(&io::stdout()),
             colour_err: is_coloured(&io::stderr()),
             shows_progress: false,
-            fault: None,
+            error: None,
         }
     }
 
@@ -55,44 +55,45 @@ impl Streams {
         }
     }
 
-    /// Writes one line in several colours. All text passes through here, and is made inert.
+    /// Writes one line in several colours. All output passes here, and control characters are
+    /// escaped.
     pub(super) fn pieces<'a>(
         &mut self,
         stream: Stream,
         pieces: impl IntoIterator<Item = (Tone, &'a str)>,
     ) {
-        if stream != self.waiting_for || self.waiting.len() > BUFFER_SIZE {
+        if stream != self.buffered_stream || self.buffer.len() > BUFFER_SIZE {
             self.flush();
-            self.waiting_for = stream;
+            self.buffered_stream = stream;
         }
         let is_coloured = match stream {
             Stream::Out => self.colour_out,
             Stream::Err => self.colour_err,
         };
         for (tone, text) in pieces {
-            tone.paint(&inert(text), is_coloured, &mut self.waiting);
+            tone.paint(&escape_controls(text), is_coloured, &mut self.buffer);
         }
-        self.waiting.push('\n');
+        self.buffer.push('\n');
     }
 
     pub(super) fn flush(&mut self) {
-        if self.waiting.is_empty() {
+        if self.buffer.is_empty() {
             return;
         }
         self.progress(None);
-        let bytes = self.waiting.as_bytes();
-        match self.waiting_for {
-            Stream::Out if self.fault.is_some() => {}
-            Stream::Out => self.fault = write_all(io::stdout(), bytes).err(),
+        let bytes = self.buffer.as_bytes();
+        match self.buffered_stream {
+            Stream::Out if self.error.is_some() => {}
+            Stream::Out => self.error = write_all(io::stdout(), bytes).err(),
             Stream::Err => drop(write_all(io::stderr(), bytes)),
         }
-        self.waiting.clear();
+        self.buffer.clear();
     }
 
     /// Draws or erases the progress line. Wrapping is off meanwhile, so it stays one line.
     pub(super) fn progress(&mut self, line: Option<&str>) {
         let drawing = match line {
-            Some(line) => format!("{ERASE_LINE}\x1b[?7l{}\x1b[?7h", inert(line)),
+            Some(line) => format!("{ERASE_LINE}\x1b[?7l{}\x1b[?7h", escape_controls(line)),
             None if self.shows_progress => ERASE_LINE.to_owned(),
             None => return,
         };
@@ -100,11 +101,11 @@ impl Streams {
         let _ = write_all(io::stderr(), drawing.as_bytes());
     }
 
-    /// Writes what is left, and tells whether anything was lost.
+    /// Flushes, and fails if any output was lost.
     pub(super) fn finish(&mut self) -> Result<(), Error> {
         self.flush();
         self.progress(None);
-        judge(self.fault.as_ref())
+        check_write(self.error.as_ref())
     }
 }
 
@@ -116,20 +117,20 @@ impl Drop for Streams {
 
 /// Writes a command's answer to stdout as it is.
 pub(crate) fn print_answer(answer: &[u8]) -> Result<(), Error> {
-    judge(write_all(io::stdout(), answer).err().as_ref())
+    check_write(write_all(io::stdout(), answer).err().as_ref())
 }
 
-/// A reader that has gone, as `head` does, wanted no more.
-fn judge(fault: Option<&io::Error>) -> Result<(), Error> {
-    match fault.filter(|fault| fault.kind() != io::ErrorKind::BrokenPipe) {
-        Some(fault) => Err(Error::new(format!("cannot write to stdout: {fault}"))
+/// A broken pipe is not an error: the reader, such as `head`, has all it wants.
+fn check_write(error: Option<&io::Error>) -> Result<(), Error> {
+    match error.filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        Some(error) => Err(Error::new(format!("cannot write to stdout: {error}"))
             .remedy("make room there, or send the output elsewhere")),
         None => Ok(()),
     }
 }
 
 /// Whether this is a terminal that understands escape sequences.
-pub(super) fn is_smart(stream: &dyn IsTerminal) -> bool {
+pub(super) fn supports_escapes(stream: &dyn IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_some_and(|name| name != "dumb")
 }
 

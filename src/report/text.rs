@@ -35,31 +35,31 @@ impl Tone {
     }
 }
 
-/// Whether a terminal acts on this, or reorders text because of it.
-fn drives_terminal(letter: char) -> bool {
-    let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    reorders || letter.is_control() && !matches!(letter, '\n' | '\t')
+/// Whether a terminal would interpret this character, or reorder text because of it.
+fn is_terminal_control(character: char) -> bool {
+    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    reorders || character.is_control() && !matches!(character, '\n' | '\t')
 }
 
-/// Text with its control characters written as JSON writes them, so JSON stays valid too.
-pub(crate) fn inert(text: &str) -> Cow<'_, str> {
-    if !text.contains(drives_terminal) {
+/// Escapes control characters as JSON does, so that JSON output stays valid too.
+pub(crate) fn escape_controls(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_terminal_control) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len());
-    for letter in text.chars() {
-        match letter {
+    for character in text.chars() {
+        match character {
             '\r' => safe.push_str("\\r"),
-            _ if drives_terminal(letter) => {
-                let _ = write!(safe, "\\u{:04x}", u32::from(letter));
+            _ if is_terminal_control(character) => {
+                let _ = write!(safe, "\\u{:04x}", u32::from(character));
             }
-            _ => safe.push(letter),
+            _ => safe.push(character),
         }
     }
     safe.into()
 }
 
-/// Text that cannot start a line of its own, and so cannot pose as a status.
+/// Escapes line breaks, so that the text cannot imitate a status line.
 pub(super) fn one_line(text: &str) -> Cow<'_, str> {
     if text.contains('\n') {
         text.replace('\n', "\\n").into()
@@ -75,7 +75,7 @@ mod tests {
     #[test]
     fn control_characters_become_text() {
         assert_eq!(
-            inert("a\x1b[2J\r\u{9b}\u{202e}é\t\n"),
+            escape_controls("a\x1b[2J\r\u{9b}\u{202e}é\t\n"),
             "a\\u001b[2J\\r\\u009b\\u202eé\t\n"
         );
     }

@@ -1,4 +1,4 @@
-//! One batch of a play: its hosts' way through sections, blocks and roles.
+//! Runs one batch of a play's hosts through its sections, blocks and roles.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -27,13 +27,14 @@ pub(super) struct Batch<'a> {
 
 #[derive(Default)]
 pub(super) struct State {
-    /// Hosts that run nothing more in this play, not even `always`: unreachable, or ended.
-    pub(super) gone: HashSet<HostId>,
+    /// Hosts that are unreachable or have ended. They run nothing more in this play, not even
+    /// `always`.
+    pub(super) ended: HashSet<HostId>,
     /// Hosts that skip the rest of the role that they are in.
     pub(super) leaving_role: HashSet<HostId>,
-    /// Hosts that have failed in this batch with nothing to rescue them.
+    /// Hosts that failed in this batch and were not rescued.
     pub(super) failed: HashSet<HostId>,
-    /// Which roles, by identity, have run a task on which hosts, and which have finished there.
+    /// The (role identity, host) pairs on which a role has started, and has finished.
     pub(super) started_roles: HashSet<(Arc<str>, HostId)>,
     finished_roles: HashSet<(Arc<str>, HostId)>,
     /// Roles that `include_role` made public, for the hosts that ran it.
@@ -41,12 +42,12 @@ pub(super) struct State {
     /// The roles that `include_role` has brought in, for any host.
     pub(super) included_roles: Vec<Arc<RoleUse>>,
     pub(super) notifications: Notifications,
-    /// `throttle` under the free strategy, by the task's place.
+    /// `throttle` under the free strategy, keyed by the task's file and line.
     pub(super) throttles: HashMap<Option<gatewright_data::Origin>, Arc<Semaphore>>,
     pub(super) ends_play: bool,
-    /// A fault has stopped the play for every host.
+    /// An error has stopped the play for every host.
     pub(super) is_stopped: bool,
-    /// `None` once the live hosts or the roles have changed.
+    /// A cache, cleared when the live hosts or the roles change.
     pub(super) vars: Option<Arc<PlayVars>>,
 }
 
@@ -56,18 +57,18 @@ pub(super) enum Ending {
     Fatal,
 }
 
-/// What surrounds a list of steps.
+/// What a list of steps is nested in.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Around {
+pub(super) struct Enclosing {
     pub(super) has_rescue: bool,
     pub(super) is_handler: bool,
 }
 
-/// The hosts that came out of some steps failed.
+/// The hosts that failed in a list of steps.
 #[derive(Default)]
 pub(super) struct Failures {
     pub(super) hosts: HashSet<HostId>,
-    /// Every other host of the batch fails with them, wherever it is.
+    /// All other hosts of the batch fail too.
     pub(super) is_fatal: bool,
 }
 
@@ -103,10 +104,10 @@ impl<'a> Batch<'a> {
     ) -> Self {
         let mut state = State::default();
         state.notifications.add(&plan.vars.play.handlers);
-        state.gone.extend(
+        state.ended.extend(
             hosts
                 .iter()
-                .filter(|host| runner.run_state().is_out(**host)),
+                .filter(|host| runner.run_state().has_failed(**host)),
         );
         Self {
             runner,
@@ -123,13 +124,13 @@ impl<'a> Batch<'a> {
 
     pub(super) async fn run(&self) -> Result<Ending, FatalError> {
         let hosts: Vec<_> = self.hosts.iter().copied().collect();
-        // The free strategy is the linear one with each host on its own.
-        let parties = hosts.chunks(if self.policy.is_free {
+        // The free strategy runs the linear one separately for each host.
+        let host_groups = hosts.chunks(if self.policy.is_free {
             1
         } else {
             hosts.len().max(1)
         });
-        let outcomes = try_join_all(parties.map(|party| self.run_sections(party))).await?;
+        let outcomes = try_join_all(host_groups.map(|group| self.run_sections(group))).await?;
         let is_fatal = outcomes.iter().any(|failures| failures.is_fatal);
         Ok(match (is_fatal, self.state().ends_play) {
             (true, _) => Ending::Fatal,
@@ -142,17 +143,20 @@ impl<'a> Batch<'a> {
         let play = &self.plan.vars.play;
         let gathering = [Step::Task(Arc::clone(&play.gathering))];
         let mut failures = self
-            .run_steps(&gathering, &self.without_facts(hosts), Around::default())
+            .run_steps(&gathering, &self.without_facts(hosts), Enclosing::default())
             .await?;
         for steps in &play.sections {
             let entering = failures.surviving(hosts);
-            failures.add(self.run_steps(steps, &entering, Around::default()).await?);
+            failures.add(
+                self.run_steps(steps, &entering, Enclosing::default())
+                    .await?,
+            );
             let flushing = if self.policy.forces_handlers && !self.state().is_stopped {
                 entering
             } else {
                 failures.surviving(hosts)
             };
-            failures.add(self.flush_handlers(&flushing, Around::default()).await?);
+            failures.add(self.flush_handlers(&flushing, Enclosing::default()).await?);
         }
         Ok(failures)
     }
@@ -168,12 +172,12 @@ impl<'a> Batch<'a> {
     }
 
     /// Those of `hosts` that still run tasks.
-    pub(super) fn present(&self, hosts: &[HostId]) -> Vec<HostId> {
+    pub(super) fn active_hosts(&self, hosts: &[HostId]) -> Vec<HostId> {
         let state = self.state();
         hosts
             .iter()
             .copied()
-            .filter(|host| !state.gone.contains(host) && !state.leaving_role.contains(host))
+            .filter(|host| !state.ended.contains(host) && !state.leaving_role.contains(host))
             .collect()
     }
 
@@ -181,19 +185,19 @@ impl<'a> Batch<'a> {
         &'b self,
         steps: &'b [Step],
         hosts: &'b [HostId],
-        around: Around,
+        enclosing: Enclosing,
     ) -> BoxFuture<'b, Result<Failures, FatalError>> {
         Box::pin(async move {
             let mut failures = Failures::default();
             for step in steps {
-                let live = self.present(&failures.surviving(hosts));
+                let live = self.active_hosts(&failures.surviving(hosts));
                 if live.is_empty() {
                     break;
                 }
                 failures.add(match step {
-                    Step::Task(task) => self.run_task(task, &live, around).await?,
-                    Step::Block(block) => self.run_block(block, &live, around).await?,
-                    Step::Role(role, steps) => self.run_role(role, steps, &live, around).await?,
+                    Step::Task(task) => self.run_task(task, &live, enclosing).await?,
+                    Step::Block(block) => self.run_block(block, &live, enclosing).await?,
+                    Step::Role(role, steps) => self.run_role(role, steps, &live, enclosing).await?,
                 });
             }
             Ok(failures)
@@ -204,20 +208,20 @@ impl<'a> Batch<'a> {
         &self,
         block: &Block,
         hosts: &[HostId],
-        around: Around,
+        enclosing: Enclosing,
     ) -> Result<Failures, FatalError> {
         let has_rescue = !block.rescue.is_empty();
-        let inside = Around {
-            has_rescue: around.has_rescue || has_rescue,
-            ..around
+        let inside = Enclosing {
+            has_rescue: enclosing.has_rescue || has_rescue,
+            ..enclosing
         };
         let mut failures = self.run_steps(&block.body, hosts, inside).await?;
         if has_rescue && !self.state().is_stopped {
             failures = self
-                .run_steps(&block.rescue, &failures.failed(hosts), around)
+                .run_steps(&block.rescue, &failures.failed(hosts), enclosing)
                 .await?;
         }
-        failures.add(self.run_steps(&block.always, hosts, around).await?);
+        failures.add(self.run_steps(&block.always, hosts, enclosing).await?);
         Ok(failures)
     }
 
@@ -226,14 +230,14 @@ impl<'a> Batch<'a> {
         role: &RoleUse,
         steps: &[Step],
         hosts: &[HostId],
-        around: Around,
+        enclosing: Enclosing,
     ) -> Result<Failures, FatalError> {
         let key = |host: &HostId| (Arc::clone(&role.identity), *host);
         let is_due = |host: &HostId| {
             role.allow_duplicates || !self.state().finished_roles.contains(&key(host))
         };
         let due: Vec<_> = hosts.iter().copied().filter(is_due).collect();
-        let failures = self.run_steps(steps, &due, around).await?;
+        let failures = self.run_steps(steps, &due, enclosing).await?;
         let mut state = self.state();
         for host in &due {
             state.leaving_role.remove(host);
@@ -267,8 +271,8 @@ impl<'a> Batch<'a> {
         );
         let name = |host: &HostId| Value::from(Arc::clone(inventory.name(*host)));
         let is_live = |host: &&HostId| {
-            !run_state.is_out(**host)
-                && !state.gone.contains(*host)
+            !run_state.has_failed(**host)
+                && !state.ended.contains(*host)
                 && !state.failed.contains(*host)
         };
         let mut vars = self.plan.vars.clone();
@@ -282,10 +286,10 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// However the batch ends, an interrupt too, the recap names the handlers that did not run.
+/// Records the handlers that did not run for the recap, even after an interrupt.
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
-        // A topic that no longer has a handler is no reason to hide the others.
+        // A topic without a handler must not keep the other topics out of the recap.
         for host in &self.hosts {
             let _ = self.resolve_topics(&[*host]);
         }

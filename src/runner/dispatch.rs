@@ -1,4 +1,4 @@
-//! One task on the hosts that have reached it: who runs it, and how many at once.
+//! Runs one task on the hosts that have reached it, and limits how many run at once.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
 use super::FatalError;
-use super::batch::{Around, Batch, Failures};
+use super::batch::{Batch, Enclosing, Failures};
 use super::effects::Round;
 use super::events::{Event, TaskInfo};
 use super::task::{Conclusion, Job};
@@ -21,12 +21,12 @@ impl Batch<'_> {
         &self,
         task: &Arc<Task>,
         hosts: &[HostId],
-        around: Around,
+        enclosing: Enclosing,
     ) -> Result<Failures, FatalError> {
         let Some(&first) = hosts.first() else {
             return Ok(Failures::default());
         };
-        if !around.is_handler && !self.runner.workspace.tags.selects(&task.keywords.tags) {
+        if !enclosing.is_handler && !self.runner.workspace.tags.selects(&task.keywords.tags) {
             return Ok(Failures::default());
         }
         let leader = self.job(task, first);
@@ -37,7 +37,7 @@ impl Batch<'_> {
             properties: task.action.entry().map_or(&[], |it| it.about.properties),
             is_debug: task.action.control() == Some(Control::Debug),
             origin: task.origin.clone(),
-            is_handler: around.is_handler,
+            is_handler: enclosing.is_handler,
         });
         if self.is_before_start(task, &info) {
             return Ok(Failures::default());
@@ -45,11 +45,11 @@ impl Batch<'_> {
         if !(self.policy.is_free && matches!(task.action, Action::Meta(_))) {
             self.runner.report(Event::TaskStarted(Arc::clone(&info)));
         }
-        let mut round = Round::new(task, info, around);
+        let mut round = Round::new(task, info, enclosing);
         if let Action::Meta(meta) = task.action {
             return self.run_meta(meta, round, hosts).await;
         }
-        // A keyword that cannot be rendered fails the task when each host renders it again.
+        // Errors are ignored here: each host renders the keyword again and fails then.
         let switch = |keyword| leader.switch(keyword).ok().flatten();
         let once = switch(Keyword::RunOnce) == Some(true);
         round.is_fatal = switch(Keyword::AnyErrorsFatal)
@@ -57,7 +57,8 @@ impl Batch<'_> {
         let throttle = leader.throttle().ok().flatten();
         drop(leader);
         if self.policy.is_free {
-            self.run_freely(&mut round, first, once, throttle).await?;
+            self.run_with_free_strategy(&mut round, first, once, throttle)
+                .await?;
         } else if once {
             self.run_once(&mut round, hosts).await?;
         } else if task.action.has(Property::RunsOnce) {
@@ -73,7 +74,7 @@ impl Batch<'_> {
         Job::new(self.runner, task, host, &self.vars_for(host))
     }
 
-    /// `--start-at-task` skips what comes earlier, but for the facts of the play that has the task.
+    /// `--start-at-task` skips earlier tasks, except fact gathering in the play that has the task.
     fn is_before_start(&self, task: &Arc<Task>, info: &TaskInfo) -> bool {
         let mut run_state = self.runner.run_state();
         let Some(wanted) = &run_state.start_at else {
@@ -111,25 +112,31 @@ impl Batch<'_> {
             .min(throttle.unwrap_or(usize::MAX))
             .max(1);
         let (task, info) = (Arc::clone(&round.task), Arc::clone(&round.info));
-        // Asked first, so that no other host has made its change by the time that the play stops.
-        let deprived = self.runner.run_once_results().deprived(hosts);
-        let mut jobs = deprived.into_iter().map(|host| self.job(&task, host));
+        // Check for withheld variables first, so that the play stops before any host makes a
+        // change.
+        let hosts_missing_variables = self
+            .runner
+            .run_once_results()
+            .hosts_missing_variables(hosts);
+        let mut jobs = hosts_missing_variables
+            .into_iter()
+            .map(|host| self.job(&task, host));
         if let Some(stop) = jobs.find_map(Job::dry_run) {
-            return self.settle(round, stop, None);
+            return self.record_result(round, stop, None);
         }
         let running = stream::iter(hosts.to_vec()).map(|host| spawn(self.job(&task, host), &info));
-        // The runner's own actions take no time, so their hosts are reported in order.
+        // Built-in actions finish at once, so their results are reported in host order.
         let mut conclusions = match task.action {
             Action::Control(..) => running.buffered(width).left_stream(),
             _ => running.buffer_unordered(width).right_stream(),
         };
         while let Some(conclusion) = conclusions.next().await {
-            self.settle(round, conclusion?, None)?;
+            self.record_result(round, conclusion?, None)?;
         }
         Ok(())
     }
 
-    async fn run_freely(
+    async fn run_with_free_strategy(
         &self,
         round: &mut Round,
         host: HostId,
@@ -162,11 +169,11 @@ impl Batch<'_> {
             futures_util::future::OptionFuture::from(gate.map(Semaphore::acquire_owned)).await;
         let _fork = self.runner.forks.acquire().await;
         let conclusion = spawn(self.job(&task, host), &round.info).await?;
-        self.settle(round, conclusion, None)
+        self.record_result(round, conclusion, None)
     }
 }
 
-/// Stops its job when it is dropped, as on an interrupt.
+/// Aborts the task when dropped, as on an interrupt.
 struct Running(JoinHandle<Conclusion>);
 
 impl Drop for Running {

@@ -1,11 +1,11 @@
-//! What a host's result means for the run: counts, variables, notifications and failure.
+//! Applies a host's result to the run: counts, variables, notifications and failure.
 
 use std::sync::Arc;
 
 use gatewright_data::{Error, Kind, Map, Value};
 
 use super::FatalError;
-use super::batch::{Around, Batch, Failures};
+use super::batch::{Batch, Enclosing, Failures};
 use super::events::{Event, TaskInfo, Verdict};
 use super::includes::Includes;
 use super::run_once::Trace;
@@ -15,51 +15,51 @@ use crate::inventory::HostId;
 use crate::playbook::Task;
 use crate::vars::Owner;
 
-/// One task's pass over its hosts.
+/// One task's run across its hosts.
 pub(super) struct Round {
     pub(super) task: Arc<Task>,
     pub(super) info: Arc<TaskInfo>,
-    pub(super) around: Around,
-    /// Whether one host's failure is everyone's.
+    pub(super) enclosing: Enclosing,
+    /// Whether one host's failure fails all hosts.
     pub(super) is_fatal: bool,
-    pub(super) lost_a_host: bool,
+    pub(super) has_unreachable_host: bool,
     pub(super) failures: Failures,
     pub(super) includes: Includes,
-    /// `group_by`, kept for the round's end, when no running job shares the inventory.
-    regroupings: Vec<(HostId, String, Vec<String>)>,
+    /// `group_by` changes, applied at the end of the round when no job is reading the inventory.
+    group_changes: Vec<(HostId, String, Vec<String>)>,
 }
 
 impl Round {
-    pub(super) fn new(task: &Arc<Task>, info: Arc<TaskInfo>, around: Around) -> Self {
+    pub(super) fn new(task: &Arc<Task>, info: Arc<TaskInfo>, enclosing: Enclosing) -> Self {
         Self {
             task: Arc::clone(task),
             info,
-            around,
+            enclosing,
             is_fatal: false,
-            lost_a_host: false,
+            has_unreachable_host: false,
             failures: Failures::default(),
             includes: Includes::default(),
-            regroupings: Vec::new(),
+            group_changes: Vec::new(),
         }
     }
 }
 
 impl Batch<'_> {
-    /// Takes in one host's result. Under `run_once`, its variables go to `everyone`.
-    pub(super) fn settle(
+    /// Records one host's result. Under `run_once`, its variables are set for `everyone`.
+    pub(super) fn record_result(
         &self,
         round: &mut Round,
         mut conclusion: Conclusion,
         everyone: Option<&[HostId]>,
     ) -> Result<(), FatalError> {
         let host = conclusion.host;
-        let sharers = everyone.unwrap_or(std::slice::from_ref(&host));
+        let recipients = everyone.unwrap_or(std::slice::from_ref(&host));
         let (name, trace) = (Arc::clone(&conclusion.name), conclusion.trace.take());
         if conclusion.result.handling == Handling::StopPlay {
             self.stop_play(round);
         }
         for effect in std::mem::take(&mut conclusion.result.effects) {
-            self.take_effect(effect, round, host, sharers, trace.as_deref())?;
+            self.apply_effect(effect, round, host, recipients, trace.as_deref())?;
         }
         let store = &self.runner.workspace.store;
         let (verdict, ignored) = (conclusion.result.verdict, conclusion.result.is_ignored());
@@ -69,7 +69,7 @@ impl Batch<'_> {
             let registered =
                 Map::from_iter([(variable.clone(), Kind::Map(Arc::clone(&report.registered)))]);
             store.note_learned(registered.names());
-            for host in sharers {
+            for host in recipients {
                 self.set(&Owner::Listed(*host), &registered, trace.as_deref());
             }
             if everyone.is_some()
@@ -80,15 +80,15 @@ impl Batch<'_> {
                 results.add_if_skipped(&round.info, &name, variable, &report.registered);
             }
         }
-        if verdict == Verdict::Failed && !ignored && round.around.has_rescue {
+        if verdict == Verdict::Failed && !ignored && round.enclosing.has_rescue {
             let failure = failure_variables(round, &report.registered);
-            let told: Vec<_> = if round.is_fatal {
+            let notified: Vec<_> = if round.is_fatal {
                 self.hosts.iter().copied().collect()
             } else {
                 vec![host]
             };
             store.note_learned(failure.names());
-            for host in told {
+            for host in notified {
                 store.set(&Owner::Listed(host), &failure);
             }
         }
@@ -100,11 +100,11 @@ impl Batch<'_> {
     /// Fails every host. `always` still runs, but neither `rescue` nor a handler does.
     fn stop_play(&self, round: &mut Round) {
         round.is_fatal = true;
-        round.around.has_rescue = false;
+        round.enclosing.has_rescue = false;
         let mut state = self.state();
         state.is_stopped = true;
         if self.policy.is_free {
-            state.gone.extend(&self.hosts);
+            state.ended.extend(&self.hosts);
         }
     }
 
@@ -115,18 +115,18 @@ impl Batch<'_> {
         }
     }
 
-    fn take_effect(
+    fn apply_effect(
         &self,
         effect: Effect,
         round: &mut Round,
         host: HostId,
-        sharers: &[HostId],
+        recipients: &[HostId],
         trace: Option<&Trace>,
     ) -> Result<(), FatalError> {
         let store = &self.runner.workspace.store;
         let owners = |delegate: Option<Owner>| match delegate {
             Some(delegate) => vec![delegate],
-            None => sharers.iter().copied().map(Owner::Listed).collect(),
+            None => recipients.iter().copied().map(Owner::Listed).collect(),
         };
         if let Effect::Facts(_, values) | Effect::Set(_, values) | Effect::IncludeVars(_, values) =
             &effect
@@ -150,13 +150,15 @@ impl Batch<'_> {
                     .change_inventory(|inventory| inventory.add_host(&name, &groups, vars))
                     .map_err(place)?;
             }
-            Effect::GroupBy { group, parents } => round.regroupings.push((host, group, parents)),
+            Effect::GroupBy { group, parents } => round.group_changes.push((host, group, parents)),
             Effect::Include(request) => round.includes.add(host, request),
-            Effect::Notify(topic) => self.notify(topic, host, round.around)?,
-            Effect::Stats(figures) => {
+            Effect::Notify(topic) => self.notify(topic, host, round.enclosing)?,
+            Effect::Stats(update) => {
                 let inventory = store.inventory();
-                let hosts = sharers.iter().map(|host| Arc::clone(inventory.name(*host)));
-                self.runner.run_state().stats.add(&figures, hosts);
+                let hosts = recipients
+                    .iter()
+                    .map(|host| Arc::clone(inventory.name(*host)));
+                self.runner.run_state().stats.add(&update, hosts);
             }
         }
         Ok(())
@@ -186,7 +188,7 @@ impl Batch<'_> {
             Verdict::Skipped => tally.skipped += 1,
             // An include counts once for each thing that it includes.
             Verdict::Ok | Verdict::Changed if round.task.is_include() => {}
-            Verdict::Failed if !ignored && round.around.has_rescue => {
+            Verdict::Failed if !ignored && round.enclosing.has_rescue => {
                 tally.rescued += 1;
                 round.failures.hosts.insert(host);
             }
@@ -199,8 +201,8 @@ impl Batch<'_> {
             Verdict::Unreachable if !ignored => {
                 tally.unreachable += 1;
                 run_state.unreachable.insert(host);
-                round.lost_a_host = true;
-                state.gone.insert(host);
+                round.has_unreachable_host = true;
+                state.ended.insert(host);
             }
             _ => {
                 tally.ok += 1;
@@ -210,12 +212,12 @@ impl Batch<'_> {
         }
     }
 
-    /// Ends a round: decides whether its failures are everyone's, then runs what it included.
+    /// Ends a round: decides whether its failures are fatal, then runs its includes.
     pub(super) async fn finish(&self, mut round: Round) -> Result<Failures, FatalError> {
         let inclusions = self.load_includes(&mut round)?;
         self.regroup(&mut round)?;
         let mut failures = round.failures;
-        if round.lost_a_host || !failures.hosts.is_empty() {
+        if round.has_unreachable_host || !failures.hosts.is_empty() {
             self.state().vars = None;
             failures.is_fatal = round.is_fatal || self.have_too_many_failed();
         }
@@ -223,16 +225,16 @@ impl Batch<'_> {
         if let Err(warning) = store.save_facts(&self.runner.run.secrets) {
             self.runner.warn(warning);
         }
-        self.runner.pass_on_warnings();
+        self.runner.flush_warnings();
         store.check()?;
-        self.run_includes(inclusions, &mut failures, round.around)
+        self.run_includes(inclusions, &mut failures, round.enclosing)
             .await?;
         Ok(failures)
     }
 
     fn regroup(&self, round: &mut Round) -> Result<(), Error> {
         let store = &self.runner.workspace.store;
-        for (host, group, parents) in round.regroupings.drain(..) {
+        for (host, group, parents) in round.group_changes.drain(..) {
             store.note_learned(["groups", "group_names"]);
             store
                 .change_inventory(|inventory| inventory.add_to_group(host, &group, &parents))

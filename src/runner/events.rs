@@ -1,4 +1,4 @@
-//! What the runner tells the reports. Nothing here is masked yet, but `no_log` is already applied.
+//! Events from the runner to the reports. `no_log` is already applied; secrets are not yet masked.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,11 +8,11 @@ use gatewright_data::{Error, Map, Origin, Value};
 
 pub(crate) use super::stats::Stats;
 
-/// Where events go, in order. It is called from many tasks at once.
+/// Receives events in order, from many tasks at once.
 pub(crate) trait Reporter: Send + Sync {
     fn report(&self, event: Event);
 
-    /// Asks the person at the terminal, after all earlier output; `None` without one. It blocks.
+    /// Prompts the user after all earlier output, and blocks. `None` if there is no terminal.
     fn ask(&self, prompt: &str, echo: bool) -> Option<String>;
 }
 
@@ -84,13 +84,13 @@ pub(crate) enum Event {
         hosts: Vec<Arc<str>>,
         item: Option<Value>,
     },
-    /// What a run's changes mean, or how they differ from its plan: for a person, and as JSON.
+    /// A summary of a run's changes, or how they differ from its plan, as text and as JSON.
     Changes {
         lines: Vec<String>,
         fields: serde_json::Value,
     },
     Warning(Error),
-    /// A fault outside any host's task, which ends the run.
+    /// An error outside any host's task, which ends the run.
     Fatal(Error),
     Finished(Recap),
 }
@@ -100,7 +100,7 @@ pub(crate) struct TaskInfo {
     pub(crate) id: u64,
     /// The heading, rendered: `role : name`.
     pub(crate) name: String,
-    /// As it is written.
+    /// The module name as written in the playbook.
     pub(crate) action: String,
     pub(crate) properties: &'static [Property],
     pub(crate) is_debug: bool,
@@ -140,9 +140,9 @@ pub(crate) struct TaskResult {
     /// The label of a loop's item.
     pub(crate) item: Option<Value>,
     pub(crate) verdict: Verdict,
-    /// A failure that `ignore_errors` or `ignore_unreachable` forgives.
+    /// The failure is ignored by `ignore_errors` or `ignore_unreachable`.
     pub(crate) ignored: bool,
-    /// Whether this sums up a loop whose items were reported before it.
+    /// Whether this is a loop's total. Its items were reported before it.
     pub(crate) is_loop: bool,
     /// The result in Ansible's shape, as `register` would store it.
     pub(crate) fields: Arc<Map>,
@@ -159,7 +159,7 @@ pub(crate) struct TaskResult {
 pub(crate) struct Recap {
     /// Sorted by name.
     pub(crate) hosts: Vec<(Arc<str>, Tally)>,
-    /// Warnings to repeat under the recap, as the last thing that the user reads.
+    /// Warnings to repeat after the recap.
     pub(crate) warnings: Vec<Error>,
     pub(crate) stats: Stats,
     pub(crate) interrupted: bool,

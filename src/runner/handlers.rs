@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gatewright_data::{Error, Value};
 
 use super::FatalError;
-use super::batch::{Around, Batch, Failures};
+use super::batch::{Batch, Enclosing, Failures};
 use crate::inventory::{HostId, Inventory};
 use crate::playbook::{Handlers, Task};
 use crate::vars::HostVars;
@@ -15,10 +15,10 @@ use crate::vars::HostVars;
 /// A play's handlers in the order that they run.
 #[derive(Default)]
 pub(super) struct Notifications {
-    /// By position, which stays the same while a flush is under way.
+    /// Keyed by position, which is stable during a flush.
     handlers: BTreeMap<usize, Handler>,
-    /// What each host has notified since its last flush. A role that is included later may yet
-    /// bring the handler that answers.
+    /// The topics that each host has notified since its last flush. They are resolved late, because
+    /// a role included later may add the handler.
     topics: HashMap<HostId, Vec<Value>>,
 }
 
@@ -36,7 +36,8 @@ impl Notifications {
                 .last_key_value()
                 .map_or(0, |(last, _)| last + 1);
             for (position, task) in (group..).zip(tasks) {
-                // A role that is used again brings the same handlers, which run once, and later.
+                // A role that is used again adds the same handlers. They run once, at the later
+                // position.
                 let mut earlier = self.handlers.range(..group);
                 let same =
                     earlier.find_map(|(at, known)| is_same(&known.task, task).then_some(*at));
@@ -51,8 +52,8 @@ impl Notifications {
         }
     }
 
-    /// Each handler with its position, in the order that names are tried: a later file's first.
-    fn by_rank(&self) -> Vec<(usize, Arc<Task>)> {
+    /// Handlers with their positions, in name lookup order: later files first.
+    fn in_lookup_order(&self) -> Vec<(usize, Arc<Task>)> {
         let mut ranked: Vec<_> = self.handlers.iter().collect();
         ranked.sort_by_key(|(_, handler)| Reverse(handler.group));
         let tasks = ranked.into_iter();
@@ -75,7 +76,7 @@ impl Notifications {
         later.find_map(|(index, handler)| (!handler.notified.is_empty()).then_some(*index))
     }
 
-    /// A handler with those of `hosts` that notified it, which it then forgets.
+    /// A handler and those of `hosts` that notified it. Their notifications are cleared.
     fn take(&mut self, index: usize, mut hosts: Vec<HostId>) -> Option<(Arc<Task>, Vec<HostId>)> {
         let handler = self.handlers.get_mut(&index)?;
         hosts.retain(|host| handler.notified.remove(host));
@@ -101,7 +102,7 @@ impl Notifications {
     }
 }
 
-/// Templated names can differ with each use of a role, and then the handlers are different ones.
+/// A templated name can differ for each use of a role, so such handlers are never merged.
 fn is_same(first: &Task, second: &Task) -> bool {
     first.origin == second.origin && !first.name.as_ref().is_some_and(Value::is_template)
 }
@@ -111,44 +112,45 @@ impl Batch<'_> {
         &self,
         topic: Value,
         host: HostId,
-        around: Around,
+        enclosing: Enclosing,
     ) -> Result<(), FatalError> {
-        let answering = self.answering(&topic, host)?;
+        let handlers_for = self.handlers_for(&topic, host)?;
         let notifications = &mut self.state().notifications;
-        if around.is_handler {
-            notifications.mark(&answering, host);
-        } else if !answering.is_empty() {
+        if enclosing.is_handler {
+            notifications.mark(&handlers_for, host);
+        } else if !handlers_for.is_empty() {
             let topics = notifications.topics.entry(host).or_default();
             topics.extend((!topics.contains(&topic)).then_some(topic));
         }
         Ok(())
     }
 
-    /// Turns the topics that `hosts` have notified into handlers that are due.
+    /// Marks the handlers for the topics that `hosts` have notified.
     pub(super) fn resolve_topics(&self, hosts: &[HostId]) -> Result<(), FatalError> {
         for host in hosts {
             let topics = self.state().notifications.topics.remove(host);
             for topic in topics.unwrap_or_default() {
-                let answering = self.answering(&topic, *host)?;
-                self.state().notifications.mark(&answering, *host);
+                let handlers_for = self.handlers_for(&topic, *host)?;
+                self.state().notifications.mark(&handlers_for, *host);
             }
         }
         Ok(())
     }
 
-    /// The positions of the handlers for `topic`: one by its name, and all that listen.
-    fn answering(&self, topic: &Value, host: HostId) -> Result<Vec<usize>, FatalError> {
+    /// The positions of the handlers for `topic`: the first with that name, and all that listen to
+    /// it.
+    fn handlers_for(&self, topic: &Value, host: HostId) -> Result<Vec<usize>, FatalError> {
         let wanted = topic.to_string();
-        let ranked = self.state().notifications.by_rank();
+        let ranked = self.state().notifications.in_lookup_order();
         let (mut names, mut listeners, mut matches) = (Vec::new(), Vec::new(), Vec::new());
         let mut is_name_taken = false;
         for (index, task) in &ranked {
-            let spelt = |text| self.spelt(text, task, host);
-            let name = task.name.as_ref().and_then(spelt);
+            let rendered_name = |text| self.rendered_name(text, task, host);
+            let name = task.name.as_ref().and_then(rendered_name);
             if !is_name_taken
                 && name
                     .as_ref()
-                    .is_some_and(|name| answers_to(task, name, &wanted))
+                    .is_some_and(|name| has_name(task, name, &wanted))
             {
                 is_name_taken = true;
                 matches.push(*index);
@@ -156,9 +158,9 @@ impl Batch<'_> {
             let listens = task
                 .listen
                 .iter()
-                .filter_map(spelt)
-                .any(|own| answers_to(task, &own, &wanted));
-            // Of two listeners with one name, only the higher in rank runs.
+                .filter_map(rendered_name)
+                .any(|own| has_name(task, &own, &wanted));
+            // Of two listeners with the same name, only the first in lookup order runs.
             if listens && (name.is_none() || !listeners.contains(&name)) {
                 listeners.push(name.clone());
                 matches.push(*index);
@@ -179,7 +181,7 @@ impl Batch<'_> {
     }
 
     /// A handler's name or topic as this host renders it; `None` if it cannot.
-    fn spelt(&self, text: &Value, handler: &Arc<Task>, host: HostId) -> Option<String> {
+    fn rendered_name(&self, text: &Value, handler: &Arc<Task>, host: HostId) -> Option<String> {
         if !text.is_template() {
             return Some(text.to_string());
         }
@@ -200,11 +202,11 @@ impl Batch<'_> {
     pub(super) async fn flush_handlers(
         &self,
         hosts: &[HostId],
-        around: Around,
+        enclosing: Enclosing,
     ) -> Result<Failures, FatalError> {
-        let around = Around {
+        let enclosing = Enclosing {
             is_handler: true,
-            ..around
+            ..enclosing
         };
         self.resolve_topics(hosts)?;
         let mut failures = Failures::default();
@@ -214,20 +216,20 @@ impl Batch<'_> {
                 return Ok(failures);
             };
             start = index + 1;
-            let live = if self.policy.forces_handlers && !around.has_rescue {
-                self.present(hosts)
+            let live = if self.policy.forces_handlers && !enclosing.has_rescue {
+                self.active_hosts(hosts)
             } else {
-                self.present(&failures.surviving(hosts))
+                self.active_hosts(&failures.surviving(hosts))
             };
             let taken = self.state().notifications.take(index, live);
             if let Some((task, due)) = taken {
-                failures.add(Box::pin(self.run_task(&task, &due, around)).await?);
+                failures.add(Box::pin(self.run_task(&task, &due, enclosing)).await?);
             }
         }
     }
 }
 
-fn answers_to(handler: &Task, name: &str, wanted: &str) -> bool {
+fn has_name(handler: &Task, name: &str, wanted: &str) -> bool {
     let role = handler.role();
     let prefixes = role
         .into_iter()

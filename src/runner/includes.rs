@@ -1,16 +1,16 @@
-//! Running what include tasks ask for. Hosts that ask for the same thing run it together.
+//! Runs includes. Hosts that request the same include run it together.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use gatewright_data::{Map, Value};
 
-use super::batch::{Around, Batch, Failures};
+use super::batch::{Batch, Enclosing, Failures};
 use super::effects::Round;
 use super::events::Event;
 use super::{FatalError, preflight};
 use crate::inventory::HostId;
-use crate::playbook::{Found, Included, LoadError};
+use crate::playbook::{HandlersAndRoles, Included, LoadError};
 
 #[derive(Clone)]
 pub(super) struct IncludeRequest {
@@ -22,9 +22,9 @@ pub(super) struct IncludeRequest {
 #[derive(Default)]
 pub(super) struct Includes {
     groups: Vec<(IncludeRequest, Vec<HostId>)>,
-    /// The positions of the groups with one request: a loop may make it several times.
+    /// For each distinct request, its positions in `groups`. A loop may repeat a request.
     positions: HashMap<String, Vec<usize>>,
-    /// The first position that keeps each host's requests in its own order.
+    /// For each host, the lowest position that keeps its requests in order.
     next: HashMap<HostId, usize>,
 }
 
@@ -50,14 +50,14 @@ impl Includes {
     }
 }
 
-/// What an include holds, and the hosts that asked for it.
+/// A loaded include, and the hosts that requested it.
 pub(super) struct Inclusion {
     content: Included,
     hosts: Vec<HostId>,
 }
 
 impl Batch<'_> {
-    /// Reads all that a round asked for. What is missing fails the hosts that wanted it.
+    /// Loads the round's includes. A missing file or role fails the hosts that requested it.
     pub(super) fn load_includes(&self, round: &mut Round) -> Result<Vec<Inclusion>, FatalError> {
         let (task, workspace) = (Arc::clone(&round.task), &self.runner.workspace);
         let mut inclusions = Vec::new();
@@ -66,12 +66,16 @@ impl Batch<'_> {
             match loader.include(&task, &request.arguments, &request.loop_vars) {
                 Ok(content) => {
                     preflight::check_steps(&content.steps, &workspace.tags)?;
-                    self.announce(&content, request.label, &hosts);
+                    self.report_include(&content, request.label, &hosts);
                     inclusions.push(Inclusion { content, hosts });
                 }
                 Err(LoadError { error, is_missing }) if is_missing => {
                     for host in round.failures.surviving(&hosts) {
-                        self.settle(round, self.job(&task, host).failed(error.clone()), None)?;
+                        self.record_result(
+                            round,
+                            self.job(&task, host).failed(error.clone()),
+                            None,
+                        )?;
                     }
                 }
                 Err(failure) => return Err(failure.into()),
@@ -80,7 +84,7 @@ impl Batch<'_> {
         Ok(inclusions)
     }
 
-    fn announce(&self, content: &Included, item: Option<Value>, hosts: &[HostId]) {
+    fn report_include(&self, content: &Included, item: Option<Value>, hosts: &[HostId]) {
         let inventory = self.runner.workspace.store.inventory();
         let mut names = Vec::new();
         for host in hosts {
@@ -99,18 +103,18 @@ impl Batch<'_> {
         &self,
         inclusions: Vec<Inclusion>,
         failures: &mut Failures,
-        around: Around,
+        enclosing: Enclosing,
     ) -> Result<(), FatalError> {
         for Inclusion { content, hosts } in inclusions {
             let hosts = failures.surviving(&hosts);
-            self.take_in(&content.found, &hosts);
-            failures.add(self.run_steps(&content.steps, &hosts, around).await?);
+            self.register_handlers_and_roles(&content.found, &hosts);
+            failures.add(self.run_steps(&content.steps, &hosts, enclosing).await?);
         }
         Ok(())
     }
 
     /// Makes an include's handlers and public roles known to the play.
-    fn take_in(&self, found: &Found, hosts: &[HostId]) {
+    fn register_handlers_and_roles(&self, found: &HandlersAndRoles, hosts: &[HostId]) {
         let mut state = self.state();
         state.notifications.add(&found.handlers);
         for role in &found.roles {

@@ -1,4 +1,4 @@
-//! `meta` tasks, which steer the run and count for nothing.
+//! `meta` tasks. They control the run and are not counted in the recap.
 
 use std::sync::Arc;
 
@@ -20,10 +20,10 @@ impl Batch<'_> {
     ) -> Result<Failures, FatalError> {
         let task = Arc::clone(&round.task);
         let misplaced = match meta {
-            Meta::FlushHandlers if round.around.is_handler => {
+            Meta::FlushHandlers if round.enclosing.is_handler => {
                 Some("`flush_handlers` cannot be used in a handler")
             }
-            Meta::EndRole if round.around.is_handler => {
+            Meta::EndRole if round.enclosing.is_handler => {
                 Some("`end_role` cannot be used in a handler")
             }
             Meta::EndRole if task.role().is_none() => {
@@ -48,31 +48,31 @@ impl Batch<'_> {
         );
         let mut passed = Vec::new();
         for host in hosts.iter().take(if is_for_each { usize::MAX } else { 1 }) {
-            match self.job(&task, *host).meta_refusal() {
+            match self.job(&task, *host).skipped_meta() {
                 None => passed.push(*host),
                 Some(skip) if skip.result.verdict == Verdict::Skipped => {
                     self.runner
                         .report(Event::HostFinished(skip.into_report(&round.info).event));
                 }
-                Some(failure) => self.settle(&mut round, failure, None)?,
+                Some(failure) => self.record_result(&mut round, failure, None)?,
             }
         }
-        let around = round.around;
+        let enclosing = round.enclosing;
         let mut failures = self.finish(round).await?;
         match meta {
             _ if passed.is_empty() => {}
-            Meta::FlushHandlers => failures.add(self.flush_handlers(&passed, around).await?),
+            Meta::FlushHandlers => failures.add(self.flush_handlers(&passed, enclosing).await?),
             Meta::ResetConnection => {
                 for host in passed {
                     self.job(&task, host).reset_connection().await?;
                 }
             }
-            _ => self.steer(meta, passed)?,
+            _ => self.apply_meta(meta, passed)?,
         }
         Ok(failures)
     }
 
-    fn steer(&self, meta: Meta, hosts: Vec<HostId>) -> Result<(), Error> {
+    fn apply_meta(&self, meta: Meta, hosts: Vec<HostId>) -> Result<(), Error> {
         let workspace = &self.runner.workspace;
         let mut state = self.state();
         state.vars = None;
@@ -90,10 +90,10 @@ impl Batch<'_> {
                 }
             }
             Meta::EndBatch | Meta::EndPlay => {
-                state.gone.extend(&self.hosts);
+                state.ended.extend(&self.hosts);
                 state.ends_play |= meta == Meta::EndPlay;
             }
-            Meta::EndHost => state.gone.extend(hosts),
+            Meta::EndHost => state.ended.extend(hosts),
             Meta::EndRole => state.leaving_role.extend(hosts),
             Meta::RefreshInventory => {
                 workspace.store.change_inventory(|inventory| {

@@ -30,7 +30,7 @@ pub(crate) use self::plan::PlayPlan;
 pub(crate) use self::run_once::{Exclusion, exclusion};
 use self::run_state::RunState;
 pub(crate) use self::task::{Destination, connection_keywords, loop_variables};
-use crate::bridge::Packs;
+use crate::bridge::ModuleFolders;
 use crate::config::Settings;
 use crate::connection::Pool;
 use crate::files::Files;
@@ -38,7 +38,7 @@ use crate::playbook::{Loader, Playbook, TagFilter};
 use crate::template::Templar;
 use crate::vars::Store;
 
-/// How a run ends. The numbers are Ansible's, but for `Changed` and `Differs`.
+/// Exit codes. They are Ansible's, except `Changed` and `Differs`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
     Success = 0,
@@ -52,7 +52,7 @@ pub(crate) enum Exit {
     Interrupted = 99,
 }
 
-/// A fault that is no host's, and ends the run at once.
+/// An error that belongs to no host, and ends the run at once.
 #[derive(Debug)]
 pub(crate) struct FatalError {
     pub(crate) error: Error,
@@ -60,7 +60,7 @@ pub(crate) struct FatalError {
 }
 
 impl FatalError {
-    /// The playbook is badly written.
+    /// The playbook is invalid.
     fn unreadable(error: Error) -> Self {
         Self {
             error,
@@ -88,7 +88,7 @@ impl From<crate::playbook::LoadError> for FatalError {
     }
 }
 
-/// Everything that has been read before a run, and that listing and explaining need too.
+/// Everything that is loaded before a run. Listing and `explain` use it too.
 pub(crate) struct Workspace {
     pub(crate) settings: Arc<Settings>,
     pub(crate) files: Arc<Files>,
@@ -137,8 +137,8 @@ impl Runner {
         })
     }
 
-    /// Runs the playbooks in turn, until one fails or a signal comes. `conclude` has the last word
-    /// on the exit code, while the connections are still open.
+    /// Runs the playbooks in order, until one fails or a signal arrives. `conclude` may change the
+    /// exit code, and runs while the connections are still open.
     pub(crate) async fn run(
         self: &Arc<Self>,
         playbooks: &[Playbook],
@@ -153,7 +153,7 @@ impl Runner {
         let exit = match ended {
             Ok(Ok(exit)) => exit,
             Ok(Err(FatalError { error, exit })) => {
-                self.pass_on_warnings();
+                self.flush_warnings();
                 self.report(Event::Fatal(error));
                 exit
             }
@@ -163,7 +163,7 @@ impl Runner {
             }
         };
         self.workspace.templar.plugins.stop();
-        self.run.shared::<Packs>().remove_all().await;
+        self.run.shared::<ModuleFolders>().remove_all().await;
         self.pool.close().await;
         exit
     }
@@ -171,7 +171,7 @@ impl Runner {
     async fn run_playbooks(self: &Arc<Self>, playbooks: &[Playbook]) -> Result<Exit, FatalError> {
         preflight::check(&self.workspace, playbooks)?;
         let missing = preflight::MissingModules::of(&self.workspace, playbooks);
-        self.pass_on_warnings();
+        self.flush_warnings();
         if let Some(warning) = missing.into_warning() {
             self.warn(warning);
         }
@@ -202,14 +202,14 @@ impl Runner {
     }
 
     fn recap(&self, interrupted: bool) {
-        self.pass_on_warnings();
+        self.flush_warnings();
         let recap = self
             .run_state()
             .recap(&self.workspace.store.inventory(), interrupted);
         self.report(Event::Finished(recap));
     }
 
-    fn pass_on_warnings(&self) {
+    fn flush_warnings(&self) {
         let workspace = &self.workspace;
         let mut warnings = workspace.loader.take_warnings();
         warnings.extend(workspace.templar.take_warnings());
@@ -227,7 +227,7 @@ impl Runner {
         self.report(Event::Warning(warning));
     }
 
-    /// A warning that is said again under the recap.
+    /// Warns now, and again after the recap.
     fn warn_with_recap(&self, warning: Error) {
         self.run_state().remember(warning.clone());
         self.warn(warning);

@@ -125,8 +125,8 @@ impl PlayPlan {
         Ok(())
     }
 
-    /// The faults of the keywords that are read only when the play starts.
-    pub(crate) fn faults(&self, workspace: &Workspace) -> impl Iterator<Item = Error> {
+    /// Errors in the keywords that are rendered only when the play starts.
+    pub(crate) fn errors(&self, workspace: &Workspace) -> impl Iterator<Item = Error> {
         [self.policy(workspace).err(), self.batches().err()]
             .into_iter()
             .flatten()
@@ -154,7 +154,7 @@ impl PlayPlan {
         })
     }
 
-    /// The hosts cut up by `serial`. The last size repeats.
+    /// The hosts, split into batches by `serial`. The last size repeats.
     pub(super) fn batches(&self) -> Result<Vec<IndexSet<HostId>>, Error> {
         let serial = self.keyword("serial")?.unwrap_or_default();
         let sizes = one_or_many(&serial)
@@ -173,11 +173,12 @@ impl PlayPlan {
     }
 }
 
-/// The variables of a play's own keywords, which belong to no host.
+/// The scope for a play's own keywords, which has no host.
 pub(super) fn scope_of(workspace: &Workspace, vars: &PlayVars) -> Result<Scope, Error> {
-    let mut nobody = HostVars::new(&workspace.store, None, Some(&Arc::new(vars.clone())));
-    nobody.read_files(&workspace.templar, &workspace.loader)?;
-    Ok(workspace.templar.scope(Arc::new(nobody)))
+    let mut vars_without_host =
+        HostVars::new(&workspace.store, None, Some(&Arc::new(vars.clone())));
+    vars_without_host.read_files(&workspace.templar, &workspace.loader)?;
+    Ok(workspace.templar.scope(Arc::new(vars_without_host)))
 }
 
 pub(super) fn is_free(strategy: &Value) -> Result<bool, Error> {

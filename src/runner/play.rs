@@ -44,19 +44,19 @@ impl Runner {
         }
         for hosts in plan.batches()? {
             announce();
-            let were_all_in = !hosts.iter().any(|host| self.run_state().is_out(*host));
+            let none_had_failed = !hosts.iter().any(|host| self.run_state().has_failed(*host));
             let batch = Batch::new(self, &plan, policy, hosts);
             let ending = batch.run().await?;
-            let are_all_out = batch
+            let all_have_failed = batch
                 .hosts
                 .iter()
-                .all(|host| self.run_state().is_out(*host));
+                .all(|host| self.run_state().has_failed(*host));
             match ending {
                 Ending::Fatal => {
                     self.report(Event::NoHostsLeft);
                     return Ok(ControlFlow::Break(()));
                 }
-                _ if were_all_in && are_all_out => return Ok(ControlFlow::Break(())),
+                _ if none_had_failed && all_have_failed => return Ok(ControlFlow::Break(())),
                 Ending::Play => break,
                 Ending::Batch => {}
             }

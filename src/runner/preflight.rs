@@ -1,5 +1,5 @@
-//! Stops a run before its first change if it is sure to reach a module or strategy that we lack,
-//! and warns of the missing modules that it may reach.
+//! Stops a run before its first change if it is certain to reach an unsupported module or strategy.
+//! Warns about missing modules that it may reach.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -12,18 +12,18 @@ use crate::playbook::{Action, Handlers, Play, Playbook, Step, TagFilter, Task};
 
 /// Whether every host that gets this far runs the task.
 fn sure_to_run(task: &Task, rescuing: bool, tags: &TagFilter) -> bool {
-    let is_on_the_way = !rescuing && !task.site.in_handlers && tags.selects(&task.keywords.tags);
-    is_on_the_way && task.is_unconditional()
+    let is_selected = !rescuing && !task.site.in_handlers && tags.selects(&task.keywords.tags);
+    is_selected && task.is_unconditional()
 }
 
 pub(super) fn check(workspace: &Workspace, playbooks: &[Playbook]) -> Result<(), FatalError> {
     for play in playbooks.iter().flat_map(|playbook| &playbook.plays) {
-        let Err(halt) = check_play(play, &workspace.tags) else {
+        let Err(fatal) = check_play(play, &workspace.tags) else {
             continue;
         };
-        // A play for hosts that this inventory lacks, Windows ones say, runs nothing.
+        // A play that matches no host, such as one for Windows, runs nothing and may stay.
         if !PlayPlan::new(workspace, play).is_ok_and(|plan| plan.hosts.is_empty()) {
-            return Err(halt);
+            return Err(fatal);
         }
     }
     Ok(())
@@ -50,7 +50,7 @@ pub(super) fn check_steps(steps: &[Step], tags: &TagFilter) -> Result<(), FatalE
     first.map_or(Ok(()), |error| Err(FatalError::unreadable(error.clone())))
 }
 
-/// The modules that we lack behind a condition or a loop, also in includes whose names are known.
+/// Missing modules behind a condition or a loop, including those in statically named includes.
 pub(super) struct MissingModules<'w> {
     workspace: &'w Workspace,
     /// Each module's name, with the first task that needs it.

@@ -1,4 +1,4 @@
-//! What the run has seen so far: each host's counts, and who is out.
+//! The run's state: each host's counts, and the failed and unreachable hosts.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -33,7 +33,7 @@ impl RunState {
         self.tallies.entry(host).or_default()
     }
 
-    pub(super) fn is_out(&self, host: HostId) -> bool {
+    pub(super) fn has_failed(&self, host: HostId) -> bool {
         self.failed.contains(&host) || self.unreachable.contains(&host)
     }
 

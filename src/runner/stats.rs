@@ -1,4 +1,4 @@
-//! The figures that `set_stats` tasks report.
+//! The statistics that `set_stats` tasks report.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use crate::playbook::variable_name;
 
 /// What one task reports.
 #[derive(Clone)]
-pub(crate) struct Figures {
+pub(crate) struct StatsUpdate {
     data: Map,
     per_host: bool,
     aggregate: bool,
@@ -35,30 +35,30 @@ pub(super) fn set_stats(arguments: &Map) -> Result<TaskOutcome, Error> {
     })?;
     data.keys()
         .try_for_each(|name| variable_name(name.clone()).map(drop))?;
-    let figures = Figures {
+    let update = StatsUpdate {
         data: data.clone(),
         per_host: switch("per_host")?.unwrap_or(false),
         aggregate: switch("aggregate")?.unwrap_or(true),
     };
     let described = Map::from_iter([
-        ("aggregate", Value::from(figures.aggregate)),
-        ("data", figures.data.clone().into()),
-        ("per_host", figures.per_host.into()),
+        ("aggregate", Value::from(update.aggregate)),
+        ("data", update.data.clone().into()),
+        ("per_host", update.per_host.into()),
     ]);
     let outcome = TaskOutcome::ok(Map::from_iter([("ansible_stats", described)]));
-    Ok(outcome.with_effect(Effect::Stats(figures)))
+    Ok(outcome.with_effect(Effect::Stats(update)))
 }
 
 impl Stats {
-    pub(super) fn add(&mut self, figures: &Figures, hosts: impl Iterator<Item = Arc<str>>) {
-        if !figures.per_host {
-            return figures.add_to(&mut self.run);
+    pub(super) fn add(&mut self, update: &StatsUpdate, hosts: impl Iterator<Item = Arc<str>>) {
+        if !update.per_host {
+            return update.add_to(&mut self.run);
         }
-        hosts.for_each(|host| figures.add_to(self.hosts.entry(host).or_default()));
+        hosts.for_each(|host| update.add_to(self.hosts.entry(host).or_default()));
     }
 }
 
-impl Figures {
+impl StatsUpdate {
     fn add_to(&self, totals: &mut Map) {
         for (name, value) in &self.data {
             let earlier = totals.lookup(name).filter(|_| self.aggregate);
@@ -68,7 +68,7 @@ impl Figures {
     }
 }
 
-/// As in Ansible, a figure of another type than the one before it is left out.
+/// As in Ansible, a value whose type differs from the earlier one is ignored.
 fn sum(earlier: &Value, later: &Value) -> Value {
     match (earlier.kind(), later.kind()) {
         (Kind::Int(first), Kind::Int(second)) => Kind::Int(first.saturating_add(*second)).into(),

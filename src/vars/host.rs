@@ -286,7 +286,7 @@ impl HostVars {
         }
         match self.subject {
             Subject::Listed(host) => level(Level::Inventory, self.inventory.layers(host))?,
-            Subject::Stranger(_) => level(Level::Inventory, self.inventory.layers_of_stranger())?,
+            Subject::Stranger(_) => level(Level::Inventory, self.inventory.layers_of_unlisted())?,
             Subject::Nobody => {}
         }
         level(Level::RoleDefaults, role.map_or(&[], |role| &role.defaults))?;

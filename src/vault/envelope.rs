@@ -17,7 +17,7 @@ const LINE_WIDTH: usize = 80;
 
 pub(super) fn fresh_salt() -> Result<[u8; 32], Error> {
     let mut salt = [0; 32];
-    getrandom::fill(&mut salt).map_err(cipher_fault)?;
+    getrandom::fill(&mut salt).map_err(cipher_error)?;
     Ok(salt)
 }
 
@@ -40,19 +40,19 @@ impl Keys {
     }
 
     fn mac(&self, ciphertext: &[u8]) -> Result<Hmac<Sha256>, Error> {
-        let mac = Hmac::new_from_slice(&self.0[32..64]).map_err(cipher_fault)?;
+        let mac = Hmac::new_from_slice(&self.0[32..64]).map_err(cipher_error)?;
         Ok(mac.chain_update(ciphertext))
     }
 
     fn apply(&self, data: &mut [u8]) -> Result<(), Error> {
         Ctr128BE::<Aes256>::new_from_slices(&self.0[..32], &self.0[64..])
-            .map_err(cipher_fault)?
+            .map_err(cipher_error)?
             .try_apply_keystream(data)
-            .map_err(cipher_fault)
+            .map_err(cipher_error)
     }
 }
 
-fn cipher_fault(error: impl std::fmt::Display) -> Error {
+fn cipher_error(error: impl std::fmt::Display) -> Error {
     Error::new(format!("the vault's cipher failed: {error}"))
 }
 

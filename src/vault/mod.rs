@@ -30,8 +30,8 @@ pub(crate) fn split_id(id: &str) -> (&str, &str) {
 pub(crate) struct Identity {
     pub(crate) label: String,
     password: Zeroizing<Vec<u8>>,
-    /// The bytes of the password's file, where they differ from its text. Ansible takes a byte
-    /// order mark for part of the password, so a vault may have been made with these.
+    /// The raw bytes of the password file, if they differ from its text. Ansible includes a byte
+    /// order mark in the password, so a vault may have been encrypted with these.
     as_saved: Option<Zeroizing<Vec<u8>>>,
 }
 
@@ -82,7 +82,8 @@ impl Identity {
 pub(crate) struct Keyring {
     identities: Vec<Identity>,
     must_match_label: bool,
-    /// By a digest of password and salt. Deriving is slow, and a value is opened at each use.
+    /// Keyed by a digest of password and salt. Key derivation is slow, and values are decrypted on
+    /// each use.
     derived: Mutex<HashMap<[u8; 32], Arc<Keys>>>,
 }
 
@@ -117,7 +118,7 @@ impl Keyring {
                 return Ok((plain, Identity::new(label, password)));
             }
         }
-        Err(self.refusal(envelope.label.as_deref()))
+        Err(self.decrypt_error(envelope.label.as_deref()))
     }
 
     fn keys(&self, password: &[u8], salt: &[u8]) -> Arc<Keys> {
@@ -130,7 +131,7 @@ impl Keyring {
         Arc::clone(keys.or_insert_with(|| Arc::new(Keys::derive(password, salt))))
     }
 
-    fn refusal(&self, label: Option<&str>) -> Error {
+    fn decrypt_error(&self, label: Option<&str>) -> Error {
         let vault = match label {
             Some(label) => format!("the vault labelled `{label}`"),
             None => "the vault".to_owned(),

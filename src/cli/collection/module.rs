@@ -1,4 +1,4 @@
-//! `gatewright ansible-module NAME FILE`: one task of Ansible's, by its JSON protocol.
+//! `gatewright ansible-module NAME FILE`: runs one module for Ansible, using its JSON protocol.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -65,14 +65,14 @@ fn call(args: &Args, secrets: &Secrets) -> Result<Outcome> {
         tracker: Tracker::new(purpose, secrets, None),
         shows_diff: is_set("_ansible_diff"),
         secrets: secrets.clone(),
-        watcher: None,
+        reporter: None,
         caller: Caller::Task,
         keeps_result: true,
     };
     call.run(async |context| module.call(&arguments, context).await.result)
 }
 
-/// Return values stay whole, since `register` needs them. What Ansible only prints is masked.
+/// Return values are not masked, since `register` needs them. What Ansible only prints is.
 fn reply(result: &Result<Outcome>, masker: &Masker) -> Json {
     let outcome = result.as_ref().unwrap_or_else(|failure| failure.partial());
     let mut reply = Json::from(outcome.fields.clone());
@@ -105,5 +105,5 @@ fn prepared(diffs: &[Diff], masker: &Masker) -> Json {
         .iter()
         .flat_map(|diff| diff_lines(diff, context, masker));
     let text: String = lines.map(|line| line + "\n").collect();
-    json!({ "prepared": crate::report::inert(&text) })
+    json!({ "prepared": crate::report::escape_controls(&text) })
 }

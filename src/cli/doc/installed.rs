@@ -1,4 +1,4 @@
-//! `gatewright doc` for a module that is not native: where it is, and what its file says of it.
+//! `gatewright doc` for an installed module: its path and its own documentation.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::config::Settings;
 use crate::files;
 use crate::playbook::{Action, Catalog, absolute, one_or_many};
 
-pub(super) enum Found {
+pub(super) enum DocumentedModule {
     /// The name is an old one, which redirects to a native module.
     Native(&'static Entry),
     Installed(Installed),
@@ -28,19 +28,21 @@ pub(super) struct Installed {
 }
 
 /// Finds a module as a playbook in the working folder would.
-pub(super) fn find(name: &str) -> Result<Found, Error> {
+pub(super) fn find(name: &str) -> Result<DocumentedModule, Error> {
     let settings = Arc::new(Settings::load()?);
     let (content, here) = (
         Content::new(Arc::clone(&settings)),
         absolute(Path::new(".")),
     );
     content.add_playbook_folder(&here);
-    content.add_home(&here);
+    content.add_plugin_root(&here);
     let catalog = Catalog::new(crate::cli::registry(), content);
     catalog.add_configured_libraries(&settings.library);
     catalog.add_library(&here.join("library"));
     let (name, path, is_python) = match catalog.resolve(&name.into()) {
-        Action::Module(entry) | Action::Control(_, entry) => return Ok(Found::Native(entry)),
+        Action::Module(entry) | Action::Control(_, entry) => {
+            return Ok(DocumentedModule::Native(entry));
+        }
         Action::Python(module) => (module.shown_name().to_owned(), module.path.clone(), true),
         Action::Library(path) => (name.to_owned(), path, false),
         Action::Missing(error) => return Err(error),
@@ -49,7 +51,7 @@ pub(super) fn find(name: &str) -> Result<Found, Error> {
         }
     };
     let about = documentation(&path).unwrap_or_default();
-    Ok(Found::Installed(Installed {
+    Ok(DocumentedModule::Installed(Installed {
         name,
         path,
         is_python,

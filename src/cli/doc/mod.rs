@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use gatewright_data::Error;
 use serde_json::Value as Json;
 
-use self::installed::Found;
+use self::installed::DocumentedModule;
 use super::registry::{documented, names};
 
 #[derive(clap::Args)]
@@ -45,16 +45,16 @@ pub(super) fn main(args: Args) -> ExitCode {
     let pretty = |json: Json| format!("{json:#}\n");
     let module = match args.module.as_deref().map(find).transpose() {
         Ok(None) => None,
-        Ok(Some(Found::Native(module))) => Some(module),
-        Ok(Some(Found::Installed(_))) if args.schema => {
+        Ok(Some(DocumentedModule::Native(module))) => Some(module),
+        Ok(Some(DocumentedModule::Installed(_))) if args.schema => {
             let error = Error::new("only a native module has a schema");
             return super::fail(&error.remedy("`ansible-doc --json` describes this one"), 1);
         }
-        Ok(Some(Found::Installed(module))) if args.json => {
+        Ok(Some(DocumentedModule::Installed(module))) if args.json => {
             return super::print(pretty(module.to_json()));
         }
-        Ok(Some(Found::Installed(module))) => {
-            return super::print(crate::report::inert(&module.to_text()).as_bytes());
+        Ok(Some(DocumentedModule::Installed(module))) => {
+            return super::print(crate::report::escape_controls(&module.to_text()).as_bytes());
         }
         Err(error) => return super::fail(&error, 1),
     };
@@ -68,11 +68,11 @@ pub(super) fn main(args: Args) -> ExitCode {
     })
 }
 
-fn find(name: &str) -> Result<Found, Error> {
-    // As a one-shot command spells it, too.
+fn find(name: &str) -> Result<DocumentedModule, Error> {
+    // Also accept the one-shot command's spelling, with dashes.
     let wanted = name.trim().replace('-', "_");
     match documented().find(|module| names(&module.about).contains(&wanted)) {
-        Some(module) => Ok(Found::Native(module)),
+        Some(module) => Ok(DocumentedModule::Native(module)),
         None => installed::find(name.trim()),
     }
 }

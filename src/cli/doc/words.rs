@@ -1,4 +1,4 @@
-//! How every form of the documentation words a spec.
+//! Wording shared by all documentation formats.
 
 use gatewright_api::spec::{Parameter, Shape, Spec};
 use gatewright_api::{About, CheckMode, Entry};

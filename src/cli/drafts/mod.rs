@@ -1,4 +1,4 @@
-//! Output that is written in full beside its place, and only then moved there.
+//! Atomic writes: each file is written in full next to its target, then renamed.
 
 mod scratch;
 
@@ -18,11 +18,11 @@ use crate::report;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
     Private,
-    /// The mode of the file that is replaced: it was a vault, and stays one.
+    /// Keep the mode of the replaced file, for a vault that stays encrypted.
     Kept,
 }
 
-/// Dropped without [`Drafts::commit`], they change nothing.
+/// Nothing changes unless [`Drafts::commit`] is called.
 #[derive(Default)]
 pub(super) struct Drafts {
     by_folder: HashMap<PathBuf, Scratch>,
@@ -50,7 +50,7 @@ impl Drafts {
             .map_err(|error| unwritable(path, &error))
     }
 
-    /// The file that `path` stands for, and a scratch folder on its file system.
+    /// Resolves `path`, and returns it with a scratch folder on the same file system.
     fn beside(&mut self, path: &Path) -> io::Result<(PathBuf, &Scratch)> {
         // Replacing a link would leave the plain text where it points.
         let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
@@ -67,7 +67,7 @@ impl Drafts {
         let (target, scratch) = self.beside(path)?;
         let draft = scratch.write(name, content)?;
         if let Ok(old) = target.metadata() {
-            // Only root may give a file away; anyone else becomes its owner.
+            // Only root can change the owner. For anyone else the file becomes their own.
             let _ = chown(&draft, Some(old.uid()), Some(old.gid()));
             if mode == Mode::Kept {
                 fs::set_permissions(&draft, old.permissions())?;

@@ -1,4 +1,4 @@
-//! A private folder for plain text, which goes away even if this process is killed.
+//! A private folder for plain text, removed even if this process is killed.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
@@ -20,7 +20,7 @@ impl Scratch {
             .prefix(".gatewright-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(parent)?;
-        // In a process group of its own, the janitor outlives a signal to ours.
+        // The cleanup process has its own process group, so it survives a signal to ours.
         let janitor = Command::new("/bin/sh")
             .args(["-c", include_str!("janitor.sh"), "janitor"])
             .arg(folder.path())
@@ -32,7 +32,7 @@ impl Scratch {
         Ok(Self { folder, janitor })
     }
 
-    /// In memory where the system has a place for that, so that a power cut leaves nothing either.
+    /// Prefers a RAM-backed folder, so that a power cut leaves no plain text behind.
     pub(crate) fn in_memory() -> io::Result<Self> {
         let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
         let runtime = runtime.filter(|folder| folder.is_absolute());

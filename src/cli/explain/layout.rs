@@ -1,4 +1,4 @@
-//! Places and tables, as `explain` prints them.
+//! Formats locations and tables for `explain`.
 
 use gatewright_api::table::aligned;
 use gatewright_data::Origin;

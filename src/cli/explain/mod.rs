@@ -53,7 +53,7 @@ struct View<'a> {
 pub(super) fn main(args: Args) -> ExitCode {
     let secrets = Secrets::default();
     match answer(&args, &secrets) {
-        Ok(text) => super::print(&*report::inert(&text)),
+        Ok(text) => super::print(&*report::escape_controls(&text)),
         Err(error) => super::fail(&report::Masker::new(secrets).error(&error), 1),
     }
 }
@@ -130,8 +130,8 @@ fn in_plays<'a>(
             continue;
         }
         let mut vars = HostVars::new(&workspace.store, Some(host), Some(&Arc::new(plan.vars)));
-        let passed_over = vars.read_files(&workspace.templar, &workspace.loader)?;
-        passed_over.iter().for_each(report::print_warning);
+        let skipped_files = vars.read_files(&workspace.templar, &workspace.loader)?;
+        skipped_files.iter().for_each(report::print_warning);
         let place = layout::place(play.origin.as_ref());
         views.push(View {
             workspace,

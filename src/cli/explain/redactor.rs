@@ -1,7 +1,7 @@
-//! What `explain` keeps to itself.
+//! Masks secrets in the output of `explain`.
 //!
-//! A run learns that a value is a secret when it passes through a secret parameter. Nothing runs
-//! here, so a variable is also masked if it is named like a secret.
+//! A run detects a secret when it is passed to a secret parameter. `explain` runs no module, so it
+//! also masks variables whose names suggest a secret.
 
 use std::sync::Arc;
 
@@ -17,8 +17,8 @@ pub(super) struct Redactor {
     secrets: Secrets,
     masker: Masker,
     shows_all: bool,
-    /// Whether the variable in question holds a secret, so that what lost to it may be an old one.
-    hides_rivals: bool,
+    /// The explained variable holds a secret, so its overridden values may be old secrets.
+    hides_overridden: bool,
 }
 
 impl Redactor {
@@ -27,11 +27,11 @@ impl Redactor {
             secrets,
             masker: Masker::default(),
             shows_all,
-            hides_rivals: false,
+            hides_overridden: false,
         }
     }
 
-    /// Takes in the host's passwords and keys, under whatever other names they are kept.
+    /// Registers the host's connection passwords and keys, to mask them under any other name too.
     pub(super) fn learn(&mut self, view: &View<'_>) {
         let scope = scope_of(view);
         let names = view.vars.names();
@@ -42,27 +42,27 @@ impl Redactor {
                 self.conceal(&value, is_secret_name(name), &scope);
             }
         }
-        self.catch_up();
+        self.refresh();
     }
 
-    /// Takes in whatever else the value of `name`, or one of its `rivals`, could give away.
-    pub(super) fn learn_rivals<'a>(
+    /// Registers every secret that the value of `name`, or an `overridden` one, could reveal.
+    pub(super) fn learn_overridden<'a>(
         &mut self,
         view: &View<'_>,
         name: &str,
-        rivals: impl Iterator<Item = &'a Value>,
+        overridden: impl Iterator<Item = &'a Value>,
     ) {
         let scope = scope_of(view);
         let others = view.vars.names().into_iter();
         let others = others.filter_map(|other| Some((view.vars.get(&other)?, other)));
-        let rivals = rivals.map(|value| (value.clone(), name.into()));
-        for (value, name) in rivals.chain(others) {
+        let overridden = overridden.map(|value| (value.clone(), name.into()));
+        for (value, name) in overridden.chain(others) {
             let is_secret = is_secret_name(&name) || value.is_from_vault();
             self.conceal(&value, is_secret, &scope);
         }
-        self.catch_up();
+        self.refresh();
         let value = scope.variable(name).ok().flatten().unwrap_or_default();
-        self.hides_rivals = self.masker.text(&value.to_string()) == MASK;
+        self.hides_overridden = self.masker.text(&value.to_string()) == MASK;
     }
 
     /// Templates are not rendered for this: a lookup in one may run a command or write a file.
@@ -85,7 +85,7 @@ impl Redactor {
         }
     }
 
-    fn catch_up(&mut self) {
+    fn refresh(&mut self) {
         if !self.shows_all {
             self.masker = Masker::new(self.secrets.clone());
         }
@@ -98,7 +98,7 @@ impl Redactor {
 
     /// A value of the variable `name`, as one line of JSON.
     pub(super) fn value(&self, name: &str, value: &Value) -> String {
-        let value = self.redacted(value, self.hides_rivals || is_secret_name(name));
+        let value = self.redacted(value, self.hides_overridden || is_secret_name(name));
         Value::from(self.masker.value(&value)).to_python_json()
     }
 
@@ -130,7 +130,7 @@ fn is_secret_name(name: &str) -> bool {
     is_secret_variable(&name.to_lowercase()) || may_name_secret(name)
 }
 
-/// A switch is no secret, and neither is a template that only names another variable.
+/// Booleans, nulls and templates that only name another variable are never secrets.
 fn can_be_secret(value: &Value) -> bool {
     !value.is_reference() && !matches!(value.kind(), Kind::Null | Kind::Bool(_) | Kind::Omit)
 }

@@ -1,4 +1,4 @@
-//! How a host is reached, and which of a play's tasks go another way.
+//! Shows how a host is reached, and which of a play's tasks use another route.
 
 use gatewright_data::Error;
 

@@ -14,7 +14,7 @@ type Definition = (Level, Value);
 
 pub(super) fn check_defined(views: &[View<'_>], name: &str) -> Result<(), Error> {
     let is_defined =
-        |view: &View<'_>| view.vars.get(name).is_some() || !of_single_tasks(view, name).is_empty();
+        |view: &View<'_>| view.vars.get(name).is_some() || !task_definitions(view, name).is_empty();
     if views.iter().any(is_defined) {
         return Ok(());
     }
@@ -33,39 +33,34 @@ pub(super) fn check_defined(views: &[View<'_>], name: &str) -> Result<(), Error>
 
 pub(super) fn describe(view: &View<'_>, name: &str, redactor: &mut Redactor) -> Vec<String> {
     let definitions = view.vars.definitions(name);
-    let of_tasks = of_single_tasks(view, name);
+    let of_tasks = task_definitions(view, name);
     let every = definitions.iter().chain(&of_tasks);
-    redactor.learn_rivals(view, name, every.map(|(_, value)| value));
+    redactor.learn_overridden(view, name, every.map(|(_, value)| value));
 
     let scope = view.workspace.templar.scope(Arc::new(view.vars.clone()));
     let mut lines = vec![match scope.variable(name) {
         Ok(Some(value)) => format!("{name} = {}", redactor.value(name, &value)),
         Ok(None) => format!("{name} is not defined for the whole play"),
-        Err(fault) => {
-            let cause = redactor.name(&fault.error.message);
+        Err(failure) => {
+            let cause = redactor.name(&failure.error.message);
             format!("{name} has no value before the run: {cause}")
         }
     }];
-    let row = |standing: &str, (level, value): &Definition| {
+    let row = |status: &str, (level, value): &Definition| {
         let (level, place) = (level.name().to_owned(), place(value.origin()));
-        [
-            standing.to_owned(),
-            level,
-            place,
-            redactor.value(name, value),
-        ]
+        [status.to_owned(), level, place, redactor.value(name, value)]
     };
-    // The runner's own variables, such as `inventory_hostname`, beat every definition.
+    // The runner's own variables, such as `inventory_hostname`, override every definition.
     let winner = definitions.first().map(|(_, value)| value);
     let is_built_in = view.vars.get(name).as_ref() != winner;
-    let standings = (!is_built_in).then_some("wins").into_iter();
-    let standings = standings.chain(std::iter::repeat("loses"));
+    let statuses = (!is_built_in).then_some("wins").into_iter();
+    let statuses = statuses.chain(std::iter::repeat("loses"));
     let mut rows =
         Vec::from_iter(is_built_in.then(|| ["wins", "built in", "", ""].map(String::from)));
     rows.extend(
-        standings
+        statuses
             .zip(&definitions)
-            .map(|(standing, it)| row(standing, it)),
+            .map(|(status, it)| row(status, it)),
     );
     rows.extend(of_tasks.iter().map(|it| row("wins in its tasks", it)));
     lines.extend(table(&rows));
@@ -73,7 +68,7 @@ pub(super) fn describe(view: &View<'_>, name: &str, redactor: &mut Redactor) -> 
 }
 
 /// The definitions that win in some of a play's tasks only: those of a task, a block or a role.
-fn of_single_tasks(view: &View<'_>, name: &str) -> Vec<Definition> {
+fn task_definitions(view: &View<'_>, name: &str) -> Vec<Definition> {
     let origin = |(_, value): &Definition| value.origin().cloned();
     let usual = view.vars.definitions(name);
     let mut seen: Vec<Option<Origin>> = usual.first().map(origin).into_iter().collect();

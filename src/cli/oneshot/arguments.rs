@@ -12,7 +12,7 @@ use super::flags::{self, kebab};
 use crate::{files, vault};
 
 pub(super) fn collect(suite: &str, entry: &Entry, matches: &ArgMatches) -> Result<Map> {
-    let given = Given {
+    let given = FlagReader {
         suite,
         spec: entry.spec(),
         matches,
@@ -31,7 +31,7 @@ pub(super) fn collect(suite: &str, entry: &Entry, matches: &ArgMatches) -> Resul
         for word in given.words(&flags::shorthand_id(shorthand)) {
             let expanded = (shorthand.expand)(word);
             let expanded =
-                expanded.map_err(|fault| fault.during(format!("--{}", shorthand.flag)))?;
+                expanded.map_err(|error| error.during(format!("--{}", shorthand.flag)))?;
             for (name, value) in expanded {
                 add(&mut arguments, &name.to_string(), value, shorthand.flag)?;
             }
@@ -57,14 +57,14 @@ fn add(arguments: &mut Map, name: &str, value: Value, flag: &str) -> Result<(), 
     Ok(())
 }
 
-struct Given<'a> {
+struct FlagReader<'a> {
     suite: &'a str,
     spec: &'a Spec,
     matches: &'a ArgMatches,
     has_read_stdin: Cell<bool>,
 }
 
-impl Given<'_> {
+impl FlagReader<'_> {
     fn words(&self, id: &str) -> Vec<&str> {
         let words = self.matches.get_many::<String>(id).into_iter().flatten();
         words.map(String::as_str).collect()
@@ -168,7 +168,7 @@ fn names_a_secret(mapping: &str) -> bool {
     keys.any(gatewright_api::is_secret_key)
 }
 
-/// A failed export or pipe leaves an empty file, which does not ask for a value to be cleared.
+/// An empty file is refused: it usually comes from a failed export or pipe, not a wish to clear.
 fn from_file(shape: &Shape, bytes: Vec<u8>, path: &str, flag: &str) -> Result<Value, Error> {
     let content = match shape {
         Shape::Content if !bytes.is_empty() => return Ok(Value::from_bytes(bytes)),
@@ -192,7 +192,7 @@ fn inline(shape: &Shape, word: &str, flag: &str) -> Result<Value, Error> {
     match shape {
         Shape::List(_) if word.is_empty() => Ok(Vec::new().into()),
         Shape::List(_) | Shape::Any if is_flow => document(shape, word, flag),
-        // Here a comma parts the fields of one item, as in `name=web,datacenters=a`.
+        // Here a comma separates the fields of one item, as in `name=web,datacenters=a`.
         Shape::List(inner) if is_structured(inner) && (is_yaml || word.contains('=')) => {
             Ok(listed(inline(inner, word, flag)?))
         }
@@ -217,7 +217,7 @@ fn document(shape: &Shape, text: &str, source: &str) -> Result<Value, Error> {
         .for_each(crate::report::print_warning);
     let value = parsed.content;
     match shape {
-        // Taken as unset, an empty file of rules would leave the old ones in force without a word.
+        // If an empty rules file meant "unset", the old rules would silently stay in force.
         _ if value.is_null() => Err(Error::new(format!("there is nothing in {source}"))
             .remedy("write [] or {} to give nothing")),
         Shape::List(_) => Ok(listed(value)),

@@ -47,7 +47,7 @@ pub(super) fn command<Switches: clap::Args>(suite: &str, entry: &Entry) -> Comma
         command = if parameter.shape.holds_secret() {
             command.args(secret(suite, spec, parameter))
         } else {
-            // A shorthand may stand in for it, and then the spec has the last word.
+            // A shorthand can supply it, so the spec checks it instead of clap.
             let is_required = parameter.required && about.shorthands.is_empty();
             command.arg(plain(parameter).required(is_required))
         };
@@ -69,13 +69,13 @@ fn shorthand(shorthand: &Shorthand) -> Arg {
         .action(ArgAction::Append)
 }
 
-/// A flag that also answers to the parameter's names as a playbook spells them.
+/// A flag that also accepts the playbook spellings of the parameter's names.
 fn named(parameter: &Parameter) -> Arg {
-    let spelt_otherwise = parameter.names().filter(|name| name.contains('_'));
+    let underscored = parameter.names().filter(|name| name.contains('_'));
     Arg::new(parameter.name.clone())
         .long(kebab(&parameter.name))
         .visible_aliases(parameter.aliases.iter().map(|alias| kebab(alias)))
-        .aliases(spelt_otherwise.map(str::to_owned))
+        .aliases(underscored.map(str::to_owned))
 }
 
 fn plain(parameter: &Parameter) -> Arg {
@@ -111,7 +111,7 @@ fn value_name(shape: &Shape) -> &'static str {
     }
 }
 
-/// The plain flag exists, unlisted, so that its use can be refused without repeating the value.
+/// The plain flag is defined but hidden, so it can be refused without clap echoing the secret.
 fn secret(suite: &str, spec: &Spec, parameter: &Parameter) -> Vec<Arg> {
     let refused = named(parameter).hide(true).allow_hyphen_values(true);
     let from_file = file_flag(spec, parameter).map(|name| {

@@ -1,7 +1,7 @@
 //! `gatewright openstack MODULE` and `gatewright consul MODULE`, generated from the specs.
 
 mod arguments;
-mod conduct;
+mod execute;
 mod flags;
 mod verbs;
 
@@ -11,7 +11,7 @@ use std::rc::Rc;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use gatewright_api::{CheckMode, Context, Entry, Suite};
 
-pub(super) use self::conduct::{Switches, conduct};
+pub(super) use self::execute::{Switches, execute};
 pub(super) use self::flags::command_name;
 use super::cluster_bootstrap;
 use super::control::ControlOptions;
@@ -100,7 +100,7 @@ fn run(suite: &Suite, entry: &Entry, matches: &ArgMatches) -> Result<ExitCode, c
         Some(verb) => verb.call(&arguments.clone()?, matches, context).await,
         None => entry.call(&arguments.clone()?, context).await.result,
     };
-    Ok(conduct(&switches, control, only_reads, call))
+    Ok(execute(&switches, control, only_reads, call))
 }
 
 fn only_reads(suite: &Suite, entry: &Entry) -> bool {

@@ -18,7 +18,7 @@ enum Action {
     Delete,
 }
 
-/// One of the words below a module's command.
+/// A subcommand of a module's command.
 #[derive(Clone, Copy)]
 pub(super) struct Verb<'a> {
     action: Action,
@@ -126,7 +126,7 @@ impl<'a> Verb<'a> {
     }
 }
 
-/// A terminal gets text that cannot drive it. A file or a pipe gets the value's own bytes.
+/// On a terminal, control characters are escaped. A file or a pipe gets the raw bytes.
 fn bare_value(mut outcome: Outcome, is_json: bool) -> Result<Outcome> {
     let encoded = outcome.fields.get("base64").and_then(|it| it.as_str());
     let mut bytes = BASE64_STANDARD

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use gatewright_data::{Error, Map, Origin, Source, Value, key_value};
 
-pub(crate) use self::password::{PasswordOptions, ask_secretly};
+pub(crate) use self::password::{PasswordOptions, ask_password};
 pub(crate) use self::vault::{Purpose, VaultOptions, read_identity};
 use crate::config::{Settings, expand_path};
 use crate::files::Files;

@@ -72,7 +72,7 @@ fn choose_source(password: &mut Password, ask: bool, file: Option<&Path>) {
 
 fn obtain(password: &Password, question: &str) -> Result<Option<Secret>, Error> {
     let answer = match &password.file {
-        _ if password.ask => ask_secretly(question)?,
+        _ if password.ask => ask_password(question)?,
         Some(path) if path == Path::new("-") => Zeroizing::new(line_of_stdin(question)?),
         Some(path) => PasswordFile::read(&path.to_string_lossy(), &[])?.text()?,
         None => return Ok(None),
@@ -110,7 +110,8 @@ impl PasswordFile {
 
     pub(super) fn text(&self) -> Result<Zeroizing<String>, Error> {
         let text = Zeroizing::new(text::decode(&self.content, &self.path)?);
-        let is_padding = |letter| u8::try_from(letter).is_ok_and(|byte| self.is_padding(byte));
+        let is_padding =
+            |character| u8::try_from(character).is_ok_and(|byte| self.is_padding(byte));
         Ok(text.trim_matches(is_padding).to_owned().into())
     }
 
@@ -132,9 +133,11 @@ impl PasswordFile {
 }
 
 /// Asks on the terminal with no echo. Without a terminal, the answer is a line of stdin.
-pub(crate) fn ask_secretly(question: &str) -> Result<Zeroizing<String>, Error> {
+pub(crate) fn ask_password(question: &str) -> Result<Zeroizing<String>, Error> {
     let answer = match File::open("/dev/tty") {
-        Ok(_) => rpassword::prompt_password(question).map_err(|error| unanswered(question, &error)),
+        Ok(_) => {
+            rpassword::prompt_password(question).map_err(|error| prompt_error(question, &error))
+        }
         Err(_) => line_of_stdin(question),
     };
     answer.map(Zeroizing::new)
@@ -143,10 +146,10 @@ pub(crate) fn ask_secretly(question: &str) -> Result<Zeroizing<String>, Error> {
 fn line_of_stdin(question: &str) -> Result<String, Error> {
     let line = io::stdin().lock().take(MAX_TYPED_BYTES).lines().next();
     line.unwrap_or_else(|| Err(io::Error::other("there is no terminal, and stdin is empty")))
-        .map_err(|error| unanswered(question, &error))
+        .map_err(|error| prompt_error(question, &error))
 }
 
-fn unanswered(question: &str, error: &io::Error) -> Error {
+fn prompt_error(question: &str, error: &io::Error) -> Error {
     let subject = question.trim_end_matches([':', ' ']);
     Error::new(format!("cannot ask for the {subject}: {error}"))
         .remedy("run this in a terminal, or give a password file")

@@ -4,7 +4,7 @@ use gatewright_api::Secrets;
 use gatewright_data::Error;
 use zeroize::Zeroizing;
 
-use super::password::{PasswordFile, ask_secretly};
+use super::password::{PasswordFile, ask_password};
 use crate::config::Settings;
 use crate::report;
 use crate::vault::{self, DEFAULT_LABEL, Identity, Keyring, split_id};
@@ -34,18 +34,18 @@ pub(crate) enum Purpose {
 impl VaultOptions {
     pub(crate) fn keyring(&self, settings: &Settings, secrets: &Secrets) -> Result<Keyring, Error> {
         let ids = self.ids(settings);
-        let (mut identities, mut faults) = (Vec::new(), Vec::new());
+        let (mut identities, mut errors) = (Vec::new(), Vec::new());
         for id in &ids {
             match read_identity(id, Purpose::Decrypt, &identities, secrets) {
                 Ok(identity) => identities.push(identity),
-                Err(fault) => faults.push(fault),
+                Err(error) => errors.push(error),
             }
         }
         // A team's ansible.cfg may list passwords that only some of its members have.
-        if let Some(fault) = faults.first().filter(|_| identities.is_empty()) {
-            return Err(fault.clone());
+        if let Some(error) = errors.first().filter(|_| identities.is_empty()) {
+            return Err(error.clone());
         }
-        faults.iter().for_each(report::print_warning);
+        errors.iter().for_each(report::print_warning);
         Ok(Keyring::new(identities, settings.vault.id_match))
     }
 
@@ -71,7 +71,7 @@ pub(crate) fn read_identity(
     secrets: &Secrets,
 ) -> Result<Identity, Error> {
     let (label, source) = split_id(id);
-    if label.contains(|letter: char| letter == ';' || letter.is_control()) {
+    if label.contains(|character: char| character == ';' || character.is_control()) {
         return Err(
             Error::new("a vault's label cannot hold `;` or a line break")
                 .remedy("choose a plain word, as in `prod@FILE`"),
@@ -108,7 +108,7 @@ fn typed(label: &str, purpose: Purpose) -> Result<Zeroizing<Vec<u8>>, Error> {
         DEFAULT_LABEL => String::new(),
         _ => format!(" ({label})"),
     };
-    let answer = ask_secretly(&match purpose {
+    let answer = ask_password(&match purpose {
         Purpose::Decrypt => format!("Vault password{which}: "),
         Purpose::Encrypt => format!("New vault password{which}: "),
     })?;
@@ -116,7 +116,7 @@ fn typed(label: &str, purpose: Purpose) -> Result<Zeroizing<Vec<u8>>, Error> {
         return Err(Error::new("the vault password is empty").remedy("type one"));
     }
     if purpose == Purpose::Encrypt
-        && ask_secretly(&format!("Confirm new vault password{which}: "))? != answer
+        && ask_password(&format!("Confirm new vault password{which}: "))? != answer
     {
         return Err(Error::new("the two passwords differ").remedy("type the same one twice"));
     }

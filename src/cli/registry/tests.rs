@@ -13,12 +13,12 @@ use crate::cli::{dispatch, oneshot};
 /// Asserts that `check` finds no fault in any module or tool, and shows all that it finds.
 fn sweep(check: impl Fn(&Entry) -> Vec<String>) {
     let tools: Vec<_> = suites().into_iter().flat_map(|suite| suite.tools).collect();
-    let mut faults = Vec::new();
+    let mut errors = Vec::new();
     for module in tools.iter().chain(documented().map(|it| -> &Entry { it })) {
         let name = module.about.name;
-        faults.extend(check(module).iter().map(|fault| format!("{name}: {fault}")));
+        errors.extend(check(module).iter().map(|fault| format!("{name}: {fault}")));
     }
-    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+    assert!(errors.is_empty(), "\n{}", errors.join("\n"));
 }
 
 fn is_task(module: &Entry) -> bool {
@@ -32,23 +32,23 @@ fn every_module_and_parameter_is_documented() {
         let undocumented = flatten(spec)
             .into_iter()
             .filter(|(_, it)| it.help.is_empty());
-        let mut faults: Vec<_> = undocumented
+        let mut errors: Vec<_> = undocumented
             .map(|(path, _)| format!("no help for {path}"))
             .collect();
         if about.summary.is_empty() || about.summary.ends_with('.') || about.summary.contains('\n')
         {
-            faults.push("the summary must be one line without a full stop".into());
+            errors.push("the summary must be one line without a full stop".into());
         }
         if spec.description.is_empty() {
-            faults.push("its Args has no doc comment".into());
+            errors.push("its Args has no doc comment".into());
         }
         if about
             .free_form
             .is_some_and(|name| spec.parameter(name).is_none())
         {
-            faults.push("free_form names no parameter".into());
+            errors.push("free_form names no parameter".into());
         }
-        faults
+        errors
     });
 }
 
@@ -115,7 +115,7 @@ fn example_faults(module: &Entry, arguments: &Map) -> Vec<String> {
     let unknown = arguments
         .names()
         .filter(|name| spec.parameter(name).is_none());
-    let mut faults: Vec<_> = unknown
+    let mut errors: Vec<_> = unknown
         .map(|name| format!("an example has `{name}`"))
         .collect();
     // What a template gives is not known, so a fault counts only if it is about something else.
@@ -127,17 +127,17 @@ fn example_faults(module: &Entry, arguments: &Map) -> Vec<String> {
         let message = failure.to_string();
         let is_excused = |(name, _): &(&Value, _)| message.contains(&format!("`{name}"));
         if !templated.iter().any(is_excused) && !message.contains("{{") {
-            faults.push(message);
+            errors.push(message);
         }
     }
-    faults
+    errors
 }
 
 #[test]
 fn every_example_is_valid() {
     sweep(|module| match example_arguments(module) {
         _ if !is_task(module) => Vec::new(),
-        Err(fault) => vec![fault],
+        Err(error) => vec![error],
         Ok(examples) if examples.is_empty() => vec!["no example uses it".into()],
         Ok(_) if takes_any_name(module) => Vec::new(),
         Ok(examples) => {

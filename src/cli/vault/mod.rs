@@ -178,7 +178,7 @@ impl Conversion {
             )?;
         }
         drafts.commit()?;
-        tell_person(success);
+        print_to_terminal(success);
         Ok(())
     }
 }
@@ -200,7 +200,7 @@ impl Rekey {
             drafts.add(path, envelope.as_bytes(), Mode::Kept)?;
         }
         drafts.commit()?;
-        tell_person("Rekey successful");
+        print_to_terminal("Rekey successful");
         Ok(())
     }
 }
@@ -212,10 +212,10 @@ fn name_of(path: &Path) -> String {
     }
 }
 
-/// Says something on stderr, unless that is a script's log.
-fn tell_person(news: &str) {
+/// Prints to stderr only if it is a terminal.
+fn print_to_terminal(message: &str) {
     if io::stderr().is_terminal() {
-        let _ = io::Write::write_all(&mut io::stderr(), format!("{news}\n").as_bytes());
+        let _ = io::Write::write_all(&mut io::stderr(), format!("{message}\n").as_bytes());
     }
 }
 
@@ -224,7 +224,9 @@ fn read_input(path: &Path) -> Result<Zeroizing<Vec<u8>>, Error> {
         return files::read(path).map(Zeroizing::new);
     }
     if io::stdin().is_terminal() {
-        tell_person("Reading from stdin. Press Ctrl-D to end, twice after an unfinished line.");
+        print_to_terminal(
+            "Reading from stdin. Press Ctrl-D to end, twice after an unfinished line.",
+        );
     }
     let content = files::read_all(io::stdin().lock()).map(Zeroizing::new);
     content.map_err(|error| files::unreadable(Path::new("stdin"), &error))

@@ -40,7 +40,7 @@ pub(super) fn keyring(given: &VaultOptions, settings: &Settings) -> Result<Keyri
     Ok(Keyring::new(vec![typed], false))
 }
 
-/// The one password of `ids` to encrypt with. It is never a guess among different ones.
+/// The password of `ids` to encrypt with. Several different ones need a label.
 pub(super) fn choose(mut ids: Vec<String>, label: Option<&str>) -> Result<Identity, Error> {
     if ids.is_empty() {
         ids.push(format!("{}@prompt", label.unwrap_or_default()));

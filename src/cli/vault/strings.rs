@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 
 use super::passwords::Passwords;
 use crate::cli::drafts;
-use crate::cli::options::ask_secretly;
+use crate::cli::options::ask_password;
 use crate::config::Settings;
 
 const INDENT: &str = "          ";
@@ -75,7 +75,7 @@ impl EncryptString {
         let wants_stdin = self.stdin_name.is_some() || arguments.len() < self.values.len();
         if self.prompt || wants_stdin || arguments.is_empty() {
             let plain = if self.prompt {
-                ask_secretly("Value to encrypt: ")?
+                ask_password("Value to encrypt: ")?
                     .as_bytes()
                     .to_vec()
                     .into()

@@ -72,10 +72,10 @@ fn items(range: &str) -> Result<Vec<String>, &'static str> {
     if step == 0 {
         return Err("needs a step of 1 or more");
     }
-    let letter = |text: &str| LETTERS.find(text).filter(|_| text.len() == 1);
-    let items: Vec<_> = if let Some((first, last)) = letter(first).zip(letter(last)) {
-        let letters = LETTERS.chars().take(last + 1).skip(first);
-        letters.step_by(step).map(String::from).collect()
+    let character = |text: &str| LETTERS.find(text).filter(|_| text.len() == 1);
+    let items: Vec<_> = if let Some((first, last)) = character(first).zip(character(last)) {
+        let characters = LETTERS.chars().take(last + 1).skip(first);
+        characters.step_by(step).map(String::from).collect()
     } else {
         let width = if first.starts_with('0') {
             first.len()

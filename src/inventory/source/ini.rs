@@ -16,7 +16,7 @@ enum Section {
     Children,
 }
 
-/// A group that has been used and has yet to get a section of hosts or children.
+/// A group that is referenced but has no hosts or children section yet.
 struct Undeclared {
     first_use: Origin,
     parents: Vec<GroupId>,
@@ -89,14 +89,14 @@ impl IniReader<'_, '_> {
                 );
             }
         };
-        let name = &*self.reader.graph.kept_name(group_name(name)?);
+        let name = &*self.reader.graph.normalized_name(group_name(name)?);
         if self.section == Section::Vars && self.reader.graph.find_group(name).is_none() {
             self.expect(name, origin);
         }
         self.group = self.reader.graph.add_group(name);
         if self.section != Section::Vars {
-            let awaited = self.undeclared.get_mut(name).and_then(Option::take);
-            for parent in awaited.map(|group| group.parents).unwrap_or_default() {
+            let pending = self.undeclared.get_mut(name).and_then(Option::take);
+            for parent in pending.map(|group| group.parents).unwrap_or_default() {
                 self.reader.graph.link(parent, self.group)?;
             }
         }
@@ -113,7 +113,7 @@ impl IniReader<'_, '_> {
 
     /// A child that is declared further down joins its parent there, which sets the hosts' order.
     fn child(&mut self, name: &str, origin: &Origin) -> Result<(), Error> {
-        let (parent, name) = (self.group, &*self.reader.graph.kept_name(name));
+        let (parent, name) = (self.group, &*self.reader.graph.normalized_name(name));
         match self.reader.graph.find_group(name) {
             Some(child) => self.reader.graph.link(parent, child).map(drop),
             None => {
@@ -188,7 +188,7 @@ fn heading(line: &str) -> Option<&str> {
 fn group_name(text: &str) -> Result<&str, Error> {
     let name = text.trim();
     if name.is_empty()
-        || name.contains(|letter: char| letter.is_whitespace() || ":]".contains(letter))
+        || name.contains(|character: char| character.is_whitespace() || ":]".contains(character))
     {
         return Err(
             Error::new("a group's name is empty, or has a space, `:` or `]` in it")
@@ -209,9 +209,9 @@ fn check_variable_line(line: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// A space that was pasted from a web page looks as if it ended a word, and does not.
+/// A no-break space pasted from a web page looks like a separator, but is not one.
 fn check_spaces(word: &str) -> Result<(), Error> {
-    let is_odd_space = |letter: char| letter.is_whitespace() && !letter.is_ascii();
+    let is_odd_space = |character: char| character.is_whitespace() && !character.is_ascii();
     match word.split_once(is_odd_space) {
         Some((before, after))
             if !before.contains('=') || after.is_empty() || after.contains('=') =>

@@ -106,7 +106,8 @@ impl Cursor<'_> {
 
     fn word(&mut self) -> Option<Kind> {
         let text = self.rest.trim_start();
-        let end = text.find(|letter: char| letter.is_whitespace() || ",:)]}#".contains(letter));
+        let end =
+            text.find(|character: char| character.is_whitespace() || ",:)]}#".contains(character));
         let (word, rest) = text.split_at_checked(end.unwrap_or(text.len()))?;
         self.rest = rest;
         match word {
@@ -126,32 +127,32 @@ impl Cursor<'_> {
         let is_raw = text.starts_with(['r', 'R']);
         let mut quotes = ["'''", "\"\"\"", "'", "\""].into_iter();
         let quote = quotes.find(|quote| quoted.starts_with(quote))?;
-        let mut letters = quoted.strip_prefix(quote)?.chars();
+        let mut characters = quoted.strip_prefix(quote)?.chars();
         let mut string = String::new();
-        while !letters.as_str().starts_with(quote) {
-            match letters.next()? {
-                '\\' if is_raw => string.extend(['\\', letters.next()?]),
-                '\\' => unescape(&mut letters, &mut string)?,
-                letter => string.push(letter),
+        while !characters.as_str().starts_with(quote) {
+            match characters.next()? {
+                '\\' if is_raw => string.extend(['\\', characters.next()?]),
+                '\\' => unescape(&mut characters, &mut string)?,
+                character => string.push(character),
             }
         }
-        self.rest = letters.as_str().strip_prefix(quote)?;
+        self.rest = characters.as_str().strip_prefix(quote)?;
         Some(string)
     }
 }
 
-fn unescape(letters: &mut std::str::Chars<'_>, string: &mut String) -> Option<()> {
-    let code = |letters: &mut std::str::Chars<'_>, width: usize, radix: u32| {
-        let (digits, rest) = letters.as_str().split_at_checked(width)?;
-        *letters = rest.chars();
+fn unescape(characters: &mut std::str::Chars<'_>, string: &mut String) -> Option<()> {
+    let code = |characters: &mut std::str::Chars<'_>, width: usize, radix: u32| {
+        let (digits, rest) = characters.as_str().split_at_checked(width)?;
+        *characters = rest.chars();
         char::from_u32(u32::from_str_radix(digits, radix).ok()?)
     };
-    let octal_digits = letters
+    let octal_digits = characters
         .clone()
         .take(3)
         .take_while(|digit| digit.is_digit(8));
-    let letter = match octal_digits.count() {
-        0 => match letters.next()? {
+    let character = match octal_digits.count() {
+        0 => match characters.next()? {
             'n' => '\n',
             't' => '\t',
             'r' => '\r',
@@ -159,9 +160,9 @@ fn unescape(letters: &mut std::str::Chars<'_>, string: &mut String) -> Option<()
             'b' => '\x08',
             'f' => '\x0c',
             'v' => '\x0b',
-            'x' => code(letters, 2, 16)?,
-            'u' => code(letters, 4, 16)?,
-            'U' => code(letters, 8, 16)?,
+            'x' => code(characters, 2, 16)?,
+            'u' => code(characters, 4, 16)?,
+            'U' => code(characters, 8, 16)?,
             'N' => return None,
             escaped @ ('\\' | '\'' | '"') => escaped,
             other => {
@@ -169,9 +170,9 @@ fn unescape(letters: &mut std::str::Chars<'_>, string: &mut String) -> Option<()
                 other
             }
         },
-        width => code(letters, width, 8)?,
+        width => code(characters, width, 8)?,
     };
-    string.push(letter);
+    string.push(character);
     Some(())
 }
 
@@ -182,7 +183,7 @@ fn number(word: &str) -> Option<Kind> {
     let prefixed =
         prefixes.find_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix)?, radix)));
     let (written, radix) = prefixed.unwrap_or((unsigned, 10));
-    let is_digit = |letter: char| letter.is_digit(radix);
+    let is_digit = |character: char| character.is_digit(radix);
     let underscores_join_digits = written.match_indices('_').all(|(position, _)| {
         let (before, after) = written.split_at(position);
         (before.ends_with(is_digit) || before.is_empty() && radix != 10)

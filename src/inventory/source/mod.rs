@@ -76,7 +76,7 @@ pub(super) fn read_all(
         reader.warnings.push(none);
     }
     reader.run_plugins()?;
-    reader.settle();
+    reader.finish_graph();
     folders.dedup();
     Ok(folders.into_iter().map(Path::to_owned).collect())
 }
@@ -147,10 +147,10 @@ impl Reader<'_> {
             || matches!(ending, Some("yml" | "yaml" | "json")) && !first_word.starts_with('[')
         {
             let document = files.parse_yaml(&text, &source)?;
-            if self.plugins.take_in(&document, path) {
+            if self.plugins.queue(&document, path) {
                 return Ok(());
             }
-            // Lines of host names are one long text to YAML.
+            // YAML parses lines of host names as one string.
             if is_yaml || document.as_str().is_none() {
                 self.run_plugins()?;
                 return self.read_yaml(&document);
@@ -196,12 +196,12 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn settle(&mut self) {
+    fn finish_graph(&mut self) {
         for group in self.graph.groups() {
-            self.graph.settle_group(group);
+            self.graph.attach_to_all(group);
         }
         for host in self.graph.listed().to_vec() {
-            self.graph.settle_host(host);
+            self.graph.update_ungrouped(host);
             let name = &self.graph.host(host).name;
             if self.graph.find_group(name).is_some() {
                 self.warnings.push(

@@ -13,7 +13,7 @@ use crate::bridge;
 use crate::config::Settings;
 use crate::files::Files;
 
-/// The plug-in files that have not been run yet. Neighbours are run together, and so only once.
+/// The plug-in files that have not run yet. Adjacent files run together, in one process.
 pub(super) struct Pending<'a> {
     settings: &'a Settings,
     files: &'a Files,
@@ -35,8 +35,8 @@ impl<'a> Pending<'a> {
         }
     }
 
-    /// Keeps a document for later, if it is a plug-in's.
-    pub(super) fn take_in(&mut self, document: &Value, path: &Path) -> bool {
+    /// Queues a document if it configures a plug-in.
+    pub(super) fn queue(&mut self, document: &Value, path: &Path) -> bool {
         let Some(plugin) = document
             .get("plugin")
             .filter(|name| name.as_str().is_some())

@@ -1,4 +1,4 @@
-//! Checks variables against a role's argument spec, with the walk that checks a module's arguments.
+//! Validates variables against a role's argument spec, using the validator for module arguments.
 
 use gatewright_api::spec::{Parameter, Shape, Spec};
 use gatewright_api::{Entry, Secrets};
@@ -9,7 +9,7 @@ use crate::playbook::one_or_many;
 use crate::runner::task::{Prepared, TaskOutcome};
 use crate::template::{Scope, TemplateError};
 
-/// The keys of an option that are checked, or that only document it.
+/// Option keys that are either validated or only documentation.
 const KNOWN_KEYS: [&str; 12] = [
     "aliases",
     "apply_defaults",
@@ -50,17 +50,17 @@ pub(super) fn run(
             .unwrap_or(&Map::new()),
     );
     apply_defaults(&options, &mut given);
-    let mut faults = Vec::new();
+    let mut errors = Vec::new();
     if let Err(failure) = spec.coerce("the role", &given, secrets) {
-        faults.extend(failure.to_string().split("; ").map(str::to_owned));
+        errors.extend(failure.to_string().split("; ").map(str::to_owned));
     }
-    option_rules::check(&options, &given, "", &mut faults);
-    let mut outcome = verdict(&faults);
-    note_unchecked(&options, &mut outcome.warnings);
+    option_rules::check(&options, &given, "", &mut errors);
+    let mut outcome = verdict(&errors);
+    warn_of_unchecked(&options, &mut outcome.warnings);
     let context = arguments.get("validate_args_context").cloned();
     let context = context.unwrap_or_else(|| Map::new().into());
     outcome.fields.insert("validate_args_context", context);
-    if !faults.is_empty() {
+    if !errors.is_empty() {
         outcome
             .fields
             .insert("argument_spec_data", options.with_trust(false));
@@ -83,30 +83,30 @@ fn apply_defaults(options: &Value, given: &mut Map) {
     }
 }
 
-fn verdict(faults: &[String]) -> TaskOutcome {
-    if faults.is_empty() {
+fn verdict(errors: &[String]) -> TaskOutcome {
+    if errors.is_empty() {
         return TaskOutcome::ok(Map::from_iter([("msg", "The arg spec validation passed")]));
     }
     let error = Error::new(format!(
         "Validation of arguments failed: {}",
-        faults.join("; ")
+        errors.join("; ")
     ));
     let error = error.remedy("set the variables as this argument spec asks");
     let mut outcome = TaskOutcome::failed(error);
-    let faults: Value = faults.iter().map(String::as_str).collect();
-    outcome.fields.insert("argument_errors", faults);
+    let errors: Value = errors.iter().map(String::as_str).collect();
+    outcome.fields.insert("argument_errors", errors);
     outcome
 }
 
-/// Names what the options ask for and this check passes over, such as a misspelt key.
-fn note_unchecked(options: &Value, warnings: &mut Vec<String>) {
+/// Warns about option keys that are not validated, such as misspelt ones.
+fn warn_of_unchecked(options: &Value, warnings: &mut Vec<String>) {
     for (name, option) in options.as_map().into_iter().flatten() {
         let keys = option.as_map().into_iter().flat_map(Map::names);
         let unchecked =
             keys.filter(|key| !KNOWN_KEYS.contains(key) && !option_rules::KEYS.contains(key));
         warnings
             .extend(unchecked.map(|key| format!("`{key}` of the option `{name}` is not checked")));
-        note_unchecked(option.get("options").unwrap_or(&Value::NULL), warnings);
+        warn_of_unchecked(option.get("options").unwrap_or(&Value::NULL), warnings);
     }
 }
 

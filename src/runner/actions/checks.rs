@@ -43,16 +43,16 @@ fn value_of(expression: &Value, prepared: &Prepared) -> Result<Value, TemplateEr
     let Some(text) = expression.as_str() else {
         return Ok(expression.clone());
     };
-    // A name built by a template is data, so it may pick a variable but never run as code.
+    // A name built by a template is untrusted: it may select a variable but must not run as code.
     let is_path = text
         .chars()
-        .all(|letter| letter.is_alphanumeric() || "_.[]'\"-".contains(letter));
+        .all(|character| character.is_alphanumeric() || "_.[]'\"-".contains(character));
     match prepared
         .scope
         .evaluate(&expression.with_trust(expression.is_trusted() || is_path))
     {
-        Err(fault) if fault.undefined => {
-            Ok(format!("VARIABLE IS NOT DEFINED! {}", fault.error.message).into())
+        Err(failure) if failure.undefined => {
+            Ok(format!("VARIABLE IS NOT DEFINED! {}", failure.error.message).into())
         }
         evaluated => evaluated,
     }

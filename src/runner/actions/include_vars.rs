@@ -64,7 +64,7 @@ pub(super) fn run(job: &Job, prepared: &Prepared, entry: &Entry) -> Result<TaskO
     Ok(outcome.with_effect(Effect::IncludeVars(prepared.facts_owner.clone(), values)))
 }
 
-/// A failure, with the keys that Ansible's has.
+/// A failed result with the same keys as Ansible's.
 pub(super) fn failure(error: Error) -> TaskOutcome {
     let fields = [
         ("message", Value::from(error.message.as_str())),

@@ -21,7 +21,7 @@ pub(super) fn run(job: &Job, prepared: &Prepared) -> Result<TaskOutcome, Templat
         return Err(Error::new("this action cannot be chosen by a template").into());
     };
     // An argument spec is kept unrendered, and may be a template until its action reads it.
-    if !control.is_open() && control != Control::ValidateArgumentSpec {
+    if !control.takes_any_argument() && control != Control::ValidateArgumentSpec {
         entry
             .validate(&prepared.arguments)
             .map_err(|failure| failure.error().clone())?;
@@ -74,7 +74,7 @@ fn set_fact(prepared: &Prepared) -> Result<TaskOutcome, Error> {
     Ok(outcome.with_effect(Effect::Set(prepared.facts_owner.clone(), values)))
 }
 
-/// A list of names, also when written as one text with commas.
+/// A list of names, or one comma-separated string.
 fn names(value: Option<Value>) -> Vec<String> {
     let value = value.unwrap_or_default();
     let texts: Vec<_> = one_or_many(&value).iter().map(Value::to_string).collect();
@@ -162,7 +162,7 @@ fn group_by(job: &Job, arguments: &Map) -> TaskOutcome {
     outcome.with_effect(Effect::GroupBy { group, parents })
 }
 
-/// Asks for an include. It is read at the end of the round, once for all hosts that want it.
+/// Requests an include. It is loaded after all hosts finish this task, once for all who ask.
 fn include(prepared: &Prepared) -> TaskOutcome {
     let arguments = prepared.arguments.clone();
     let mut others = arguments.clone();

@@ -1,4 +1,4 @@
-//! The rules of an argument spec that tie an option's own options together, such as `required_if`.
+//! Argument spec rules that relate suboptions to each other, such as `required_if`.
 
 use gatewright_data::{Kind, Map, Value};
 
@@ -12,8 +12,8 @@ pub(super) const KEYS: [&str; 5] = [
     "required_together",
 ];
 
-/// Adds a fault for each rule that `given` breaks, at any depth. No fault quotes a value.
-pub(super) fn check(options: &Value, given: &Map, prefix: &str, faults: &mut Vec<String>) {
+/// Adds a message for each rule that `given` breaks, at any depth. Messages never quote values.
+pub(super) fn check(options: &Value, given: &Map, prefix: &str, errors: &mut Vec<String>) {
     for (name, option) in options.as_map().into_iter().flatten() {
         let Some((value, inner)) = find(name, option, given).zip(option.get("options")) else {
             continue;
@@ -21,9 +21,14 @@ pub(super) fn check(options: &Value, given: &Map, prefix: &str, faults: &mut Vec
         for given in one_or_many(value).iter().filter_map(Value::as_map) {
             let path = format!("{prefix}{name}");
             let entry = Entry { option, given };
-            let broken = [entry.of_groups(), entry.of_conditions(), entry.of_needs()].concat();
-            faults.extend(broken.iter().map(|rule| format!("in `{path}`, {rule}")));
-            check(inner, given, &format!("{path}."), faults);
+            let broken = [
+                entry.group_errors(),
+                entry.required_if_errors(),
+                entry.required_by_errors(),
+            ]
+            .concat();
+            errors.extend(broken.iter().map(|rule| format!("in `{path}`, {rule}")));
+            check(inner, given, &format!("{path}."), errors);
         }
     }
 }
@@ -37,7 +42,7 @@ pub(super) fn find<'a>(name: &Value, option: &Value, given: &'a Map) -> Option<&
         .find_map(|name| given.lookup(name))
 }
 
-/// One mapping that was given for an option that has options.
+/// The value given for an option that has suboptions.
 struct Entry<'a> {
     option: &'a Value,
     given: &'a Map,
@@ -68,7 +73,7 @@ impl Entry<'_> {
         names.iter().filter_map(|name| self.value(name)).count()
     }
 
-    fn of_groups(&self) -> Vec<String> {
+    fn group_errors(&self) -> Vec<String> {
         let mut broken = Vec::new();
         for names in self.rules("mutually_exclusive") {
             if names.iter().filter_map(|name| self.written(name)).count() > 1 {
@@ -88,20 +93,22 @@ impl Entry<'_> {
         broken
     }
 
-    fn of_conditions(&self) -> Vec<String> {
+    fn required_if_errors(&self) -> Vec<String> {
         let mut broken = Vec::new();
         for rule in self.rules("required_if") {
-            let [name, wanted, needed, one_will_do @ ..] = rule else {
+            let [name, wanted, needed, needs_only_one @ ..] = rule else {
                 broken.push("a `required_if` lacks its option, value or list of options".into());
                 continue;
             };
             let needed = one_or_many(needed);
-            let (least, which) = if one_will_do.iter().any(Value::is_truthy) {
+            let (least, which) = if needs_only_one.iter().any(Value::is_truthy) {
                 (1, "one of")
             } else {
                 (needed.len(), "all of")
             };
-            let applies = self.value(name).is_some_and(|value| means(value, wanted));
+            let applies = self
+                .value(name)
+                .is_some_and(|value| equals_as_typed(value, wanted));
             if applies && self.count(needed) < least {
                 let needed = listed(needed);
                 broken.push(format!(
@@ -112,8 +119,8 @@ impl Entry<'_> {
         broken
     }
 
-    /// `required_by`, the one rule for which a null is not there.
-    fn of_needs(&self) -> Vec<String> {
+    /// `required_by` is the only rule that treats null as unset.
+    fn required_by_errors(&self) -> Vec<String> {
         let is_set = |name: &Value| self.value(name).is_some_and(|value| !value.is_null());
         let rules = self.option.get("required_by").and_then(Value::as_map);
         let mut broken = Vec::new();
@@ -127,8 +134,8 @@ impl Entry<'_> {
     }
 }
 
-/// Whether a value, once converted to its option's type, is the wanted one.
-fn means(value: &Value, wanted: &Value) -> bool {
+/// Whether a value equals `wanted` after conversion to the option's type.
+fn equals_as_typed(value: &Value, wanted: &Value) -> bool {
     match wanted.kind() {
         Kind::Bool(flag) => value.to_switch() == Some(*flag),
         _ => value.to_string() == wanted.to_string(),

@@ -1,4 +1,4 @@
-//! Which host takes a `run_once` task, and what follows from passing over others.
+//! Chooses the host for a `run_once` task, and tracks the effects of skipping other hosts.
 
 mod results;
 mod selector;
@@ -40,10 +40,10 @@ impl Batch<'_> {
         }
         let mut conclusion = loop {
             let conclusion = spawn(job, &round.info).await?;
-            let may_hand_over = rule != RunOnce::FirstHost
+            let may_try_next_host = rule != RunOnce::FirstHost
                 && conclusion.result.verdict == Verdict::Unreachable
                 && conclusion.result.nothing_was_sent();
-            if !may_hand_over {
+            if !may_try_next_host {
                 break conclusion;
             }
             let mut later = hosts.splitn(2, |host| *host == conclusion.host).skip(1);
@@ -51,8 +51,8 @@ impl Batch<'_> {
                 Some(next) => job = next,
                 None => break conclusion,
             }
-            self.settle(round, conclusion, None)?;
-            round.lost_a_host = false;
+            self.record_result(round, conclusion, None)?;
+            round.has_unreachable_host = false;
         };
         if rule == RunOnce::Auto
             && conclusion.host != first
@@ -67,10 +67,10 @@ impl Batch<'_> {
         }
         round.is_fatal = true;
         let everyone: Vec<_> = self.hosts.iter().copied().collect();
-        self.settle(round, conclusion, Some(&everyone))
+        self.record_result(round, conclusion, Some(&everyone))
     }
 
-    /// The first of `hosts` that the rule does not pass over.
+    /// The first of `hosts` that the rule accepts.
     fn choose(&self, task: &Arc<Task>, hosts: &[HostId], rule: RunOnce) -> Option<Job> {
         hosts.iter().find_map(|host| {
             let mut job = self.job(task, *host);
@@ -83,7 +83,7 @@ impl Batch<'_> {
         })
     }
 
-    /// Under Ansible's rule, says so if the task is skipped only because the wrong host was asked.
+    /// Under Ansible's rule, warns if the task is skipped only because the first host is excluded.
     fn warn_of_skip(&self, round: &Round, first: &Job, hosts: &[HostId]) {
         let Some(exclusion) = first.exclusion() else {
             return;
@@ -100,8 +100,8 @@ impl Batch<'_> {
         }
     }
 
-    /// `None` if no host before `chosen` was passed over, as the run is then the same as Ansible's.
-    /// Otherwise every host that the conditions leave out counts, wherever it stands in the order.
+    /// `None` if no host before `chosen` was excluded, since the run then matches Ansible's.
+    /// Otherwise it lists every excluded host, before or after `chosen`.
     fn source(&self, round: &Round, hosts: &[HostId], chosen: HostId) -> Option<Arc<Source>> {
         let excluded = |host: &HostId| {
             let exclusion = self.job(&round.task, *host).exclusion()?.to_string();
@@ -109,8 +109,8 @@ impl Batch<'_> {
         };
         let mut earlier = hosts.iter().take_while(|host| **host != chosen);
         earlier.find_map(excluded)?;
-        let passed_over = hosts.iter().filter_map(excluded).collect();
+        let excluded_hosts = hosts.iter().filter_map(excluded).collect();
         let mut results = self.runner.run_once_results();
-        Some(results.add_source(&round.info, passed_over))
+        Some(results.add_source(&round.info, excluded_hosts))
     }
 }

@@ -1,4 +1,5 @@
-//! Where the results of `run_once` tasks have gone, for the two faults that stop a play.
+//! Tracks the results of `run_once` tasks, to stop the play when a host uses a result that was
+//! skipped, or a variable derived from a result that it did not get.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,28 +11,28 @@ use crate::runner::events::TaskInfo;
 
 #[derive(Default)]
 pub(crate) struct Results {
-    /// The results of the tasks that ran nowhere.
+    /// The results of tasks that every host skipped.
     skipped: Vec<SkippedResult>,
     source_count: usize,
-    /// For each variable that a task has set since the first source, what each host set it from.
+    /// For each variable set since the first [`Source`], what each host derived it from.
     variables: HashMap<String, Variable>,
 }
 
 struct SkippedResult {
     task: Arc<TaskInfo>,
-    /// The host whose conditions were asked.
+    /// The host on which the conditions were evaluated.
     asked: Arc<str>,
     variable: String,
     fields: Arc<Map>,
 }
 
-/// A `run_once` task that passed over hosts, and ran.
+/// A `run_once` task that ran on a later host because earlier ones were excluded.
 pub(crate) struct Source {
-    /// How many there were before it.
+    /// How many sources came before it.
     index: usize,
     task: Arc<TaskInfo>,
-    /// Each with the reason.
-    passed_over: HashMap<HostId, String>,
+    /// The excluded hosts, each with the reason.
+    excluded_hosts: HashMap<HostId, String>,
 }
 
 #[derive(Default)]
@@ -43,18 +44,18 @@ struct Variable {
 
 enum Assignment {
     Derived(Inputs),
-    /// A value of the host's own, set when the run had this many sources.
+    /// Independent of any source. The number is how many sources existed when it was set.
     Own(usize),
 }
 
-/// What a value was made from, as far as `run_once` is concerned.
+/// The `run_once` results that a value was derived from.
 #[derive(Clone, Default)]
 pub(super) struct Inputs {
     pub(super) result: Option<Arc<Source>>,
     pub(super) withheld: Option<Withheld>,
 }
 
-/// A variable that `setter` has from a result, and a host that was passed over has not.
+/// A variable that `setter` derived from a result, and that an excluded host does not have.
 #[derive(Clone)]
 pub(super) struct Withheld {
     variable: String,
@@ -72,7 +73,7 @@ impl Inputs {
 }
 
 impl Results {
-    /// Whether there is nothing that a task could trip over.
+    /// Whether there is nothing to track yet.
     pub(crate) fn is_empty(&self) -> bool {
         self.skipped.is_empty() && self.source_count == 0
     }
@@ -80,18 +81,18 @@ impl Results {
     pub(super) fn add_source(
         &mut self,
         task: &Arc<TaskInfo>,
-        passed_over: HashMap<HostId, String>,
+        excluded_hosts: HashMap<HostId, String>,
     ) -> Arc<Source> {
         let index = self.source_count;
         self.source_count += 1;
         Arc::new(Source {
             index,
             task: Arc::clone(task),
-            passed_over,
+            excluded_hosts,
         })
     }
 
-    /// Notes a registered result, if it is that of a task that its conditions skipped.
+    /// Records a registered result if the task's conditions skipped it.
     pub(crate) fn add_if_skipped(
         &mut self,
         task: &Arc<TaskInfo>,
@@ -100,11 +101,11 @@ impl Results {
         fields: &Arc<Map>,
     ) {
         let is_skipped = |fields: &Map| fields.contains("false_condition");
-        let ran_nowhere = match fields.get("results").and_then(Value::as_list) {
+        let was_skipped = match fields.get("results").and_then(Value::as_list) {
             Some(items) => items.iter().all(|it| it.as_map().is_some_and(is_skipped)),
             None => is_skipped(fields),
         };
-        if ran_nowhere {
+        if was_skipped {
             self.skipped.push(SkippedResult {
                 task: Arc::clone(task),
                 asked: Arc::clone(asked),
@@ -116,10 +117,11 @@ impl Results {
 
     /// The error for a host that lacks a field of `mapping`, if that is a skipped task's result.
     pub(super) fn missing_field(&self, host: &str, mapping: &Arc<Map>) -> Option<Error> {
-        let is_it = |item: &Value| matches!(item.kind(), Kind::Map(it) if Arc::ptr_eq(it, mapping));
+        let is_match =
+            |item: &Value| matches!(item.kind(), Kind::Map(it) if Arc::ptr_eq(it, mapping));
         let skipped = self.skipped.iter().find(|skipped| {
             let items = skipped.fields.get("results").and_then(Value::as_list);
-            Arc::ptr_eq(&skipped.fields, mapping) || items.unwrap_or_default().iter().any(is_it)
+            Arc::ptr_eq(&skipped.fields, mapping) || items.unwrap_or_default().iter().any(is_match)
         })?;
         let SkippedResult {
             task,
@@ -138,7 +140,7 @@ impl Results {
         )))
     }
 
-    /// Notes that `host` has set a variable from `inputs`.
+    /// Records that `host` has set a variable from `inputs`.
     pub(super) fn assign(&mut self, host: HostId, name: &str, value: &Value, inputs: Inputs) {
         if self.source_count == 0 {
             return;
@@ -162,7 +164,7 @@ impl Results {
         }
     }
 
-    /// What the variable `name` of `host` is made from.
+    /// What the variable `name` of `host` was derived from.
     pub(super) fn inputs_of(&self, host: HostId, name: &str) -> Inputs {
         let Some(variable) = self.variables.get(name) else {
             return Inputs::default();
@@ -170,7 +172,7 @@ impl Results {
         let withheld = match (variable.by_host.get(&host), &variable.setter) {
             (Some(Assignment::Derived(inputs)), _) => return inputs.clone(),
             (Some(Assignment::Own(count)), Some((_, source))) if *count > source.index => None,
-            (_, Some((setter, source))) if source.passed_over.contains_key(&host) => {
+            (_, Some((setter, source))) if source.excluded_hosts.contains_key(&host) => {
                 Some(Withheld {
                     variable: name.to_owned(),
                     setter: *setter,
@@ -186,7 +188,7 @@ impl Results {
     }
 
     /// Those of `hosts` from which some variable is withheld.
-    pub(crate) fn deprived(&self, hosts: &[HostId]) -> Vec<HostId> {
+    pub(crate) fn hosts_missing_variables(&self, hosts: &[HostId]) -> Vec<HostId> {
         let lacks_any = |host: &HostId| {
             let mut names = self.variables.keys();
             names.any(|name| self.inputs_of(*host, name).withheld.is_some())
@@ -200,7 +202,7 @@ impl Withheld {
         let Self {
             variable, source, ..
         } = self;
-        let reason = source.passed_over.get(&host).map_or("", String::as_str);
+        let reason = source.excluded_hosts.get(&host).map_or("", String::as_str);
         let (host, setter) = (inventory.name(host), inventory.name(self.setter));
         Error::new(format!(
             "the play stops for every host: {host} is about to use `{variable}`, which {setter} \

@@ -1,8 +1,8 @@
 //! Tells a condition that selects hosts from a guard.
 //!
-//! A selector is false because of what the inventory and the variable files say of a host, as
-//! `role == 'server'` is. Any other condition is a guard, such as "unless there is a key", and to
-//! ask it of a second host could make a second key.
+//! A selector depends only on the inventory and variable files, like `role == 'server'`. Any other
+//! condition is a guard, like "no key exists yet". Trying a guard on a second host could create a
+//! second key.
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::runner::loop_variables;
 use crate::template::Templar;
 use crate::vars::HostVars;
 
-/// Why a task is not meant for a host.
+/// Why a task does not apply to a host.
 pub(crate) enum Exclusion<'t> {
     Condition(&'t Value),
     EmptyLoop,
@@ -31,7 +31,7 @@ impl fmt::Display for Exclusion<'_> {
     }
 }
 
-/// The selector that leaves out the host of `vars`, if there is one. No lookup is run.
+/// The selector that excludes the host of `vars`, if any. Lookups are not run.
 pub(crate) fn exclusion<'t>(
     task: &'t Task,
     vars: &HostVars,

@@ -1,4 +1,4 @@
-//! What one host's task reads of the results of `run_once` tasks, and whether it must stop the play.
+//! Tracks which `run_once` results one host's task reads, and whether that must stop the play.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -29,9 +29,10 @@ struct State {
     of_arguments: Inputs,
     /// For `set_fact`, by variable.
     of_facts: HashMap<String, Inputs>,
-    /// The stop for a value that was withheld.
-    refusal: Option<Error>,
-    /// The stop for a field of a skipped result, which applies only if the task fails.
+    /// Set when the task used a withheld variable.
+    withheld_error: Option<Error>,
+    /// Set when the task read a field of a skipped result. It stops the play only if the task
+    /// fails.
     missing_field: Option<Error>,
 }
 
@@ -49,7 +50,7 @@ impl Trace {
         self.state.lock().is_dry_run = true;
     }
 
-    /// Forgets what conditions and keywords have read, as that goes into no value.
+    /// Forgets what conditions and keywords have read, since no value is derived from that.
     pub(crate) fn begin_step(&self) {
         self.state.lock().recent = Inputs::default();
     }
@@ -77,7 +78,7 @@ impl Trace {
             return Ok(());
         };
         let error = withheld.error(self.host, &self.runner.workspace.store.inventory());
-        state.refusal = Some(error.clone());
+        state.withheld_error = Some(error.clone());
         Err(error)
     }
 
@@ -90,10 +91,10 @@ impl Trace {
     pub(crate) fn stop(&self, has_failed: bool) -> Option<Error> {
         let state = self.state.lock();
         let missing_field = state.missing_field.clone().filter(|_| has_failed);
-        state.refusal.clone().or(missing_field)
+        state.withheld_error.clone().or(missing_field)
     }
 
-    /// Notes where the variables that the task gives to `owner` came from.
+    /// Records what the variables that the task sets for `owner` were derived from.
     pub(crate) fn assign(&self, owner: HostId, values: &Map) {
         let state = self.state.lock();
         let mut results = self.runner.run_once_results();

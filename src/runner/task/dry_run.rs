@@ -10,23 +10,24 @@ use crate::playbook::Action;
 use crate::runner::run_once::Trace;
 
 impl Job {
-    /// The failure that stops the play, if this host would hand a withheld value to a module.
-    /// What the dry run cannot render is checked again when the task runs.
+    /// The failure that stops the play if this host would pass a withheld variable to a module.
+    /// Whatever cannot be rendered here is checked when the task runs.
     pub(in crate::runner) fn dry_run(self) -> Option<Conclusion> {
         if matches!(self.task.action, Action::Control(..)) {
             return None;
         }
         self.traced(Trace::begin_dry_run);
         match self.find_work() {
-            Work::Settled(_) => {}
+            Work::Done(_) => {}
             Work::Single => {
                 if let Ok(prepared) = self.prepare(self.vars.clone(), Arc::default()) {
                     self.render_template(&prepared);
                 }
             }
             Work::Loop(items) => {
-                let admitted = (0..items.len()).map(|at| self.admit(&self.vars, &items, at));
-                for prepared in admitted.flatten() {
+                let prepared_item =
+                    (0..items.len()).map(|at| self.prepare_item(&self.vars, &items, at));
+                for prepared in prepared_item.flatten() {
                     self.render_template(&prepared);
                 }
             }

@@ -7,19 +7,19 @@ use std::time::Duration;
 use gatewright_api::{Called, Caller, Context, Entry, Property, is_secret_key};
 use gatewright_data::{Error, Map, Value};
 
-use super::keywords::{own_number, seconds};
+use super::keywords::{render_number, seconds};
 use super::module_context::{PlaybookFiles, PlaybookVariables};
 use super::prepare::Placement;
 use super::result::diff_field;
 use super::{Effect, Job, Prepared, TaskOutcome, library};
-use crate::bridge::Packs;
+use crate::bridge::ModuleFolders;
 use crate::connection::is_connection_variable;
-use crate::playbook::{Action, blamed_argument};
+use crate::playbook::{Action, failing_argument};
 use crate::runner::actions;
 use crate::runner::events::{Event, ReporterTerminal};
 
 const DEFAULT_POLL: f64 = 15.0;
-/// A job is asked about soon, and then less often, up to `poll`.
+/// Polling starts at this interval and doubles up to `poll`.
 const FIRST_POLL: Duration = Duration::from_millis(100);
 
 impl Job {
@@ -56,7 +56,7 @@ impl Job {
             },
             _ => return Error::new("this action cannot be chosen by a template").into(),
         };
-        self.digest(called, prepared)
+        self.to_outcome(called, prepared)
     }
 
     /// The task's `async` and `poll`, if it is to run in the background.
@@ -74,7 +74,7 @@ impl Job {
             return Ok(None);
         };
         let number = |value, name| {
-            own_number(value, &prepared.scope, name)
+            render_number(value, &prepared.scope, name)
                 .map_err(|error| Box::new(TaskOutcome::from(error)))
         };
         let limit = seconds(number(Some(&job.limit), "async")?.unwrap_or(0.0));
@@ -122,7 +122,7 @@ impl Job {
         if entry.about.name == "user" {
             context
                 .run
-                .shared::<Packs>()
+                .shared::<ModuleFolders>()
                 .remove_those_of_ordinary_users(context)
                 .await;
         }
@@ -191,7 +191,7 @@ impl Job {
         calls
             .into_iter()
             .zip(items)
-            .map(|(called, item)| self.digest(called, item))
+            .map(|(called, item)| self.to_outcome(called, item))
             .collect()
     }
 
@@ -233,12 +233,12 @@ impl Job {
         }
     }
 
-    fn digest(&self, called: Called, prepared: &Prepared) -> TaskOutcome {
+    fn to_outcome(&self, called: Called, prepared: &Prepared) -> TaskOutcome {
         let failure = called.result.as_ref().err();
         let blamed = failure
             .zip(prepared.action.entry())
             .and_then(|(failure, entry)| {
-                blamed_argument(failure, entry, &prepared.arguments).map(|(_, origin)| origin)?
+                failing_argument(failure, entry, &prepared.arguments).map(|(_, origin)| origin)?
             });
         let mut outcome = called.result.map_or_else(
             |failure| self.outcome_of(failure, prepared),
@@ -282,7 +282,7 @@ impl Job {
         outcome
     }
 
-    /// Masks the modules' credentials in a host's environment, though no task has used them yet.
+    /// Masks the modules' credentials in `ansible_env`, even before a task uses them.
     fn conceal_credentials(&self, facts: &Map) {
         let Some(environment) = facts.get("ansible_env").and_then(Value::as_map) else {
             return;
@@ -303,7 +303,7 @@ impl Job {
     }
 }
 
-/// Waiting for a background job is the same as running the module under its limit.
+/// Runs an `async` task in the foreground under its time limit, which gives the same result.
 pub(super) async fn within(
     limit: Duration,
     call: impl Future<Output = Called>,

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use gatewright_data::{Error, Kind, Map, Source, Value, yaml};
 
-use super::keywords::{as_switch, own_number, seconds};
+use super::keywords::{as_switch, render_number, seconds};
 use crate::playbook::{Loop, variable_name};
 use crate::template::{Scope, TemplateError};
 
 /// Each item's result is kept until the loop ends.
-const MOST_ITEMS: usize = 1_000_000;
+const MAX_ITEMS: usize = 1_000_000;
 
 pub(super) struct Items {
     all: Arc<Vec<Value>>,
@@ -33,8 +33,8 @@ impl Items {
             Some(lookup) => Arc::new(scope.query(lookup, &looping.source)?),
             None => as_list(&scope.render(&looping.source)?, &looping.source)?,
         };
-        if all.len() > MOST_ITEMS {
-            let message = format!("the loop is past the limit of {MOST_ITEMS} items");
+        if all.len() > MAX_ITEMS {
+            let message = format!("the loop is past the limit of {MAX_ITEMS} items");
             let error = Error::new(message).remedy("give the whole list to one task or template");
             return Err(error.at(looping.source.origin()).into());
         }
@@ -61,7 +61,7 @@ impl Items {
             is_extended: switch("extended")?.unwrap_or(false),
             lists_all: switch("extended_allitems")?.unwrap_or(true),
             pause: seconds(
-                own_number(looping.control.get("pause"), scope, "pause")?.unwrap_or(0.0),
+                render_number(looping.control.get("pause"), scope, "pause")?.unwrap_or(0.0),
             ),
         })
     }

@@ -32,7 +32,7 @@ pub(super) fn number(task: &Task, scope: &Scope, keyword: Keyword) -> Result<Opt
 }
 
 /// A number that a task gives under `name`, unless it is left out or `omit`.
-pub(super) fn own_number(
+pub(super) fn render_number(
     written: Option<&Value>,
     scope: &Scope,
     name: &str,
@@ -44,7 +44,7 @@ pub(super) fn own_number(
         .transpose()
 }
 
-/// A number of seconds; a negative one is none, and a year is as good as for ever.
+/// A number of seconds, clamped to between zero and a year.
 pub(super) fn seconds(count: f64) -> Duration {
     Duration::from_secs_f64(count.clamp(0.0, 365.0 * 24.0 * 3600.0))
 }
@@ -52,16 +52,16 @@ pub(super) fn seconds(count: f64) -> Duration {
 pub(crate) fn as_switch(value: &Value, name: &str) -> Result<bool, Error> {
     value
         .to_switch()
-        .ok_or_else(|| mistyped(value, name, "true or false"))
+        .ok_or_else(|| wrong_type(value, name, "true or false"))
 }
 
 pub(crate) fn as_number(value: &Value, name: &str) -> Result<f64, Error> {
     value
         .to_number()
-        .ok_or_else(|| mistyped(value, name, "a number"))
+        .ok_or_else(|| wrong_type(value, name, "a number"))
 }
 
-fn mistyped(value: &Value, name: &str, wanted: &str) -> Error {
+fn wrong_type(value: &Value, name: &str, wanted: &str) -> Error {
     Error::new(format!(
         "`{name}` must be {wanted}, not {}",
         value.type_name()

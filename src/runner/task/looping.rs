@@ -1,4 +1,4 @@
-//! Running a loop: item by item, or as a batch where nothing can observe the difference.
+//! Runs a loop item by item, or as a batch when the result would be the same.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -13,8 +13,8 @@ use crate::runner::events::{Event, Shown, TaskInfo, Verdict};
 use crate::template::{Syntax, inspect};
 use crate::vars::{HostVars, Watch};
 
-/// An item that has passed its condition and is ready to run, or one that is already decided.
-type Admitted = Result<Prepared, Box<TaskOutcome>>;
+/// An item that is ready to run, or the outcome of one that was skipped or failed to render.
+type PreparedItem = Result<Prepared, Box<TaskOutcome>>;
 
 /// The loop's result so far.
 struct Progress {
@@ -28,7 +28,8 @@ struct Progress {
 
 impl Job {
     pub(super) async fn run_loop(&self, items: &Items, info: &Arc<TaskInfo>) -> TaskOutcome {
-        let total = self.under_keywords(TaskOutcome::ok(Map::new()), &self.scope(&self.vars));
+        let total =
+            self.apply_result_keywords(TaskOutcome::ok(Map::new()), &self.scope(&self.vars));
         let mut progress = Progress {
             vars: self.vars.clone(),
             total,
@@ -36,12 +37,12 @@ impl Job {
             has_run: false,
             is_over: false,
         };
-        let (mut batched, mut ahead) = self.admit_batch(items);
+        let (mut batched, mut ahead) = self.prepare_batch(items);
         let done = batched.len();
         if done > 0 {
             let outcomes = self.run_batch(&mut batched).await;
             for (index, outcome) in outcomes.into_iter().enumerate() {
-                self.take_item(items, index, outcome, &mut progress, info);
+                self.record_item(items, index, outcome, &mut progress, info);
             }
         }
         for index in done..items.len() {
@@ -53,14 +54,14 @@ impl Job {
             }
             let outcome = match ahead
                 .take()
-                .unwrap_or_else(|| self.admit(&progress.vars, items, index))
+                .unwrap_or_else(|| self.prepare_item(&progress.vars, items, index))
             {
                 Ok(prepared) => self.run_prepared(&prepared, info).await,
                 Err(outcome) => *outcome,
             };
-            self.take_item(items, index, outcome, &mut progress, info);
+            self.record_item(items, index, outcome, &mut progress, info);
         }
-        let mut total = sum_up(progress, items.len());
+        let mut total = finish_total(progress, items.len());
         // Ansible gives a failed loop a line of its own only for this action.
         if total.verdict == Verdict::Failed && self.task.action.control() == Some(Control::Debug) {
             total.shown = Shown::Debug;
@@ -68,24 +69,29 @@ impl Job {
         total
     }
 
-    pub(super) fn admit(&self, vars: &HostVars, items: &Items, index: usize) -> Admitted {
+    pub(super) fn prepare_item(
+        &self,
+        vars: &HostVars,
+        items: &Items,
+        index: usize,
+    ) -> PreparedItem {
         let loop_vars = Arc::new(items.variables(index));
         let vars = vars.with_local(&loop_vars);
         let scope = self.scope(&vars);
         let decided = match self.false_condition(&scope) {
             Ok(None) => match self.prepare(vars, loop_vars) {
                 Ok(prepared) => return Ok(prepared),
-                Err(fault) => fault.into(),
+                Err(error) => error.into(),
             },
             Ok(Some(condition)) => TaskOutcome::skipped(condition),
-            Err(fault) => fault.into(),
+            Err(error) => error.into(),
         };
-        Err(Box::new(self.under_keywords(decided, &scope)))
+        Err(Box::new(self.apply_result_keywords(decided, &scope)))
     }
 
-    /// The leading items that can run as one batch, and the next one if it stays valid.
-    fn admit_batch(&self, items: &Items) -> (Vec<Admitted>, Option<Admitted>) {
-        let mut batch: Vec<Admitted> = Vec::new();
+    /// The leading items that can run as one batch, and the first item if it must run alone.
+    fn prepare_batch(&self, items: &Items) -> (Vec<PreparedItem>, Option<PreparedItem>) {
+        let mut batch: Vec<PreparedItem> = Vec::new();
         if !self.may_batch(items) {
             return (batch, None);
         }
@@ -97,16 +103,16 @@ impl Job {
         let vars = self.vars.watched(&watch);
         let mut leader = None;
         for index in 0..items.len() {
-            let admitted = self.admit(&vars, items, index);
+            let prepared_item = self.prepare_item(&vars, items, index);
             let leading = leader.and_then(|at: usize| batch.get(at)?.as_ref().ok());
-            let differs = admitted
+            let differs = prepared_item
                 .as_ref()
                 .is_ok_and(|item| !item.can_join(leading.unwrap_or(item)));
             if differs || watch.tripped.load(Ordering::Relaxed) {
-                return (batch, (index == 0).then_some(admitted));
+                return (batch, (index == 0).then_some(prepared_item));
             }
-            leader = leader.or(admitted.is_ok().then_some(index));
-            batch.push(admitted);
+            leader = leader.or(prepared_item.is_ok().then_some(index));
+            batch.push(prepared_item);
         }
         (batch, None)
     }
@@ -117,14 +123,15 @@ impl Job {
             .looping
             .as_ref()
             .is_some_and(|looping| looping.control.contains("break_when"));
-        let is_plain =
+        let is_simple =
             task.retry.is_none() && task.background.is_none() && items.pause.is_zero() && !breaks;
-        // A batch is judged when all of it has run, which a lookup could tell.
+        // Conditions are evaluated after the whole batch, so a lookup in one would see later
+        // changes.
         let looks_up = |condition: &Value| {
             let uses = inspect(&condition.to_string(), Syntax::Expression);
             uses.map_or(true, |uses| !uses.lookups.is_empty())
         };
-        is_plain
+        is_simple
             && !task
                 .changed_when
                 .iter()
@@ -134,23 +141,23 @@ impl Job {
             && matches!(task.action, Action::Module(entry) if entry.about.batches)
     }
 
-    async fn run_batch(&self, batch: &mut Vec<Admitted>) -> Vec<TaskOutcome> {
+    async fn run_batch(&self, batch: &mut Vec<PreparedItem>) -> Vec<TaskOutcome> {
         let ready: Vec<_> = batch.iter().filter_map(|item| item.as_ref().ok()).collect();
         let mut outcomes = self.execute_batch(&ready).await.into_iter();
-        let judged = |item: Admitted| match item {
+        let finish = |item: PreparedItem| match item {
             Ok(prepared) => {
                 let outcome = outcomes
                     .next()
                     .unwrap_or_else(|| Error::new("the batch gave no result").into());
-                self.finish_outcome(self.judge(outcome, &prepared), &prepared)
+                self.finish_outcome(self.apply_overrides(outcome, &prepared), &prepared)
             }
             Err(outcome) => *outcome,
         };
-        batch.drain(..).map(judged).collect()
+        batch.drain(..).map(finish).collect()
     }
 
     /// Reports an item, and lets the later ones see what it set.
-    fn take_item(
+    fn record_item(
         &self,
         items: &Items,
         index: usize,
@@ -191,8 +198,9 @@ impl Job {
                 progress.is_over = true;
             }
         }
-        add_up(progress, &outcome);
-        // Results that nothing will read are dropped: those of a growing fact add up fast.
+        add_to_total(progress, &outcome);
+        // Drop results that nothing reads. A loop that grows a fact would keep a copy for each
+        // item.
         if self.task.register.is_some()
             || !matches!(self.task.action, Action::Control(..))
             || !outcome.has_succeeded()
@@ -207,7 +215,7 @@ impl Job {
             .report(Event::ItemFinished(item.into_report(info).event));
     }
 
-    /// A fault in `loop_control` fails an item that has run, and `ignore_errors` covers that too.
+    /// An error in `loop_control` fails the item after it has run. `ignore_errors` applies to it.
     fn fail_item(&self, outcome: &mut TaskOutcome, error: Error, vars: &HostVars) {
         outcome.fields.insert("msg", error.message.as_str());
         outcome.fail(error);
@@ -255,7 +263,7 @@ fn add_effect(effects: &mut Vec<Effect>, effect: Effect) {
     }
 }
 
-fn add_up(progress: &mut Progress, item: &TaskOutcome) {
+fn add_to_total(progress: &mut Progress, item: &TaskOutcome) {
     let total = &mut progress.total;
     total.set_changed(total.is_changed || item.is_changed);
     total.is_hidden |= item.is_hidden;
@@ -287,7 +295,7 @@ fn add_up(progress: &mut Progress, item: &TaskOutcome) {
     progress.has_run |= !item.nothing_was_sent();
 }
 
-fn sum_up(progress: Progress, count: usize) -> TaskOutcome {
+fn finish_total(progress: Progress, count: usize) -> TaskOutcome {
     let mut total = TaskOutcome {
         form: Form::LoopTotal,
         shown: Shown::Nothing,

@@ -1,9 +1,10 @@
-//! One task on one host, as separate steps: loop, condition, prepare, execute, judge, retry.
+//! One task on one host: loop, condition, prepare, execute, `changed_when` and `failed_when`,
+//! retry.
 
+mod conditions;
 mod dry_run;
 mod execute;
 mod items;
-mod judge;
 mod keywords;
 mod library;
 mod looping;
@@ -40,21 +41,21 @@ pub(super) struct Job {
     pub(super) name: Arc<str>,
     vars: HostVars,
     /// Why the host's variables are incomplete, if they are.
-    fault: Option<Error>,
-    /// Kept from `run_once`'s question, so that a loop or a condition is evaluated once.
+    vars_error: Option<Error>,
+    /// Cached by [`Job::is_eligible`], so that the loop and the condition are evaluated only once.
     work: Option<Work>,
-    /// `None` until a `run_once` task has been skipped, or has passed over a host.
+    /// `None` until a `run_once` task has been skipped or has excluded a host.
     trace: Option<Arc<Trace>>,
     /// The inventory with what the earlier items of an `add_host` loop are about to add.
     pub(super) added_hosts: Mutex<Option<Arc<Inventory>>>,
     started: Instant,
 }
 
-/// What there is to do, once the loop or the lone condition has been evaluated.
+/// What is left to do after the loop, or the condition of a task without one, is evaluated.
 enum Work {
     Single,
     Loop(Items),
-    Settled(TaskOutcome),
+    Done(TaskOutcome),
 }
 
 impl Job {
@@ -66,10 +67,10 @@ impl Job {
     ) -> Self {
         let workspace = &runner.workspace;
         let mut vars = HostVars::new(&workspace.store, Some(host), Some(play));
-        let passed_over = vars.read_files(&workspace.templar, &workspace.loader);
+        let skipped_files = vars.read_files(&workspace.templar, &workspace.loader);
         // A name in `vars_files` may need the facts that are about to be gathered.
         if !Arc::ptr_eq(task, &play.play.gathering) {
-            passed_over
+            skipped_files
                 .iter()
                 .flatten()
                 .for_each(|warning| runner.warn(warning.clone()));
@@ -86,7 +87,7 @@ impl Job {
             host,
             name: Arc::clone(workspace.store.inventory().name(host)),
             vars: vars.in_task(task),
-            fault: passed_over.err(),
+            vars_error: skipped_files.err(),
             work: None,
             added_hosts: Mutex::default(),
             started: Instant::now(),
@@ -112,12 +113,12 @@ impl Job {
         Ok(width.map(|width| width as usize).filter(|width| *width > 0))
     }
 
-    /// Whether this host would do anything. An error counts: it must be reported, not passed over.
+    /// Whether this host would run the task. An error counts as yes, so that it gets reported.
     pub(super) fn is_eligible(&mut self) -> bool {
         let work = self.work.take().unwrap_or_else(|| self.find_work());
         let is_eligible = match &work {
             Work::Single => true,
-            Work::Settled(outcome) => outcome.verdict != Verdict::Skipped,
+            Work::Done(outcome) => outcome.verdict != Verdict::Skipped,
             Work::Loop(items) => (0..items.len()).any(|index| {
                 let vars = self.vars.with_local(&items.variables(index));
                 !matches!(self.false_condition(&self.scope(&vars)), Ok(Some(_)))
@@ -127,7 +128,7 @@ impl Job {
         is_eligible
     }
 
-    /// Why the task is not meant for this host, whatever the run has learned.
+    /// Why the task does not apply to this host, judged by the inventory and variable files alone.
     pub(super) fn exclusion(&self) -> Option<Exclusion<'_>> {
         exclusion(&self.task, &self.vars, &self.runner.workspace.templar)
     }
@@ -141,10 +142,11 @@ impl Job {
     fn find_work(&self) -> Work {
         let scope = self.scope(&self.vars);
         let failed =
-            |fault: TemplateError| Work::Settled(self.under_keywords(fault.into(), &scope));
-        let skipped =
-            |condition| Work::Settled(self.under_keywords(TaskOutcome::skipped(condition), &scope));
-        if let Some(error) = self.fault.clone() {
+            |failure: TemplateError| Work::Done(self.apply_result_keywords(failure.into(), &scope));
+        let skipped = |condition| {
+            Work::Done(self.apply_result_keywords(TaskOutcome::skipped(condition), &scope))
+        };
+        if let Some(error) = self.vars_error.clone() {
             return failed(error.into());
         }
         if let Err(error) = self
@@ -160,15 +162,15 @@ impl Job {
         self.traced(Trace::end_loop_source);
         match items {
             Some(Ok(items)) => Work::Loop(items),
-            // A false condition forgives a loop over something undefined.
-            Some(Err(fault)) => match self.false_condition(&scope) {
-                Ok(Some(condition)) if fault.undefined => skipped(condition),
-                _ => failed(fault),
+            // A loop over something undefined is skipped if the condition is false.
+            Some(Err(failure)) => match self.false_condition(&scope) {
+                Ok(Some(condition)) if failure.undefined => skipped(condition),
+                _ => failed(failure),
             },
             None => match self.false_condition(&scope) {
                 Ok(None) => Work::Single,
                 Ok(Some(condition)) => skipped(condition),
-                Err(fault) => failed(fault),
+                Err(failure) => failed(failure),
             },
         }
     }
@@ -182,29 +184,29 @@ impl Job {
             host: Arc::clone(&self.name),
         });
         let result = match self.work.take().unwrap_or_else(|| self.find_work()) {
-            Work::Settled(outcome) => outcome,
+            Work::Done(outcome) => outcome,
             Work::Loop(items) => Box::pin(self.run_loop(&items, &info)).await,
             Work::Single => match self.prepare(self.vars.clone(), Arc::default()) {
                 Ok(prepared) => self.run_prepared(&prepared, &info).await,
-                Err(fault) => self.under_keywords(fault.into(), &self.scope(&self.vars)),
+                Err(error) => self.apply_result_keywords(error.into(), &self.scope(&self.vars)),
             },
         };
         self.conclude_or_stop(result)
     }
 
-    /// Ends in a fault that was found after the task had run, and that nothing forgives.
+    /// Fails with an error found after the task ran. `ignore_errors` does not apply.
     pub(super) fn failed(self, error: Error) -> Conclusion {
-        let outcome = self.under_keywords(error.into(), &self.scope(&self.vars));
+        let outcome = self.apply_result_keywords(error.into(), &self.scope(&self.vars));
         self.conclude(TaskOutcome {
             handling: Handling::FailHost,
             ..outcome
         })
     }
 
-    /// Why a `meta` task does not apply to this host: its skip, or its condition's failure.
-    pub(super) fn meta_refusal(self) -> Option<Conclusion> {
+    /// The result of a `meta` task whose condition is false or invalid; `None` if it should run.
+    pub(super) fn skipped_meta(self) -> Option<Conclusion> {
         match self.find_work() {
-            Work::Settled(outcome) => Some(self.conclude(TaskOutcome {
+            Work::Done(outcome) => Some(self.conclude(TaskOutcome {
                 shown: Shown::Nothing,
                 ..outcome
             })),
@@ -212,7 +214,7 @@ impl Job {
         }
     }
 
-    /// As [`Job::conclude`], but with a fault that stops the play in place of the result.
+    /// Like [`Job::conclude`], but an error that stops the play replaces the result.
     fn conclude_or_stop(&self, result: TaskOutcome) -> Conclusion {
         let has_failed = result.verdict == Verdict::Failed;
         let Some(error) = self.trace.as_ref().and_then(|it| it.stop(has_failed)) else {

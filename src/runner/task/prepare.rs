@@ -74,7 +74,7 @@ impl Job {
         }
         self.traced(Trace::begin_step);
         let rendered = self.action(&scope);
-        // Also where the rendering failed: the variable that was withheld may be undefined.
+        // Checked even if rendering failed, because a withheld variable may be undefined.
         self.check_module_input()?;
         let (action, arguments) = rendered?;
         let placement = match action {
@@ -111,7 +111,7 @@ impl Job {
         }
     }
 
-    /// The arguments of `set_fact`, one by one, so that each is traced to what it has read.
+    /// Renders `set_fact` arguments one at a time, to trace what each one reads.
     fn traced_facts(&self, trace: &Trace, scope: &Scope) -> Result<Map, TemplateError> {
         let mut facts = Map::new();
         for layer in self.task.arguments.checked()? {
@@ -161,7 +161,8 @@ impl Job {
             Some(delegate) => self.endpoint(&delegate.name, &delegate.vars, scope)?,
             None => self.endpoint(&self.name, vars, scope)?,
         };
-        // A host that is its own delegate is both ends, where otherwise the controller is one.
+        // A host delegated to itself is both source and target. Without a delegate, the controller
+        // is one.
         let uses_both = action.has(Property::UsesPlayHost)
             && keywords::value(task, scope, Keyword::DelegateTo)?.is_some();
         let mode = match (
@@ -188,8 +189,13 @@ impl Job {
         })
     }
 
-    /// Applies `no_log`, `ignore_errors` and `ignore_unreachable`. What cannot be rendered hides.
-    pub(super) fn under_keywords(&self, mut outcome: TaskOutcome, scope: &Scope) -> TaskOutcome {
+    /// Applies `no_log`, `ignore_errors` and `ignore_unreachable`. An invalid `no_log` counts as
+    /// true.
+    pub(super) fn apply_result_keywords(
+        &self,
+        mut outcome: TaskOutcome,
+        scope: &Scope,
+    ) -> TaskOutcome {
         let switch = |keyword| keywords::switch(&self.task, scope, keyword);
         let hidden = switch(Keyword::NoLog).unwrap_or(Some(true));
         outcome.is_hidden |= hidden.unwrap_or(self.runner.workspace.settings.no_log);
@@ -211,7 +217,7 @@ impl Job {
     }
 }
 
-/// The arguments that an action evaluates itself, and so gets as they are written.
+/// Arguments that an action renders itself, and so receives unrendered.
 fn is_deferred(action: &Action, name: &str) -> bool {
     matches!(
         (action.control(), name),

@@ -28,7 +28,7 @@ impl Job {
             .templar
             .scope(Arc::new(target.clone()))
             .variable("ansible_python_interpreter");
-        let interpreter = interpreter.map_err(|fault| Box::new(fault.into()))?;
+        let interpreter = interpreter.map_err(|error| Box::new(error.into()))?;
         let no_log =
             keywords::switch(&self.task, &prepared.scope, Keyword::NoLog).unwrap_or(Some(true));
         let background = self.background(prepared, context)?;

@@ -1,4 +1,4 @@
-//! A task's typed outcome, and its turning into Ansible's result at the edge.
+//! A task's outcome, and its conversion to Ansible's result mapping.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,12 +15,12 @@ use crate::vars::Owner;
 
 const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
-/// A line of a list takes about 100 bytes, however short it is.
-const MOST_LINES: usize = 1_000_000;
+/// Each line in a list takes about 100 bytes, however short it is.
+const MAX_LINES: usize = 1_000_000;
 /// What `exception` holds in Ansible unless tracebacks are asked for.
 pub(super) const NO_TRACEBACK: &str = "(traceback unavailable)";
 
-/// A change to the run that a task asks for. A host in one is the delegate that gets the values.
+/// A change to the run that a task requests. An `Owner` is the delegate that gets the values.
 #[derive(Clone)]
 pub(crate) enum Effect {
     Facts(Option<Owner>, Map),
@@ -36,7 +36,7 @@ pub(crate) enum Effect {
         parents: Vec<String>,
     },
     Include(IncludeRequest),
-    Stats(crate::runner::stats::Figures),
+    Stats(crate::runner::stats::StatsUpdate),
     Notify(Value),
 }
 
@@ -227,15 +227,15 @@ impl TaskOutcome {
 }
 
 impl From<TemplateError> for TaskOutcome {
-    fn from(fault: TemplateError) -> Self {
-        let cause = if fault.undefined {
+    fn from(failure: TemplateError) -> Self {
+        let cause = if failure.undefined {
             Cause::Undefined
         } else {
             Cause::InvalidTask
         };
         Self {
             cause: Some(cause),
-            ..Self::failed(fault.error)
+            ..Self::failed(failure.error)
         }
     }
 }
@@ -300,9 +300,9 @@ impl From<Failure> for TaskOutcome {
 
 /// Python's `splitlines`, for which a lone carriage return or a form feed ends a line too.
 fn lines(text: &str) -> Value {
-    if text.matches(is_line_break).nth(MOST_LINES).is_some() {
-        // Only a task that reads the lines fails, and `default` cannot pass them off as none.
-        let cause = format!("the output passes the limit of {MOST_LINES} lines for a list");
+    if text.matches(is_line_break).nth(MAX_LINES).is_some() {
+        // A template that fails only when a task reads the lines, even with `default`.
+        let cause = format!("the output passes the limit of {MAX_LINES} lines for a list");
         return Value::authored(format!("{{{{ undef() | mandatory('{cause}') }}}}"));
     }
     text.replace("\r\n", "\n")
@@ -331,7 +331,7 @@ pub(super) fn diff_field(diffs: &[Diff], is_list: bool) -> Option<Value> {
     described.next().map(Value::from)
 }
 
-/// A host's, or one item's, finished task.
+/// The finished task of one host, or of one loop item.
 pub(crate) struct Conclusion {
     pub(crate) host: HostId,
     pub(crate) name: Arc<str>,
@@ -342,7 +342,7 @@ pub(crate) struct Conclusion {
 }
 
 pub(crate) struct Report {
-    /// Whole, whatever `no_log` says.
+    /// Not censored by `no_log`.
     pub(crate) registered: Arc<Map>,
     pub(crate) event: Box<TaskResult>,
 }
@@ -387,7 +387,7 @@ impl Conclusion {
     }
 }
 
-/// `no_log` keeps the place and the kind of an error, and no values.
+/// `no_log` keeps an error's location and kind, and drops all values.
 fn hide(result: &mut TaskOutcome) {
     result.diffs.clear();
     if !result.warnings.is_empty() {

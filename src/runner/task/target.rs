@@ -45,7 +45,7 @@ impl Delegate {
     }
 }
 
-/// The host that a task runs on, with all that decides how it is reached.
+/// The host that a task runs on, and everything that decides how it is reached.
 pub(crate) struct Destination<'a> {
     pub(crate) name: Cow<'a, str>,
     /// That host's own variables.
@@ -148,7 +148,7 @@ impl Job {
         self.scope_on(vars, None)
     }
 
-    /// As in Ansible, `ansible_host` and its like fall back to those of the host that is used.
+    /// As in Ansible, unset variables such as `ansible_host` fall back to those of the target host.
     pub(super) fn scope_on(&self, vars: &HostVars, delegate: Option<&Delegate>) -> Scope {
         let (runner, task) = (Arc::clone(&self.runner), Arc::clone(&self.task));
         let name = Arc::clone(delegate.map_or(&self.name, |delegate| &delegate.name));
@@ -220,13 +220,13 @@ impl Job {
         Destination::new(&self.runner.workspace, &self.task, name, vars, scope)?.endpoint()
     }
 
-    /// After a refused login or `become` nothing has run, so `failed_when` has nothing to excuse.
+    /// After a refused login or `become` the module has not run, so `failed_when` does not apply.
     pub(super) fn outcome_of(&self, failure: Failure, prepared: &Prepared) -> TaskOutcome {
         let blamed = failure.blamed_parameter();
         let Some(blamed) = blamed.filter(|name| is_connection_variable(name)) else {
             return failure.into();
         };
-        let places = self.places_of(blamed, prepared);
+        let places = self.origins_of(blamed, prepared);
         let failure = match failure.error().remedy.clone() {
             Some(remedy) if !places.is_empty() => {
                 failure.remedy(format!("{remedy} ({})", places.join(", ")))
@@ -240,9 +240,9 @@ impl Job {
         outcome
     }
 
-    /// Where the setting that `variable` stands for was made.
-    fn places_of(&self, variable: &str, prepared: &Prepared) -> Vec<String> {
-        // With two hosts in one task, it is not known whose setting is meant.
+    /// Where the connection setting behind `variable` was set.
+    fn origins_of(&self, variable: &str, prepared: &Prepared) -> Vec<String> {
+        // When a task uses two hosts, either one's setting could be the cause.
         if (prepared.placement.iter()).any(|place| place.play_host.is_some()) {
             return Vec::new();
         }
@@ -266,7 +266,7 @@ impl Job {
         for written in &self.task.keywords.environment {
             let rendered = match scope.render(written) {
                 // A play's `environment` often reads the facts that this task is to gather.
-                Err(fault) if fault.undefined && self.task.action.has(Property::GathersFacts) => {
+                Err(error) if error.undefined && self.task.action.has(Property::GathersFacts) => {
                     defined_entries(written, scope)
                 }
                 rendered => rendered?,

@@ -1,15 +1,15 @@
-//! An error or warning as a person reads it: cause, place, remedy.
+//! Formats an error or warning: cause, location, remedy.
 
 use gatewright_data::{Error, Origin, text};
 
 use super::Masker;
 
-const LARGEST_QUOTED_FILE: u64 = 1 << 20;
-const LONGEST_QUOTED_LINE: usize = 160;
+const MAX_QUOTED_FILE_BYTES: u64 = 1 << 20;
+const MAX_QUOTED_LINE_BYTES: usize = 160;
 
 /// `label` is `ERROR` or `WARNING`.
 pub(super) fn render(label: &str, error: &Error, masker: &Masker) -> String {
-    // Indented, a host's words cannot pose as a status line.
+    // Indent continuation lines, so that a host's output cannot imitate a status line.
     let indented = |text: &str| text.trim_end().replace("\r\n", "\n").replace('\n', "\n  ");
     let mut text = format!("[{label}]: {}", indented(&masker.text(&error.message)));
     if let Some(origin) = &error.origin {
@@ -24,25 +24,25 @@ pub(super) fn render(label: &str, error: &Error, masker: &Masker) -> String {
     text
 }
 
-/// The line that `origin` points at. It is read from the disk, where a vault is encrypted.
+/// The source line at `origin`. It is read from disk, so a vault stays encrypted.
 fn quote(origin: &Origin) -> Option<String> {
     let index = origin.line().checked_sub(1)?;
     let found = std::fs::metadata(origin.path()).ok()?;
-    if !found.is_file() || found.len() > LARGEST_QUOTED_FILE {
+    if !found.is_file() || found.len() > MAX_QUOTED_FILE_BYTES {
         return None;
     }
     let content = text::decode(&std::fs::read(origin.path()).ok()?, origin.path()).ok()?;
     without_values(content.lines().nth(index)?)
 }
 
-/// A line `key: value` with nothing that could be a password which the run has yet to meet.
+/// A `key: value` line with the value removed if it could be a password not yet known to the run.
 fn without_values(line: &str) -> Option<String> {
     let line = line.trim();
     let (key, value) = line
         .split_once(": ")
         .or(line.strip_suffix(':').zip(Some("")))?;
-    let is_name = |letter: char| letter.is_ascii_alphanumeric() || "_.".contains(letter);
-    if !key.trim_start_matches("- ").chars().all(is_name) || line.len() > LONGEST_QUOTED_LINE {
+    let is_name = |character: char| character.is_ascii_alphanumeric() || "_.".contains(character);
+    if !key.trim_start_matches("- ").chars().all(is_name) || line.len() > MAX_QUOTED_LINE_BYTES {
         return None;
     }
     let expression = value.trim().trim_matches(['"', '\'']).strip_prefix("{{");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gatewright_data::{Error, Map, Value};
 
-use super::keywords::{self, own_number, seconds};
+use super::keywords::{self, render_number, seconds};
 use super::result::{Cause, NO_TRACEBACK};
 use super::{Effect, Job, Prepared, TaskOutcome, first_false};
 use crate::playbook::{Keyword, one_or_many};
@@ -33,12 +33,12 @@ impl Job {
         info: &Arc<TaskInfo>,
     ) -> Result<TaskOutcome, TemplateError> {
         let Some(retry) = &self.task.retry else {
-            return Ok(self.judge(self.execute(prepared).await, prepared));
+            return Ok(self.apply_overrides(self.execute(prepared).await, prepared));
         };
-        let retries = own_number(retry.retries.as_ref(), &prepared.scope, "retries")?
+        let retries = render_number(retry.retries.as_ref(), &prepared.scope, "retries")?
             .unwrap_or(DEFAULT_RETRIES) as usize;
         let delay = seconds(
-            own_number(retry.delay.as_ref(), &prepared.scope, "delay")?.unwrap_or(DEFAULT_DELAY),
+            render_number(retry.delay.as_ref(), &prepared.scope, "delay")?.unwrap_or(DEFAULT_DELAY),
         );
         let mut attempts = 0;
         loop {
@@ -46,10 +46,10 @@ impl Job {
             let mut outcome = self.execute(prepared).await;
             if outcome.is_invalid_task() || outcome.verdict == Verdict::Unreachable || retries == 0
             {
-                return Ok(self.judge(outcome, prepared));
+                return Ok(self.apply_overrides(outcome, prepared));
             }
             outcome.fields.insert("attempts", attempts);
-            let mut outcome = self.judge(outcome, prepared);
+            let mut outcome = self.apply_overrides(outcome, prepared);
             let is_done = match retry.until.as_slice() {
                 [] => outcome.verdict != Verdict::Failed,
                 // Check mode skips a command, whose result could then never satisfy the condition.
@@ -102,17 +102,21 @@ impl Job {
         self.scope_on(&vars, prepared.delegate.as_ref())
     }
 
-    pub(super) fn judge(&self, mut outcome: TaskOutcome, prepared: &Prepared) -> TaskOutcome {
+    pub(super) fn apply_overrides(
+        &self,
+        mut outcome: TaskOutcome,
+        prepared: &Prepared,
+    ) -> TaskOutcome {
         if outcome.is_invalid_task()
             || matches!(outcome.verdict, Verdict::Skipped | Verdict::Unreachable)
         {
             return outcome;
         }
-        if let Err(fault) = self.apply_conditions(&mut outcome, prepared) {
-            outcome.fields.insert("msg", fault.error.message.as_str());
+        if let Err(failure) = self.apply_conditions(&mut outcome, prepared) {
+            outcome.fields.insert("msg", failure.error.message.as_str());
             outcome.verdict = Verdict::Failed;
             outcome.cause = Some(Cause::InvalidTask);
-            outcome.error = Some(fault.error);
+            outcome.error = Some(failure.error);
         }
         outcome
     }
@@ -124,8 +128,8 @@ impl Job {
     ) -> Result<(), TemplateError> {
         let holds = |conditions, field: &str, outcome: &mut TaskOutcome| {
             let failing = first_false(conditions, &self.scope_after(outcome, prepared));
-            if let Err(fault) = &failing {
-                outcome.fields.insert(field, fault.error.message.as_str());
+            if let Err(failure) = &failing {
+                outcome.fields.insert(field, failure.error.message.as_str());
             }
             failing.map(|failing| failing.is_none())
         };
@@ -172,10 +176,10 @@ impl Job {
             .as_ref()
             .map(|delegate| Arc::clone(&delegate.name));
         if outcome.has_succeeded() {
-            return self.under_keywords(outcome, &prepared.scope);
+            return self.apply_result_keywords(outcome, &prepared.scope);
         }
         outcome.effects.clear();
         let scope = self.scope_after(&outcome, prepared);
-        self.under_keywords(outcome, &scope)
+        self.apply_result_keywords(outcome, &scope)
     }
 }

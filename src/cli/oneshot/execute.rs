@@ -36,11 +36,11 @@ pub(in crate::cli) struct Switches {
     verbosity: u8,
 }
 
-/// Keeps what is said of the changes until the answer has been printed.
+/// Buffers the summary of changes until the result has been printed.
 #[derive(Default)]
-struct Afterword(Mutex<Vec<Event>>);
+struct ChangeSummary(Mutex<Vec<Event>>);
 
-impl Reporter for Afterword {
+impl Reporter for ChangeSummary {
     fn report(&self, event: Event) {
         self.0.lock().push(event);
     }
@@ -50,7 +50,7 @@ impl Reporter for Afterword {
     }
 }
 
-pub(in crate::cli) fn conduct(
+pub(in crate::cli) fn execute(
     switches: &Switches,
     mut control: Control,
     only_reads: bool,
@@ -70,28 +70,28 @@ pub(in crate::cli) fn conduct(
     };
     let reports = Reports::new(options, &Settings::default(), secrets.clone());
     control.shows_diff = switches.diff;
-    let afterword = Afterword::default();
+    let change_summary = ChangeSummary::default();
     let run = |pass| {
         let tracker = control.tracker(pass, &secrets, Some(reports.clone()))?;
         let call = Call {
             mode: match pass {
                 Pass::Real => Mode::Apply,
-                _ if control.hears_checks(pass) => Mode::CheckRun,
+                _ if control.records_planned_changes(pass) => Mode::CheckRun,
                 _ => Mode::CheckTask,
             },
             tracker: Arc::clone(&tracker),
             shows_diff: switches.diff,
             secrets: secrets.clone(),
-            watcher: Some(reports.clone()),
+            reporter: Some(reports.clone()),
             caller: Caller::Command,
             keeps_result: switches.show_secrets,
         };
         call.run(async |context| {
             let result = work(context).await;
-            let held = control.require_plan_held(pass, &tracker, &afterword);
+            let held = control.require_plan_held(pass, &tracker, &change_summary);
             let outcome = result.and_then(|outcome| held.map(|()| outcome))?;
             match control
-                .conclude(pass, &tracker, Vec::new(), &afterword)
+                .conclude(pass, &tracker, Vec::new(), &change_summary)
                 .await
             {
                 Err(failure) if pass == Pass::Precheck => Err(failure),
@@ -104,13 +104,13 @@ pub(in crate::cli) fn conduct(
     for &pass in control.passes() {
         result = result.and_then(|_| run(pass));
     }
-    let events = afterword.0.into_inner();
+    let events = change_summary.0.into_inner();
     reports.answer(&Answer {
         result: &result,
         only_reads,
         is_check: switches.check,
         shows_diff: switches.diff,
-        afterword: &events,
+        change_summary: &events,
     });
     match (reports.finish(), result) {
         (Err(error), _) => crate::cli::fail(&error, FAILED),
