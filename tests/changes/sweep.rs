@@ -2,55 +2,22 @@
 //! them, and the same command again finishes the work. `make sweep` runs the ignored tests.
 
 use std::collections::BTreeSet;
-use std::process::Stdio;
-use std::sync::{Arc, Mutex};
-
-use rustix::process::{Pid, Signal, kill_process};
 
 use crate::servers::{Servers, playbook, tasks};
 use crate::support::Scratch;
-use crate::support::proxy::{Fault, Moment, Proxy, QUICK_FAULTS};
+use crate::support::proxy::{Fault, InjectedRun, Injection, Moment, Proxy, QUICK_FAULTS};
 
 const APPLY: &str = "play play.yml --plan change.plan";
-
-#[derive(Clone, Copy, Debug)]
-struct Injection {
-    request: usize,
-    moment: Moment,
-    /// `None` kills the run.
-    fault: Option<Fault>,
-}
-
-#[derive(Default)]
-struct ProxyState {
-    injection: Option<Injection>,
-    requests: usize,
-    process: Option<Pid>,
-}
 
 struct Bench<'a> {
     servers: &'a Servers,
     scratch: Scratch,
-    state: Arc<Mutex<ProxyState>>,
-    _proxy: Proxy,
+    proxy: Proxy,
 }
 
 impl<'a> Bench<'a> {
     fn new(servers: &'a Servers) -> Self {
-        let state = Arc::<Mutex<ProxyState>>::default();
-        let shared = Arc::clone(&state);
-        let proxy = Proxy::start(&servers.address, move |_, _, moment| {
-            let mut state = shared.lock().unwrap();
-            state.requests += usize::from(moment == Moment::Request);
-            let requests = state.requests;
-            let injection = state
-                .injection
-                .take_if(|it| (it.request + 1, it.moment) == (requests, moment))?;
-            if injection.fault.is_none() {
-                kill_process(state.process.unwrap(), Signal::KILL).unwrap();
-            }
-            injection.fault.or(Some(Fault::Reset))
-        });
+        let proxy = Proxy::recording(&servers.address);
         let scratch = servers.scratch(&proxy.address);
         scratch
             .play(&playbook(&tasks(servers.suite, "base"), false), "")
@@ -62,29 +29,13 @@ impl<'a> Bench<'a> {
         Self {
             servers,
             scratch,
-            state,
-            _proxy: proxy,
+            proxy,
         }
     }
 
-    /// Whether it succeeded, and how many requests it sent.
-    fn run(&self, line: &str, injection: Option<Injection>) -> (bool, usize) {
-        let mut command = self.scratch.command(&Vec::from_iter(line.split(' ')));
-        let mut child = {
-            let mut state = self.state.lock().unwrap();
-            let child = command.stdout(Stdio::null()).spawn().unwrap();
-            *state = ProxyState {
-                injection,
-                requests: 0,
-                process: Some(Pid::from_child(&child)),
-            };
-            child
-        };
-        let has_succeeded = child.wait().unwrap().success();
-        (
-            has_succeeded,
-            std::mem::take(&mut *self.state.lock().unwrap()).requests,
-        )
+    fn run(&self, line: &str, injection: Option<Injection>) -> InjectedRun {
+        let command = self.scratch.command(&Vec::from_iter(line.split(' ')));
+        self.proxy.run(command, injection)
     }
 
     fn plan(&self) {
@@ -93,7 +44,7 @@ impl<'a> Bench<'a> {
             .succeeds();
     }
 
-    /// Strikes `line`, which must lead to `end` by way of nothing but what is in `allowed`.
+    /// Runs `line` with a fault. It must reach `end`, and create nothing outside `allowed`.
     fn injection(
         &self,
         line: &str,
@@ -101,7 +52,7 @@ impl<'a> Bench<'a> {
         allowed: &BTreeSet<String>,
         end: &BTreeSet<String>,
     ) {
-        let (has_succeeded, _) = self.run(line, Some(injection));
+        let has_succeeded = self.run(line, Some(injection)).succeeded;
         let state = self.servers.state();
         assert_eq!(
             Vec::from_iter(state.difference(allowed)),
@@ -126,9 +77,9 @@ fn sweep(servers: &Servers, stride: usize) {
     let bench = Bench::new(servers);
     let before = servers.state();
     bench.plan();
-    let (_, to_apply) = bench.run(APPLY, None);
+    let to_apply = bench.run(APPLY, None).requests;
     let after = servers.state();
-    let (_, to_undo) = bench.run("undo", None);
+    let to_undo = bench.run("undo", None).requests;
     assert!(after != before && servers.state() == before);
     // On the way there are also the rules that Neutron gives to each new group.
     let is_default_rule = |line: &String| line.contains(r#""direction":"egress""#);
@@ -144,8 +95,7 @@ fn sweep(servers: &Servers, stride: usize) {
         ]);
     }
 
-    let kills = [Moment::Request, Moment::Reply].map(|moment| (None, moment));
-    let faults = QUICK_FAULTS.map(|(fault, moment)| (Some(fault), moment));
+    let kills = [Moment::Request, Moment::Reply].map(|moment| (Fault::Kill, moment));
     let mut trials = Vec::new();
     for request in 0..to_apply.max(to_undo) {
         let injection = |&(fault, moment)| Injection {
@@ -153,12 +103,12 @@ fn sweep(servers: &Servers, stride: usize) {
             moment,
             fault,
         };
-        trials.extend(kills.iter().chain(&faults).map(injection));
+        trials.extend(kills.iter().chain(&QUICK_FAULTS).map(injection));
     }
     let trials = Vec::from_iter(trials.into_iter().rev().step_by(stride));
     for (number, &injection) in trials.iter().enumerate() {
         bench.plan();
-        // One journal, so that the undo is of the struck run and of the one that finished it.
+        // One journal, so that the undo is of the broken run and of the one that finished it.
         let journal = format!("trial-{number}.journal");
         bench.injection(
             &format!("{APPLY} --journal {journal}"),

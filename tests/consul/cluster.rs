@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
 
+use crate::support::eventually;
 use crate::support::http::{Message, ask};
 use crate::support::{Lab, Scratch};
 
@@ -98,11 +98,9 @@ impl Cluster {
 
     /// Waits until this datacenter knows the token.
     pub(crate) fn await_token(&self) {
-        let start = Instant::now();
-        while self.call("GET", "acl/token/self", "").status() != 200 {
-            assert!(start.elapsed() < Duration::from_secs(120));
-            std::thread::sleep(Duration::from_millis(100));
-        }
+        eventually("the token works", || {
+            self.call("GET", "acl/token/self", "").status() == 200
+        });
     }
 
     /// Every ACL object with its index: equal before and after means that nothing was written.

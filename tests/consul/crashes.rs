@@ -1,47 +1,38 @@
 //! The bootstrap under SIGKILL, a leader that dies, and a full disk.
 
 use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
+
 use std::sync::mpsc;
 
 use crate::cluster::{Cluster, files, text};
 use crate::support::http::Message;
-use crate::support::proxy::{Fault, Moment, Proxy};
+use crate::support::proxy::{Fault, Injection, Moment, Proxy};
 use crate::support::{BINARY, Scratch, project_path};
 
 const BOOTSTRAP: &str = "consul acl-bootstrap --token-file root.token";
 
-/// Runs the command, and kills it while the proxy holds request `number` or its reply.
+/// Runs the command, and kills it while the proxy holds that request or its reply.
 /// `None` if the run ends before that request.
 pub(crate) fn kill_at(
     cluster: &Cluster,
     scratch: &Scratch,
     line: &str,
-    (number, moment): (usize, Moment),
+    (request, moment): (usize, Moment),
 ) -> Option<Message> {
-    let (sender, held) = mpsc::channel();
-    let proxy = Proxy::start(&cluster.address, move |seen, call, now| {
-        let is_due = (seen, now) == (number, moment);
-        is_due.then(|| {
-            sender
-                .send(call.clone())
-                .map_or(Fault::Reset, |()| Fault::Stall)
-        })
-    });
+    let proxy = Proxy::recording(&cluster.address);
     let mut command = scratch.command(&Vec::from_iter(line.split(' ')));
     command.env("CONSUL_HTTP_ADDR", &proxy.address);
-    let mut run = command.stdout(Stdio::null()).spawn().unwrap();
-    loop {
-        if let Ok(call) = held.recv_timeout(std::time::Duration::from_millis(5)) {
-            run.kill().unwrap();
-            run.wait().unwrap();
-            return Some(call);
-        }
-        if let Some(status) = run.try_wait().unwrap() {
-            assert!(status.success());
-            return None;
-        }
-    }
+    let fault = Fault::Kill;
+    let run = proxy.run(
+        command,
+        Some(Injection {
+            request,
+            moment,
+            fault,
+        }),
+    );
+    assert!(run.succeeded || run.broken.is_some());
+    run.broken
 }
 
 /// Asserts that the file has the one management token that is new, and removes the older ones.
@@ -66,7 +57,7 @@ pub(crate) fn moments() -> impl Iterator<Item = (usize, Moment)> {
 fn a_bootstrap_killed_at_any_request_ends_with_one_token_in_the_file() {
     let mut cluster = Cluster::new(&[]);
     let is_old_server = !cluster.takes_bootstrap_secret();
-    let mut struck = Vec::new();
+    let mut killed_at = Vec::new();
     for moment in moments() {
         let scratch = cluster.scratch();
         let mut older = cluster.management_accessors();
@@ -86,10 +77,13 @@ fn a_bootstrap_killed_at_any_request_ends_with_one_token_in_the_file() {
         }
         scratch.run_line(BOOTSTRAP).succeeds();
         assert_one_new_token(&mut cluster, &scratch, &older, &when);
-        struck.push(call);
+        killed_at.push(call);
     }
-    println!("killed at {} moments", struck.len());
-    let writes = struck.iter().filter(|call| call.method() != "GET").count();
+    println!("killed at {} moments", killed_at.len());
+    let writes = killed_at
+        .iter()
+        .filter(|call| call.method() != "GET")
+        .count();
     assert_eq!(writes, if is_old_server { 6 } else { 2 });
 }
 
@@ -107,10 +101,10 @@ fn a_resumed_bootstrap_may_be_killed_again() {
         };
         write("root.token", format!("{}\n", uuid::Uuid::new_v4()));
         write("root.token.pending", format!("{issued}\n"));
-        let struck = kill_at(&cluster, &scratch, BOOTSTRAP, moment);
+        let killed_at = kill_at(&cluster, &scratch, BOOTSTRAP, moment);
         scratch.run_line(BOOTSTRAP).succeeds().hides(&issued);
         assert_one_new_token(&mut cluster, &scratch, &older, &format!("{moment:?}"));
-        if struck.is_none() {
+        if killed_at.is_none() {
             assert!(moment.0 > 4);
             break;
         }

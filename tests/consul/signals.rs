@@ -2,9 +2,9 @@
 
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, mpsc};
-use std::time::Duration;
 
 use crate::cluster::{Cluster, SECRET};
+use crate::support::eventually;
 use crate::support::proxy::{Moment, Proxy};
 
 /// Sends the signal while the answer to the one-time call is on its way.
@@ -12,6 +12,9 @@ fn interrupt_bootstrap(words: &[&str], signal: &'static str) {
     let mut cluster = Cluster::new(&[]);
     let (sender, process) = mpsc::channel::<u32>();
     let process = Mutex::new(process);
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let path = log.path().to_owned();
+    let stderr = move || std::fs::read_to_string(&path).unwrap();
     let proxy = Proxy::start(&cluster.address, move |_, call, moment| {
         if call.is("PUT /v1/acl/bootstrap") && moment == Moment::Reply {
             let id = process.lock().unwrap().recv().unwrap().to_string();
@@ -19,21 +22,24 @@ fn interrupt_bootstrap(words: &[&str], signal: &'static str) {
                 .args(["-c", r#"kill -s "$0" "$1""#, signal, &id])
                 .status();
             assert!(killed.unwrap().success());
-            std::thread::sleep(Duration::from_millis(500));
+            eventually("the run has seen the signal", || {
+                stderr().contains("interrupted")
+            });
         }
         None
     });
     let scratch = cluster.scratch_through(&proxy.address);
     let scratch = scratch.env("GATEWRIGHT_CONSUL_BOOTSTRAP_SECRET", SECRET);
     let mut command = scratch.command(words);
-    let run = command
+    let mut run = command
         .stdout(Stdio::null())
-        .stderr(Stdio::piped())
+        .stderr(log.reopen().unwrap())
         .spawn()
         .unwrap();
     sender.send(run.id()).unwrap();
-    let output = run.wait_with_output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stderr).contains("interrupted"));
+    run.wait().unwrap();
+    let stderr = std::fs::read_to_string(&log).unwrap();
+    assert!(stderr.contains("interrupted"));
     cluster.token = SECRET.into();
     assert_eq!(cluster.management_accessors().len(), 1);
 }

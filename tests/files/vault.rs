@@ -1,8 +1,8 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
-use std::time::Duration;
 
+use crate::support::eventually;
 use crate::support::{BINARY, Scratch};
 use crate::{ansible, as_people_save};
 
@@ -30,14 +30,6 @@ fn view(scratch: &Scratch, words: &str) -> String {
 
 fn mode(scratch: &Scratch, name: &str) -> u32 {
     scratch.path(name).metadata().unwrap().permissions().mode() & 0o777
-}
-
-fn eventually(holds: impl Fn() -> bool) -> bool {
-    let wait_and_see = |_| {
-        std::thread::sleep(Duration::from_millis(20));
-        holds()
-    };
-    (0..1500).any(wait_and_see)
 }
 
 #[test]
@@ -128,9 +120,9 @@ fn a_write_that_is_cut_short_leaves_the_vault_and_no_plain_text() {
     command.args(["vault", "decrypt", "--vault-id", "pw", "large"]);
     assert_ne!(scratch.finish(command, "").code, 0);
     assert_eq!(scratch.read("large"), before);
-    assert!(eventually(
-        || scratch.folder().read_dir().unwrap().count() == 4
-    ));
+    eventually("the drafts are removed", || {
+        scratch.folder().read_dir().unwrap().count() == 4
+    });
 }
 
 #[test]
@@ -178,7 +170,9 @@ fn being_killed_in_the_editor_leaves_no_plain_text() {
         .run_line("vault edit --vault-id pw secret.yml")
         .exits(137);
     let copy = scratch.read("seen");
-    assert!(eventually(|| !Path::new(&copy).parent().unwrap().exists()));
+    eventually("the copy is removed", || {
+        !Path::new(&copy).parent().unwrap().exists()
+    });
     assert_eq!(view(&scratch, "pw secret.yml"), PLAIN);
 }
 

@@ -10,7 +10,8 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value as Json, json};
 
-use crate::site::{BOTH_KINDS, await_that, path_on, play_of, site};
+use crate::site::{BOTH_KINDS, path_on, play_of, site};
+use crate::support::eventually;
 
 /// Whether one of the folder's subfolders holds a file.
 fn has_draft(folder: &Path) -> bool {
@@ -27,11 +28,11 @@ fn interrupt(node: &str, folder: &str, task: Json, signal: Signal) {
     let mut command = site.command(&["play", "-i", "hosts", "-l", node, "play.yml"]);
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let mut run = command.process_group(0).spawn().unwrap();
-    await_that("a draft is there", || has_draft(&folder));
+    eventually("a draft is there", || has_draft(&folder));
 
     kill_process_group(Pid::from_child(&run), signal).unwrap();
     assert!(!run.wait().unwrap().success());
-    await_that("the draft is gone", || {
+    eventually("the draft is gone", || {
         fs::read_dir(&folder).unwrap().count() == 1
     });
     assert_eq!(fs::read(folder.join("file")).unwrap(), b"old");

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
 
@@ -56,13 +55,4 @@ pub(crate) fn listing(node: &str, folder: &str) -> String {
     command.arg(project_path("tests/host/list.sh"));
     command.arg(path_on(node, folder));
     scratch.finish(command, "").succeeds().stdout
-}
-
-#[track_caller]
-pub(crate) fn await_that(what: &str, holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !holds() {
-        assert!(Instant::now() < deadline, "never: {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }

@@ -4,13 +4,13 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Barrier, Mutex, mpsc};
 use std::thread;
-use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
 use crate::fake::Fake;
 use crate::real::{self, CLOUD, lab, rules};
 use crate::support::Ran;
+use crate::support::eventually;
 use crate::support::http::address_of;
 use crate::support::proxy::{Moment, Proxy};
 use crate::{group_task, playbook, tcp, with};
@@ -72,11 +72,15 @@ fn a_signal_waits_until_a_replaced_rule_is_back() {
     scratch.play(&described("old"), "").succeeds();
     let (sender, receiver) = mpsc::channel::<u32>();
     let receiver = Mutex::new(receiver);
+    let log = scratch.path("stderr");
+    let stderr = move || std::fs::read_to_string(&log).unwrap();
     let proxy = Proxy::start(&address_of(&cloud.url), move |_, request, moment| {
         if request.method() == "DELETE" && moment == Moment::Reply {
             let run = receiver.lock().unwrap().recv().unwrap().to_string();
             Command::new("kill").arg(run).status().unwrap();
-            thread::sleep(Duration::from_millis(500));
+            eventually("the run has seen the signal", || {
+                stderr().contains("interrupted")
+            });
         }
         None
     });
@@ -85,7 +89,7 @@ fn a_signal_waits_until_a_replaced_rule_is_back() {
     let mut command = scratch.command(&["play", "play.yml"]);
     let mut run = command
         .stdout(Stdio::null())
-        .stderr(Stdio::null())
+        .stderr(std::fs::File::create(scratch.path("stderr")).unwrap())
         .spawn()
         .unwrap();
     sender.send(run.id()).unwrap();

@@ -4,8 +4,9 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value as Json, json};
 
-use crate::site::{LAB, Site, eventually, file_of, login, on, prints, with};
+use crate::site::{LAB, Site, file_of, login, on, prints, with};
 use crate::support::Ran;
+use crate::support::eventually;
 
 /// One host for each way in which a command can be attached to us.
 fn hosts() -> Json {

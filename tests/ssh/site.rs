@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
 
+use crate::support::eventually;
 use crate::support::{Lab, Ran, Scratch};
 
 pub(crate) static LAB: LazyLock<Lab> = LazyLock::new(|| Lab::ssh(&[]));
@@ -127,13 +127,4 @@ pub(crate) fn prints(command: &str, expected: &str) -> Json {
         "register": "said",
         "failed_when": "said.stdout != expected",
     })
-}
-
-#[track_caller]
-pub(crate) fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(60), "never: {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }

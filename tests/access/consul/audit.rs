@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 use super::cluster::{Cluster, text};
 use super::column;
 use crate::support::Scratch;
+use crate::support::eventually;
 
 /// Each finding as `SEVERITY CHECK OBJECT`.
 fn findings(scratch: &Scratch) -> Vec<String> {
@@ -62,12 +63,9 @@ fn a_cluster_loses_its_findings_as_it_is_set_up() {
 
     let agent = cluster.token_that_may("agent", r#"node "consul1" { policy = "write" }"#);
     cluster.put("agent/token/agent", json!({ "Token": agent }));
-    for _ in 0..600 {
-        if !cluster.get("catalog/nodes")[0]["TaggedAddresses"].is_null() {
-            break;
-        }
-        std::thread::sleep(std::time::Duration::from_millis(200));
-    }
+    eventually("the node is registered", || {
+        !cluster.get("catalog/nodes")[0]["TaggedAddresses"].is_null()
+    });
     assert_eq!(findings(&scratch), [first_token]);
     scratch.run_line("consul audit --fail-on medium").succeeds();
 }

@@ -3,11 +3,11 @@
 use std::fs;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
 
 use super::{Servers, items, text};
+use crate::support::eventually;
 use crate::support::http::{Message, address_of, ask};
 use crate::support::{Lab, Scratch};
 
@@ -37,13 +37,12 @@ impl Cluster {
         cluster.keeper = cluster.ask("PUT /v1/acl/bootstrap").json();
         // A follower learns of a token a moment after the leader. Other calls would make it
         // remember the token as unknown.
-        let start = Instant::now();
+
         for agent in &cluster.agents {
             let call = "GET /v1/acl/token/self?stale";
-            while ask(agent, call, cluster.token(), "").status() != 200 {
-                assert!(start.elapsed() < Duration::from_secs(120));
-                std::thread::sleep(Duration::from_millis(100));
-            }
+            eventually("the agent knows the token", || {
+                ask(agent, call, cluster.token(), "").status() == 200
+            });
         }
         cluster
     }

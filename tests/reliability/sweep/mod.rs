@@ -4,7 +4,7 @@
 
 mod cloud;
 mod cluster;
-mod proxy;
+mod network;
 mod tenant;
 mod trial;
 
@@ -18,7 +18,7 @@ use serde_json::Value as Json;
 
 use self::cloud::Cloud;
 use self::cluster::Cluster;
-use self::proxy::Fault;
+use self::network::Scenario;
 use self::tenant::Tenant;
 use self::trial::{Baseline, Ending, Trial};
 use crate::support::Scratch;
@@ -91,7 +91,11 @@ fn whole(servers: &dyn Servers, run_counts: &[usize]) {
     let mut trials = Vec::new();
     for &runs in run_counts {
         for step in 0..baseline.steps.len() {
-            trials.extend(Fault::ALL.map(|fault| Trial { fault, step, runs }));
+            trials.extend(Scenario::ALL.map(|scenario| Trial {
+                scenario,
+                step,
+                runs,
+            }));
         }
     }
     sweep(servers, &baseline, trials.into_iter());
@@ -108,10 +112,14 @@ fn sample(servers: &dyn Servers) {
     });
     let mut seeded = TestRunner::deterministic();
     let writes = prop::sample::select(writes);
-    let trials = Fault::ALL.into_iter().map(|fault| Trial {
-        fault,
+    let trials = Scenario::ALL.into_iter().map(|scenario| Trial {
+        scenario,
         step: writes.new_tree(&mut seeded).unwrap().current(),
-        runs: if fault == Fault::ResetAfter { 8 } else { 1 },
+        runs: if scenario == Scenario::ResetAfter {
+            8
+        } else {
+            1
+        },
     });
     sweep(servers, &baseline, trials);
 }

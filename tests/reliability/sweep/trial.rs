@@ -4,7 +4,7 @@ use std::process::Command;
 use std::thread;
 
 use super::Servers;
-use super::proxy::{Fault, Proxy, Step};
+use super::network::{Network, RequestKey, Scenario};
 use crate::support::{Ran, Scratch, project_path};
 
 /// Seconds for one request: short where the run must sit out a stall, and else generous.
@@ -13,13 +13,13 @@ const USUAL_LIMIT: u32 = 60;
 
 /// What an undisturbed run asks, and what it leaves.
 pub(super) struct Baseline {
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<RequestKey>,
     state: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Trial {
-    pub(super) fault: Fault,
+    pub(super) scenario: Scenario,
     /// An index into the baseline's steps.
     pub(super) step: usize,
     /// How many run at once. They share a folder and its token file, but no TMPDIR.
@@ -40,15 +40,15 @@ impl Baseline {
     pub(super) fn record(servers: &dyn Servers) -> Self {
         servers.reset();
         let before = sorted_state(servers);
-        let proxy = Proxy::start(servers.addresses());
-        let site = servers.site(&proxy.addresses, USUAL_LIMIT);
+        let network = Network::start(&servers.addresses());
+        let site = servers.site(&network.addresses, USUAL_LIMIT);
         site.finish(demo(servers, &site, &site), "").succeeds();
         let state = sorted_state(servers);
         assert!(state.len() >= before.len() + 9, "{state:#?}");
         servers.reset();
         assert_eq!(sorted_state(servers), before);
         Self {
-            steps: proxy.steps(),
+            steps: network.steps(),
             state,
         }
     }
@@ -57,11 +57,11 @@ impl Baseline {
 impl Trial {
     /// The error says which promise was broken.
     pub(super) fn run(self, servers: &dyn Servers, baseline: &Baseline) -> Result<Ending, String> {
-        let proxy = Proxy::start(servers.addresses());
-        let is_stall = self.fault == Fault::Stall;
+        let network = Network::start(&servers.addresses());
+        let is_stall = self.scenario == Scenario::Stall;
         let limit = if is_stall { STALL_LIMIT } else { USUAL_LIMIT };
-        let site = servers.site(&proxy.addresses, limit);
-        proxy.plan(self.fault, &baseline.steps[..=self.step]);
+        let site = servers.site(&network.addresses, limit);
+        network.plan(self.scenario, &baseline.steps[..=self.step]);
         let runs = thread::scope(|scope| {
             let site = &site;
             let start = |mut command: Command| {
@@ -74,13 +74,13 @@ impl Trial {
             let jobs = Vec::from_iter((0..self.runs).map(|_| start(demo(servers, site, site))));
             Vec::from_iter(jobs.into_iter().map(|job| job.join().unwrap()))
         });
-        let has_struck = proxy.heal();
-        let ending = self.judge(servers, baseline, &runs).and_then(|ending| {
+        let was_reached = network.restore();
+        let ending = self.check(servers, baseline, &runs).and_then(|ending| {
             if ending == Ending::NeededReset {
                 servers.recover_lost_bootstrap(&site);
             }
-            finish_cleanly(servers, baseline, &proxy, &site)?;
-            Ok(if has_struck {
+            finish_cleanly(servers, baseline, &network, &site)?;
+            Ok(if was_reached {
                 ending
             } else {
                 Ending::NotReached
@@ -90,7 +90,7 @@ impl Trial {
         ending
     }
 
-    fn judge(
+    fn check(
         self,
         servers: &dyn Servers,
         baseline: &Baseline,
@@ -105,7 +105,7 @@ impl Trial {
             return Err(format!("a run succeeded, and left {state:#?}"));
         }
         let may_lose_bootstrap = baseline.steps[self.step].call == "PUT /v1/acl/bootstrap"
-            && self.fault >= Fault::ResetAfter;
+            && self.scenario >= Scenario::ResetAfter;
         let asks_for_reset = |ran: &&Ran| ran.code == 2 && ran.has("reset: true");
         if may_lose_bootstrap && failed.len() == runs.len() && failed.iter().all(asks_for_reset) {
             return Ok(Ending::NeededReset);
@@ -118,12 +118,12 @@ impl Trial {
     }
 
     fn is_explained_by(self, ran: &Ran) -> bool {
-        let causes: &[&str] = match self.fault {
+        let causes: &[&str] = match self.scenario {
             // A port that closes resets the connections that wait at it.
-            Fault::Refused | Fault::Outage => &["Connection refused", "broke"],
-            Fault::ResetBefore | Fault::ResetAfter | Fault::CutBody => &["broke"],
-            Fault::Error500 => &["injected fault"],
-            Fault::Stall => &["timed out"],
+            Scenario::Refused | Scenario::Outage => &["Connection refused", "broke"],
+            Scenario::ResetBefore | Scenario::ResetAfter | Scenario::CutBody => &["broke"],
+            Scenario::Error500 => &["injected fault"],
+            Scenario::Stall => &["timed out"],
         };
         ran.code == 2 && causes.iter().any(|cause| ran.has(cause))
     }
@@ -133,10 +133,10 @@ impl Trial {
 fn finish_cleanly(
     servers: &dyn Servers,
     baseline: &Baseline,
-    proxy: &Proxy,
+    network: &Network,
     earlier: &Scratch,
 ) -> Result<(), String> {
-    let patient = servers.site(&proxy.addresses, USUAL_LIMIT);
+    let patient = servers.site(&network.addresses, USUAL_LIMIT);
     let ran = patient.finish(demo(servers, &patient, earlier), "");
     match sorted_state(servers) {
         _ if ran.code != 0 => Err(format!("the clean run failed:\n{ran}")),
