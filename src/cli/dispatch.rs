@@ -11,6 +11,8 @@ type Main = Box<dyn Fn(&ArgMatches) -> ExitCode>;
 pub(super) struct Subcommand {
     name: &'static str,
     summary: &'static str,
+    /// What `--help` and the reference say after the summary.
+    details: Option<&'static str>,
     /// When the binary is called by this name, it runs only this command.
     program: Option<&'static str>,
     is_hidden: bool,
@@ -42,6 +44,7 @@ impl Subcommand {
         Self {
             name,
             summary,
+            details: None,
             program: None,
             is_hidden: false,
             examples: &[],
@@ -52,6 +55,11 @@ impl Subcommand {
 
     pub(super) fn also_as(mut self, program: &'static str) -> Self {
         self.program = Some(program);
+        self
+    }
+
+    pub(super) fn details(mut self, details: &'static str) -> Self {
+        self.details = Some(details);
         self
     }
 
@@ -73,6 +81,9 @@ impl Subcommand {
             .about(self.summary)
             .long_about(None)
             .max_term_width(HELP_WIDTH);
+        if let Some(details) = self.details {
+            command = command.long_about(format!("{}\n\n{}", self.summary, details.trim_end()));
+        }
         if self.program.is_some() {
             command = with_version(command);
         }

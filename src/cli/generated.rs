@@ -42,3 +42,10 @@ pub(super) fn unwritable(path: &Path, error: &io::Error) -> Error {
     Error::new(format!("cannot write {}: {error}", path.display()))
         .remedy("name a folder that you can write")
 }
+
+/// Text as one cell of a Markdown table.
+pub(super) fn cell(text: &str) -> String {
+    text.replace('|', "\\|")
+        .replace("\n\n", " ")
+        .replace('\n', " ")
+}

@@ -3,13 +3,17 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::generated::unwritable;
+use super::generated::{self, unwritable};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Write a page for every command here, instead of the main page to stdout
     #[arg(value_name = "DIR")]
     folder: Option<PathBuf>,
+
+    /// Write the pages as Markdown
+    #[arg(long, requires = "folder")]
+    markdown: bool,
 }
 
 pub(super) fn main(args: Args) -> ExitCode {
@@ -20,8 +24,15 @@ pub(super) fn main(args: Args) -> ExitCode {
         let _ = clap_mangen::Man::new(tree).render(&mut page);
         return super::print(page);
     };
-    match std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(tree, &folder)) {
+    let written = if args.markdown {
+        generated::write(&folder, super::reference::pages(tree))
+    } else {
+        std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(tree, &folder))
+            .map_err(|error| unwritable(&folder, &error))
+    };
+    match written {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => super::fail(&unwritable(&folder, &error), 1),
+        Err(error) => super::fail(&error, 1),
     }
 }

@@ -20,6 +20,7 @@ mod oneshot;
 mod options;
 mod output;
 mod play;
+mod reference;
 mod registry;
 mod run;
 mod session;
@@ -52,6 +53,7 @@ fn commands() -> Vec<Subcommand> {
             .examples(&["all -i hosts -m ping", "web -i hosts -a uptime"]),
         subcommand("vault", "Encrypt and decrypt files and values", vault::main)
             .also_as("ansible-vault")
+            .details(include_str!("help/vault.md"))
             .examples(&[
                 "encrypt secrets.yml",
                 "view secrets.yml --vault-password-file password",
@@ -62,9 +64,11 @@ fn commands() -> Vec<Subcommand> {
             inventory::main,
         )
         .also_as("ansible-inventory")
+        .details(include_str!("help/inventory.md"))
         .examples(&["-i hosts --graph", "-i hosts --host web1"]),
         subcommand("galaxy", "Install roles and collections", galaxy::main)
             .also_as("ansible-galaxy")
+            .details(include_str!("help/galaxy.md"))
             .examples(&[
                 "install -r requirements.yml",
                 "collection install 'openstack.cloud:>=2.2.0'",
@@ -80,12 +84,14 @@ fn commands() -> Vec<Subcommand> {
         subcommand("undo", "Take back what a run did to a cloud", undo::main)
             .examples(&["--check --diff", "deploy.journal --partial"]),
         subcommand("lint", "Check playbooks without running them", lint::main)
+            .details(include_str!("help/lint.md"))
             .examples(&["-i hosts site.yml", "-i hosts site.yml --json"]),
         subcommand(
             "explain",
             "Show how a host is reached, or where a variable comes from",
             explain::main,
         )
+        .details(include_str!("help/explain.md"))
         .examples(&["web1 -i hosts", "web1 version -i hosts --playbook site.yml"]),
         subcommand("doc", "Describe the modules", doc::main)
             .examples(&["consul_policy", "--schema"]),

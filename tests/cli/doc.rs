@@ -75,11 +75,13 @@ fn pages(folder: &Path) -> BTreeMap<OsString, String> {
 }
 
 #[test]
-fn the_reference_is_fresh() {
-    let scratch = Scratch::new();
-    scratch.run_line("doc --markdown fresh").succeeds();
-    assert!(
-        pages(&scratch.path("fresh")) == pages(&project_path("docs/modules")),
-        "docs/modules is stale: rm -r docs/modules && cargo run -- doc --markdown docs/modules"
-    );
+fn the_references_are_fresh() {
+    for (command, folder) in [("doc", "docs/modules"), ("man", "docs/commands")] {
+        let scratch = Scratch::new();
+        scratch.run(&[command, "--markdown", "fresh"]).succeeds();
+        assert!(
+            pages(&scratch.path("fresh")) == pages(&project_path(folder)),
+            "{folder} is stale: rm -r {folder} && cargo run -- {command} --markdown {folder}"
+        );
+    }
 }

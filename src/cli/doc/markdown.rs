@@ -3,7 +3,7 @@
 use gatewright_api::Entry;
 
 use super::words;
-use crate::cli::generated::File;
+use crate::cli::generated::{File, cell};
 
 const NOTICE: &str = "<!-- Generated from the modules' specs: see README.md in this folder. -->\n";
 const INTRODUCTION: &str = "\
@@ -67,10 +67,4 @@ fn page(module: &Entry) -> String {
         }
     }
     blocks.join("\n\n") + "\n"
-}
-
-fn cell(text: &str) -> String {
-    text.replace('|', "\\|")
-        .replace("\n\n", " ")
-        .replace('\n', " ")
 }
