@@ -19,6 +19,27 @@ use crate::acl::{ANONYMOUS, is_built_in};
 /// Finds tokens with full power, writes that need no token, rule text that Consul ignores, and
 /// objects that nothing uses. It needs `acl = "read"`, and `node` read to check the agents. In a
 /// check run it sees what earlier tasks would have changed.
+///
+/// `management-token` (high): a token has `acl = "write"`, by any route. The oldest holder of
+/// `global-management` is low, as a cluster needs one.
+///
+/// `anonymous-write` (high): a rule lets a caller with no token write.
+///
+/// `default-allow` (high): the agent's `default_policy` is `allow`.
+///
+/// `bootstrap-unclaimed` (high): nobody has bootstrapped the ACLs. This check needs no token, and
+/// does not use the bootstrap up.
+///
+/// `ignored-rule` (medium; high if a deny is lost): Consul accepts some text of a policy and does
+/// not honour it. That is an unknown block or attribute, a capitalised `"Deny"`, a block with no
+/// name, an attribute that is set twice, or JSON after a missing comma.
+///
+/// `agent-not-registered` (medium): a live agent has not written its node to the catalog. It covers
+/// the nodes that your token may read.
+///
+/// `unused-policy` (low): no token, role or binding rule links the policy.
+///
+/// `empty-token` (low): a token holds no policy or identity, directly or through a role.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Audit {
     #[serde(flatten)]

@@ -16,6 +16,15 @@ use super::{Source, checks};
 /// Lists the tokens that Consul would allow to do one thing, each with the rule that decides, and
 /// those that could grant it to themselves. It needs `acl = "read"`, and no token's secret. In a
 /// check run it sees what earlier tasks would have changed.
+///
+/// The answer covers the tokens that exist. It leaves out those that a future login would make, an
+/// agent's recovery token, and `down_policy`. Only an agent of a datacenter knows the tokens that
+/// are local to it. Consul Enterprise is refused, because namespaces and partitions are not
+/// evaluated.
+///
+/// Consul has a bug when one token holds two policies with a rule for the same service: its cache
+/// can apply the merged rule to other holders of the first policy. This gives the intended answer,
+/// and warns where that can happen.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct WhoCan {
     /// What is done. `list` and `write-prefix`, a recursive delete, are for keys.

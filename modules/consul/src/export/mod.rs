@@ -38,6 +38,14 @@ pub(crate) struct Export;
 /// Prints a playbook of the policies, roles, tokens, auth methods, binding rules and intentions.
 /// Played back, it changes nothing. It holds no secret, and leaves out the built-in policies and
 /// the tokens that logins have made.
+///
+/// It states empty fields too, so playing it later takes away what those objects have gained. It
+/// also leaves out legacy tokens, the `config` of an auth method that has a secret in it, and
+/// intentions that your token may not read.
+///
+/// Tokens are listed by accessor, and one that no longer exists is skipped with a warning. To make
+/// such tokens, with new secrets, play it with `-e create_tokens=true`. On another cluster that
+/// includes the bootstrap token.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     #[serde(flatten)]

@@ -13,6 +13,30 @@ pub(crate) struct AclBootstrap;
 /// Gets a cluster's first management token, which Consul hands out only once. With `token_file`
 /// the secret is on disk before the call is made, so the task may be interrupted, run again, and
 /// run from many jobs at once.
+///
+/// The call is refused if nothing would keep its token. It needs `token_file`, `bootstrap_secret`,
+/// `register` on the task, or `--show-secrets` on the command. An empty `bootstrap_secret` is
+/// refused unless there is a token file.
+///
+/// An old server, such as 1.7 or 1.8, ignores the chosen secret. The task then makes a token that
+/// has it, and removes the server's. SIGINT and SIGTERM wait for that exchange, which is retried
+/// for `wait_timeout`, or at least 10 s. If the old server's answer never arrives, or arrives just
+/// as SIGKILL does, the next run fails and asks for `reset`.
+///
+/// The token file holds one secret and a newline, has mode 0600, and is replaced atomically. An
+/// empty file counts as none. A relative path starts at the playbook's folder, missing folders are
+/// made with mode 0700, and the folder is locked during the task. A failure leaves the file as it
+/// was, unless the call may have gone through. A secret that is already in the file is used for a
+/// new cluster too, with a warning.
+///
+/// Two side files may appear. `NAME.pending` holds an old server's secret during the exchange: run
+/// the task again, which removes it. `NAME.old`, `NAME.old.2` and so on hold a secret that was
+/// replaced, or a pending one that this cluster does not know: delete it once no other cluster
+/// needs it. With `bootstrap_secret` and no token file, only side files are written, as
+/// `gatewright/bootstrap-ID` in `$XDG_STATE_HOME` or `~/.local/state`.
+///
+/// `reset` must run on the leader. On a follower the task fails, and removes its reset file. While
+/// the file's token works, `reset` does nothing.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// `present` and `bootstrapped` mean the same.

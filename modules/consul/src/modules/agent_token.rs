@@ -14,6 +14,10 @@ pub(crate) struct AgentToken;
 /// Gives one agent one of the tokens that it works with. Consul cannot be asked what an agent
 /// holds, so the task compares with the agent's `acl-tokens.json`: run it on the agent's host, as
 /// a user who may read that file.
+///
+/// The agent writes that file only with `acl.enable_token_persistence`. If the file cannot be read,
+/// the task sets the token on every run, and warns. A token from the agent's configuration file is
+/// not seen.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// Which of the agent's tokens to set. `agent_recovery` and `agent_master` are the same.

@@ -10,6 +10,8 @@ use crate::objects::{Declared, Locator, Task, require_text};
 
 /// Creates, updates or removes an intention, which says whether one service of the mesh may call
 /// another. A parameter that is left out keeps its value.
+///
+/// An intention whose source is in a peer, or in another namespace or partition, is left alone.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Intention {
     /// The service that calls, or `*` for all.

@@ -12,6 +12,9 @@ pub(crate) struct IntentionCheck;
 
 /// Says whether one service may call another, and which intention decides that. Under `--check` it
 /// answers for the intentions that earlier tasks have planned.
+///
+/// The command exits with 2 if the call is denied, unless `--expect deny` is given. A task returns
+/// `allowed`, and fails only against its `expect`.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// The service that calls.

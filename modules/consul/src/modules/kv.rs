@@ -10,6 +10,13 @@ use crate::store::Connection;
 pub(crate) struct Kv;
 
 /// Reads, sets or removes keys in the key-value store, and takes or releases a key's lock.
+///
+/// As in Ansible, a task is `ok` and not `changed` when its `cas` does not hold or its lock cannot
+/// be had; the second also warns. The command exits with 2 in both cases, so `gatewright consul kv
+/// --state acquire ... && deploy` is safe.
+///
+/// `kv list` takes a prefix and prints no value. `kv get` prints the value's own bytes and a
+/// newline.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// The key or, with `recurse`, the text that keys start with.

@@ -12,6 +12,21 @@ use crate::objects::{Declared, Locator, Task};
 /// Creates, updates or removes an ACL token. It is found by `accessor_id`, else by `secret_id`,
 /// else by its exact `description`. A parameter that is left out keeps its value, and lists are
 /// compared as sets.
+///
+/// Tokens from logins are never found by `description`. Several matches fail the task, and so does
+/// a second task of one run that asks for other rights under the same description. If the `save_to`
+/// file held another secret, that is kept in `NAME.old`, with a warning.
+///
+/// Controllers that make the same token at once end with one. By `description`, each looks again
+/// after it has made its token, and removes it if another is older; if it is killed first, the next
+/// run does so, with a warning. By `accessor_id`, they take turns through an empty policy,
+/// `gatewright-token-lock`, which exists only meanwhile. A lock that a killed run left is taken
+/// over after 20 s. With `secret_id` too, no lock is needed.
+///
+/// With `--check` or `--diff`, a removal warns if the task's agent holds the token. That needs the
+/// agent's `acl-tokens.json`, as `consul_agent_token` does. Other agents are not asked.
+///
+/// The command refuses to make a token that has no description and no rights.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Token {
     /// The token's public ID, a UUID.

@@ -12,6 +12,11 @@ pub(crate) struct TokenRotate;
 /// Replaces a token with one that has the same rights and description. The successor is made, seen
 /// to work, saved and given to the agent before the old token is revoked. A run that finds a
 /// rotation unfinished finishes it, and starts no other.
+///
+/// The successor has the same lifetime and a new accessor, so manage a token that you rotate by its
+/// `description`. While both exist, `consul_token` returns the successor, and changes or removes
+/// both. To rotate the task's own token, give `save_to`. With `agent_slot`, the old token works for
+/// one more second, for requests under way.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// The token's accessor, or that of any token that it has replaced.

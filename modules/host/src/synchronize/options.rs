@@ -14,6 +14,13 @@ pub(super) const CHANGE_MARK: &str = "<<CHANGED>>";
 ///
 /// Both need rsync. It travels over the host's own connection, with its bastions, passwords and
 /// `become`, so two hosts need no route to each other.
+///
+/// With `delegate_to`, the delegate takes the controller's place, and the data passes through the
+/// controller. A host that is its own delegate copies between its own paths. `become` applies to
+/// the play host's end, unless `rsync_path` runs sudo itself.
+///
+/// In `rsync_opts`, a word that is no option stays with the value before it, so `--exclude='my
+/// data'` and `--exclude=my data` mean the same.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
     /// What to copy. With a last `/`, a folder's content; without, the folder itself.

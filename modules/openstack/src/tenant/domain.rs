@@ -22,6 +22,8 @@ pub(crate) static DOMAIN: Kind = Kind {
 };
 
 /// Makes, changes or deletes a domain. Deleting it deletes its projects, users and groups.
+///
+/// A domain is disabled before it is deleted. A login may not disable its own domain.
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub(super) struct Domain {
     /// The domain's name, or the ID of one that exists.

@@ -76,6 +76,9 @@ pub(crate) static VOLUME_QUOTA: Kind = Kind {
 };
 
 /// Sets a project's limits. -1 is no limit, and `state: absent` restores the defaults.
+///
+/// It asks only the services whose limits it is given. A limit for a service that the cloud lacks
+/// is a warning.
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub(super) struct Quota {
     /// The name or ID of the project.

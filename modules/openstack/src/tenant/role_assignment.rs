@@ -41,6 +41,8 @@ pub(crate) static ROLE_ASSIGNMENT: Kind = Kind {
 
 /// Gives a user or a group a role on a project, else on a domain, else on the system; or takes it
 /// away.
+///
+/// Only a direct grant counts: not one through a group, nor `reader` as implied by `member`.
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub(super) struct RoleAssignment {
     /// The name or ID of the role.

@@ -24,6 +24,11 @@ pub(crate) struct Export;
 
 /// Prints a playbook of the security groups and address groups that exist, with references by name
 /// and project. Played on the same cloud it changes nothing; on empty projects it builds the same.
+///
+/// It has their rules, tags and sharing, also where groups refer to each other. It makes no
+/// projects. A group whose name would not find it is given by its ID, with a warning, and its task
+/// fails once that group is gone. If a group holds a rule that a task would refuse, its rules are
+/// left out, with a warning.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// The name, `DOMAIN/NAME` or ID of the one project to export. Left out, an admin exports every

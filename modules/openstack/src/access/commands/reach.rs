@@ -19,6 +19,29 @@ pub(crate) struct Reach;
 /// Says whether one end can open a connection to another, and by which rules. It follows ports,
 /// addresses, routers and NAT, and it sends no packet. Under `--check` it sees what earlier tasks
 /// would have done.
+///
+/// `internet` is every public address that is not the cloud's own. It gets in by a floating IP, a
+/// port forwarding, a port on an external network, or routed IPv6. Without `from`, it also stands
+/// for the ports that come in through the external network as it does.
+///
+/// A group with no ports is judged as a port that has only this group, and a path. If a rule
+/// depends on that port's address, the answer is `unknown`.
+///
+/// An address or a network stands for the ports that have it, as a fixed or floating IP. An address
+/// of a subnet that no port has is a port with no filter. Any other is outside the cloud.
+///
+/// Without `backend`, the answer is `unknown` if it depends on one of these: address pairs of a
+/// remote group's ports, which count as members on iptables and OVS; protocol `0`, which is every
+/// protocol on iptables; the ports of `dccp` and `udplite`, which only iptables heeds; a stateless
+/// group, which OVS treats as stateful.
+///
+/// Neutron's lists cannot decide these, so they are always `unknown`: a provider network's routers,
+/// a route through a server or with no route back, a second external network, address scopes, a
+/// firewall group, an SR-IOV or bare-metal port, a virtual address, and a forwarded range of ports.
+///
+/// The answer leaves out DHCP and ICMPv6, some of which every driver passes whatever the rules say.
+/// A load balancer counts as the ports that it has: ask about each leg. The iptables driver is
+/// taken to heed remote address groups, which those from before 2024 do not.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// Who connects: `PROJECT/GROUP`, `port:NAME_OR_ID`, an address, a network, or `internet`. Left

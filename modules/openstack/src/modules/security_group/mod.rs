@@ -19,6 +19,17 @@ pub(crate) struct SecurityGroup;
 
 /// Makes, changes or deletes a security group. With `security_group_rules` it also gives the
 /// group exactly those rules, adding the new before it removes the old.
+///
+/// If the list is refused, the old rules stay. A rule is removed first only to make room in the
+/// quota or to take a new description, and is put back if its successor is refused. SIGINT and
+/// SIGTERM wait until such a replacement is done. Empty text does not clear a list: write `[]`. An
+/// ID that no group has fails the task.
+///
+/// Neutron does not keep names unique, so the runs of one user on one controller lock a group's
+/// name while they change it. Other controllers settle races through Neutron. After making a group,
+/// a run lists the groups of that name, and deletes its own unless it is the oldest. After setting
+/// the rules, a run reads them back. If another run has changed them, it pauses and sets them
+/// again, and fails after five attempts.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// The group's name, or the ID of one that exists.

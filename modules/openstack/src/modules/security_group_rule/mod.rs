@@ -15,8 +15,19 @@ use crate::model::{RuleFields, looks_like_id, named};
 
 pub(crate) struct SecurityGroupRule;
 
-/// Adds one rule to a security group, or removes it. A rule is what it means: every spelling of
-/// it is the same rule, a parameter that is left out means "any", and a narrower rule is another.
+/// Adds one rule to a security group, or removes it. Rules are compared by meaning, so every
+/// spelling of a rule finds it. A parameter that is left out means "any", and a narrower rule is a
+/// different rule. A rule is never replaced for its description; the task warns.
+///
+/// The protocols `any` and `0` mean every protocol. `hopopt` and `ip` name IP protocol 0, and are
+/// sent as written, with a warning: the iptables driver takes that for every protocol.
+///
+/// A rule that would open more than it says is refused: one with an empty remote, with ports and no
+/// protocol that has them, or with ports on `dccp` or `udplite`, which OVN and Open vSwitch ignore.
+/// A `dccp` or `udplite` rule that exists can be kept or removed. The command needs a protocol or a
+/// remote: to allow everything, give `--protocol any`.
+///
+/// `state: absent` is `ok` when the group is gone, and `ok` with a warning when its project is.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// The name or ID of the group that holds the rule. Without `project`, a name is sought in the

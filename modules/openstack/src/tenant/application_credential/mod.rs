@@ -51,6 +51,14 @@ fn same_rules(have: &Json, want: &Json) -> bool {
 /// Makes or deletes an application credential of the user who is logged in, for the login's
 /// project. One that exists is kept, unless a parameter differs: then it is replaced, and the old
 /// one stops working.
+///
+/// It is also replaced if a stated `secret` does not log in. The successor keeps what the task
+/// leaves out. Names are unique, so the old one is deleted first, once the new one's roles and
+/// expiry have been checked.
+///
+/// Keystone adds the roles that the listed ones imply. If the credential has an unlisted role that
+/// `admin`, `manager` or `member` does not imply by default, the task fails and asks you to list it
+/// or to remove the credential.
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub(super) struct ApplicationCredential {
     /// The credential's name, or the ID of one that exists.

@@ -19,6 +19,8 @@ pub(crate) struct Graph;
 /// Draws who may reach whom: projects as boxes, groups in them, and ports on the arrows. Arrows
 /// between projects are thick and blue, and those that are open to the world are red. An arrow
 /// marked "by address" joins two groups although no rule names the first.
+///
+/// A rule that admits over 256 ports by address is drawn from its remote, not from each group.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
     /// The name or ID of the one project whose rules to draw. Left out, it is all that you can see.
