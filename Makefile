@@ -1,17 +1,35 @@
-# `demo`, `dist` and `bench` build the release binary, unless GATEWRIGHT=PATH names one to use.
+# GATEWRIGHT=PATH names a binary for `demo`, `demo-up`, `dist` and `bench` to use, in place of building one.
 CARGO_TARGET_DIR ?= target
 BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/release/gatewright)
+# The demo takes the debug build, which is ready in a quarter of the time.
+DEMO_BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/debug/gatewright)
 
-.PHONY: release demo test sweep proof lint dist bench
+.PHONY: release demo-build demo demo-up demo-down test sweep proof lint dist bench
 
 release:
 ifndef GATEWRIGHT
 	cargo build --release --locked
 endif
 
+# Installs the servers while the binary builds.
+demo-build:
+ifndef GATEWRIGHT
+	fixtures/lab/demo install & servers=$$!; \
+	cargo build --locked; built=$$?; \
+	wait $$servers && exit $$built
+endif
+
 # Runs a playbook twice against a real Keystone, Neutron and Consul. Needs no root.
-demo: release
-	fixtures/demo/run "$(BINARY)"
+demo: demo-build
+	fixtures/demo/run "$(DEMO_BINARY)"
+
+# Starts those servers afresh and leaves them running, for docs/tutorial.md.
+demo-up: demo-build
+	fixtures/lab/demo up target/demo "$(DEMO_BINARY)"
+	@echo "They run until 'make demo-down'. To use them:  . target/demo/env"
+
+demo-down:
+	fixtures/lab/demo down target/demo
 
 # Installs what the tests need and runs them all. Needs root or sudo.
 test:
