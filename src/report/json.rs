@@ -1,4 +1,4 @@
-//! `--output json`: one event a line. docs/ci.md has the format, which only ever gains keys.
+//! `--output json`: one event a line. docs/formats.md has the format, which only ever gains keys.
 
 use gatewright_data::{Error, Origin};
 use serde_json::{Value as Json, json};

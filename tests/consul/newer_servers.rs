@@ -1,5 +1,5 @@
 //! Replies that the lab's Consul does not give. Their statuses, words and fields were read in the
-//! source of releases from 1.15 on; `docs/consul.md` says which files.
+//! source of releases from 1.15 on.
 
 use std::sync::{Arc, Mutex};
 

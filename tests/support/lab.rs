@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use super::{Ran, project_path};
+use super::{BINARY, Ran, project_path};
 
 /// A running lab. It stops when it is dropped or the process ends, so tests may share one
 /// through `static CLOUD: LazyLock<Lab> = LazyLock::new(Lab::openstack)`.
@@ -29,6 +29,11 @@ impl Lab {
     /// `options` follow `ssh up DIR`. It needs root.
     pub fn ssh(options: &[&str]) -> Self {
         Self::start("ssh", options)
+    }
+
+    /// The servers that the manual's examples run on. Their `env` is for a shell to read.
+    pub fn demo() -> Self {
+        Self::start("demo", &[BINARY])
     }
 
     fn start(name: &str, options: &[&str]) -> Self {
