@@ -4,7 +4,7 @@ BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/release/gatewright)
 # The demo takes the debug build, which is ready in a quarter of the time.
 DEMO_BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/debug/gatewright)
 
-.PHONY: release demo-build demo demo-up demo-down test sweep proof lint dist bench
+.PHONY: release demo-build demo demo-up demo-down check test sweep proof lint dist bench
 
 release:
 ifndef GATEWRIGHT
@@ -30,6 +30,10 @@ demo-up: demo-build
 
 demo-down:
 	fixtures/lab/demo down target/demo
+
+# The unit, property and local tests. Needs no root and starts no server.
+check:
+	scripts/check
 
 # Installs what the tests need and runs them all. Needs root or sudo.
 test:
