@@ -1,9 +1,9 @@
 //! The two layouts of `ansible`: a block for each host, or with `-o` a line.
 
 use gatewright_api::Property;
-use serde_json::Value as Json;
 
-use super::dump;
+use super::dump::{self, JsonStyle};
+use super::masked::MaskedEntries;
 use super::page::Page;
 use super::streams::Stream;
 use super::text::one_line;
@@ -17,12 +17,7 @@ pub(super) fn show(result: &TaskResult, on_one_line: bool, page: &mut Page) {
         page.error(Stream::Err, error);
     }
     let fields = dump::shown_fields(result, page.verbosity, &page.masker);
-    let text = |name: &str| {
-        fields[name]
-            .as_str()
-            .unwrap_or_default()
-            .replace("\r\n", "\n")
-    };
+    let text = |name: &str| fields.text(name).replace("\r\n", "\n");
     let word = match result.verdict {
         Verdict::Ok => "SUCCESS",
         Verdict::Changed => "CHANGED",
@@ -34,6 +29,10 @@ pub(super) fn show(result: &TaskResult, on_one_line: bool, page: &mut Page) {
         Verdict::Failed | Verdict::Unreachable => "!",
         _ => "",
     };
+    let (start, tone) = (
+        format!("{} | ", one_line(&result.host)),
+        result.verdict.into(),
+    );
     let output = match exit_code(result, &fields) {
         _ if result.verdict == Verdict::Skipped => word.to_owned(),
         Some(code) if on_one_line => match (text("stdout"), text("stderr")) {
@@ -49,7 +48,12 @@ pub(super) fn show(result: &TaskResult, on_one_line: bool, page: &mut Page) {
                 parts.join("\n").trim_end_matches('\n')
             )
         }
-        None if !on_one_line => format!("{word}{bang} => {}", dump::indented(&fields)),
+        None if !on_one_line => {
+            let start = format!("{start}{word}{bang} => ");
+            return page
+                .streams
+                .json(tone, &start, &fields, JsonStyle::Indented);
+        }
         None if result.verdict == Verdict::Unreachable => format!("{word}!: {}", text("msg")),
         None => format!("{word}{bang} => {}", dump::joined(&fields, "")),
     };
@@ -58,14 +62,13 @@ pub(super) fn show(result: &TaskResult, on_one_line: bool, page: &mut Page) {
     } else {
         output.as_str().into()
     };
-    let line = format!("{} | {output}", one_line(&result.host));
-    page.print(result.verdict.into(), &line);
+    page.print(tone, &(start + &output));
 }
 
 /// A command's exit code, where its output is shown in place of the result.
-fn exit_code(result: &TaskResult, fields: &Json) -> Option<i64> {
+fn exit_code(result: &TaskResult, fields: &MaskedEntries) -> Option<i64> {
     let is_command = result.task.properties.contains(&Property::RunsCommand);
-    let is_job = fields.get("ansible_job_id").is_some();
+    let is_job = fields.contains("ansible_job_id");
     let has_run = result.verdict != Verdict::Unreachable;
-    (is_command && has_run && !is_job).then(|| fields["rc"].as_i64().unwrap_or(-1))
+    (is_command && has_run && !is_job).then(|| fields.get("rc").as_i64().unwrap_or(-1))
 }

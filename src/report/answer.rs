@@ -6,10 +6,11 @@ use gatewright_api::{Failure, Outcome, Status, snapshot};
 use gatewright_data::{Error, Value};
 use serde_json::Value as Json;
 
+use super::diff;
+use super::dump::JsonStyle;
 use super::page::Page;
 use super::streams::Stream;
 use super::text::Tone;
-use super::{diff, dump};
 use crate::runner::events::Event;
 
 pub(crate) struct Answer<'a> {
@@ -32,8 +33,9 @@ impl Answer<'_> {
             page.warning(&Error::new(warning));
         }
         if as_json {
-            let text = dump::indented(&self.to_json(outcome, page));
-            page.print(Tone::Plain, &text);
+            let json = self.to_json(outcome, page);
+            page.streams
+                .json(Tone::Plain, "", &json, JsonStyle::Indented);
         } else {
             if self.shows_diff {
                 page.diffs(&outcome.diffs);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gatewright_api::Property;
 use gatewright_data::Value;
 
+use super::dump::JsonStyle;
 use super::page::Page;
 use super::streams::Stream;
 use super::text::{Tone, one_line};
@@ -105,29 +106,34 @@ impl Console {
             if let Some(error) = &result.error {
                 page.error(Stream::Out, error);
             }
-            let mut line = status(result, is_item, page);
+            let status = status(result, is_item, page);
             if shows_fields(result, page.verbosity) {
-                line += " => ";
-                line += &self.fields(result, page);
+                self.show_fields(&(status + " => "), result, page);
+            } else {
+                page.print(result.verdict.into(), &status);
             }
-            page.print(result.verdict.into(), &line);
         }
         if result.ignored && !is_item {
             page.print(Tone::Skipped, "...ignoring");
         }
     }
 
-    fn fields(&self, result: &TaskResult, page: &Page) -> String {
+    fn show_fields(&self, start: &str, result: &TaskResult, page: &mut Page) {
         let fields = dump::shown_fields(result, page.verbosity, &page.masker);
         let is_asked_for = matches!(result.shown, Shown::Result | Shown::Debug)
             && result.verdict != Verdict::Skipped;
-        match self.format {
-            ResultFormat::Yaml => dump::yaml(fields),
-            ResultFormat::Json if is_asked_for || page.verbosity >= dump::FULL => {
-                dump::indented(&fields)
+        let tone = result.verdict.into();
+        let style = match self.format {
+            ResultFormat::Yaml => {
+                let text = start.to_owned() + &dump::yaml(fields);
+                return page.print(tone, &text);
             }
-            ResultFormat::Json => dump::spaced(&fields),
-        }
+            ResultFormat::Json if is_asked_for || page.verbosity >= dump::FULL => {
+                JsonStyle::Indented
+            }
+            ResultFormat::Json => JsonStyle::Spaced,
+        };
+        page.streams.json(tone, start, &fields, style);
     }
 }
 

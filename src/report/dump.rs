@@ -1,20 +1,28 @@
 //! A task's result as Ansible prints it.
 
 use std::io;
+use std::sync::LazyLock;
 
 use gatewright_data::{Value, yaml};
 use serde::Serialize;
-use serde_json::ser::{Formatter, PrettyFormatter};
-use serde_json::{Serializer, Value as Json};
+use serde_json::Serializer;
+use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 
 use super::Masker;
+use super::masked::MaskedEntries;
 use crate::runner::events::{Shown, TaskResult, Verdict};
 
 /// From this verbosity on, results are indented and have their `invocation`.
 pub(super) const FULL: u8 = 3;
 
+static NO_SECRETS: LazyLock<Masker> = LazyLock::new(Masker::default);
+
 /// The fields that a report shows, masked unless a `debug` task asked for them.
-pub(super) fn shown_fields(result: &TaskResult, verbosity: u8, masker: &Masker) -> Json {
+pub(super) fn shown_fields<'a>(
+    result: &'a TaskResult,
+    verbosity: u8,
+    masker: &'a Masker,
+) -> MaskedEntries<'a> {
     let is_debug = result.task.is_debug || result.shown == Shown::Debug;
     let has_failed = matches!(result.verdict, Verdict::Failed | Verdict::Unreachable);
     let only_message = is_debug && result.fields.contains("msg");
@@ -30,25 +38,49 @@ pub(super) fn shown_fields(result: &TaskResult, verbosity: u8, masker: &Masker) 
     };
     let fields = result.fields.iter().filter(|(key, _)| is_shown(key));
     if result.shown == Shown::Debug && !has_failed && result.verdict != Verdict::Skipped {
-        Masker::default().entries(fields)
+        NO_SECRETS.entries(fields)
     } else {
         masker.entries(fields)
     }
 }
 
-pub(super) fn indented(json: &Json) -> String {
-    write(json, PrettyFormatter::with_indent(b"    "))
+#[derive(Clone, Copy)]
+pub(super) enum JsonStyle {
+    Compact,
+    /// One line, spaced as Python does.
+    Spaced,
+    Indented,
+}
+
+impl JsonStyle {
+    /// Stops at the first failure of `out`, whose owner knows of it.
+    pub(super) fn write(self, json: &impl Serialize, out: impl io::Write) {
+        match self {
+            Self::Compact => write(json, CompactFormatter, out),
+            Self::Spaced => write(json, Spaced, out),
+            Self::Indented => write(json, PrettyFormatter::with_indent(b"    "), out),
+        }
+    }
+}
+
+/// Indented JSON, cut off at `limit` bytes.
+pub(super) fn indented_start(json: &impl Serialize, limit: usize) -> String {
+    let mut out = io::Cursor::new(vec![0; limit].into_boxed_slice());
+    JsonStyle::Indented.write(json, &mut out);
+    let written = out.get_ref().get(..out.position() as usize);
+    String::from_utf8_lossy(written.unwrap_or_default()).into_owned()
 }
 
 /// Indented YAML that starts on a new line.
-pub(super) fn yaml(mut fields: Json) -> String {
-    for name in ["stdout", "stderr"] {
-        if fields.get(name).is_some()
-            && let Some(lines) = fields.get_mut(format!("{name}_lines"))
-        {
-            *lines = "<omitted>".into();
-        }
+pub(super) fn yaml(mut fields: MaskedEntries) -> String {
+    let repeated = [("stdout", "stdout_lines"), ("stderr", "stderr_lines")];
+    let is_omitted = |(text, lines): &(&str, &str)| fields.contains(text) && fields.remove(lines);
+    let omitted: Vec<_> = repeated.into_iter().filter(is_omitted).collect();
+    let mut fields = fields.to_json();
+    for (_, lines) in omitted {
+        fields[lines] = "<omitted>".into();
     }
+    fields.sort_all_objects();
     let style = yaml::Style {
         indent: 4,
         literal_lines: true,
@@ -58,21 +90,20 @@ pub(super) fn yaml(mut fields: Json) -> String {
     text.lines().flat_map(|line| ["\n    ", line]).collect()
 }
 
-/// One line, spaced as Python does.
-pub(super) fn spaced(json: &Json) -> String {
-    write(json, Spaced)
-}
-
 /// Indented JSON with its lines run together, as `ansible -o` and the custom stats have it.
-pub(super) fn joined(json: &Json, indent: &str) -> String {
-    write(json, PrettyFormatter::with_indent(indent.as_bytes())).replace('\n', "")
+pub(super) fn joined(json: &impl Serialize, indent: &str) -> String {
+    let mut bytes = Vec::new();
+    write(
+        json,
+        PrettyFormatter::with_indent(indent.as_bytes()),
+        &mut bytes,
+    );
+    bytes.retain(|byte| *byte != b'\n');
+    String::from_utf8(bytes).unwrap_or_default()
 }
 
-fn write(json: &Json, formatter: impl Formatter) -> String {
-    let mut bytes = Vec::new();
-    // Serialising a JSON value to memory cannot fail.
-    let _ = json.serialize(&mut Serializer::with_formatter(&mut bytes, formatter));
-    String::from_utf8(bytes).unwrap_or_default()
+fn write(json: &impl Serialize, formatter: impl Formatter, out: impl io::Write) {
+    let _ = json.serialize(&mut Serializer::with_formatter(out, formatter));
 }
 
 struct Spaced;

@@ -1,8 +1,11 @@
 //! `--output json`: one event a line. docs/formats.md has the format, which only ever gains keys.
 
 use gatewright_data::{Error, Origin};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value as Json, json};
 
+use super::dump::JsonStyle;
+use super::masked::MaskedEntries;
 use super::page::Page;
 use super::text::Tone;
 use super::{Masker, diff, dump, recap};
@@ -23,7 +26,37 @@ pub(super) fn show(event: &Event, page: &mut Page) {
         format!("{:.3}", jiff::Timestamp::now()).into(),
     );
     line.extend(fields);
-    page.print(Tone::Plain, &Json::Object(line).to_string());
+    let result = match event {
+        Event::ItemFinished(result) | Event::HostFinished(result) => {
+            Some(dump::shown_fields(result, page.verbosity, &page.masker))
+        }
+        _ => None,
+    };
+    let line = Line {
+        fields: line,
+        result,
+    };
+    page.streams
+        .json(Tone::Plain, "", &line, JsonStyle::Compact);
+}
+
+struct Line<'a> {
+    fields: serde_json::Map<String, Json>,
+    /// Takes the place of the field `result`. It can be too large to hold as JSON.
+    result: Option<MaskedEntries<'a>>,
+}
+
+impl Serialize for Line<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut map = out.serialize_map(None)?;
+        for (name, field) in &self.fields {
+            match &self.result {
+                Some(result) if name == "result" => map.serialize_entry(name, result)?,
+                _ => map.serialize_entry(name, field)?,
+            }
+        }
+        map.end()
+    }
 }
 
 fn describe(event: &Event, page: &Page) -> Option<(&'static str, Json)> {
@@ -124,7 +157,7 @@ fn result(result: &TaskResult, page: &Page) -> Json {
         "status": status,
         "ignored": result.ignored,
         "seconds": result.elapsed.as_millis() as f64 / 1000.0,
-        "result": dump::shown_fields(result, page.verbosity, masker),
+        "result": null,
         "error": result.error.as_ref().map(|failure| error(failure, masker)),
         "diff": diff,
         "warnings": warnings,
@@ -141,7 +174,8 @@ fn finished(recap: &Recap, masker: &Masker) -> Json {
         json!({ "name": masker.name(name), "hosts": hosts })
     });
     let by_host = recap.stats.hosts.iter();
-    let by_host = by_host.map(|(host, figures)| (&**host, masker.entries(figures.iter())));
+    let by_host =
+        by_host.map(|(host, figures)| (&**host, masker.entries(figures.iter()).to_json()));
     json!({
         "hosts": Json::from_iter(hosts),
         "stats": { "run": masker.entries(recap.stats.run.iter()), "hosts": Json::from_iter(by_host) },

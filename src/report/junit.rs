@@ -196,7 +196,8 @@ fn detail(result: &TaskResult, page: &Page) -> String {
         _ if result.is_loop => return String::new(),
         Verdict::Changed => vec![format!("changed{item}")],
         Verdict::Failed | Verdict::Unreachable => {
-            let fields = dump::indented(&dump::shown_fields(result, 0, &page.masker));
+            let fields = dump::shown_fields(result, 0, &page.masker);
+            let fields = dump::indented_start(&fields, MAX_DETAIL_BYTES);
             let error = result
                 .error
                 .iter()

@@ -7,12 +7,11 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use gatewright_api::{MASK, Secrets};
-use gatewright_data::{Error, Kind, Value};
+use gatewright_data::{Error, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value as Json;
 
 /// A shorter secret is masked only as a whole word, or it would match inside many words.
-const MIN_SUBSTRING_LENGTH: usize = 4;
+pub(super) const MIN_SUBSTRING_LENGTH: usize = 4;
 /// A shorter secret counts as a common word, and so does an alphabetic one up to `MAX_WORD_LENGTH`.
 const MIN_DISTINCT_LENGTH: usize = 6;
 const MAX_WORD_LENGTH: usize = 15;
@@ -81,51 +80,8 @@ impl Masker {
         self.hide(name, |found| !name.get(found.clone()).is_some_and(is_word))
     }
 
-    /// A value as JSON, with the keys of each mapping sorted.
-    pub(crate) fn value(&self, value: &Value) -> Json {
-        match value.kind() {
-            Kind::List(items) => items.iter().map(|item| self.value(item)).collect(),
-            Kind::Map(map) => self.entries(map.iter()),
-            Kind::Int(_) | Kind::Float(_) | Kind::Date(_) if !self.tiers.is_empty() => {
-                let digits = value.to_string();
-                let is_secret = digits.len() >= MIN_SUBSTRING_LENGTH && self.text(&digits) == MASK;
-                if is_secret {
-                    MASK.into()
-                } else {
-                    value.to_json()
-                }
-            }
-            Kind::Str(_) | Kind::Bytes(_) => self.text(&value.to_string()).into(),
-            _ => value.to_json(),
-        }
-    }
-
-    pub(super) fn entries<'a>(
-        &self,
-        entries: impl Iterator<Item = (&'a Value, &'a Value)>,
-    ) -> Json {
-        let masked = |(key, item): (&Value, &Value)| {
-            let masked = match (key.as_str(), item.as_list()) {
-                (Some("cmd"), Some(words)) => self.command(words),
-                _ => self.value(item),
-            };
-            (self.name(&key.to_json_key()).into_owned(), masked)
-        };
-        let mut fields: serde_json::Map<_, _> = entries.map(masked).collect();
-        fields.sort_keys();
-        fields.into()
-    }
-
-    /// Masks a command's words, including a secret with spaces that was split across several.
-    fn command(&self, words: &[Value]) -> Json {
-        let words: Vec<_> = words.iter().map(Value::to_string).collect();
-        let one_by_one: Vec<_> = words.iter().map(|word| self.text(word)).collect();
-        let line = words.join(" ");
-        let whole = self.text(&line);
-        if whole == one_by_one.join(" ") {
-            return one_by_one.into();
-        }
-        whole.split(' ').collect()
+    pub(super) fn has_secrets(&self) -> bool {
+        !self.tiers.is_empty()
     }
 
     /// Masks an error for a command that formats it itself.
@@ -149,7 +105,7 @@ impl Masker {
         if places.is_empty() {
             return text.into();
         }
-        places.sort_by_key(|place| place.start);
+        places.sort_unstable_by_key(|place| place.start);
         let (mut masked, mut done) = (String::new(), 0);
         for place in places {
             // There is no such slice when this secret overlaps the last.

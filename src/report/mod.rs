@@ -9,6 +9,7 @@ mod dump;
 mod json;
 mod junit;
 mod mask;
+mod masked;
 mod page;
 mod profile;
 mod progress;

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use gatewright_data::Error;
 use rustix::io::Errno;
+use serde::Serialize;
 
+use super::dump::JsonStyle;
 use super::text::{Tone, escape_controls};
 use crate::config::Colour;
 
@@ -55,9 +57,36 @@ impl Streams {
         }
     }
 
-    /// Writes one line in several colours. All output passes here, and control characters are
-    /// escaped.
+    /// Writes `start` and then JSON to stdout, without holding all of it in memory.
+    pub(super) fn json(
+        &mut self,
+        tone: Tone,
+        start: &str,
+        json: &impl Serialize,
+        style: JsonStyle,
+    ) {
+        let mut out = JsonWriter {
+            streams: self,
+            tone,
+            line: start.to_owned(),
+        };
+        style.write(json, &mut out);
+        let last_line = out.line;
+        self.pieces(Stream::Out, [(tone, &*last_line)]);
+    }
+
+    /// Writes one line in several colours.
     pub(super) fn pieces<'a>(
+        &mut self,
+        stream: Stream,
+        pieces: impl IntoIterator<Item = (Tone, &'a str)>,
+    ) {
+        self.part_of_line(stream, pieces);
+        self.buffer.push('\n');
+    }
+
+    /// All output passes here, and control characters are escaped.
+    fn part_of_line<'a>(
         &mut self,
         stream: Stream,
         pieces: impl IntoIterator<Item = (Tone, &'a str)>,
@@ -73,7 +102,6 @@ impl Streams {
         for (tone, text) in pieces {
             tone.paint(&escape_controls(text), is_coloured, &mut self.buffer);
         }
-        self.buffer.push('\n');
     }
 
     pub(super) fn flush(&mut self) {
@@ -106,6 +134,36 @@ impl Streams {
         self.flush();
         self.progress(None);
         check_write(self.error.as_ref())
+    }
+}
+
+struct JsonWriter<'a> {
+    streams: &'a mut Streams,
+    tone: Tone,
+    /// The part of the last line that has not been passed on.
+    line: String,
+}
+
+impl io::Write for JsonWriter<'_> {
+    /// serde_json writes whole characters.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for part in String::from_utf8_lossy(bytes).split_inclusive('\n') {
+            self.line.push_str(part);
+            if let Some(line) = self.line.strip_suffix('\n') {
+                self.streams.pieces(Stream::Out, [(self.tone, line)]);
+            } else if self.line.len() > BUFFER_SIZE {
+                self.streams
+                    .part_of_line(Stream::Out, [(self.tone, &*self.line)]);
+            } else {
+                continue;
+            }
+            self.line.clear();
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

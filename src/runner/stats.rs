@@ -74,7 +74,9 @@ fn sum(earlier: &Value, later: &Value) -> Value {
         (Kind::Int(first), Kind::Int(second)) => Kind::Int(first.saturating_add(*second)).into(),
         (Kind::Float(first), Kind::Float(second)) => (first + second).into(),
         (Kind::Str(first), Kind::Str(second)) => format!("{first}{second}").into(),
-        (Kind::List(first), Kind::List(second)) => first.iter().chain(&**second).cloned().collect(),
+        (Kind::List(first), Kind::List(second)) => {
+            first.iter().chain(second.iter()).cloned().collect()
+        }
         (Kind::Map(first), Kind::Map(second)) => {
             let mut merged = Map::clone(first);
             merged.merge(second);

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::engine::{Output, Piece};
 use super::problem::{EvalError, Result, TemplateError};
 use super::scope::{Caller, entered};
-use super::{Scope, term};
+use super::{Scope, limits, term};
 use crate::files::Document;
 
 const HEADER: &str = "#jinja2:";
@@ -26,7 +26,7 @@ impl Scope {
         entered(&file, || {
             let value = self.run_file(path, options, Map::new(), Caller::Module)?;
             let value = value.into_value()?;
-            term::measure(&value)?;
+            limits::walk_value(&value)?;
             if value.is_null() {
                 return Ok(String::new());
             }

@@ -67,8 +67,16 @@ pub(super) fn steps(start: i128, stop: i128, step: i128) -> Result<impl Iterator
 }
 
 fn dict(args: &mut Args) -> Result<Dict> {
-    let dict = Dict::default();
-    methods::update(&dict, args)?;
+    let mut sources = args.rest();
+    let mut dict = Dict::default();
+    if let Some(Term::Dict(first)) = sources.first() {
+        dict = first.copy()?;
+        sources.remove(0);
+    }
+    methods::update(
+        &dict,
+        &mut Args::new(args.scope, sources, args.rest_named()),
+    )?;
     Ok(dict)
 }
 
@@ -101,7 +109,7 @@ fn cycler(args: &mut Args) -> Result<Term> {
     let next = Callable::term("next", move |_| {
         let next = queue.get(0);
         let turn = queue.len().min(1);
-        queue.change(|items| items.rotate_left(turn));
+        queue.change(|items| items.rotate_left(turn))?;
         next.ok_or_else(|| EvalError::new("the cycler has no items"))
     });
     Ok(Term::Namespace([("next", next)].into_iter().collect()))

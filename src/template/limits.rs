@@ -4,12 +4,16 @@
 
 use std::cell::{Cell, RefCell};
 
+use gatewright_data::Value;
+
 use super::problem::{EvalError, Result};
 
 /// A step is one operation, one item of a collection, or `BYTES_PER_STEP` of new text.
 const MAX_STEPS: usize = 20_000_000;
 const BYTES_PER_STEP: usize = 128;
-const STEPS_PER_TEMPLATE: usize = 40;
+pub(super) const STEPS_PER_TEMPLATE: usize = 40;
+/// Adding to a shared collection copies a few nodes of a tree, however long it is.
+pub(super) const STEPS_PER_SHARED_CHANGE: usize = 16;
 const STEPS_PER_PROBE: usize = 100_000;
 /// What a step can take, with the copies that are made on the way.
 const MOST_BYTES_PER_STEP: usize = 384;
@@ -60,6 +64,15 @@ pub(super) fn spend(steps: usize) -> Result<()> {
     ))
 }
 
+/// [`spend`] where no failure can be returned. Past the limit, the next step fails.
+pub(super) fn charge(steps: usize) {
+    let _ = spend(steps);
+}
+
+pub(super) fn steps_spent() -> Result<usize> {
+    spend(0).map(|()| STEPS.get())
+}
+
 /// Running out of memory would end the process, so room for the next steps is asked for first.
 fn probe_memory(steps: usize) -> Result<()> {
     let mut room = Vec::<u8>::new();
@@ -94,6 +107,35 @@ pub(super) fn make_items(count: usize) -> Result<()> {
     spend(count / 4)
 }
 
+/// To be called before adding this many items to a collection that stays shared.
+pub(super) fn extend_shared(count: usize) -> Result<()> {
+    spend(STEPS_PER_SHARED_CHANGE)?;
+    make_items(count)
+}
+
+/// Refuses a value that is too deep to walk, or holds a list that is too long to copy.
+pub(super) fn check_shape(value: &Value) -> Result<()> {
+    let summary = value.summary();
+    if usize::from(summary.depth) > MAX_VALUE_DEPTH {
+        return Err(too_deep());
+    }
+    check_items(summary.longest_list as usize)
+}
+
+/// Also refuses a value that would be too long when printed. Its parts can be shared, so that it
+/// doubles with each task at no cost.
+pub(super) fn check_value(value: &Value) -> Result<()> {
+    check_shape(value)?;
+    check_text(value.summary().size)
+}
+
+/// To be called before printing a value or going through all of it. Gives its printed size.
+pub(super) fn walk_value(value: &Value) -> Result<usize> {
+    check_value(value)?;
+    let size = value.summary().size;
+    spend(size / BYTES_PER_STEP).map(|()| size)
+}
+
 pub(super) fn check_items(count: usize) -> Result<()> {
     if count <= MAX_ITEMS {
         return Ok(());
@@ -123,16 +165,20 @@ pub(super) fn in_template<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Goes one level into a list or mapping.
 pub(super) fn in_value<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     if VALUE_DEPTH.get() >= MAX_VALUE_DEPTH {
-        return Err(pass(
-            format!("a value passes the limit of {MAX_VALUE_DEPTH} levels of recursion"),
-            "look for a list or mapping that holds itself",
-        ));
+        return Err(too_deep());
     }
     spend(1)?;
     VALUE_DEPTH.set(VALUE_DEPTH.get() + 1);
     let result = work();
     VALUE_DEPTH.set(VALUE_DEPTH.get() - 1);
     result
+}
+
+fn too_deep() -> EvalError {
+    pass(
+        format!("a value passes the limit of {MAX_VALUE_DEPTH} levels of recursion"),
+        "look for a list or mapping that holds itself",
+    )
 }
 
 pub(super) fn check_stack() -> Result<()> {

@@ -7,6 +7,7 @@ mod arguments;
 mod catalogue;
 mod condition;
 mod crypt;
+mod derived;
 mod engine;
 mod file;
 mod filters;
@@ -14,13 +15,13 @@ mod format;
 mod functions;
 mod limits;
 mod lookups;
-mod memo;
 mod methods;
 mod network;
 mod predicates;
 mod problem;
 mod python;
 mod random;
+mod reads;
 mod scope;
 mod templar;
 mod term;
@@ -35,7 +36,7 @@ use gatewright_data::{Error, Map, Value};
 pub(crate) use self::engine::inspect;
 pub(crate) use self::functions::is_global;
 pub(crate) use self::lookups::works_offline;
-pub(crate) use self::methods::text::is_line_break;
+
 pub(crate) use self::problem::TemplateError;
 pub(crate) use self::scope::Scope;
 pub(crate) use self::templar::Templar;
@@ -49,6 +50,14 @@ pub(crate) trait Variables: Send + Sync {
     fn host(&self, name: &str) -> Option<Arc<dyn Variables>>;
     /// The list of `hostvars`' keys.
     fn host_names(&self) -> Value;
+    /// A number that grows when `hostvars` changes.
+    fn hostvars_version(&self) -> u64 {
+        0
+    }
+    /// Whether `hostvars` surely has the same hosts as at that version, with the same `names`.
+    fn is_hostvars_unchanged(&self, _version: u64, _names: &[&str]) -> bool {
+        false
+    }
     /// The names of the hosts that a pattern selects.
     fn hosts_matching(&self, _pattern: &str) -> Result<Vec<Value>, Error> {
         Err(Error::new("the inventory is not known at this place"))

@@ -6,7 +6,7 @@ use super::arguments::Args;
 use super::catalogue::Catalogue;
 use super::problem::{EvalError, Result, TemplateError};
 use super::term::Term;
-use super::{Scope, Templar, filters, limits, lookups, predicates};
+use super::{Scope, Templar, filters, limits, lookups, predicates, reads};
 use crate::bridge::{self, PluginKind, Question};
 
 /// The native plug-in of a name, with its short name. `None` if Python has the one to use.
@@ -53,6 +53,7 @@ pub(super) fn run(
     subject: Vec<Term>,
     mut args: Args,
 ) -> Result<Term> {
+    reads::note_unrepeatable();
     let scope = args.scope;
     let positional = subject
         .into_iter()
@@ -85,7 +86,7 @@ pub(super) fn run(
         }
         EvalError::from(fault.error)
     })?;
-    scope.templar.weigh(&value)?;
+    limits::check_value(&value)?;
     Ok(value.into())
 }
 

@@ -4,9 +4,9 @@ use gatewright_data::Kind;
 use rand_mt::Mt;
 use sha2::{Digest, Sha512};
 
-use super::limits;
 use super::problem::{EvalError, Result};
 use super::term::{Number, Term};
+use super::{limits, reads};
 
 pub(super) enum Random {
     Seeded(Box<Mt>),
@@ -38,9 +38,12 @@ impl Random {
         limits::spend(1)?;
         match self {
             Self::Seeded(twister) => Ok(twister.next_u32()),
-            Self::System => getrandom::u32().map_err(|error| {
-                EvalError::new(format!("the system gives no randomness: {error}"))
-            }),
+            Self::System => {
+                reads::note_unrepeatable();
+                getrandom::u32().map_err(|error| {
+                    EvalError::new(format!("the system gives no randomness: {error}"))
+                })
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gatewright_data::{Error, Kind, Map, Value};
+use gatewright_data::{Error, Kind, List, Map, Value};
 
 use super::engine::{Form, Output};
 use super::problem::{EvalError, Result, TemplateError};
@@ -28,8 +28,8 @@ impl Scope {
     /// Renders every template in a value, and drops what is `omit` inside it.
     pub(crate) fn render(&self, value: &Value) -> std::result::Result<Value, TemplateError> {
         entered(value, || match self.rendered(value)? {
-            Some(rendered) => self.templar.weigh(&rendered).map(|_| rendered),
-            None => Ok(value.clone()),
+            Some(rendered) => limits::check_value(&rendered).map(|()| rendered),
+            None => limits::check_shape(value).map(|()| value.clone()),
         })
     }
 
@@ -49,7 +49,7 @@ impl Scope {
                 return Err(super::condition::untrusted());
             }
             let value = self.run(&text.into(), Form::Expression)?.into_value()?;
-            self.templar.weigh(&value)?;
+            limits::check_value(&value)?;
             Ok(value.at(expression.origin().cloned()))
         })
     }
@@ -72,7 +72,7 @@ impl Scope {
         let Kind::Str(text) = value.kind() else {
             return Ok(self.finish(value)?.into());
         };
-        let term = self.templar.engine().run_lazily(self, text);
+        let term = self.derived_term(text);
         Ok(match term.map_err(|problem| problem.at(value.origin()))? {
             Term::Scalar(scalar) => Term::Scalar(self.in_place_of(value, scalar)),
             other => other,
@@ -101,19 +101,9 @@ impl Scope {
         }
     }
 
-    /// Whether rendering would leave this value as it is.
-    pub(super) fn is_finished(&self, value: &Value) -> bool {
-        let is_finished = match value.kind() {
-            _ if self.templar.finished.get(value).is_some() => return true,
-            Kind::List(items) => items.iter().all(|item| self.is_finished(item)),
-            Kind::Map(map) => map.values().all(|item| self.is_finished(item)),
-            Kind::Sealed(_) | Kind::Omit => return false,
-            _ => return !value.is_template(),
-        };
-        if is_finished {
-            self.templar.finished.set(value, ());
-        }
-        is_finished && limits::spend(1).is_ok()
+    /// Whether both are the very same variables.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.variables, &other.variables)
     }
 
     /// What a name means in a template.
@@ -128,7 +118,7 @@ impl Scope {
 
     /// One of the variables, rendered as far as its first level.
     pub(super) fn member(&self, name: &str) -> Option<Term> {
-        Some(Term::lazy(&self.variables.get(name)?, Some(self)))
+        Some(Term::lazy(&self.unrendered(name)?, Some(self)))
     }
 
     /// The scope of a template file, which has more variables and a folder of its own.
@@ -148,12 +138,9 @@ impl Scope {
     /// `None` where there is nothing to render, so that data is passed on without a copy.
     fn rendered(&self, value: &Value) -> Result<Option<Value>> {
         let rendered = match value.kind() {
-            Kind::Str(text) if value.is_template() => {
-                let output = self.run(text, Form::Inline);
-                output.and_then(Output::into_value).map(Some)
-            }
+            Kind::Str(text) if value.is_template() => self.derived_value(text).map(Some),
             Kind::Sealed(envelope) => self.templar.open(envelope).map(Some),
-            Kind::List(_) | Kind::Map(_) if self.templar.finished.get(value).is_some() => {
+            Kind::List(_) | Kind::Map(_) if value.summary().is_plain => {
                 return Ok(None);
             }
             Kind::List(items) => limits::in_value(|| self.rendered_list(items)),
@@ -161,14 +148,11 @@ impl Scope {
             _ => return Ok(None),
         };
         let rendered = rendered.map_err(|problem| problem.at(value.origin()))?;
-        if rendered.is_none() {
-            self.templar.finished.set(value, ());
-        }
         Ok(rendered.map(|rendered| self.in_place_of(value, rendered)))
     }
 
-    fn rendered_list(&self, items: &[Value]) -> Result<Option<Value>> {
-        let mut copy: Option<Vec<Value>> = None;
+    fn rendered_list(&self, items: &List) -> Result<Option<Value>> {
+        let mut copy = items.is_tuple().then(Vec::new);
         for (index, item) in items.iter().enumerate() {
             let rendered = self.rendered(item)?;
             if rendered.is_none() && copy.is_none() && !item.is_omit() {
@@ -239,6 +223,14 @@ impl Variables for InFile {
 
     fn host_names(&self) -> Value {
         self.under.host_names()
+    }
+
+    fn hostvars_version(&self) -> u64 {
+        self.under.hostvars_version()
+    }
+
+    fn is_hostvars_unchanged(&self, version: u64, names: &[&str]) -> bool {
+        self.under.is_hostvars_unchanged(version, names)
     }
 
     fn hosts_matching(&self, pattern: &str) -> std::result::Result<Vec<Value>, Error> {

@@ -8,10 +8,10 @@ use gatewright_data::regex::{Flags, Regex};
 use gatewright_data::{Error, Map, Value};
 use parking_lot::Mutex;
 
+use super::derived::DerivedCache;
 use super::engine::Engine;
-use super::memo::Memo;
 use super::problem::Result;
-use super::{Scope, Variables, term};
+use super::{Scope, Variables};
 use crate::bridge::{Content, Plugins};
 use crate::config::Settings;
 use crate::files::Files;
@@ -32,9 +32,7 @@ pub(crate) struct Templar {
     patterns: Mutex<HashMap<(String, Flags), Arc<Regex>>>,
     /// Inline vault values by their envelope.
     opened: Mutex<HashMap<Arc<str>, Value>>,
-    /// The collections that hold no template.
-    pub(super) finished: Memo<()>,
-    sizes: Memo<usize>,
+    pub(super) derived: DerivedCache,
     pub(crate) module_runner: OnceLock<Box<RunModule>>,
 }
 
@@ -66,8 +64,7 @@ impl Templar {
             warnings: Mutex::default(),
             patterns: Mutex::default(),
             opened: Mutex::default(),
-            finished: Memo::default(),
-            sizes: Memo::default(),
+            derived: DerivedCache::default(),
             module_runner: OnceLock::new(),
         })
     }
@@ -157,16 +154,5 @@ impl Templar {
         let opened = self.opened.lock();
         let source = opened.iter().find(|(_, plain)| is_source(plain));
         source.map(|(envelope, _)| Arc::clone(envelope))
-    }
-
-    /// Refuses a value that would be too long or too deep when written out. Its parts can be
-    /// shared, so that it doubles with each task at no cost.
-    pub(super) fn weigh(&self, value: &Value) -> Result<usize> {
-        if let Some(size) = self.sizes.get(value) {
-            return Ok(size);
-        }
-        let size = term::measure_by(value, |part| self.weigh(part))?;
-        self.sizes.set(value, size);
-        Ok(size)
     }
 }

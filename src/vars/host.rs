@@ -3,14 +3,13 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use gatewright_data::{Error, Kind, Map, Value};
 use indexmap::IndexSet;
 
 use super::play::PlayVars;
 use super::store::{Learned, Store};
-use super::{Level, special};
+use super::{Level, Observer, special};
 use crate::inventory::{HostId, Inventory};
 use crate::playbook::{Loader, Task};
 use crate::template::{Templar, Variables};
@@ -24,8 +23,8 @@ const OF_HOST: [&str; 6] = [
     "inventory_hostname",
     "inventory_hostname_short",
 ];
-/// The lookups that can see what a module has done to a server.
-const OBSERVING_LOOKUPS: [&str; 3] = ["lines", "pipe", "url"];
+/// In `hostvars`, these depend on the play that asks.
+const OF_ASKING_PLAY: [&str; 2] = ["ansible_search_path", "playbook_dir"];
 
 /// Gives a variable that nothing defines a value all the same, as Ansible does for `ansible_host`.
 type Fallback = Arc<dyn Fn(&str) -> Option<Value> + Send + Sync>;
@@ -33,6 +32,8 @@ type Fallback = Arc<dyn Fn(&str) -> Option<Value> + Send + Sync>;
 #[derive(Clone)]
 pub(crate) struct HostVars {
     store: Arc<Store>,
+    /// The version of the store, taken before `inventory` was.
+    version: u64,
     inventory: Arc<Inventory>,
     subject: Subject,
     learned: Learned,
@@ -44,18 +45,9 @@ pub(crate) struct HostVars {
     /// The loop's variables, and the result that `until` and `failed_when` read.
     local: Map,
     fallback: Option<Fallback>,
-    watch: Option<Arc<Watch>>,
-    observer: Option<Arc<dyn Observer>>,
+    observers: Vec<Arc<dyn Observer>>,
     /// Whether a variable that the run has set, on any host, counts as undefined.
     is_files_only: bool,
-}
-
-/// Is told what one task's templates read.
-pub(crate) trait Observer: Send + Sync {
-    /// A template read a variable of `host` that `set_fact` could have set.
-    fn on_read(&self, host: HostId, name: &str);
-    fn on_missing_key(&self, mapping: &Arc<Map>);
-    fn allows_lookup(&self, name: &str) -> bool;
 }
 
 #[derive(Clone)]
@@ -67,13 +59,6 @@ enum Subject {
     Stranger(Arc<str>),
 }
 
-/// Notices whether templates read something that an earlier item of a loop could have changed.
-#[derive(Default)]
-pub(crate) struct Watch {
-    pub(crate) registered_name: Option<String>,
-    pub(crate) tripped: AtomicBool,
-}
-
 impl HostVars {
     pub(crate) fn new(
         store: &Arc<Store>,
@@ -82,6 +67,7 @@ impl HostVars {
     ) -> Self {
         Self {
             store: Arc::clone(store),
+            version: store.versions.current(),
             inventory: store.inventory(),
             subject: host.map_or(Subject::Nobody, Subject::Listed),
             learned: host.map(|host| store.learned(host)).unwrap_or_default(),
@@ -91,8 +77,7 @@ impl HostVars {
             task: None,
             local: Map::new(),
             fallback: None,
-            watch: None,
-            observer: None,
+            observers: Vec::new(),
             is_files_only: false,
         }
     }
@@ -128,25 +113,16 @@ impl HostVars {
         }
     }
 
-    pub(crate) fn watched(&self, watch: &Arc<Watch>) -> Self {
-        Self {
-            watch: Some(Arc::clone(watch)),
-            ..self.clone()
-        }
-    }
-
-    pub(crate) fn observed(self, observer: Arc<dyn Observer>) -> Self {
-        Self {
-            observer: Some(observer),
-            ..self
-        }
+    pub(crate) fn observed(mut self, observer: Arc<dyn Observer>) -> Self {
+        self.observers.push(observer);
+        self
     }
 
     /// Only what the inventory and the variable files say, and no task has changed on any host.
     pub(crate) fn files_only(&self) -> Self {
         Self {
             learned: Learned::default(),
-            observer: None,
+            observers: Vec::new(),
             is_files_only: true,
             ..self.clone()
         }
@@ -383,9 +359,9 @@ impl HostVars {
         }
     }
 
-    fn trip(&self, trips: impl FnOnce(&Watch) -> bool) {
-        if let Some(watch) = self.watch.as_ref().filter(|watch| trips(watch)) {
-            watch.tripped.store(true, Ordering::Relaxed);
+    fn note_read(&self, name: &str, settable_on: Option<HostId>) {
+        for observer in &self.observers {
+            observer.on_read(name, settable_on);
         }
     }
 }
@@ -400,14 +376,15 @@ fn short_name(name: &str) -> &str {
 
 impl Variables for HostVars {
     fn get(&self, name: &str) -> Option<Value> {
-        self.trip(|watch| watch.registered_name.as_deref() == Some(name));
         if let Some(value) = self.local.get(name) {
+            self.note_read(name, None);
             return Some(value.clone());
         }
         if self.is_files_only && self.store.is_learned(name) {
             return None;
         }
         if let Some(value) = self.special(name) {
+            self.note_read(name, None);
             if name == "environment" {
                 self.warn_of_hidden_environment();
             }
@@ -423,13 +400,10 @@ impl Variables for HostVars {
             }
             winner => winner,
         };
-        if let (Some(observer), Some(host)) = (&self.observer, self.host_id())
-            && layered
-                .as_ref()
-                .is_none_or(|(level, _)| *level <= Level::SetFact)
-        {
-            observer.on_read(host, name);
-        }
+        let is_settable = layered
+            .as_ref()
+            .is_none_or(|(level, _)| *level <= Level::SetFact);
+        self.note_read(name, self.host_id().filter(|_| is_settable));
         match layered {
             Some((level, value)) if level > Level::Facts => Some(value),
             lower => self
@@ -470,7 +444,7 @@ impl Variables for HostVars {
         }
         let vars = Self {
             in_play: false,
-            observer: self.observer.clone(),
+            observers: self.observers.clone(),
             ..Self::new(&self.store, Some(host), self.play.as_ref())
         };
         if self.is_files_only {
@@ -485,6 +459,18 @@ impl Variables for HostVars {
             .get("all")
             .cloned()
             .unwrap_or_else(|| Vec::new().into())
+    }
+
+    fn hostvars_version(&self) -> u64 {
+        self.version
+    }
+
+    fn is_hostvars_unchanged(&self, version: u64, names: &[&str]) -> bool {
+        let is_observed = self.observers.iter().any(|it| it.needs_hostvars_reads());
+        let depends_on_play = names.iter().any(|name| OF_ASKING_PLAY.contains(name));
+        let versions = &self.store.versions;
+        let has_changed = versions.is_any_changed(version.min(self.version), names);
+        !(self.is_files_only || is_observed || depends_on_play || has_changed)
     }
 
     fn hosts_matching(&self, pattern: &str) -> Result<Vec<Value>, Error> {
@@ -515,15 +501,14 @@ impl Variables for HostVars {
     }
 
     fn allows_lookup(&self, name: &str) -> bool {
-        self.trip(|_| OBSERVING_LOOKUPS.contains(&name));
         // Which files exist is something that a run can change.
         let lists_files = matches!(name, "fileglob" | "first_found");
-        let observer = self.observer.as_ref();
-        !(self.is_files_only && lists_files) && observer.is_none_or(|it| it.allows_lookup(name))
+        let is_allowed = self.observers.iter().all(|it| it.allows_lookup(name));
+        is_allowed && !(self.is_files_only && lists_files)
     }
 
     fn on_missing_key(&self, mapping: &Arc<Map>) {
-        if let Some(observer) = &self.observer {
+        for observer in &self.observers {
             observer.on_missing_key(mapping);
         }
     }

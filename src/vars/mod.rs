@@ -2,11 +2,14 @@
 
 mod cache;
 mod host;
+mod observer;
 mod play;
 mod special;
 mod store;
+mod versions;
 
-pub(crate) use host::{HostVars, Observer, Watch};
+pub(crate) use host::HostVars;
+pub(crate) use observer::Observer;
 pub(crate) use play::{PlayHosts, PlayVars};
 pub(crate) use special::{RunFacts, run_variables};
 pub(crate) use store::{Owner, Store};

@@ -8,6 +8,7 @@ use gatewright_data::{Error, Kind, Map, Value};
 use parking_lot::{Mutex, RwLock};
 
 use super::cache;
+use super::versions::Versions;
 use crate::config::Settings;
 use crate::inventory::{HostId, Inventory};
 
@@ -24,6 +25,7 @@ pub(crate) struct Store {
     /// A fault met inside a template, which has no way to report it.
     fault: Mutex<Option<Error>>,
     warning: Mutex<Option<Error>>,
+    pub(super) versions: Versions,
     /// `-e`, lowest first.
     pub(super) extra: Vec<Arc<Map>>,
     /// The special variables that hold for the whole run.
@@ -110,6 +112,7 @@ impl Store {
             unsaved: Mutex::default(),
             fault: Mutex::default(),
             warning: Mutex::default(),
+            versions: Versions::default(),
             extra,
             special,
         })
@@ -121,7 +124,9 @@ impl Store {
 
     /// Changes the inventory. Variables that were made earlier keep the one that they had.
     pub(crate) fn change_inventory<T>(&self, change: impl FnOnce(&mut Inventory) -> T) -> T {
-        change(Arc::make_mut(&mut self.inventory.write()))
+        let result = change(Arc::make_mut(&mut self.inventory.write()));
+        self.versions.note_change_of_all();
+        result
     }
 
     pub(crate) fn is_extra(&self, name: &str) -> bool {
@@ -207,6 +212,7 @@ impl Store {
 
     pub(crate) fn add_facts(&self, owner: &Owner, facts: &Map) {
         self.change_owner(owner, |learned| learned.add_facts(facts));
+        self.versions.note_change_of_all();
         if let Owner::Listed(host) = owner {
             let mut unsaved = self.unsaved.lock();
             unsaved.insert(*host);
@@ -216,11 +222,13 @@ impl Store {
     /// `set_fact` and `register`.
     pub(crate) fn set(&self, owner: &Owner, values: &Map) {
         self.change_owner(owner, |learned| learned.set(values));
+        self.versions.note_change(values);
     }
 
     /// `include_vars`.
     pub(crate) fn include(&self, owner: &Owner, values: &Map) {
         self.change_owner(owner, |learned| learned.include(values));
+        self.versions.note_change(values);
     }
 
     pub(crate) fn clear_facts(&self, host: HostId) -> Result<(), Error> {
@@ -230,6 +238,7 @@ impl Store {
         self.change(host, |learned| {
             (learned.facts, learned.namespace) = (None, None)
         });
+        self.versions.note_change_of_all();
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod predictions;
 mod secrets;
 mod stored;
 mod sweep;
+mod values;
 
 use std::sync::LazyLock;
 

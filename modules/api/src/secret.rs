@@ -104,6 +104,11 @@ impl Secrets {
         known.credentials.iter().cloned().collect()
     }
 
+    /// How many there are. None is ever forgotten.
+    pub fn count(&self) -> usize {
+        self.0.read().in_order.len()
+    }
+
     /// The secrets after the first `count`, so that a masker can catch up.
     pub fn since(&self, count: usize) -> Vec<Secret> {
         let known = self.0.read();

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::{Map, Origin};
+use crate::{List, Map, Origin};
 
 /// A value with its origin and trust. Cloning is cheap. Equality ignores origin and trust.
 #[derive(Debug, Clone, Default)]
@@ -25,7 +25,7 @@ pub enum Kind {
     Bytes(Arc<[u8]>),
     /// A YAML date or timestamp, in ISO 8601 form.
     Date(Arc<str>),
-    List(Arc<Vec<Value>>),
+    List(Arc<List>),
     Map(Arc<Map>),
     /// An inline `!vault` envelope, opened only when it is used.
     Sealed(Arc<str>),
@@ -310,7 +310,13 @@ impl From<&std::path::Path> for Value {
 
 impl From<Vec<Value>> for Value {
     fn from(items: Vec<Value>) -> Self {
-        Kind::List(Arc::new(items)).into()
+        List::from(items).into()
+    }
+}
+
+impl From<List> for Value {
+    fn from(list: List) -> Self {
+        Kind::List(Arc::new(list)).into()
     }
 }
 

@@ -107,7 +107,10 @@ impl Trace {
 }
 
 impl Observer for Trace {
-    fn on_read(&self, host: HostId, name: &str) {
+    fn on_read(&self, name: &str, settable_on: Option<HostId>) {
+        let Some(host) = settable_on else {
+            return;
+        };
         let mut inputs = self.runner.run_once_results().inputs_of(host, name);
         if host != self.host {
             inputs.withheld = None;
@@ -122,6 +125,10 @@ impl Observer for Trace {
         let error = self.runner.run_once_results().missing_field(name, mapping);
         let mut state = self.state.lock();
         state.missing_field = state.missing_field.take().or(error);
+    }
+
+    fn needs_hostvars_reads(&self) -> bool {
+        true
     }
 
     fn allows_lookup(&self, name: &str) -> bool {

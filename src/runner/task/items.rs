@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_data::{Error, Kind, Map, Source, Value, yaml};
+use gatewright_data::{Error, Kind, List, Map, Source, Value, yaml};
 
 use super::keywords::{as_switch, render_number, seconds};
 use crate::playbook::{Loop, variable_name};
@@ -13,7 +13,7 @@ use crate::template::{Scope, TemplateError};
 const MAX_ITEMS: usize = 1_000_000;
 
 pub(super) struct Items {
-    all: Arc<Vec<Value>>,
+    all: Arc<List>,
     pub(super) name: Value,
     index_name: Option<Value>,
     is_extended: bool,
@@ -30,7 +30,7 @@ pub(crate) fn loop_variables(looping: &Loop, scope: &Scope) -> Result<Vec<Map>, 
 impl Items {
     pub(super) fn expand(looping: &Loop, scope: &Scope) -> Result<Self, TemplateError> {
         let all = match &looping.lookup {
-            Some(lookup) => Arc::new(scope.query(lookup, &looping.source)?),
+            Some(lookup) => Arc::new(scope.query(lookup, &looping.source)?.into()),
             None => as_list(&scope.render(&looping.source)?, &looping.source)?,
         };
         if all.len() > MAX_ITEMS {
@@ -112,7 +112,7 @@ impl Items {
     }
 }
 
-fn as_list(rendered: &Value, written: &Value) -> Result<Arc<Vec<Value>>, Error> {
+fn as_list(rendered: &Value, written: &Value) -> Result<Arc<List>, Error> {
     // Older playbooks build a list as text, which Ansible used to parse.
     let as_text = rendered
         .as_str()

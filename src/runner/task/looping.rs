@@ -1,17 +1,17 @@
 //! Runs a loop item by item, or as a batch when the result would be the same.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use gatewright_data::{Error, Map, Value};
 
+use super::item_dependency::ItemDependency;
 use super::items::Items;
 use super::result::{Cause, Conclusion, Effect, Form, Handling, TaskOutcome};
 use super::{Job, Prepared, first_false, keywords};
 use crate::playbook::{Action, Control, Keyword, one_or_many};
 use crate::runner::events::{Event, Shown, TaskInfo, Verdict};
 use crate::template::{Syntax, inspect};
-use crate::vars::{HostVars, Watch};
+use crate::vars::HostVars;
 
 /// An item that is ready to run, or the outcome of one that was skipped or failed to render.
 type PreparedItem = Result<Prepared, Box<TaskOutcome>>;
@@ -95,12 +95,8 @@ impl Job {
         if !self.may_batch(items) {
             return (batch, None);
         }
-        let registered_name = self.task.register.as_ref().map(Value::to_string);
-        let watch = Arc::new(Watch {
-            registered_name,
-            ..Watch::default()
-        });
-        let vars = self.vars.watched(&watch);
+        let dependency = Arc::new(ItemDependency::of(&self.task));
+        let vars = self.vars.clone().observed(dependency.clone());
         let mut leader = None;
         for index in 0..items.len() {
             let prepared_item = self.prepare_item(&vars, items, index);
@@ -108,7 +104,7 @@ impl Job {
             let differs = prepared_item
                 .as_ref()
                 .is_ok_and(|item| !item.can_join(leading.unwrap_or(item)));
-            if differs || watch.tripped.load(Ordering::Relaxed) {
+            if differs || dependency.is_found() {
                 return (batch, (index == 0).then_some(prepared_item));
             }
             leader = leader.or(prepared_item.is_ok().then_some(index));

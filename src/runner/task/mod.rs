@@ -4,6 +4,7 @@
 mod conditions;
 mod dry_run;
 mod execute;
+mod item_dependency;
 mod items;
 mod keywords;
 mod library;

@@ -4,19 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gatewright_api::{Diff, Failure, Outcome, Status};
-use gatewright_data::{Error, Map, Value};
+use gatewright_data::{Error, Kind, List, Map, Value};
 
 use crate::inventory::HostId;
 use crate::runner::events::{Shown, TaskInfo, TaskResult, Verdict};
 use crate::runner::includes::IncludeRequest;
 use crate::runner::run_once::Trace;
-use crate::template::{TemplateError, is_line_break};
+use crate::template::TemplateError;
 use crate::vars::Owner;
 
 const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
-/// Each line in a list takes about 100 bytes, however short it is.
-const MAX_LINES: usize = 1_000_000;
 /// What `exception` holds in Ansible unless tracebacks are asked for.
 pub(super) const NO_TRACEBACK: &str = "(traceback unavailable)";
 
@@ -253,12 +251,10 @@ impl From<Outcome> for TaskOutcome {
     fn from(outcome: Outcome) -> Self {
         let mut fields: Map = outcome.fields.into_iter().collect();
         for (stream, split) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
-            if let Some(text) = fields
-                .get(stream)
-                .and_then(Value::as_str)
-                .filter(|_| !fields.contains(split))
+            if let Some(Kind::Str(text)) = fields.get(stream).map(Value::kind)
+                && !fields.contains(split)
             {
-                fields.insert(split, lines(text));
+                fields.insert(split, List::lines(text));
             }
         }
         let verdict = match outcome.status {
@@ -296,18 +292,6 @@ impl From<Failure> for TaskOutcome {
         outcome.error = Some(failure.error().clone());
         outcome
     }
-}
-
-/// Python's `splitlines`, for which a lone carriage return or a form feed ends a line too.
-fn lines(text: &str) -> Value {
-    if text.matches(is_line_break).nth(MAX_LINES).is_some() {
-        // A template that fails only when a task reads the lines, even with `default`.
-        let cause = format!("the output passes the limit of {MAX_LINES} lines for a list");
-        return Value::authored(format!("{{{{ undef() | mandatory('{cause}') }}}}"));
-    }
-    text.replace("\r\n", "\n")
-        .split_terminator(is_line_break)
-        .collect()
 }
 
 /// The `diff` of a registered result.

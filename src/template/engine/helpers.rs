@@ -13,7 +13,7 @@ use crate::template::arguments::Args;
 use crate::template::file::Header;
 use crate::template::problem::{EvalError, Result};
 use crate::template::term::{self, Dict, Term};
-use crate::template::{filters, limits, methods, predicates};
+use crate::template::{filters, limits, methods, predicates, reads};
 
 pub(super) type Answer = std::result::Result<Value, Error>;
 pub(super) type Arguments = Rest<ValueOrKwargs>;
@@ -308,6 +308,7 @@ fn load(state: &State, names: &Value, may_be_missing: Option<bool>) -> Answer {
     limits::check_stack()?;
     // Reading a file costs far more than a step.
     limits::spend(100)?;
+    reads::note_unrepeatable();
     let run = Run::of(state)?;
     let names = match to_term(names) {
         Term::List(names) => names.to_vec(),

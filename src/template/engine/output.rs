@@ -7,7 +7,7 @@ use gatewright_data::{Kind, Value};
 
 use crate::template::limits;
 use crate::template::problem::Result;
-use crate::template::term::{Term, measure, printed};
+use crate::template::term::{Term, printed};
 
 pub(in crate::template) enum Piece {
     /// The template's own text.
@@ -106,7 +106,7 @@ impl Output {
         for piece in &self.pieces {
             let length = match piece {
                 Piece::Text(text) => text.len(),
-                Piece::Value(value) => measure(value)?,
+                Piece::Value(value) => limits::walk_value(value)?,
             };
             limits::check_text(text.len() + length)?;
             text.push_str(&piece.text()?);

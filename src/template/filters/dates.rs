@@ -6,6 +6,7 @@ use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::{EvalError, Result};
+use crate::template::reads;
 use crate::template::term::{self, Moment, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -21,7 +22,10 @@ pub(super) const FILTERS: Table<Filter> = &[
 fn strftime(format: Term, args: &mut Args) -> Result<Term> {
     let time = match args.optional("second") {
         Some(given) => since_epoch(&given)?,
-        None => Timestamp::now(),
+        None => {
+            reads::note_unrepeatable();
+            Timestamp::now()
+        }
     };
     let time = term::on_the_clock(time, args.flag("utc")?);
     Ok(term::strftime(&format.string()?, &time).into())

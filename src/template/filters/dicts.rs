@@ -6,7 +6,7 @@ use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::{EvalError, Result};
-use crate::template::term::{Dict, Term, sorted};
+use crate::template::term::{Dict, List, Term, sorted};
 use crate::template::{limits, methods};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -69,43 +69,58 @@ pub(super) fn merge(
     is_recursive: bool,
     list_merge: &str,
 ) -> Result<Dict> {
-    limits::make_items(under.len() + over.len())?;
-    let mut merged = under.entries();
+    if under.len() == 0 {
+        return over.copy();
+    }
+    limits::make_items(over.len())?;
+    let merged = under.copy()?;
     // Ansible merges nothing into an equal mapping, not even its lists.
     let is_same = || Term::from(under.clone()).equals(&over.clone().into());
     if list_merge != "replace" && is_same()? {
-        return Ok(merged.into());
+        return Ok(merged);
     }
     for (key, new) in over.entries() {
         let term = match (merged.get(&key), &new) {
             (Some(Term::Dict(old)), Term::Dict(new)) if is_recursive => {
-                limits::in_value(|| merge(old, new, true, list_merge))?.into()
+                limits::in_value(|| merge(&old, new, true, list_merge))?.into()
             }
-            (Some(old @ Term::List(_)), Term::List(_)) => merge_lists(old, new, list_merge)?,
+            (Some(Term::List(old)), Term::List(new)) => {
+                Term::List(merge_lists(&old, new, list_merge)?)
+            }
             _ => new,
         };
         merged.insert(key, term);
     }
-    Ok(merged.into())
+    Ok(merged)
 }
 
-fn merge_lists(old: &Term, new: Term, how: &str) -> Result<Term> {
-    match how {
-        "replace" => return Ok(new),
+fn merge_lists(old: &List, new: &List, how: &str) -> Result<List> {
+    let kept = match how {
+        "replace" => return Ok(new.clone()),
         "keep" => return Ok(old.clone()),
-        _ => {}
+        "append_rp" | "prepend_rp" => without(old, new)?,
+        _ => old.copy(),
+    };
+    if how.starts_with("append") {
+        kept.concat(new)
+    } else {
+        new.copy().concat(&kept)
+    }
+}
+
+fn without(list: &List, unwanted: &List) -> Result<List> {
+    // Asking the longer list first lets it stay shared when the two have nothing in common.
+    let is_absent = |item: &Term| matches!(list.contains(item), Ok(false));
+    if unwanted.len() < list.len() && unwanted.to_vec().iter().all(is_absent) {
+        return Ok(list.copy());
     }
     let mut kept = Vec::new();
-    for item in old.items()? {
-        if !(how.ends_with("_rp") && new.contains(&item)?) {
+    for item in Term::List(list.clone()).items()? {
+        if !unwanted.contains(&item)? {
             kept.push(item);
         }
     }
-    Ok(Term::from(if how.starts_with("append") {
-        [kept, new.items()?].concat()
-    } else {
-        [new.items()?, kept].concat()
-    }))
+    Ok(kept.into())
 }
 
 pub(in crate::template) fn entries_as_items(dict: &Term, key: &str, value: &str) -> Result<Term> {

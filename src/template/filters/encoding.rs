@@ -13,6 +13,7 @@ use crate::template::crypt::{Recipe, Scheme};
 use crate::template::limits;
 use crate::template::problem::{EvalError, Result};
 use crate::template::random::Random;
+use crate::template::reads;
 use crate::template::term::Term;
 use crate::vault::{Identity, Keyring, is_vault};
 
@@ -161,6 +162,7 @@ fn to_uuid(input: Term, args: &mut Args) -> Result<Term> {
 const KEY_STEPS: usize = 10_000;
 
 fn vault(input: Term, args: &mut Args) -> Result<Term> {
+    reads::note_unrepeatable();
     let (password, salt) = (
         args.required("secret")?.string()?,
         args.optional_text("salt")?,

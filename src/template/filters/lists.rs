@@ -7,7 +7,7 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::limits;
 use crate::template::problem::{EvalError, Result};
-use crate::template::term::{Key, Term};
+use crate::template::term::{Key, List, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
     ("length", |input, _| Ok(input.len()?.into())),
@@ -37,17 +37,21 @@ pub(super) const FILTERS: Table<Filter> = &[
     ("product", product),
     ("permutations", |input, args| arrange(&input, args, true)),
     ("combinations", |input, args| arrange(&input, args, false)),
-    ("union", |input, args| {
-        set_operation(&input, args, |_, _| true)
-    }),
+    ("union", union),
     ("intersect", |input, args| {
-        set_operation(&input, args, |first, second| first && second)
+        set_operation(&input, &args.required("b")?, |first, second| {
+            first && second
+        })
     }),
     ("difference", |input, args| {
-        set_operation(&input, args, |first, second| first && !second)
+        set_operation(&input, &args.required("b")?, |first, second| {
+            first && !second
+        })
     }),
     ("symmetric_difference", |input, args| {
-        set_operation(&input, args, |first, second| first != second)
+        set_operation(&input, &args.required("b")?, |first, second| {
+            first != second
+        })
     }),
 ];
 
@@ -196,9 +200,20 @@ fn arrange(input: &Term, args: &mut Args, in_any_order: bool) -> Result<Term> {
     Ok(rows.into_iter().map(row).collect())
 }
 
+fn union(input: Term, args: &mut Args) -> Result<Term> {
+    let other = args.required("b")?;
+    if let (Term::List(list), Term::List(more)) = (&input, &other)
+        && more.len() < list.len()
+        && let Some(extended) = list.extended_without_repeats(&more.to_vec(), Term::clone)?
+    {
+        return Ok(Term::List(extended));
+    }
+    set_operation(&input, &other, |_, _| true)
+}
+
 /// The items of both lists, once each, that `keep(is in the first, is in the second)` accepts.
-fn set_operation(input: &Term, args: &mut Args, keep: fn(bool, bool) -> bool) -> Result<Term> {
-    let (first, second) = (input.items()?, args.required("b")?.items()?);
+fn set_operation(input: &Term, other: &Term, keep: fn(bool, bool) -> bool) -> Result<Term> {
+    let (first, second) = (input.items()?, other.items()?);
     let members = |items: &[Term]| items.iter().map(Key::of).collect::<Result<HashSet<_>>>();
     let (in_first, in_second) = (members(&first)?, members(&second)?);
     let (mut seen, mut kept) = (HashSet::new(), Vec::new());
@@ -208,5 +223,5 @@ fn set_operation(input: &Term, args: &mut Args, keep: fn(bool, bool) -> bool) ->
             kept.push(item);
         }
     }
-    Ok(kept.into())
+    Ok(Term::List(List::searchable(kept)))
 }

@@ -9,6 +9,7 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::lookups::matching_files;
 use crate::template::problem::{EvalError, Result};
+use crate::template::reads;
 use crate::template::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -23,6 +24,7 @@ pub(super) const FILTERS: Table<Filter> = &[
     }),
     ("normpath", |path, _| Ok(normalise(&path.string()?).into())),
     ("expanduser", |path, _| {
+        reads::note_unrepeatable();
         Ok(expand_user(&path.string()?).into())
     }),
     ("expandvars", expand_variables),
@@ -161,6 +163,7 @@ fn relative_path(input: Term, args: &mut Args) -> Result<Term> {
 
 /// Follows links as far as the path exists.
 fn real_path(input: Term, _: &mut Args) -> Result<Term> {
+    reads::note_unrepeatable();
     let mut real = PathBuf::from("/");
     for part in parts(&absolute(&input.string()?).to_string_lossy()) {
         let next = real.join(part);

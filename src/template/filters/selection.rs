@@ -6,7 +6,7 @@ use super::Filter;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::{EvalError, Result};
-use crate::template::term::{Key, Term, add, sorted};
+use crate::template::term::{Key, List, Term, add, sorted};
 use crate::template::{limits, methods, predicates};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -109,11 +109,21 @@ fn sort(input: Term, args: &mut Args) -> Result<Term> {
 }
 
 fn unique(input: Term, args: &mut Args) -> Result<Term> {
+    let mut options = args.clone();
+    let is_case_sensitive = options.flag("case_sensitive")?;
+    let key_of = |item: &Term| item.clone().folded(is_case_sensitive);
+    if let (Term::List(list), None) = (&input, options.optional("attribute"))
+        && list.is_extended()
+        && let Some(extended) = list.extended_without_repeats(&[], key_of)?
+    {
+        *args = options;
+        return Ok(Term::List(extended));
+    }
     let (mut seen, mut kept) = (HashSet::new(), Vec::new());
     for (key, item) in keyed(&input, args)? {
         kept.extend(seen.insert(Key::of(&key)?).then_some(item));
     }
-    Ok(kept.into())
+    Ok(Term::List(List::searchable(kept)))
 }
 
 fn extreme(input: &Term, args: &mut Args, beats: &str) -> Result<Term> {

@@ -11,6 +11,7 @@ use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::file::{TEXT_OPTIONS, text_option};
 use crate::template::problem::{EvalError, Result};
+use crate::template::reads;
 use crate::template::scope::Caller;
 use crate::template::term::Term;
 use crate::template::{Scope, filters};
@@ -92,6 +93,7 @@ fn template(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
 
 /// The files, but not the folders, that a pattern matches, in name order.
 pub(in crate::template) fn matching_files(pattern: &str) -> Result<Vec<Term>> {
+    reads::note_unrepeatable();
     let settings = glob::MatchOptions {
         require_literal_leading_dot: true,
         ..glob::MatchOptions::new()

@@ -22,7 +22,7 @@ use super::arguments::Args;
 use super::catalogue::Catalogue;
 use super::problem::{EvalError, Result};
 use super::term::Term;
-use super::{Scope, limits, methods, python};
+use super::{Scope, limits, methods, python, reads};
 use crate::bridge::PluginKind;
 
 /// Takes the terms, and the options by name.
@@ -104,6 +104,7 @@ pub(super) fn for_loop(scope: &Scope, name: &str, terms: &Value) -> Result<Vec<V
 }
 
 fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
+    reads::note_unrepeatable();
     let templar = &options.scope.templar;
     let native = python::native(&ALL, PluginKind::Lookup, name, templar)?;
     let name = native.map_or(name, |(short, _)| short);

@@ -35,7 +35,7 @@ fn names(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let (scope, mut found) = (options.scope, Vec::new());
     for pattern in terms {
         let regex = scope.templar.regex(&pattern.string()?, Flags::default())?;
-        for name in scope.variables.names() {
+        for name in scope.names() {
             found.extend(regex.search(&name)?.then(|| name.into()));
         }
     }

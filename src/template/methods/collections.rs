@@ -28,9 +28,7 @@ pub(super) const LIST: Table<Method<List>> = &[
     ("clear", |list, _| changed(list, Vec::clear)),
     ("reverse", |list, _| changed(list, |items| items.reverse())),
     ("sort", sort),
-    ("copy", |list, _| {
-        Ok(Term::List(list.clone()).items()?.into())
-    }),
+    ("copy", |list, _| Ok(Term::List(list.copy()))),
     ("index", |list, args| Ok(index(list, args)?.into())),
     ("count", count),
     // Older playbooks call these on the sets that filters once gave.
@@ -58,10 +56,7 @@ pub(super) const DICT: Table<Method<Dict>> = &[
         limits::make_items(dict.len())?;
         Ok(dict.entries().into_iter().map(pair).collect())
     }),
-    ("copy", |dict, _| {
-        limits::make_items(dict.len())?;
-        Ok(Dict::from(dict.entries()).into())
-    }),
+    ("copy", |dict, _| Ok(dict.copy()?.into())),
     ("fromkeys", |_, args| from_keys(args)),
     ("update", |dict, args| {
         update(dict, args).map(|()| Term::NULL)
@@ -73,7 +68,10 @@ pub(super) const DICT: Table<Method<Dict>> = &[
     ("setdefault", |dict, args| {
         let key = args.required("key")?.value()?;
         let default = Term::from(args.given("default"));
-        Ok(dict.change(|entries| entries.entry(key).or_insert(default).clone()))
+        Ok(dict.get(&key).unwrap_or_else(|| {
+            dict.insert(key, default.clone());
+            default
+        }))
     }),
     ("pop", |dict, args| {
         let key = args.required("key")?.value()?;
@@ -105,13 +103,13 @@ fn pair((key, term): (Value, Term)) -> Term {
 }
 
 fn changed(list: &List, change: impl FnOnce(&mut Vec<Term>)) -> Result<Term> {
-    list.change(change);
+    list.change(change)?;
     Ok(Term::NULL)
 }
 
 fn extend(list: &List, more: Vec<Term>) -> Result<Term> {
-    limits::check_items(list.len() + more.len())?;
-    changed(list, |items| items.extend(more))
+    list.push_all(more)?;
+    Ok(Term::NULL)
 }
 
 fn insert(list: &List, args: &mut Args) -> Result<Term> {
@@ -127,7 +125,7 @@ fn pop(list: &List, args: &mut Args) -> Result<Term> {
     let missing = || EvalError::new(format!("the list has no element {index}"));
     let at = position(index, list.len()).ok_or_else(missing)?;
     limits::spend((list.len() - at) / 64)?;
-    Ok(list.change(|items| items.remove(at)))
+    list.change(|items| items.remove(at))
 }
 
 fn sort(list: &List, args: &mut Args) -> Result<Term> {
@@ -140,10 +138,13 @@ fn sort(list: &List, args: &mut Args) -> Result<Term> {
 fn index(list: &List, args: &mut Args) -> Result<usize> {
     let (wanted, whole) = (args.required("value")?, Term::List(list.clone()));
     let found = match (args.integer("start")?, args.integer("stop")?) {
-        (None, None) => whole.position_of(&wanted)?,
+        (None, None) => list.position_of(&wanted)?,
         (start, stop) => {
             let skipped = whole.slice([None, start.or(Some(0)), None])?.len()?;
-            let found = whole.slice([start, stop, None])?.position_of(&wanted)?;
+            let found = whole
+                .slice([start, stop, None])?
+                .list()?
+                .position_of(&wanted)?;
             found.map(|index| skipped + index)
         }
     };
@@ -171,7 +172,9 @@ pub(in crate::template) fn update(dict: &Dict, args: &mut Args) -> Result<()> {
         if let Term::Dict(other) = &source {
             let more = other.entries();
             limits::spend(more.len())?;
-            dict.change(|entries| entries.extend(more));
+            for (key, term) in more {
+                dict.insert(key, term);
+            }
             continue;
         }
         for pair in source.items()? {

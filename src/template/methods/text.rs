@@ -164,21 +164,9 @@ fn words(text: &str, most: usize, from: End) -> Result<Vec<&str>> {
     }))
 }
 
-pub(crate) fn is_line_break(letter: char) -> bool {
-    matches!(letter, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
-}
-
 pub(in crate::template) fn lines(text: &str, keep_ends: bool) -> Result<Vec<&str>> {
-    let mut rest = text;
-    bounded(std::iter::from_fn(|| {
-        let (line, mut after) = rest.split_once(is_line_break).unwrap_or((rest, ""));
-        if rest.get(line.len()..)?.starts_with("\r\n") {
-            after = after.get(1..)?;
-        }
-        let whole = rest.strip_suffix(after).filter(|it| !it.is_empty())?;
-        rest = after;
-        Some(if keep_ends { whole } else { line })
-    }))
+    let lines = gatewright_data::lines::split(text);
+    bounded(lines.map(|(line, whole)| if keep_ends { whole } else { line }))
 }
 
 fn partition(text: &str, args: &mut Args, from: End) -> Result<Term> {

@@ -9,6 +9,7 @@ use crate::files;
 use crate::template::arguments::Args;
 use crate::template::catalogue::Table;
 use crate::template::problem::Result;
+use crate::template::reads;
 use crate::template::term::Term;
 
 pub(super) const TESTS: Table<Test> = &[
@@ -32,6 +33,7 @@ pub(super) const TESTS: Table<Test> = &[
 ];
 
 fn path(term: &Term) -> Result<PathBuf> {
+    reads::note_unrepeatable();
     Ok(PathBuf::from(&*term.string()?))
 }
 

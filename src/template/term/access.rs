@@ -132,28 +132,13 @@ impl Term {
     pub(in crate::template) fn contains(&self, wanted: &Self) -> Result<bool> {
         match self {
             Self::Dict(dict) => Ok(dict.contains(&wanted.value()?)),
-            Self::List(_) | Self::Blank => Ok(self.position_of(wanted)?.is_some()),
+            Self::List(list) => list.contains(wanted),
+            Self::Blank => Ok(false),
             _ => {
                 let unfit = |_| self.unfit("a list, a mapping or text to look in");
                 Ok(self.string().map_err(unfit)?.contains(&*wanted.string()?))
             }
         }
-    }
-
-    pub(in crate::template) fn position_of(&self, wanted: &Self) -> Result<Option<usize>> {
-        let Self::List(list) = self else {
-            return Ok(None);
-        };
-        limits::spend(list.len() / 16)?;
-        if let (Some(text), Some(items)) = (wanted.as_str(), list.as_data()) {
-            return Ok(items.iter().position(|item| item.as_str() == Some(text)));
-        }
-        for (index, item) in (0..list.len()).filter_map(|at| list.get(at)).enumerate() {
-            if item.equals(wanted)? {
-                return Ok(Some(index));
-            }
-        }
-        Ok(None)
     }
 }
 

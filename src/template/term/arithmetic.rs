@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use gatewright_data::{Kind, Value};
+use gatewright_data::Kind;
 
 use super::{Term, time};
 use crate::template::format::percent_format;
@@ -83,30 +83,13 @@ fn on_others(left: &Term, operator: &str, right: &Term) -> Result<Term> {
             percent_format(format, &list.to_vec())
         }
         (_, "%", _, Some(format), _) => percent_format(format, std::slice::from_ref(right)),
-        (Term::List(first), "+", Term::List(second), ..) => {
-            limits::make_items(first.len() + second.len())?;
-            // Adding to a long list of data is how loops collect, so it must not wrap each item.
-            if let (Some(data), Ok(more)) = (first.as_data().filter(is_long), right.value()) {
-                let more = more.as_list().unwrap_or_default();
-                return Ok(Value::from([data, more].concat()).into());
-            }
-            let items = first.to_vec().into_iter().chain(second.to_vec());
-            Ok(if first.is_tuple() {
-                Term::tuple(items)
-            } else {
-                items.collect()
-            })
-        }
+        (Term::List(first), "+", Term::List(second), ..) => first.concat(second).map(Term::List),
         _ => time::calculate(left, operator, right)?.ok_or_else(|| {
             let (left, right) = (left.type_name(), right.type_name());
             EvalError::new(format!("`{operator}` cannot take {left} and {right}"))
                 .remedy("convert one of them with `| int` or `| string`, or join text with `~`")
         }),
     }
-}
-
-fn is_long(items: &&[Value]) -> bool {
-    items.len() >= 64
 }
 
 fn concatenate(left: &str, right: &str) -> Result<Term> {

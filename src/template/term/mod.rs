@@ -7,6 +7,8 @@ mod compare;
 mod dict;
 mod list;
 mod release;
+mod search;
+mod snapshot;
 mod time;
 
 use std::borrow::Cow;
@@ -124,8 +126,8 @@ impl Term {
     pub(super) fn value(&self) -> Result<Value> {
         match self {
             Self::Scalar(value) => Ok(value.clone()),
-            Self::List(list) => limits::in_value(|| list.value()),
-            Self::Dict(dict) | Self::Namespace(dict) => limits::in_value(|| dict.value()),
+            Self::List(list) => finished(|| list.value()),
+            Self::Dict(dict) | Self::Namespace(dict) => finished(|| dict.value()),
             Self::Span(span) => Ok(span.to_string().into()),
             Self::Blank => Ok("".into()),
             Self::Foreign(foreign) => Ok(foreign.to_string().into()),
@@ -166,7 +168,7 @@ impl Term {
     /// The finished value, if writing it out keeps to the limits.
     pub(super) fn measured_value(&self) -> Result<Value> {
         let value = self.value()?;
-        measure(&value)?;
+        limits::walk_value(&value)?;
         Ok(value)
     }
 
@@ -297,25 +299,18 @@ pub(super) fn printed(value: &Value) -> Result<Cow<'_, str>> {
     })
 }
 
-/// About how long a value is when written out. Shared parts can make that far more than its memory.
-pub(super) fn measure(value: &Value) -> Result<usize> {
-    measure_by(value, measure)
+/// Each collection is checked as it is finished, so none gets far past the limits.
+fn finished(collection: impl FnOnce() -> Result<Value>) -> Result<Value> {
+    let value = limits::in_value(collection)?;
+    limits::check_shape(&value).map(|()| value)
 }
 
-pub(super) fn measure_by(
-    value: &Value,
-    of_part: impl Fn(&Value) -> Result<usize>,
-) -> Result<usize> {
-    let add = |sum: usize, part: &Value| {
-        let sum = sum + of_part(part)? + 2;
-        limits::check_text(sum).map(|()| sum)
-    };
-    match value.kind() {
-        Kind::List(items) => limits::in_value(|| items.iter().try_fold(2, add)),
-        Kind::Map(map) => limits::in_value(|| map.keys().chain(map.values()).try_fold(2, add)),
-        Kind::Str(text) => Ok(text.len()),
-        Kind::Bytes(bytes) => Ok(bytes.len()),
-        _ => Ok(4),
+/// Whether both are the very same list or mapping, and not merely equal ones.
+pub(super) fn is_same_collection(left: &Value, right: &Value) -> bool {
+    match (left.kind(), right.kind()) {
+        (Kind::List(left), Kind::List(right)) => Arc::ptr_eq(left, right),
+        (Kind::Map(left), Kind::Map(right)) => Arc::ptr_eq(left, right),
+        _ => false,
     }
 }
 

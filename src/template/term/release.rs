@@ -1,18 +1,17 @@
 //! Frees nested collections without recursion: a loop can nest them deeper than the stack goes.
 
+use std::any::Any;
 use std::cell::RefCell;
-
-use super::Term;
 
 thread_local! {
     /// What is still to be freed, while freeing is under way.
-    static WAITING: RefCell<Option<Vec<Vec<Term>>>> = const { RefCell::new(None) };
+    static WAITING: RefCell<Option<Vec<Box<dyn Any>>>> = const { RefCell::new(None) };
 }
 
-pub(super) fn release(terms: Vec<Term>) {
+pub(super) fn release(terms: impl Any) {
     let first = WAITING.with_borrow_mut(|waiting| match waiting {
         Some(waiting) => {
-            waiting.push(terms);
+            waiting.push(Box::new(terms));
             None
         }
         None => {

@@ -14,6 +14,7 @@ use jiff::{SignedDuration, Timestamp, Zoned};
 use super::Term;
 use crate::template::arguments::Args;
 use crate::template::problem::{EvalError, Result};
+use crate::template::reads;
 
 const DAY_MICROSECONDS: i128 = 86_400_000_000;
 
@@ -41,6 +42,7 @@ impl Moment {
         "strftime isoformat timestamp weekday isoweekday date replace";
 
     pub(in crate::template) fn now(in_utc: bool) -> Self {
+        reads::note_unrepeatable();
         Self::local(&on_the_clock(Timestamp::now(), in_utc))
     }
 

@@ -40,6 +40,10 @@ fn runaway_templates_are_refused_by_their_limit() {
             ),
             ("{{ range(10 ** 12) }}", "2000000 items"),
             ("{{ [1] * 10 ** 12 }}", "2000000 items"),
+            (
+                "{% set n = namespace(a=[1]) %}{% for i in range(99) %}{% set n.a = n.a + n.a %}{% endfor %}",
+                "2000000 items",
+            ),
             ("{{ range(99) | product(repeat=9) }}", "2000000 items"),
             ("{{ '::/0' | ansible.utils.usable_range }}", "2000000 items"),
             ("{{ 'a' * 10 ** 12 }}", "128 MiB"),

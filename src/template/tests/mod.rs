@@ -1,9 +1,11 @@
 //! Tests of the whole adapter, with the variables and files of `fixtures/templates`.
 
+mod derived;
 mod errors;
 mod limits;
 mod lookups;
 mod properties;
+mod sharing;
 mod tables;
 
 use std::path::{Path, PathBuf};

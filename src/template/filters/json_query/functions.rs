@@ -5,8 +5,9 @@ use jmespath::ast::Ast;
 use jmespath::{Context, DEFAULT_RUNTIME, Variable};
 
 use super::evaluate;
+use crate::template::limits::walk_value;
 use crate::template::problem::{EvalError, Result};
-use crate::template::term::{self, Term, measure};
+use crate::template::term::{self, Term};
 
 pub(super) fn call(name: &str, arguments: &[Ast], data: &Value) -> Result<Value> {
     if let ("map", [Ast::Expref { ast, .. }, list])
@@ -25,7 +26,9 @@ pub(super) fn call(name: &str, arguments: &[Ast], data: &Value) -> Result<Value>
             only.clone()
         }
         ("to_array", [_], _) => values.into(),
-        ("to_string", [_], Some(only)) => measure(only).map(|_| only.to_json().to_string())?.into(),
+        ("to_string", [_], Some(only)) => {
+            walk_value(only).map(|_| only.to_json().to_string())?.into()
+        }
         ("not_null", [_, ..], _) => values.into_iter().find(|it| !it.is_null()).into(),
         ("merge", [_, ..], _) if values.iter().all(|it| it.as_map().is_some()) => {
             let mut merged = Map::new();
@@ -70,7 +73,7 @@ fn delegate(name: &str, values: &[Value]) -> Result<Value> {
     let function = function.ok_or_else(|| EvalError::new(format!("there is no `{name}()`")))?;
     let mut arguments = Vec::new();
     for value in values {
-        measure(value)?;
+        walk_value(value)?;
         arguments.push(Variable::try_from(value.to_json()).map_err(failed)?.into());
     }
     let found = function.evaluate(&arguments, &mut Context::new("", &DEFAULT_RUNTIME));
