@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use gatewright_api::http::{ControllerClient, ControllerOptions};
 use gatewright_data::Error;
-use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
+use reqwest::header::{CONTENT_LENGTH, LOCATION};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use tokio::process::Command;
 
 use super::{Progress, Result};
@@ -17,6 +19,7 @@ use crate::config::expand_path;
 use crate::files::unwritable;
 
 const MAX_DOWNLOAD_BYTES: u64 = 1 << 30;
+const MAX_REDIRECTS: usize = 10;
 /// Galaxy rate-limits clients. These are the delays before each retry.
 const RETRY_DELAYS: [Duration; 3] = [
     Duration::from_secs(1),
@@ -27,7 +30,7 @@ const RETRY_DELAYS: [Duration; 3] = [
 pub(super) struct HttpClient {
     verifies: bool,
     timeout: Duration,
-    client: OnceCell<Client>,
+    client: OnceCell<ControllerClient>,
 }
 
 impl HttpClient {
@@ -39,35 +42,62 @@ impl HttpClient {
         }
     }
 
-    /// The client drops `Authorization` when a redirect leads to another server.
-    pub(super) fn client(&self) -> Result<&Client> {
+    pub(super) fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder> {
+        Ok(self.client()?.request(method, url.clone()))
+    }
+
+    fn client(&self) -> Result<&ControllerClient> {
         if let Some(client) = self.client.get() {
             return Ok(client);
         }
-        let builder = Client::builder()
-            .user_agent(concat!("gatewright/", env!("CARGO_PKG_VERSION")))
-            .referer(false)
-            .connect_timeout(self.timeout)
-            .read_timeout(self.timeout)
-            .danger_accept_invalid_certs(!self.verifies);
-        let client = builder
-            .build()
-            .map_err(|error| Error::new(format!("cannot set up TLS: {error}")))?;
+        let client = ControllerClient::new(ControllerOptions {
+            verify: self.verifies,
+            ca_file: None,
+            socket: None,
+            use_proxy: true,
+            timeout: self.timeout,
+        });
+        let client = client.map_err(|failure| failure.error().clone())?;
         Ok(self.client.get_or_init(|| client))
+    }
+
+    /// Follows the redirects of a GET. Another server gets none of its headers, which hold the login.
+    async fn follow(&self, request: &RequestBuilder, url: &Url) -> Result<Response> {
+        let invalid = || fetch_error(url, "the token is not valid in a header");
+        let copy = || request.try_clone().ok_or_else(invalid);
+        let first = copy()?.build().map_err(|_| invalid())?;
+        let mut current = copy()?;
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.client()?.send(current).await;
+            let response = response.map_err(|error| fetch_error(url, error))?;
+            let Some(target) = redirect_of(&response).filter(|_| first.method() == Method::GET)
+            else {
+                return Ok(response);
+            };
+            current = self.request(Method::GET, &target)?;
+            if target.origin() == url.origin() && response.url().origin() == url.origin() {
+                current = current.headers(first.headers().clone());
+            }
+        }
+        Err(fetch_error(url, "the server redirects too many times"))
     }
 }
 
+fn redirect_of(response: &Response) -> Option<Url> {
+    let location = response.headers().get(LOCATION)?.to_str().ok()?;
+    let target = response.url().join(location).ok();
+    target.filter(|_| response.status().is_redirection())
+}
+
 /// Sends a request, and retries while the server is busy. `None` means 404.
-pub(super) async fn send(request: RequestBuilder, url: &Url) -> Result<Option<Response>> {
+pub(super) async fn send(
+    http: &HttpClient,
+    request: RequestBuilder,
+    url: &Url,
+) -> Result<Option<Response>> {
     let mut pauses = RETRY_DELAYS.into_iter();
     loop {
-        let attempt = request
-            .try_clone()
-            .ok_or_else(|| fetch_error(url, "the token is not valid in a header"))?;
-        let response = attempt
-            .send()
-            .await
-            .map_err(|error| transport_error(url, error))?;
+        let response = http.follow(&request, url).await?;
         let status = response.status();
         let is_busy = matches!(status.as_u16(), 429 | 502..=504 | 520);
         match (status, pauses.next()) {
@@ -109,15 +139,17 @@ pub(super) fn transport_error(url: &Url, error: reqwest::Error) -> Error {
 }
 
 pub(super) async fn download(
+    http: &HttpClient,
     request: RequestBuilder,
     url: &Url,
     path: &Path,
     progress: &dyn Progress,
 ) -> Result<()> {
-    let response = send(request, url).await?;
+    let response = send(http, request, url).await?;
     let mut response = response.ok_or_else(|| fetch_error(url, "the server has no such file"))?;
-    let size = response
-        .content_length()
+    let length = response.headers().get(CONTENT_LENGTH);
+    let size = length
+        .and_then(|length| length.to_str().ok()?.parse::<u64>().ok())
         .map(|size| format!(" ({} KiB)", size.div_ceil(1024)));
     progress.step(&format!(
         "Downloading {}{}",
@@ -160,7 +192,14 @@ pub(super) async fn tarball(
             .map_err(|()| fetch_error(&url, "it names no file of this machine"));
     }
     let path = scratch.join("download");
-    download(http.client()?.get(url.clone()), &url, &path, progress).await?;
+    download(
+        http,
+        http.request(Method::GET, &url)?,
+        &url,
+        &path,
+        progress,
+    )
+    .await?;
     Ok(path)
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use gatewright_api::Secret;
 use gatewright_data::Error;
 use reqwest::header::AUTHORIZATION;
-use reqwest::{RequestBuilder, Url};
+use reqwest::{Method, RequestBuilder, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
@@ -131,7 +131,7 @@ impl Server {
 
     /// Builds a request, with credentials only if it goes to this server.
     async fn get(&self, url: &Url) -> Result<RequestBuilder> {
-        let request = self.http.client()?.get(url.clone());
+        let request = self.http.request(Method::GET, url)?;
         let GalaxyServer {
             token,
             username,
@@ -174,15 +174,15 @@ impl Server {
             ("client_id", client_id),
             ("refresh_token", token.expose()),
         ];
-        let granted: Option<TokenResponse> =
-            read(self.http.client()?.post(url.clone()).form(&form), &url).await?;
+        let request = self.http.request(Method::POST, &url)?.form(&form);
+        let granted: Option<TokenResponse> = read(&self.http, request, &url).await?;
         Ok(granted
             .ok_or_else(|| fetch_error(&url, "there is no such page"))?
             .access_token)
     }
 
     async fn json<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>> {
-        read(self.get(url).await?, url).await
+        read(&self.http, self.get(url).await?, url).await
     }
 
     /// The URL of `path` in one version of the API; `None` if the server lacks that version.
@@ -292,12 +292,16 @@ impl Server {
         progress: &dyn Progress,
     ) -> Result<()> {
         let url = resolve(&self.url, link)?;
-        fetch::download(self.get(&url).await?, &url, path, progress).await
+        fetch::download(&self.http, self.get(&url).await?, &url, path, progress).await
     }
 }
 
-async fn read<T: DeserializeOwned>(request: RequestBuilder, url: &Url) -> Result<Option<T>> {
-    let Some(response) = fetch::send(request, url).await? else {
+async fn read<T: DeserializeOwned>(
+    http: &HttpClient,
+    request: RequestBuilder,
+    url: &Url,
+) -> Result<Option<T>> {
+    let Some(response) = fetch::send(http, request, url).await? else {
         return Ok(None);
     };
     let body = gatewright_api::http::read_body(response, MAX_RESPONSE_BYTES).await;

@@ -18,6 +18,17 @@ fn script(relative: &str) -> String {
 }
 
 #[test]
+fn the_binary_needs_no_shared_tls_library() {
+    let linked = run(&Scratch::new(), &["ldd", BINARY])
+        .says("libc.so")
+        .stdout;
+    assert!(
+        !linked.contains("libssl") && !linked.contains("libcrypto"),
+        "{linked}"
+    );
+}
+
+#[test]
 fn the_packaged_binary_runs_the_demo() {
     // Compressing a debug binary takes longer than the demo.
     let scratch = Scratch::new().env("DPKG_DEB_COMPRESSOR_TYPE", "none");

@@ -199,7 +199,10 @@ fn the_proxy_variables_are_heeded() {
         assert_eq!((cloud.count(""), proxy.count("")), requests, "{exempt}");
     }
     let scratch = scratch.env("http_proxy", proxy.url.replace("http", "ftp"));
-    scratch.run_line(info).exits(2).says("an http:// proxy");
+    scratch
+        .run_line(info)
+        .exits(2)
+        .says("an http:// or https://");
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION};
-use reqwest::{Certificate, Client, Response, StatusCode, Url, redirect};
+use gatewright_api::http::{ControllerClient, ControllerOptions, PemFile};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION, USER_AGENT};
+use reqwest::{Method, Response, StatusCode, Url};
 
 use super::{block_on, switch};
 use crate::files;
@@ -17,7 +18,8 @@ const MAX_REDIRECTS: usize = 10;
 const WHOLE_TIME: Duration = Duration::from_secs(600);
 
 struct Fetcher {
-    client: Client,
+    connection: ControllerOptions,
+    agent: String,
     headers: HeaderMap,
     login: Option<(String, String)>,
     logs_in_unasked: bool,
@@ -57,8 +59,7 @@ fn cause(error: reqwest::Error) -> String {
     innermost.map_or_else(|| error.to_string(), ToString::to_string)
 }
 
-fn client(options: &mut Args) -> Result<Client> {
-    let unfit = |error| EvalError::new(format!("cannot set up TLS: {}", cause(error)));
+fn connection(options: &mut Args) -> Result<ControllerOptions> {
     let seconds = options
         .optional("timeout")
         .map(|it| it.value())
@@ -67,28 +68,18 @@ fn client(options: &mut Args) -> Result<Client> {
     let patience = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let patience =
         patience.ok_or_else(|| EvalError::new("`timeout` must be a number of seconds"))?;
-    let mut builder = Client::builder()
-        .redirect(redirect::Policy::none())
-        // Each request runs on a runtime of its own, with which its connection ends.
-        .pool_max_idle_per_host(0)
-        .connect_timeout(patience.min(WHOLE_TIME))
-        .read_timeout(patience.min(WHOLE_TIME))
-        .user_agent(&*options.text_or("http_agent", "ansible-httpget")?)
-        .danger_accept_invalid_certs(!switch(options, "validate_certs", true)?);
-    if !switch(options, "use_proxy", true)? {
-        builder = builder.no_proxy();
-    }
-    if let Some(path) = options.optional_text("unix_socket")? {
-        builder = builder.unix_socket(path.to_string());
-    }
+    let mut ca_file = None;
     if let Some(path) = options.optional_text("ca_path")? {
-        builder = builder.tls_built_in_root_certs(false);
-        let bundle = Certificate::from_pem_bundle(&files::read((*path).as_ref())?);
-        for certificate in bundle.map_err(unfit)? {
-            builder = builder.add_root_certificate(certificate);
-        }
+        ca_file = Some(PemFile::new(&path, &files::read((*path).as_ref())?));
     }
-    builder.build().map_err(unfit)
+    let socket = options.optional_text("unix_socket")?;
+    Ok(ControllerOptions {
+        verify: switch(options, "validate_certs", true)?,
+        ca_file,
+        socket: socket.map(|path| path.to_string().into()),
+        use_proxy: switch(options, "use_proxy", true)?,
+        timeout: patience.min(WHOLE_TIME),
+    })
 }
 
 fn headers(options: &mut Args) -> Result<HeaderMap> {
@@ -126,7 +117,8 @@ impl Fetcher {
             .text_or("follow_redirects", "urllib2")?
             .to_lowercase();
         Ok(Self {
-            client: client(options)?,
+            connection: connection(options)?,
+            agent: (options.text_or("http_agent", "ansible-httpget")?).to_string(),
             headers: headers(options)?,
             login: user.map(|user| (user.to_string(), password.to_string())),
             logs_in_unasked: switch(options, "force_basic_auth", false)?,
@@ -135,7 +127,10 @@ impl Fetcher {
     }
 
     async fn body(&self, url: &Url) -> std::result::Result<Vec<u8>, String> {
-        let mut response = self.follow(url).await?;
+        // Each URL is fetched on a runtime of its own, with which its connections end.
+        let client = ControllerClient::new(self.connection.clone());
+        let client = client.map_err(|failure| failure.to_string())?;
+        let mut response = self.follow(&client, url).await?;
         if !response.status().is_success() {
             return Err(format!("the server answered {}", response.status()));
         }
@@ -148,17 +143,23 @@ impl Fetcher {
         Ok(body)
     }
 
-    async fn follow(&self, first: &Url) -> std::result::Result<Response, String> {
+    async fn follow(
+        &self,
+        client: &ControllerClient,
+        first: &Url,
+    ) -> std::result::Result<Response, String> {
         let (mut url, mut logs_in) = (first.clone(), self.logs_in_unasked);
         for _ in 0..=MAX_REDIRECTS {
-            let mut request = self.client.get(url.clone());
+            let request = client.request(Method::GET, url.clone());
+            let mut request = request.header(USER_AGENT, &self.agent);
             if url.origin() == first.origin() {
                 request = request.headers(self.headers.clone());
                 if let Some((user, password)) = self.login.as_ref().filter(|_| logs_in) {
                     request = request.basic_auth(user, Some(password));
                 }
             }
-            let response = request.send().await.map_err(cause)?;
+            let response = client.send(request).await;
+            let response = response.map_err(|error| error.to_string())?;
             let target = response.headers().get(LOCATION);
             let target = target.and_then(|target| url.join(target.to_str().ok()?).ok());
             match (response.status(), target) {

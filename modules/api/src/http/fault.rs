@@ -5,8 +5,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use reqwest::{StatusCode, Url};
-use rustls::CertificateError;
 
+use super::tls::TlsError;
 use crate::Failure;
 use crate::host::RouteError;
 
@@ -80,13 +80,13 @@ impl RequestError {
     }
 
     pub(super) fn of_transport(
-        error: &reqwest::Error,
+        error: &(dyn Error + 'static),
         url: &Url,
         route: Option<RouteError>,
     ) -> Self {
         let (server, cause) = (server(url), cause(error));
         let unanswered = "check the address and port, and that the server is running";
-        let (kind, message, remedy) = match (route, tls_error(error).map(tls_remedy)) {
+        let (kind, message, remedy) = match (route, chain(error).find_map(TlsError::of)) {
             (Some(RouteError::Prohibited), _) => (
                 RequestErrorKind::Final,
                 format!("cannot reach {server}: the host's sshd prohibits TCP forwarding"),
@@ -97,17 +97,17 @@ impl RequestError {
                 format!("cannot connect to {server}: {why}"),
                 unanswered,
             ),
-            (None, Some(remedy)) => (
+            (None, Some(tls)) => (
                 RequestErrorKind::Final,
-                format!("TLS with {server} failed: {cause}"),
-                remedy,
+                format!("TLS with {server} failed: {tls}"),
+                tls.remedy(),
             ),
-            (None, None) if error.is_connect() => (
+            (None, None) if is_connect(error) => (
                 RequestErrorKind::NotSent,
                 format!("cannot connect to {server}: {cause}"),
                 unanswered,
             ),
-            (None, None) if error.is_timeout() => (
+            (None, None) if is_timeout(error) => (
                 RequestErrorKind::TimedOut,
                 format!("{server} timed out without a whole answer"),
                 "check the server's health, then run again",
@@ -128,46 +128,30 @@ fn server(url: &Url) -> String {
 }
 
 /// The innermost error, as the outer ones say only "error sending request" and quote the URL.
-pub(super) fn cause(error: &reqwest::Error) -> String {
-    let innermost = std::iter::successors(error.source(), |error| (*error).source()).last();
+fn cause(error: &(dyn Error + 'static)) -> String {
+    let innermost = chain(error).last();
+    let innermost = innermost.filter(|error| !error.is::<reqwest::Error>());
     innermost.map_or_else(|| "no reason given".to_owned(), ToString::to_string)
 }
 
-fn tls_error(error: &reqwest::Error) -> Option<&rustls::Error> {
-    let chain = std::iter::successors(error.source(), |error| {
+fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |error| {
         // An `io::Error` gives its inner error's source, and not the inner error.
         match error.downcast_ref::<io::Error>() {
             Some(wrapper) => wrapper.get_ref().map(|inner| inner as &dyn Error),
             None => (*error).source(),
         }
-    });
-    chain.filter_map(|error| error.downcast_ref()).next()
+    })
 }
 
-fn tls_remedy(error: &rustls::Error) -> &'static str {
-    let rustls::Error::InvalidCertificate(fault) = error else {
-        return match error {
-            rustls::Error::AlertReceived(_) => {
-                "the server may want a client certificate, or another one"
-            }
-            rustls::Error::InvalidMessage(_) => "this port does not seem to speak TLS: try http",
-            _ => "check the server's TLS settings",
-        };
-    };
-    match fault {
-        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
-            "use a name that the server's certificate lists"
-        }
-        CertificateError::Expired | CertificateError::ExpiredContext { .. } => {
-            "renew the server's certificate, or correct the clock"
-        }
-        CertificateError::Other(other)
-            if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity) =>
-        {
-            "the server's certificate is marked CA:TRUE: issue it one with CA:FALSE"
-        }
-        _ => "give the certificate of the CA that signed the server's",
-    }
+fn is_connect(error: &(dyn Error + 'static)) -> bool {
+    let error = error.downcast_ref::<hyper_util::client::legacy::Error>();
+    error.is_some_and(hyper_util::client::legacy::Error::is_connect)
+}
+
+pub(super) fn is_timeout(error: &(dyn Error + 'static)) -> bool {
+    let mut causes = chain(error).filter_map(|error| error.downcast_ref::<io::Error>());
+    causes.any(|error| error.kind() == io::ErrorKind::TimedOut)
 }
 
 impl From<Failure> for RequestError {

@@ -2,11 +2,15 @@
 //!
 //! Redirects are never followed here, as a token's header would follow them too.
 
+mod certificates;
+mod controller;
+mod dial;
 mod fault;
 mod proxy;
 mod reply;
 mod retry;
 mod tls;
+mod transport;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,19 +18,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use reqwest::{ClientBuilder, IntoUrl, Method, Request, RequestBuilder, Response, Url};
+use reqwest::{IntoUrl, Method, Request, RequestBuilder, Response, Url};
 use tokio::sync::OnceCell;
 
+use certificates::Certificates;
+pub use certificates::PemFile;
+pub use controller::{ControllerClient, ControllerOptions};
+use dial::Dialer;
 pub use fault::{RequestError, RequestErrorKind};
+use proxy::Proxy;
 pub use proxy::ProxyRules;
-use proxy::{Proxy, Relay};
 pub use reply::{Reply, read_body};
 pub use retry::{Backoff, Duplicate, Repeat, retry, write_once};
+use tls::Tls;
+use transport::Transport;
 
 use crate::host::Route;
 use crate::{Context, Failure, Host, Result, Run, Terminal};
-
-const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 
 /// How to connect. The paths are on the task's host.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -83,16 +91,11 @@ struct Key {
     options: Options,
 }
 
-struct Connected {
-    client: reqwest::Client,
-    _relay: Option<Relay>,
-}
-
 #[derive(Default)]
 struct Clients {
     /// Only builds requests; it never connects.
     drafts: OnceCell<reqwest::Client>,
-    connected: Mutex<HashMap<Key, Arc<OnceCell<Connected>>>>,
+    connected: Mutex<HashMap<Key, Arc<OnceCell<Transport>>>>,
 }
 
 impl Client {
@@ -100,7 +103,7 @@ impl Client {
         let clients = context.run.shared::<Clients>();
         let drafts = clients
             .drafts
-            .get_or_try_init(async || build(bare()))
+            .get_or_try_init(async || request_builder())
             .await?
             .clone();
         Ok(Self {
@@ -127,22 +130,20 @@ impl Client {
 
     async fn execute(&self, request: Request) -> Result<Response, RequestError> {
         let url = request.url().clone();
-        let (client, route) = self.client_for(&url).await?;
-        let request = tls::with_server_name(request, &self.options)?;
-        match client.execute(request).await {
+        let (transport, route) = self.transport_for(&url).await?;
+        match transport.execute(request).await {
             Ok(response) => Ok(response),
-            Err(error) if route == Route::Direct || error.is_timeout() => {
-                Err(RequestError::of_transport(&error, &url, None))
+            Err(error) if route == Route::Direct || fault::is_timeout(&*error) => {
+                Err(RequestError::of_transport(&*error, &url, None))
             }
-            Err(error) => Err(RequestError::of_transport(
-                &error,
-                &url,
-                self.host.route_fault().await,
-            )),
+            Err(error) => {
+                let cause = self.host.route_fault().await;
+                Err(RequestError::of_transport(&*error, &url, cause))
+            }
         }
     }
 
-    async fn client_for(&self, url: &Url) -> Result<(reqwest::Client, Route)> {
+    async fn transport_for(&self, url: &Url) -> Result<(Transport, Route)> {
         let (route, proxy) = self.route_to(url).await?;
         let key = Key {
             host: self.host.identity().to_owned(),
@@ -156,10 +157,10 @@ impl Client {
             let mut connected = clients.connected.lock();
             Arc::clone(connected.entry(key).or_default())
         };
-        let connected = cell
+        let transport = cell
             .get_or_try_init(|| self.connect(url, &route, proxy))
             .await?;
-        Ok((connected.client.clone(), route))
+        Ok((transport.clone(), route))
     }
 
     async fn route_to(&self, url: &Url) -> Result<(Route, Option<Proxy>)> {
@@ -183,58 +184,43 @@ impl Client {
                 &self.run.secrets,
             )?;
         }
-        let (address, port) = address_of(proxy.as_ref().map_or(url, Proxy::url))?;
+        let (address, port) = address_of(proxy.as_ref().map_or(url, |proxy| &proxy.url))?;
         Ok((self.host.route(&address, port).await?, proxy))
     }
 
-    async fn connect(&self, url: &Url, route: &Route, proxy: Option<Proxy>) -> Result<Connected> {
-        let patience = self.options.timeout;
-        let mut builder = bare()
-            .connect_timeout(patience.min(CONNECT_LIMIT))
-            .read_timeout(patience);
-        if url.scheme() == "https" {
-            builder = tls::configure(builder, &self.options, &*self.host).await?;
-            if self.options.server_name.is_some() {
-                builder = tls::dialling(builder, address_of(url)?.0, proxy.is_some())?;
-            }
-        }
-        let mut relay = None;
-        builder = match (route, proxy) {
-            (Route::Direct, None) => builder,
-            (Route::Direct, Some(proxy)) => builder.proxy(proxy.direct()?),
-            (Route::Socket(socket), None) => builder.unix_socket(socket.as_path()),
-            (Route::Socket(socket), Some(proxy)) => {
-                let relay = relay.insert(Relay::start(&proxy, socket, url)?);
-                builder
-                    .unix_socket(relay.socket())
-                    .pool_max_idle_per_host(0)
-            }
+    async fn connect(&self, url: &Url, route: &Route, proxy: Option<Proxy>) -> Result<Transport> {
+        let mut dialer = Dialer {
+            route: route.clone(),
+            proxy,
+            tls: None,
+            server_name: None,
         };
-        Ok(Connected {
-            client: build(builder)?,
-            _relay: relay,
-        })
+        if needs_tls(url, dialer.proxy.as_ref()) {
+            let certificates = Certificates::read(&self.options, &*self.host).await?;
+            dialer.tls = Some(Tls::new(certificates)?);
+            let server_name = self.options.server_name.as_deref();
+            dialer.server_name = server_name.map(without_port).transpose()?;
+        }
+        Ok(Transport::new(dialer, self.options.timeout))
     }
 }
 
-fn bare() -> ClientBuilder {
-    reqwest::Client::builder()
-        .no_proxy()
-        .tls_built_in_root_certs(false)
-        .redirect(reqwest::redirect::Policy::none())
-        // HTTP/2 turns a TLS error into text, so that it would pass for a lost answer.
-        .http1_only()
-        .http1_title_case_headers()
-        // Shorter than servers keep an idle connection, so that a write never meets a closing one.
-        .pool_idle_timeout(Duration::from_secs(2))
-        .user_agent(concat!("gatewright/", env!("CARGO_PKG_VERSION")))
+/// A client that only builds requests. It has no TLS, and must not send them.
+fn request_builder() -> Result<reqwest::Client> {
+    let client = reqwest::Client::builder().no_proxy().build();
+    client.map_err(|error| Failure::new(format!("cannot set up HTTP: {error}")))
 }
 
-fn build(builder: ClientBuilder) -> Result<reqwest::Client> {
-    builder.build().map_err(|error| {
-        Failure::new(format!("cannot set up TLS: {}", fault::cause(&error)))
-            .remedy("check the CA file, and that the client key belongs to the client certificate")
-    })
+fn needs_tls(url: &Url, proxy: Option<&Proxy>) -> bool {
+    url.scheme() == "https" || proxy.is_some_and(|proxy| proxy.url.scheme() == "https")
+}
+
+fn without_port(server_name: &str) -> Result<String> {
+    let url = Url::parse(&format!("https://{server_name}")).map_err(|_| {
+        Failure::new(format!("the TLS server name '{server_name}' is not valid"))
+            .remedy("give a name that the server's certificate lists")
+    })?;
+    Ok(address_of(&url)?.0)
 }
 
 fn address_of(url: &Url) -> Result<(String, u16)> {

@@ -1,150 +1,214 @@
-//! Certificates, read from the task's host.
+//! TLS by OpenSSL, which accepts the certificates that users' other tools accept.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::error::Error;
+use std::net::IpAddr;
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::LazyLock;
+use std::{env, fmt};
 
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::HOST;
-use reqwest::{Certificate, ClientBuilder, Identity, Request};
+use openssl::error::ErrorStack;
+use openssl::pkey::PKey;
+use openssl::ssl::{
+    self, Ssl, SslContext, SslContextBuilder, SslMethod, SslMode, SslOptions, SslVerifyMode,
+    SslVersion,
+};
+use openssl::x509::verify::{X509CheckFlags, X509VerifyFlags};
+use openssl::x509::{X509, X509VerifyResult};
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_openssl::SslStream;
 
-use super::Options;
-use crate::host::Script;
-use crate::{Failure, Host, Result};
+use super::certificates::{Certificates, PemFile, SYSTEM_BUNDLES};
+use crate::{Failure, Result};
 
-const SYSTEM_BUNDLES: [&str; 4] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
+/// Parsing a system's certificates is slow, and a fleet's hosts mostly have the same ones.
+static CONTEXTS: LazyLock<Mutex<HashMap<Certificates, Tls>>> = LazyLock::new(Mutex::default);
 
-pub(super) async fn configure(
-    mut builder: ClientBuilder,
-    options: &Options,
-    host: &dyn Host,
-) -> Result<ClientBuilder> {
-    if let Some(path) = &options.client_cert {
-        builder = builder.identity(identity(path, options.client_key.as_deref(), host).await?);
+#[derive(Clone)]
+pub(super) struct Tls(SslContext);
+
+impl Tls {
+    pub(super) fn new(certificates: Certificates) -> Result<Self> {
+        let mut contexts = CONTEXTS.lock();
+        if let Some(known) = contexts.get(&certificates) {
+            return Ok(known.clone());
+        }
+        let mut context = client_context(certificates.verify).map_err(unusable)?;
+        match &certificates.authorities {
+            Some(file) => trust_file(&mut context, file)?,
+            None if certificates.verify => trust_system(&mut context)?,
+            None => {}
+        }
+        if let Some(file) = &certificates.identity {
+            identify(&mut context, file)?;
+        }
+        let tls = Self(context.build());
+        contexts.insert(certificates, tls.clone());
+        Ok(tls)
     }
-    if !options.verify {
-        return Ok(builder.danger_accept_invalid_certs(true));
+
+    /// `server` is the DNS name or IP address that the certificate must list.
+    pub(super) async fn handshake<S: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        server: &str,
+        stream: S,
+    ) -> Result<SslStream<S>, Box<dyn Error + Send + Sync>> {
+        let mut session = Ssl::new(&self.0)?;
+        if let Ok(address) = server.parse::<IpAddr>() {
+            session.param_mut().set_ip(address)?;
+        } else {
+            let name = server.strip_suffix('.').filter(|name| !name.is_empty());
+            let name = name.unwrap_or(server);
+            session.set_hostname(name)?;
+            session.param_mut().set_host(name)?;
+        }
+        let mut stream = SslStream::new(session, stream)?;
+        let Err(error) = Pin::new(&mut stream).connect().await else {
+            return Ok(stream);
+        };
+        Err(match (reason(&error), stream.ssl().verify_result()) {
+            (Some(reason @ "certificate verify failed"), verdict)
+                if verdict != X509VerifyResult::OK =>
+            {
+                TlsError(format!("{reason}: {}", verdict.error_string())).into()
+            }
+            (Some(reason), _) => TlsError(reason.to_owned()).into(),
+            (None, _) => error.into(),
+        })
     }
-    Ok(match roots(options, host).await? {
-        Some(roots) => roots
-            .into_iter()
-            .fold(builder, ClientBuilder::add_root_certificate),
-        None => builder.tls_built_in_root_certs(true),
+}
+
+/// Not `SslConnector`, which parses the system's certificates even when a file replaces them.
+fn client_context(verify: bool) -> Result<SslContextBuilder, ErrorStack> {
+    let mut context = SslContext::builder(SslMethod::tls_client())?;
+    context.set_min_proto_version(Some(SslVersion::TLS1_2))?;
+    // Many servers close a connection without saying so, and Python and Go let them.
+    context.set_options(SslOptions::ALL | SslOptions::IGNORE_UNEXPECTED_EOF);
+    // A write that had to wait is repeated from another buffer.
+    context.set_mode(SslMode::ACCEPT_MOVING_WRITE_BUFFER | SslMode::ENABLE_PARTIAL_WRITE);
+    if verify {
+        context.set_verify(SslVerifyMode::PEER);
+    }
+    let rules = context.verify_param_mut();
+    rules.set_hostflags(X509CheckFlags::NO_PARTIAL_WILDCARDS);
+    // As in curl and Go, a trusted certificate need not be a root.
+    rules.set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
+    Ok(context)
+}
+
+fn trust_file(context: &mut SslContextBuilder, file: &PemFile) -> Result<()> {
+    let authorities = X509::stack_from_pem(&file.content).unwrap_or_default();
+    if authorities.is_empty() {
+        let message = format!("the CA file {} is not certificates in PEM form", file.path);
+        return Err(Failure::new(message)
+            .remedy("name a file with whole certificates, each after a BEGIN CERTIFICATE line"));
+    }
+    for authority in authorities {
+        let store = context.cert_store_mut();
+        store.add_cert(authority).map_err(unusable)?;
+    }
+    Ok(())
+}
+
+/// OpenSSL's own default paths are those of the system that built the binary.
+fn trust_system(context: &mut SslContextBuilder) -> Result<()> {
+    let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let bundle = variable("SSL_CERT_FILE").or_else(|| {
+        let mut usual = SYSTEM_BUNDLES.into_iter().map(str::to_owned);
+        usual.find(|path| Path::new(path).exists())
+    });
+    if let Some(path) = bundle {
+        let content = std::fs::read(&path).map_err(|error| {
+            Failure::new(format!("cannot read the CA file {path}: {error}"))
+                .remedy("set SSL_CERT_FILE to a readable file of certificates")
+        })?;
+        trust_file(context, &PemFile::new(&path, &content))?;
+    }
+    let folders = variable("SSL_CERT_DIR").unwrap_or_else(|| "/etc/ssl/certs".to_owned());
+    let loaded = context.load_verify_locations(None, Some(Path::new(&folders)));
+    loaded.map_err(unusable)
+}
+
+fn identify(context: &mut SslContextBuilder, file: &PemFile) -> Result<()> {
+    let chain = X509::stack_from_pem(&file.content).unwrap_or_default();
+    // Without a passphrase to try, OpenSSL would ask for one on the terminal.
+    let key = PKey::private_key_from_pem_passphrase(&file.content, b"");
+    let (Some((own, issuers)), Ok(key)) = (chain.split_first(), key) else {
+        let path = &file.path;
+        let message = format!("{path} and its key are not a certificate and a key in PEM form");
+        return Err(Failure::new(message).remedy("give both, the key without a passphrase"));
+    };
+    let mut install = || {
+        context.set_certificate(own)?;
+        for issuer in issuers {
+            context.add_extra_chain_cert(issuer.clone())?;
+        }
+        context.set_private_key(&key)?;
+        context.check_private_key()
+    };
+    install().map_err(|error| {
+        unusable(error)
+            .during(format_args!("the client certificate {}", file.path))
+            .remedy("check that the client key belongs to the client certificate")
     })
 }
 
-/// reqwest checks a certificate against the URL's host. So the server's name goes there, and the
-/// real host into the `Host` header and into [`dialling`].
-pub(super) fn with_server_name(mut request: Request, options: &Options) -> Result<Request> {
-    let url = request.url().clone();
-    let Some(name) = options
-        .server_name
-        .as_deref()
-        .filter(|_| url.scheme() == "https")
-    else {
-        return Ok(request);
-    };
-    let without_port = name.split(':').next();
-    let is_set = request.url_mut().set_host(without_port).is_ok();
-    // An IP address in the URL would be dialled as it is.
-    if !is_set || request.url().domain().is_none() && *request.url() != url {
-        return Err(
-            Failure::new(format!("the TLS server name '{name}' is not a DNS name"))
-                .remedy("give a DNS name that the server's certificate lists"),
-        );
-    }
-    let host = url.authority().parse().ok();
-    request.headers_mut().extend(host.map(|host| (HOST, host)));
-    Ok(request)
+fn unusable(error: ErrorStack) -> Failure {
+    let reason = first_reason(&error).unwrap_or("no reason given");
+    Failure::new(format!("cannot set up TLS: {reason}"))
 }
 
-/// Has the client connect to `address`, whatever host a URL names.
-pub(super) fn dialling(
-    builder: ClientBuilder,
-    address: String,
-    has_proxy: bool,
-) -> Result<ClientBuilder> {
-    if has_proxy {
-        return Err(
-            Failure::new("a TLS server name cannot be used through a proxy")
-                .remedy(format!("add {address} to no_proxy")),
-        );
-    }
-    Ok(builder.dns_resolver(Arc::new(FixedAddress(address))))
+fn first_reason(error: &ErrorStack) -> Option<&'static str> {
+    error.errors().first()?.reason()
 }
 
-struct FixedAddress(String);
-
-impl Resolve for FixedAddress {
-    fn resolve(&self, _: Name) -> Resolving {
-        let found = tokio::net::lookup_host((self.0.clone(), 0));
-        Box::pin(async move { Ok(Box::new(found.await?) as Addrs) })
-    }
+/// `None` if the connection failed, and not TLS.
+fn reason(error: &ssl::Error) -> Option<&'static str> {
+    error.ssl_error()?.errors().last()?.reason()
 }
 
-/// `None` stands for the controller's own store.
-async fn roots(options: &Options, host: &dyn Host) -> Result<Option<Vec<Certificate>>> {
-    let environment = host.environment().await?;
-    let from_environment = environment
-        .get("SSL_CERT_FILE")
-        .filter(|path| !path.is_empty());
-    if let Some(path) = options.ca_file.as_ref().or(from_environment) {
-        let read_folder = Script::new(include_str!("read_folder.sh")).arg(path);
-        let folder = host.script(read_folder).await?;
-        let pem = if folder.succeeded() {
-            folder.stdout
+/// One side refused the other before any request was read.
+#[derive(Debug, Clone)]
+pub(super) struct TlsError(String);
+
+impl TlsError {
+    pub(super) fn of(error: &(dyn Error + 'static)) -> Option<Self> {
+        // In TLS 1.3 a server refuses a client certificate after the client's handshake has ended.
+        let late_refusal = (error.downcast_ref().and_then(reason))
+            .filter(|reason| reason.contains("alert") && !reason.contains("record"))
+            .filter(|reason| !reason.contains("internal error"))
+            .map(|reason| Self(reason.to_owned()));
+        late_refusal.or_else(|| error.downcast_ref().cloned())
+    }
+
+    pub(super) fn remedy(&self) -> &'static str {
+        let says = |words: &[&str]| words.iter().any(|word| self.0.contains(word));
+        if says(&["mismatch"]) {
+            "use a name that the server's certificate lists"
+        } else if says(&["protocol version", "unsupported protocol"]) {
+            "turn on TLS 1.2 or later in the server"
+        } else if says(&["alert"]) {
+            "the server may want a client certificate, or another one"
+        } else if says(&["expired", "not yet valid"]) {
+            "renew the server's certificate, or correct the clock"
+        } else if says(&["too weak"]) {
+            "issue the server a certificate with a stronger key and digest"
+        } else if says(&["certificate"]) {
+            "give the certificate of the CA that signed the server's"
+        } else if says(&["wrong version number", "packet length", "record layer"]) {
+            "this port does not seem to speak TLS: try http"
         } else {
-            read(host, "CA", path).await?
-        };
-        return certificates(path, &pem).map(Some);
-    }
-    if !host.is_local() {
-        for path in SYSTEM_BUNDLES {
-            if let Some(pem) = host.read_file(path).await? {
-                return certificates(path, &pem).map(Some);
-            }
+            "check the server's TLS settings"
         }
     }
-    Ok(None)
 }
 
-fn certificates(path: &str, pem: &[u8]) -> Result<Vec<Certificate>> {
-    let found = Certificate::from_pem_bundle(pem)
-        .ok()
-        .filter(|found| !found.is_empty());
-    found.ok_or_else(|| {
-        Failure::new(format!(
-            "the CA file {path} holds no certificate in PEM form"
-        ))
-        .remedy("name a file that has a BEGIN CERTIFICATE line")
-    })
-}
-
-async fn identity(certificate: &str, key: Option<&str>, host: &dyn Host) -> Result<Identity> {
-    let mut pem = read(host, "client certificate", certificate).await?;
-    if let Some(key) = key {
-        pem.push(b'\n');
-        pem.extend(read(host, "client key", key).await?);
+impl fmt::Display for TlsError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
     }
-    Identity::from_pem(&pem).map_err(|_| {
-        Failure::new(format!(
-            "{certificate} and its key are not a certificate and a key in PEM form"
-        ))
-        .remedy("give both, the key without a passphrase")
-    })
 }
 
-async fn read(host: &dyn Host, what: &str, path: &str) -> Result<Vec<u8>> {
-    let content = host.read_file(path).await?.ok_or_else(|| {
-        Failure::new(format!("the {what} file {path} does not exist"))
-            .remedy("give its path on the host that the task runs on")
-    })?;
-    // Only the ASCII between the BEGIN and END lines counts.
-    Ok(gatewright_data::text::decode_lossily(&content)
-        .0
-        .as_bytes()
-        .to_vec())
-}
+impl Error for TlsError {}
