@@ -1,5 +1,6 @@
 //! The author's files.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use gatewright_api::{TemplateOptions, accounts};
@@ -94,14 +95,16 @@ fn template(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
 /// The files, but not the folders, that a pattern matches, in name order.
 pub(in crate::template) fn matching_files(pattern: &str) -> Result<Vec<Term>> {
     reads::note_unrepeatable();
-    let settings = glob::MatchOptions {
-        require_literal_leading_dot: true,
-        ..glob::MatchOptions::new()
-    };
     // To Python's `glob`, two stars are no more than one.
-    let paths = glob::glob_with(&pattern.replace("**", "*"), settings)
+    let paths = glob::glob(&pattern.replace("**", "*"))
         .map_err(|error| EvalError::new(format!("`{pattern}` is not a pattern: {}", error.msg)))?;
-    let files = paths.flatten().filter(|path| path.is_file());
+    // glob's own option for this also drops the hidden files that a pattern asks for.
+    let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+    let is_asked_for = |path: &Path| {
+        let mut names = path.iter().rev().zip(Path::new(pattern).iter().rev());
+        names.all(|(name, wanted)| is_hidden(wanted) || !is_hidden(name))
+    };
+    let files = (paths.flatten()).filter(|path| path.is_file() && is_asked_for(path));
     Ok(files
         .map(|path| Term::Scalar(path.as_path().into()))
         .collect())
