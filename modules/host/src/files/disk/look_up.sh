@@ -16,6 +16,7 @@ for subject; do
     flags) [ -h "$subject" ] || [ ! -e "$subject" ] || lsattr -d "$subject" ;;
     link) readlink "$subject" ;;
     real) [ ! -e "$subject" ] || readlink -f "$subject" || : ;;
+    closed) [ -r "$subject" ] && [ -x "$subject" ] || echo closed ;;
     label) matchpathcon -n "$subject" ;;
     esac || exit
 done

@@ -105,25 +105,25 @@ impl<'a> Filter<'a> {
         self.contains.is_some()
     }
 
-    pub(super) fn admits_content(&self, content: &[u8]) -> Result<bool> {
+    /// `None` if the content is not in the encoding that was named.
+    pub(super) fn admits_content(&self, content: &[u8]) -> Result<Option<bool>> {
         let Some(regex) = &self.contains else {
-            return Ok(true);
+            return Ok(Some(true));
         };
-        // A file in another encoding does not have the text.
         let Ok((text, _)) = self.encoding.decode(content) else {
-            return Ok(false);
+            return Ok(None);
         };
         let text = text.replace("\r\n", "\n");
         let (_, text) = gatewright_data::text::split_bom(&text);
         if self.args.read_whole_file {
-            return Ok(regex.search(text)?);
+            return Ok(Some(regex.search(text)?));
         }
         for line in text.split_inclusive('\n') {
             if regex.matches(line)? {
-                return Ok(true);
+                return Ok(Some(true));
             }
         }
-        Ok(false)
+        Ok(Some(false))
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value as Json;
 
 use self::filter::Filter;
 use super::disk::{
-    Algorithm, Kind, Read, Stat, TEXT_LIMIT, checksums, expand, list, observe, shown,
+    Algorithm, Kind, Read, Stat, TEXT_LIMIT, checksums, expand, list, look_up, observe, shown,
 };
 use super::stat::facts;
 use crate::selection::Selection;
@@ -132,14 +132,14 @@ impl Module for Find {
         let Walk {
             candidates,
             examined,
-            skipped,
+            mut skipped,
         } = args.walk(context).await?;
         let mut matches = Vec::new();
         for file in &candidates {
             if Some(matches.len()) == args.limit {
                 break;
             }
-            if filter.admits(file)? && has_content(&filter, file, context).await? {
+            if filter.admits(file)? && has_content(&filter, file, &mut skipped, context).await? {
                 matches.push(file);
             }
         }
@@ -194,8 +194,15 @@ impl Args {
             }
             let order = |file: &Stat| (file.path.parent().map(Path::to_owned), file.is_folder());
             files.sort_by_cached_key(order);
+            if let Some(said) = listing.complaint {
+                let closed = closed_folders(&files, context).await?;
+                if closed.is_empty() {
+                    walk.skipped.insert(shown(&folder), said.into());
+                }
+                let denied = |path: String| (path, "Permission denied".into());
+                walk.skipped.extend(closed.into_iter().map(denied));
+            }
             walk.candidates.extend(files);
-            (walk.skipped).extend(listing.complaint.map(|said| (shown(&folder), said.into())));
         }
         Ok(walk)
     }
@@ -219,13 +226,40 @@ impl Args {
     }
 }
 
-async fn has_content(filter: &Filter<'_>, file: &Stat, context: &Context) -> Result<bool> {
+/// The folders among `files` that the task's user may not look into.
+async fn closed_folders(files: &[Stat], context: &Context) -> Result<Vec<String>> {
+    let folders = files.iter().filter(|file| file.is_folder());
+    let mut folders = Vec::from_iter(folders.map(|folder| folder.path.as_path()));
+    let answers = look_up(&*context.host, "closed", &folders).await?;
+    folders.retain(|path| {
+        answers
+            .get(*path)
+            .is_some_and(|it| it.as_os_str() == "closed")
+    });
+    Ok(folders.into_iter().map(shown).collect())
+}
+
+/// A file that cannot be searched does not match, and is added to `skipped`.
+async fn has_content(
+    filter: &Filter<'_>,
+    file: &Stat,
+    skipped: &mut Fields,
+    context: &Context,
+) -> Result<bool> {
     if !filter.needs_content() {
         return Ok(true);
     }
     let seen = observe(&*context.host, &file.path, Read::Content(TEXT_LIMIT)).await?;
-    seen.content
-        .map_or(Ok(false), |content| filter.admits_content(&content))
+    let cause = match &seen.content {
+        Some(content) => match filter.admits_content(content)? {
+            Some(is_match) => return Ok(is_match),
+            None => "it is not in the encoding that was named",
+        },
+        None if file.kind == Kind::File && seen.target().is_some() => "it cannot be read",
+        None => return Ok(false),
+    };
+    skipped.insert(shown(&file.path), cause.into());
+    Ok(false)
 }
 
 async fn time_on_host(context: &Context) -> Result<i64> {
