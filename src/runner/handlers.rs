@@ -143,10 +143,17 @@ impl Batch<'_> {
         let wanted = topic.to_string();
         let ranked = self.state().notifications.in_lookup_order();
         let (mut names, mut listeners, mut matches) = (Vec::new(), Vec::new(), Vec::new());
+        let mut unusable = Vec::new();
         let mut is_name_taken = false;
         for (index, task) in &ranked {
-            let rendered_name = |text| self.rendered_name(text, task, host);
-            let name = task.name.as_ref().and_then(rendered_name);
+            let name = task
+                .name
+                .as_ref()
+                .map(|it| self.render_name(it, task, host));
+            let name = name.transpose().unwrap_or_else(|error| {
+                unusable.push(error);
+                None
+            });
             if !is_name_taken
                 && name
                     .as_ref()
@@ -155,12 +162,13 @@ impl Batch<'_> {
                 is_name_taken = true;
                 matches.push(*index);
             }
-            let listens = task
-                .listen
-                .iter()
-                .filter_map(rendered_name)
-                .any(|own| has_name(task, &own, &wanted));
-            // Of two listeners with the same name, only the first in lookup order runs.
+            let listens =
+                (task.listen.iter()).any(|own| answers_to(task, &own.to_string(), &wanted));
+            if let Some(own) = task.listen.iter().find(|own| own.is_template()) {
+                let warning = Error::new("a `listen` topic is taken as written, not as a template");
+                unusable.push(warning.remedy("write the topic out").at(own.origin()));
+            }
+            // Of two listeners with one name, only the higher in rank runs.
             if listens && (name.is_none() || !listeners.contains(&name)) {
                 listeners.push(name.clone());
                 matches.push(*index);
@@ -168,6 +176,7 @@ impl Batch<'_> {
             names.extend(name);
         }
         if matches.is_empty() {
+            unusable.into_iter().for_each(|why| self.runner.warn(why));
             let error = Error::new(format!("no handler is named `{wanted}` or listens to it"))
                 .remedy("add it under `handlers`")
                 .suggest(&wanted, names.iter().map(String::as_str))
@@ -180,22 +189,27 @@ impl Batch<'_> {
         Ok(matches)
     }
 
-    /// A handler's name or topic as this host renders it; `None` if it cannot.
-    fn rendered_name(&self, text: &Value, handler: &Arc<Task>, host: HostId) -> Option<String> {
-        if !text.is_template() {
-            return Some(text.to_string());
+    /// A handler's name as this host renders it.
+    fn render_name(
+        &self,
+        name: &Value,
+        handler: &Arc<Task>,
+        host: HostId,
+    ) -> Result<String, Error> {
+        if !name.is_template() {
+            return Ok(name.to_string());
         }
         let workspace = &self.runner.workspace;
         let mut vars = HostVars::new(&workspace.store, Some(host), Some(&self.vars_for(host)))
             .in_task(handler);
-        vars.read_files(&workspace.templar, &workspace.loader)
-            .ok()?;
-        workspace
-            .templar
-            .scope(Arc::new(vars))
-            .render(text)
-            .ok()
-            .map(|text| text.to_string())
+        vars.read_files(&workspace.templar, &workspace.loader)?;
+        let rendered = workspace.templar.scope(Arc::new(vars)).render(name);
+        let rendered = rendered.map_err(|cause| {
+            let cause = Error::from(cause);
+            let message = format!("a handler cannot be notified by name: {}", cause.message);
+            Error { message, ..cause }
+        })?;
+        Ok(rendered.to_string())
     }
 
     /// Runs the notified handlers in the order defined. One may notify a later one.
