@@ -162,13 +162,12 @@ impl Batch<'_> {
                 is_name_taken = true;
                 matches.push(*index);
             }
-            let listens =
-                (task.listen.iter()).any(|own| answers_to(task, &own.to_string(), &wanted));
+            let listens = (task.listen.iter()).any(|own| has_name(task, &own.to_string(), &wanted));
             if let Some(own) = task.listen.iter().find(|own| own.is_template()) {
                 let warning = Error::new("a `listen` topic is taken as written, not as a template");
                 unusable.push(warning.remedy("write the topic out").at(own.origin()));
             }
-            // Of two listeners with one name, only the higher in rank runs.
+            // Of two listeners with the same name, only the first in lookup order runs.
             if listens && (name.is_none() || !listeners.contains(&name)) {
                 listeners.push(name.clone());
                 matches.push(*index);

@@ -52,7 +52,7 @@ pub(super) fn run(
     apply_defaults(&options, &mut given);
     let mut errors = Vec::new();
     if let Err(failure) = spec.coerce("the role", &given, secrets) {
-        errors.extend(failure.to_string().split("; ").map(str::to_owned));
+        errors = with_missing_together(&failure.to_string());
     }
     option_rules::check(&options, &given, "", &mut errors);
     let mut outcome = verdict(&errors);
@@ -66,6 +66,23 @@ pub(super) fn run(
             .insert("argument_spec_data", options.with_trust(false));
     }
     Ok(outcome)
+}
+
+/// Ansible's `argument_errors` has one entry for all the options that are missing.
+fn with_missing_together(message: &str) -> Vec<String> {
+    const MISSING: &str = "missing required arguments: ";
+    let (mut listed, mut missing) = (Vec::new(), Vec::new());
+    for error in message.split("; ") {
+        match error.strip_prefix(MISSING) {
+            Some(name) if !name.contains(' ') => missing.push(name),
+            _ => listed.push(error.to_owned()),
+        }
+    }
+    missing.sort_unstable();
+    if !missing.is_empty() {
+        listed.insert(0, format!("{MISSING}{}", missing.join(", ")));
+    }
+    listed
 }
 
 /// Under `apply_defaults`, a mapping that is left out is checked as an empty one.

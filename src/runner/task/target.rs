@@ -159,6 +159,7 @@ impl Job {
         } else {
             name
         };
+        let play_host = Arc::clone(&self.name);
         let delegate_name = delegate.map(|delegate| Arc::clone(&delegate.name));
         let delegate = delegate.map(|delegate| Arc::new(delegate.vars.clone()));
         let fallback = move |wanted: &str| -> Option<Value> {
@@ -183,7 +184,7 @@ impl Job {
                     .or(Some(settings.transport.as_str().into())),
                 "delegated_vars" => {
                     let (delegate_name, vars) = delegate_name.as_ref().zip(delegate.as_ref())?;
-                    return Some(delegated_vars(delegate_name, &name, vars));
+                    return Some(delegated_vars(delegate_name, &name, vars, &play_host));
                 }
                 "pipelining" => Some(false.into()),
                 "shell_executable" => Some("/bin/sh".into()),
@@ -311,9 +312,11 @@ fn defined_entries(written: &Value, scope: &Scope) -> Value {
 }
 
 /// `ansible_delegated_vars`: the delegate's variables under its name.
-fn delegated_vars(name: &str, address: &str, vars: &HostVars) -> Value {
+fn delegated_vars(name: &str, address: &str, vars: &HostVars, play_host: &str) -> Value {
     let mut all = Map::from_iter([("ansible_host", address)]);
     let names = vars.names().into_iter();
     all.extend(names.filter_map(|name| Some((Arc::clone(&name), vars.get(&name)?))));
+    // As in Ansible, this one variable stays the play host's.
+    all.insert("inventory_hostname", play_host);
     Map::from_iter([(name, all)]).into()
 }

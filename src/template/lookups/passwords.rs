@@ -179,7 +179,14 @@ fn alphabet(options: &mut Args) -> Result<String> {
 
 pub(super) fn random_string(_: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let seed = options.optional_text("seed")?.map(Term::from);
-    let (mut random, length) = (Random::new(seed.as_ref())?, size(options, "length", 8)?);
+    let mut random = Random::new(seed.as_ref())?;
+    let length = match options.optional("length") {
+        Some(given) => given.value()?.to_integer(),
+        None => Some(8),
+    };
+    let length = length.ok_or_else(|| EvalError::new("`length` must be a whole number"))?;
+    // As in Ansible, a negative length asks for no characters beyond the minimums.
+    let length = usize::try_from(length).unwrap_or(0);
     let similar = options.text_or("similar_chars", "il1LoO0")?;
     let drops_similar = switch(options, "ignore_similar_chars", false)?;
     let is_dropped = |letter: char| drops_similar && similar.contains(letter);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use gatewright_data::{Error, Kind, Value};
 
-use crate::config::Settings;
+use crate::config::{Gathering, Settings};
 use crate::template::Scope;
 use crate::template::arguments::Args;
 use crate::template::problem::{EvalError, Result};
@@ -76,25 +76,46 @@ fn plugin_setting(scope: &Scope, plugin: (&str, &str), name: &str) -> Result<Opt
 
 fn setting(settings: &Settings, name: &str) -> Option<Value> {
     let paths = |paths: &[PathBuf]| paths.iter().map(PathBuf::as_path).collect();
+    let texts = |texts: &[String]| texts.iter().map(String::as_str).collect();
     Some(match name {
+        "ANY_ERRORS_FATAL" => settings.any_errors_fatal.into(),
         "CONFIG_FILE" => settings.config_file.as_deref().into(),
         "COLLECTIONS_PATHS" => paths(&settings.collections_path),
         "DEFAULT_BECOME" => settings.escalate.into(),
         "DEFAULT_BECOME_METHOD" => settings.become_method.as_str().into(),
         "DEFAULT_BECOME_USER" => settings.become_user.as_deref().unwrap_or("root").into(),
+        "DEFAULT_FORCE_HANDLERS" => settings.force_handlers.into(),
         "DEFAULT_FORKS" => settings.forks.into(),
+        "DEFAULT_GATHERING" => match settings.gathering {
+            Gathering::Implicit => "implicit".into(),
+            Gathering::Explicit => "explicit".into(),
+            Gathering::Smart => "smart".into(),
+        },
+        "DEFAULT_HASH_BEHAVIOUR" if settings.merges_hashes => "merge".into(),
+        "DEFAULT_HASH_BEHAVIOUR" => "replace".into(),
         "DEFAULT_HOST_LIST" => paths(&settings.inventory),
         "DEFAULT_MANAGED_STR" => settings.ansible_managed.as_str().into(),
         "DEFAULT_MODULE_PATH" => paths(&settings.library),
+        "DEFAULT_NO_LOG" => settings.no_log.into(),
         "DEFAULT_PRIVATE_KEY_FILE" => settings.private_key_file.as_deref().into(),
+        "DEFAULT_PRIVATE_ROLE_VARS" => settings.private_role_vars.into(),
         "DEFAULT_REMOTE_PORT" => settings.remote_port.map(i64::from).into(),
         "DEFAULT_REMOTE_USER" => settings.remote_user.as_deref().into(),
         "DEFAULT_ROLES_PATH" => paths(&settings.roles_path),
         "DEFAULT_STRATEGY" => settings.strategy.as_str().into(),
         "DEFAULT_TIMEOUT" => (settings.timeout.as_secs() as usize).into(),
         "DEFAULT_TRANSPORT" => settings.transport.as_str().into(),
+        "DEFAULT_VAULT_IDENTITY_LIST" => texts(&settings.vault.identity_list),
         "DEFAULT_VAULT_PASSWORD_FILE" => settings.vault.password_file.as_deref().into(),
+        "DIFF_ALWAYS" => settings.diff_always.into(),
+        "DIFF_CONTEXT" => settings.diff_context.into(),
+        "DISPLAY_SKIPPED_HOSTS" => settings.display_skipped_hosts.into(),
+        "ERROR_ON_MISSING_HANDLER" => settings.error_on_missing_handler.into(),
         "HOST_KEY_CHECKING" => settings.host_key_checking.into(),
+        "INJECT_FACTS_AS_VARS" => settings.inject_facts_as_vars.into(),
+        "SHOW_CUSTOM_STATS" => settings.show_custom_stats.into(),
+        "TAGS_RUN" => texts(&settings.tags_run),
+        "TAGS_SKIP" => texts(&settings.tags_skip),
         _ => return None,
     })
 }

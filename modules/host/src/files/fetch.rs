@@ -90,6 +90,7 @@ impl Module for Fetch {
             .with("dest", shown(&dest))
             .with("checksum", checksum)
             .with("remote_checksum", source.sha1)
+            .with("remote_md5sum", None::<String>)
             .with("md5sum", md5))
     }
 }
