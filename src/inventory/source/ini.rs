@@ -128,8 +128,8 @@ impl IniReader<'_, '_> {
         let Some((entry, pairs)) = words.split_first() else {
             return Ok(());
         };
-        check_host(entry)?;
         words.iter().try_for_each(|word| check_spaces(word))?;
+        check_host(entry)?;
         let mut vars = Vec::new();
         for (index, pair) in pairs.iter().enumerate() {
             // The word is not quoted in the error: it may be the second half of a password.
