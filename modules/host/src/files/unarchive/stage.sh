@@ -75,6 +75,8 @@ done
 
 tree=$scratch/tree
 mkdir "$tree" || exit
+# A mode that no archive has, to see whether the tool sets that of the top folder.
+[ "$action" = merge ] || chmod 1700 "$tree" || exit
 if [ "$tool" = unzip ]; then
     # Exit code 1 is a warning.
     unzip -o -q "$@" -d "$tree" || [ $? = 1 ]
@@ -86,6 +88,11 @@ if [ "$action" = merge ]; then
     # find fails in a working folder that it may not enter, as another user's home after `become`.
     (cd "$tree" && find . -type d ! -perm -700 -exec chmod u+rwx {} \;) && merge "$tree" "$dest"
     exit
+fi
+# If it does not, as with --strip-components, the destination keeps its own mode and owner.
+if [ -d "$dest" ] && [ "$(stat -c %a "$tree")" = 1700 ]; then
+    chown "$(stat -Lc %u:%g "$dest")" "$tree" 2>/dev/null
+    chmod "$(stat -Lc %a "$dest")" "$tree" || exit
 fi
 section user; id -u
 section members; members "$@"
