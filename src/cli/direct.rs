@@ -54,6 +54,7 @@ variables: Arc::new(NoPlaybook),
 terminal: Arc::new(ReporterTerminal { reporter: self.reporter, host: "".into(), shows_requests: true }),
 caller: self.caller,
 keeps_result: self.keeps_result,
+            task_number: None,
             };
             let result = tokio::select! {
                 // Prefer the result of a module that delayed the signal until it finished.

@@ -241,6 +241,10 @@ impl Runner {
         self.run_once_results.lock()
     }
 
+    fn tasks_started(&self) -> u64 {
+        self.tasks_started.load(Ordering::Relaxed)
+    }
+
     fn next_task_id(&self) -> u64 {
         self.tasks_started.fetch_add(1, Ordering::Relaxed)
     }

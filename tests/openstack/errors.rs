@@ -106,6 +106,22 @@ fn hosts_that_wait_for_one_login_share_its_refusal() {
 }
 
 #[test]
+fn a_refused_password_is_tried_once_in_a_task_and_again_in_the_next() {
+    let cloud = Fake::start();
+    let unauthorized = Trick::Instead(refusal(401, "Unauthorized"));
+    cloud.on("POST /v3/auth/tokens", unauthorized);
+    let task = group_task(json!({ "name": "{{ item }}" }));
+    let task = with(task, json!({ "loop": ["a", "b", "c"] }));
+    // With a pause, the items go one by one.
+    let refused = json!({ "loop_control": { "pause": 0.001 }, "ignore_errors": true });
+    let play = playbook("fake", [with(task.clone(), refused), task]);
+    let ran = cloud.scratch().play(&play, "").succeeds();
+    assert_eq!(ran.recap("localhost", "ignored"), 1);
+    assert_eq!(ran.recap("localhost", "changed"), 1);
+    assert_eq!(cloud.count("POST /v3/auth/tokens"), 2);
+}
+
+#[test]
 fn ports_that_back_ends_ignore_are_refused_in_a_new_rule_only() {
     real::lab("add-group alpha/dccp-web");
     real::lab("add-rule dccp-web protocol=udplite ports=5004");

@@ -44,6 +44,9 @@ pub struct Context {
     pub caller: Caller,
     /// Whether a secret in the result reaches the user: it is registered, or printed unmasked.
     pub keeps_result: bool,
+    /// The same for all the hosts and items of a task, so that they can share a refusal. `None`
+    /// outside a playbook, and where `until` asks to try again.
+    pub task_number: Option<u64>,
 }
 
 impl Context {

@@ -226,6 +226,7 @@ impl Job {
             }),
             caller: Caller::Task,
             keeps_result: self.task.register.is_some(),
+            task_number: self.task.retry.is_none().then(|| runner.tasks_started()),
             run: Arc::clone(&runner.run),
             mode: placement.mode,
             diff: placement.diff,

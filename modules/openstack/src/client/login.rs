@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gatewright_api::http::RequestError;
+use gatewright_api::http::{RequestError, RequestErrorKind};
 use gatewright_api::{Context, Failure, Result, Secret};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use tokio::sync::Mutex;
@@ -21,7 +21,12 @@ pub(super) struct Login {
 
 enum Attempt {
     Succeeded(Arc<Token>),
-    Failed(Failure, Instant),
+    Failed {
+        failure: Failure,
+        ended: Instant,
+        /// If the credentials were refused, the [`Context::task_number`] of the task that tried.
+        refused_in: Option<u64>,
+    },
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -56,7 +61,7 @@ impl Login {
         settings: &Settings,
         exchange: &Exchange,
     ) -> Result<Arc<Token>> {
-        let asked = Instant::now();
+        let (asked, task) = (Instant::now(), exchange.context.task_number);
         let mut last = self.last.lock().await;
         match &*last {
             Some(Attempt::Succeeded(token))
@@ -64,8 +69,14 @@ impl Login {
             {
                 return Ok(Arc::clone(token));
             }
-            // Hosts that waited share the failure: fifty wrong passwords would lock the account.
-            Some(Attempt::Failed(failure, ended)) if asked < *ended => return Err(failure.clone()),
+            // The hosts and items of a task share a failure: fifty tries would lock the account.
+            Some(Attempt::Failed {
+                failure,
+                ended,
+                refused_in,
+            }) if asked < *ended || refused_in.is_some() && *refused_in == task => {
+                return Err(failure.clone());
+            }
             _ => {}
         }
         match log_in(settings, exchange).await {
@@ -74,9 +85,17 @@ impl Login {
                 *last = Some(Attempt::Succeeded(Arc::clone(&token)));
                 Ok(token)
             }
-            Err(RequestError { failure, .. }) => {
-                let failure = failure.during(format!("logging in as {}", settings.credentials.who));
-                *last = Some(Attempt::Failed(failure.clone(), Instant::now()));
+            Err(error) => {
+                let refused_in =
+                    task.filter(|_| matches!(error.kind, RequestErrorKind::Refused(_)));
+                let failure = error
+                    .failure
+                    .during(format!("logging in as {}", settings.credentials.who));
+                *last = Some(Attempt::Failed {
+                    failure: failure.clone(),
+                    ended: Instant::now(),
+                    refused_in,
+                });
                 Err(failure)
             }
         }
