@@ -8,6 +8,7 @@ pub mod support;
 mod adoption;
 mod batches;
 mod commands;
+mod credentials;
 mod errors;
 mod fake;
 mod faults;

@@ -2,12 +2,12 @@
 
 use async_trait::async_trait;
 use gatewright_api::http::{RequestError, RequestErrorKind};
-use gatewright_api::store::{Change, Kind, Object, Operation, Query, Reader, Written};
+use gatewright_api::store::{Change, Kind, Object, OnFailure, Operation, Query, Reader, Written};
 use gatewright_api::{Failure, Result};
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use super::{Api, Driver};
+use super::{Api, Driver, write_each};
 use crate::tenant::application_credential::APPLICATION_CREDENTIAL;
 
 const KIND: &Kind = &APPLICATION_CREDENTIAL;
@@ -76,6 +76,25 @@ impl Driver for Credentials {
         ))
     }
 
+    /// Keystone can neither rename a credential nor hold two of one name, so a replacement must
+    /// delete first.
+    async fn write_all(&self, api: &Api, changes: &[Change], stop: OnFailure) -> Vec<Written> {
+        let (old, new) = match changes {
+            [old, new] if old.after.is_none() && new.before.is_none() => (old, new),
+            _ => return write_each(changes, stop, |change| self.write(api, change)).await,
+        };
+        let _hold = api.context.run.hold_signals().await;
+        if let Err(error) = self.try_out(api, old, new).await {
+            let error =
+                error.map(|failure| failure.during("it is kept, as its successor cannot be made"));
+            return vec![Err(error); 2];
+        }
+        match self.write(api, old).await {
+            Ok(deleted) => vec![Ok(deleted), self.write(api, new).await],
+            failed => vec![failed; 2],
+        }
+    }
+
     async fn predict(&self, api: &Api, change: &mut Change, _: &Reader) -> Result<Vec<Change>> {
         if let Some(new) = &mut change.after {
             new.set("project_id", api.cloud.token.project_id());
@@ -87,6 +106,25 @@ impl Driver for Credentials {
             }
         }
         Ok(Vec::new())
+    }
+}
+
+impl Credentials {
+    /// Makes the successor under another name, with a secret that nobody learns, and deletes it.
+    async fn try_out(&self, api: &Api, old: &Change, new: &Change) -> Result<(), RequestError> {
+        if api.cloud.token.details[KIND.name]["id"] == old.id() {
+            let failure = Failure::new("the task logs in with this credential");
+            return Err(failure
+                .remedy("log in with the user's password to replace it")
+                .into());
+        }
+        let mut trial = new.differences();
+        trial.set("name", format!("gatewright-trial-{}", Uuid::new_v4()));
+        trial.set("secret", new_secret());
+        if let Some(made) = self.write(api, &Change::create(KIND, trial)).await? {
+            self.write(api, &Change::delete(KIND, made)).await?;
+        }
+        Ok(())
     }
 }
 

@@ -122,8 +122,6 @@ impl Declared for ApplicationCredential {
         ..OPENSTACK
     };
 
-    /// An old credential is deleted before its successor is made, so this leaves Keystone little
-    /// to refuse.
     fn check(&self) -> Result<()> {
         if self
             .secret
@@ -183,7 +181,11 @@ impl Declared for ApplicationCredential {
         let secret = self.secret.as_ref().map(Secret::expose);
         let new = successor(old, &wanted.fields).with("secret", secret);
         expiry::require_future(new.text("expires_at"))?;
-        Ok(Plan::of([Change::delete(kind, old.clone())]).then([Change::create(kind, new)]))
+        // One write, so that the store can try the successor out before it deletes anything.
+        Ok(Plan::of([
+            Change::delete(kind, old.clone()),
+            Change::create(kind, new),
+        ]))
     }
 
     fn amend(&self, outcome: &mut Outcome, made: &[Change], lookup: &Lookup, context: &Context) {
