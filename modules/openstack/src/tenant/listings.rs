@@ -199,7 +199,8 @@ async fn details(kind: &Kind, mut object: Object, lookup: &Lookup) -> Result<Str
         lines.sort();
         object.set("security_group_rules", lines);
     }
-    let own_id = kind.id_of(&object);
-    let name_of = |id: &str| lookup.name(id).filter(|_| id != own_id);
+    // The name `default` is also the ID of a domain.
+    let own = [kind.id_of(&object), object.text("name")];
+    let name_of = |id: &str| lookup.name(id).filter(|_| !own.contains(&id));
     Ok(Listing::details(&object, name_of).join("\n"))
 }
