@@ -1,5 +1,6 @@
 //! A loop that is taken as a batch ends as the plain loop does.
 
+use std::collections::BTreeSet;
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
@@ -124,13 +125,28 @@ fn an_item_that_takes_the_callers_rights_away_fails_the_later_ones() {
 }
 
 #[test]
-fn new_objects_are_on_their_way_together_and_cost_a_fixed_number_of_requests() {
-    const COUNT: usize = 20;
+fn an_item_that_empties_the_callers_role_fails_the_later_ones() {
     let cluster = Cluster::shared();
-    // No policy is let through until all have been sent.
+    cluster.token_that_may("by-role", "acl = \"write\"");
+    let links = json!([{ "Name": "by-role" }]);
+    for name in ["role-before", "role-own", "role-after"] {
+        cluster.put("acl/role", json!({ "Name": name, "Policies": links }));
+    }
+    let caller = cluster.put("acl/token", json!({ "Roles": [{ "Name": "role-own" }] }));
+    let item = |name| json!({ "name": name, "policies": [], "token": caller["SecretID"] });
+    let items = ["role-before", "role-own", "role-after"].map(item);
+    let verdicts = play(&cluster.scratch(), &json!({ "roles": items }));
+    assert_eq!(verdicts, ["update", "update", "failed"]);
+}
+
+const COUNT: usize = 20;
+
+/// Lets no write to a policy through until `COUNT` have been sent.
+fn waiting_for_all_policies(cluster: &Cluster) -> Proxy {
     let (arrived, all_here) = (Mutex::new(0), Condvar::new());
-    let proxy = Proxy::start(&cluster.address, move |_, call, moment| {
-        if !call.is("PUT /v1/acl/policy") || moment == Moment::Reply {
+    Proxy::start(&cluster.address, move |_, call, moment| {
+        let is_write = call.method() != "GET" && call.path().starts_with("/v1/acl/policy");
+        if !is_write || moment == Moment::Reply {
             return None;
         }
         let mut count = arrived.lock().unwrap();
@@ -139,7 +155,90 @@ fn new_objects_are_on_their_way_together_and_cost_a_fixed_number_of_requests() {
         let patience = Duration::from_secs(20);
         let waited = all_here.wait_timeout_while(count, patience, |count| *count < COUNT);
         waited.unwrap().1.timed_out().then_some(Fault::Error500)
+    })
+}
+
+#[test]
+fn creations_updates_and_removals_in_any_order_go_together_and_can_be_undone() {
+    let cluster = Cluster::bootstrapped();
+    let (mut items, mut expected, mut links) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, operation) in (0..COUNT).zip(["remove", "create", "update"].repeat(COUNT)) {
+        let name = format!("mixed-{number:02}");
+        if operation != "create" {
+            cluster.put("acl/policy", json!({ "Name": name }));
+            links.push(json!({ "Name": name }));
+        }
+        let state = if operation == "remove" {
+            "absent"
+        } else {
+            "present"
+        };
+        items.push(json!({ "name": name, "state": state, "rules": "operator = \"read\"" }));
+        expected.push(operation);
+    }
+    let holder = cluster.put("acl/token", json!({ "Policies": links }));
+    let linked = || {
+        let token = cluster.get(&format!("acl/token/{}", text(&holder["AccessorID"])));
+        let links = token["Policies"].as_array().unwrap().iter();
+        BTreeSet::from_iter(links.map(|link| text(&link["Name"])))
+    };
+    let at_first = linked();
+
+    let proxy = waiting_for_all_policies(&cluster);
+    let scratch = cluster.scratch_through(&proxy.address);
+    assert_eq!(play(&scratch, &json!({ "policies": items })), expected);
+    assert_eq!(proxy.count("GET /v1/acl/tokens"), 1);
+    assert_eq!(linked().len(), 6);
+    scratch.run_line("undo").succeeds();
+    assert_eq!(linked(), at_first);
+}
+
+#[test]
+fn a_lost_answer_in_a_batch_of_updates_fails_no_item() {
+    let cluster = Cluster::shared();
+    let names = Vec::from_iter((0..COUNT).map(|number| format!("lossy-{number}")));
+    let policies = |rules: &str| {
+        let items = names.iter().map(|it| json!({ "name": it, "rules": rules }));
+        json!({ "policies": Json::from_iter(items) })
+    };
+    play(&cluster.scratch(), &policies(""));
+    let proxy = Proxy::start(&cluster.address, |number, call, moment| {
+        let is_due = call.method() == "PUT" && number % 3 == 0 && moment == Moment::Reply;
+        is_due.then_some(Fault::Reset)
     });
+    let scratch = cluster.scratch_through(&proxy.address);
+    let updated = play(&scratch, &policies("operator = \"read\""));
+    assert_eq!(updated, ["update"; COUNT]);
+    let writes = proxy.calls().into_iter().filter(|it| it.method() == "PUT");
+    assert_eq!(writes.count(), COUNT);
+}
+
+#[test]
+fn hosts_that_each_loop_over_tokens_share_one_list_of_them() {
+    let cluster = Cluster::bootstrapped();
+    let playbook = "
+- hosts: all
+  gather_facts: false
+  tasks:
+    - consul_token: {description: '{{ item }} of {{ inventory_hostname }}'}
+      loop: [agent, default]
+";
+    // The agent's own writes may come between ours, and each then costs a list.
+    for most_lists in [10, 1] {
+        let proxy = Proxy::recording(&cluster.address);
+        let scratch = cluster.scratch_through(&proxy.address);
+        scratch.write("hosts", "node[1:60] ansible_connection=local");
+        scratch.play(playbook, "-i hosts").succeeds();
+        assert!(proxy.count("GET /v1/acl/tokens") <= most_lists);
+    }
+    assert_eq!(cluster.list("acl/tokens").len(), 2 + 120);
+}
+
+#[test]
+fn new_objects_are_on_their_way_together_and_cost_a_fixed_number_of_requests() {
+    // Not the shared one, where waiting for another test's lock on tokens would cost requests.
+    let cluster = Cluster::bootstrapped();
+    let proxy = waiting_for_all_policies(&cluster);
     let names = (0..COUNT).map(|number| format!("together-{number}"));
     let token =
         |name| json!({ "accessor_id": Uuid::new_v4().to_string(), "policies": [{ "name": name }] });

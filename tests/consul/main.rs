@@ -27,3 +27,4 @@ mod role;
 mod rotation;
 mod signals;
 mod tls;
+mod transactions;

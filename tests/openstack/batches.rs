@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value as Json, json};
 
-use crate::fake::{Fake, Trick};
+use crate::fake::{Fake, Trick, refusal};
 use crate::real::{self, CLOUD};
 use crate::support::http::address_of;
 use crate::support::proxy::Proxy;
@@ -179,6 +179,48 @@ fn a_bulk_that_loses_a_race_is_read_again_and_not_sent_one_by_one() {
     assert_eq!(ran.recap("localhost", "changed"), 0);
     assert_eq!(ran.recap("localhost", "ignored"), 0);
     assert_eq!(cloud.count("POST /v2.0"), 1);
+}
+
+/// Three ports on each of three groups, listed by port.
+fn by_port() -> (Fake, String) {
+    const GROUPS: [&str; 3] = ["web", "db", "cache"];
+    let cloud = GROUPS.into_iter().fold(Fake::start(), Fake::with_group);
+    let on_each = |port| GROUPS.map(|name| with(tcp(port), json!({ "security_group": name })));
+    let items = [21, 22, 23].map(on_each).concat();
+    (cloud, playbook("fake", [loop_over(&items)]))
+}
+
+#[test]
+fn each_group_gets_one_bulk_in_whatever_order_the_items_come() {
+    let (cloud, play) = by_port();
+    cloud.scratch().play(&play, "").succeeds();
+    assert!(cloud.ports().iter().all(|(_, it)| *it == [21, 22, 23]));
+    assert_eq!(cloud.count("GET /v2.0/security-groups"), 1);
+    assert_eq!(cloud.count("POST /v2.0/security-group-rules"), 3);
+}
+
+#[test]
+fn groups_that_compete_for_a_quota_fill_it_in_the_loops_order() {
+    let (cloud, play) = by_port();
+    cloud.state().rule_quota = Some(4);
+    cloud.scratch().play(&play, "").succeeds();
+    let ports = Vec::from_iter(cloud.ports().into_iter().map(|(_, ports)| ports));
+    assert_eq!(ports, [vec![21, 22], vec![21], vec![21]]);
+}
+
+#[test]
+fn one_groups_lost_or_refused_bulk_fails_no_item() {
+    for (trick, writes) in [
+        (Trick::After(refusal(502, "BadGateway")), 3),
+        (Trick::Instead(refusal(403, "PolicyNotAuthorized")), 3 + 3),
+    ] {
+        let (cloud, play) = by_port();
+        cloud.on("POST /v2.0/security-group-rules", trick);
+        let ran = cloud.scratch().play(&play, "").succeeds();
+        assert_eq!(ran.recap("localhost", "ignored"), 0);
+        assert!(cloud.ports().iter().all(|(_, it)| *it == [21, 22, 23]));
+        assert_eq!(cloud.count("POST /v2.0/security-group-rules"), writes);
+    }
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod quotas;
 mod races;
 mod real;
 mod remote;
+mod tenant_loops;
 
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;

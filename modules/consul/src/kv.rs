@@ -32,7 +32,7 @@ pub(crate) struct WantedKey {
 }
 
 pub(crate) struct KeyPlanner<'a> {
-    pub(crate) wanted: &'a WantedKey,
+    pub(crate) wanted: WantedKey,
     pub(crate) reading: &'a Reading,
     /// A script has only the exit code to tell it that a lock or a `cas` was lost.
     pub(crate) is_command: bool,
@@ -156,7 +156,7 @@ impl Planner for KeyPlanner<'_> {
     async fn observe(&self) -> Result<Stored> {
         let WantedKey {
             key, datacenter, ..
-        } = self.wanted;
+        } = &self.wanted;
         let query = Query::all().with("Datacenter", datacenter);
         let query = match (self.wanted.recurse, &self.wanted.action) {
             (false, _) => query.with("Key", key),
@@ -181,7 +181,7 @@ impl Planner for KeyPlanner<'_> {
     }
 
     fn plan(&self, stored: &Stored) -> Result<Plan> {
-        let wanted = self.wanted;
+        let wanted = &self.wanted;
         let is_gone = wanted.action == Action::Remove && stored.entries.is_empty();
         if wanted.action == Action::Read || stored.write == Write::Made || is_gone {
             return Ok(Plan::default());
@@ -195,7 +195,11 @@ impl Planner for KeyPlanner<'_> {
     }
 
     fn record(&self, stored: &mut Stored, made: &Change) {
-        (stored.write, stored.index) = (Write::Made, self.reading.key_index());
+        stored.write = Write::Made;
+        // The index that a read of the key would give.
+        stored.index = stored
+            .index
+            .max(made.get("ModifyIndex").as_u64().unwrap_or_default());
         let key = made.text("Key").to_owned();
         stored.entries.remove(&key);
         stored
@@ -203,8 +207,12 @@ impl Planner for KeyPlanner<'_> {
             .extend(made.after.clone().map(|entry| (key, entry)));
     }
 
+    fn names(&self, _: &Stored) -> Vec<String> {
+        vec![self.wanted.key.clone()]
+    }
+
     fn describe(&self, before: &Stored, made: &[Change], after: &Stored) -> Outcome {
-        let wanted = self.wanted;
+        let wanted = &self.wanted;
         let is_removal = wanted.action == Action::Remove;
         let shown = if is_removal { before } else { after };
         let outcome = self

@@ -12,6 +12,15 @@
       register: of_policies
       ignore_errors: true
 
+    - consul_role:
+        name: "{{ item.name }}"
+        policies: "{{ item.policies | default(omit) }}"
+        state: "{{ item.state | default(omit) }}"
+        token: "{{ item.token | default(omit) }}"
+      loop: "{{ roles | default([]) }}"
+      register: of_roles
+      ignore_errors: true
+
     - consul_token:
         description: "{{ item.description | default(omit) }}"
         accessor_id: "{{ item.accessor_id | default(omit) }}"
@@ -25,4 +34,4 @@
 
     - copy:
         dest: results.json
-        content: "{{ (of_policies.results + of_tokens.results) | to_json }}"
+        content: "{{ (of_policies.results + of_roles.results + of_tokens.results) | to_json }}"

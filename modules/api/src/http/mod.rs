@@ -28,7 +28,7 @@ use dial::Dialer;
 pub use fault::{RequestError, RequestErrorKind};
 use proxy::Proxy;
 pub use proxy::ProxyRules;
-pub use reply::{Reply, read_body};
+pub use reply::{REQUESTS_AT_ONCE, Reply, read_body};
 pub use retry::{Backoff, Duplicate, Repeat, retry, write_once};
 use tls::Tls;
 use transport::Transport;

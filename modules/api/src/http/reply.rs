@@ -1,11 +1,23 @@
 //! An API's whole reply to one request.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use reqwest::{RequestBuilder, Response, StatusCode};
+use reqwest::{RequestBuilder, Response, StatusCode, Url};
+use tokio::sync::Semaphore;
 
 use super::{Client, RequestError};
+
+/// From one host to one API, for the whole run. A Consul agent allows an address 200 connections,
+/// which other jobs share. A few more than this may be open, on their way back to the pool.
+pub const REQUESTS_AT_ONCE: usize = 50;
+
+/// By the host's identity and the server's origin.
+#[derive(Default)]
+struct Limits(Mutex<HashMap<(String, String), Arc<Semaphore>>>);
 
 #[derive(Debug, Clone)]
 pub struct Reply {
@@ -38,6 +50,8 @@ impl Client {
             .build()
             .map_err(|error| RequestError::of_request(&error))?;
         let line = format!("{} {}", request.method(), request.url().path());
+        let requests = self.limit_for(request.url());
+        let _permit = requests.acquire().await;
         let start = Instant::now();
         let reply = async {
             let mut response = self.execute(request).await?;
@@ -52,6 +66,16 @@ impl Client {
         let (status, time) = (status.unwrap_or("no answer"), start.elapsed().as_millis());
         self.terminal.request(format!("{line} {status} {time} ms"));
         reply
+    }
+
+    fn limit_for(&self, url: &Url) -> Arc<Semaphore> {
+        let key = (
+            self.host.identity().to_owned(),
+            url.origin().ascii_serialization(),
+        );
+        let new = || Arc::new(Semaphore::new(REQUESTS_AT_ONCE));
+        let limits = self.run.shared::<Limits>();
+        Arc::clone(limits.0.lock().entry(key).or_insert_with(new))
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a deletion takes with it, read before it is made.
 
+use std::collections::{HashMap, HashSet};
+
 use futures_util::future::BoxFuture;
 use serde_json::Value as Json;
 
@@ -9,12 +11,40 @@ use super::{Change, Kind, Object, Operation, Query, Reconciler};
 use crate::Result;
 use crate::http::{RequestError, RequestErrorKind};
 
+/// All the objects of each kind that has links, as the deletions so far leave them.
+type Holders = HashMap<&'static str, Vec<Object>>;
+
 impl Reconciler {
     /// The objects that the server deletes with this one, and those that lose a link to it.
-    pub fn takes<'a>(
-        &'a self,
-        change: &'a Change,
-    ) -> BoxFuture<'a, Result<Vec<Change>, RequestError>> {
+    pub async fn takes(&self, change: &Change) -> Result<Vec<Change>, RequestError> {
+        let taken = self.takes_of_each(std::slice::from_ref(change)).await?;
+        Ok(taken.concat())
+    }
+
+    /// [`Reconciler::takes`] for each of the changes, as if they were made in order.
+    pub(super) async fn takes_of_each(
+        &self,
+        changes: &[Change],
+    ) -> Result<Vec<Vec<Change>>, RequestError> {
+        let reads = Vec::from_iter(changes.iter().map(|change| self.owned(change)));
+        let (mut all, mut holders, mut deleted) = (Vec::new(), Holders::new(), HashSet::new());
+        for (change, owned) in changes.iter().zip(self.in_parallel(reads).await) {
+            let mut taken = owned?;
+            // A rule may be in a group and point to it too.
+            taken.retain(|it| deleted.insert((it.kind.name, it.id().to_owned())));
+            taken.retain(|it| !self.store().is_part_of_owner(it));
+            if change.operation() == Operation::Delete {
+                let mut updates = self.lost_links(change, &mut holders).await?;
+                updates.retain(|it| !deleted.contains(&(it.kind.name, it.id().to_owned())));
+                taken.extend(updates);
+            }
+            all.push(taken);
+        }
+        Ok(all)
+    }
+
+    /// The deletions that follow from a change. Each comes before that of its owner.
+    fn owned<'a>(&'a self, change: &'a Change) -> BoxFuture<'a, Result<Vec<Change>, RequestError>> {
         Box::pin(async move {
             let mut taken = Vec::new();
             if change.operation() != Operation::Delete {
@@ -26,23 +56,36 @@ impl Reconciler {
                         let owned = Query::all().with(field.name, change.id());
                         for object in self.readable(kind, &owned).await? {
                             let deletion = Change::delete(kind, object);
-                            taken.extend(self.takes(&deletion).await?);
+                            taken.extend(self.owned(&deletion).await?);
                             taken.push(deletion);
                         }
-                    } else if matches!(field.relation, Relation::Links(to) if to == change.kind) {
-                        let holders = self.readable(kind, &Query::all()).await?.into_iter();
-                        taken.extend(
-                            holders.filter_map(|it| unlinked(kind, it, field.name, change)),
-                        );
                     }
                 }
             }
-            // A rule may be in a group and point to it too.
-            let mut met = std::collections::HashSet::new();
-            taken.retain(|it| met.insert((it.kind.name, it.id().to_owned())));
-            taken.retain(|it| !self.store().is_part_of_owner(it));
             Ok(taken)
         })
+    }
+
+    async fn lost_links(
+        &self,
+        deletion: &Change,
+        holders: &mut Holders,
+    ) -> Result<Vec<Change>, RequestError> {
+        let mut updates = Vec::new();
+        for &kind in self.store().kinds() {
+            for field in kind.fields {
+                if !matches!(field.relation, Relation::Links(to) if to == deletion.kind) {
+                    continue;
+                }
+                if !holders.contains_key(kind.name) {
+                    holders.insert(kind.name, self.readable(kind, &Query::all()).await?);
+                }
+                for holder in holders.entry(kind.name).or_default() {
+                    updates.extend(unlink(kind, holder, field.name, deletion));
+                }
+            }
+        }
+        Ok(updates)
     }
 
     /// A caller may delete an object without the right to read all that is related to it.
@@ -52,19 +95,25 @@ impl Reconciler {
         query: &Query,
     ) -> Result<Vec<Object>, RequestError> {
         match self.reader().find(kind, query).await {
-            Err(fault) if matches!(fault.kind, RequestErrorKind::Refused(_)) => Ok(Vec::new()),
+            Err(error) if matches!(error.kind, RequestErrorKind::Refused(_)) => Ok(Vec::new()),
             found => found,
         }
     }
 }
 
-fn unlinked(kind: &'static Kind, holder: Object, field: &str, deleted: &Change) -> Option<Change> {
-    let links = holder.list(field).iter();
-    let kept = links.filter(|link| id_in(deleted.kind, link) != deleted.id());
-    let kept: Vec<Json> = kept.cloned().collect();
+/// Takes the link to a deleted object off `holder`, and gives that change if it had one.
+fn unlink(
+    kind: &'static Kind,
+    holder: &mut Object,
+    field: &str,
+    deletion: &Change,
+) -> Option<Change> {
+    let stays = |link: &&Json| id_in(deletion.kind, link) != deletion.id();
+    let kept = Vec::from_iter(holder.list(field).iter().filter(stays).cloned());
     if kept.len() == holder.list(field).len() {
         return None;
     }
-    let after = holder.clone().with(field, Some(kept));
-    Some(Change::update(kind, holder, after))
+    let before = holder.clone();
+    holder.set(field, kept);
+    Some(Change::update(kind, before, holder.clone()))
 }

@@ -254,17 +254,23 @@ proptest! {
     fn a_loop_taken_together_ends_as_one_taken_in_order(
         earlier in any_tasks(),
         mut items in any_tasks(),
-        window in 1..6_usize,
+
     ) {
         // The items of a loop are of one kind.
         let kind = items.first().map(|item| item.kind);
         items.retain(|item| Some(item.kind) == kind);
-        let [together, in_order] = [(); 2].map(|()| reconciler(&store_after(&earlier), Mode::Apply));
-        let planners = Vec::from_iter(items.iter().map(|item| Ok(Running(item, together.reader()))));
-        let results = now(together.converge_all(&planners, window)).into_iter();
+        let [(together, batched), (in_order, plain)] = [(); 2].map(|()| journaled(&store_after(&earlier)));
+        let planners = Vec::from_iter(items.iter().map(|item| LoopItem::Planner(Running(item, together.reader()))));
+        let results = now(together.converge_all(&planners)).into_iter();
         let changed = Vec::from_iter(results.map(|result| Some(result.ok()?.is_changed())));
         prop_assert_eq!(changed, play(&in_order, &items));
         prop_assert_eq!(contents(&together.reader()), contents(&in_order.reader()));
+        let recorded = |journal: &Recorded| {
+            let count = |after: &Object| after.list("also_in").len();
+            let links = |it: &Change| (it.key(), it.after.as_ref().map(count));
+            Vec::from_iter(journal.0.lock().iter().map(links))
+        };
+        prop_assert_eq!(recorded(&batched), recorded(&plain));
     }
 }
 
@@ -309,4 +315,23 @@ fn a_replacement_that_the_journal_refuses_halfway_is_undone() {
 
     assert!(replace("new").unwrap().is_changed());
     assert_eq!(contents(&reconciler.reader()), ["new none None []"]);
+}
+
+#[test]
+fn an_item_that_the_journal_refuses_does_not_stop_the_others() {
+    let (reconciler, _) = journaled(&store_after(&[]));
+    let tasks = ["a", "refused", "b"].map(|name| Task {
+        kind: &FOLDER,
+        name: name.to_owned(),
+        presence: Presence::Present,
+        note: None,
+        folder: String::new(),
+        also_in: None,
+    });
+    let item = |task| LoopItem::Planner(Running(task, reconciler.reader()));
+    let results = now(reconciler.converge_all(&tasks.each_ref().map(item)));
+    let succeeded = Vec::from_iter(results.iter().map(Result::is_ok));
+    assert_eq!(succeeded, [true, false, true]);
+    let left = contents(&reconciler.reader());
+    assert_eq!(left, ["a none None []", "b none None []"]);
 }

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use batch::LoopItem;
 pub use change::{Change, Operation, is_planned_id};
 pub use journal::{Caller, Journal, Server, Write, is_same_server};
 pub use kind::{Field, Kind, Presence, Undo, Wanted, same};
@@ -43,7 +44,8 @@ pub type Written = Result<Option<Object>, RequestError>;
 pub enum OnFailure {
     /// They belong to one task. Those that it has not sent yet get the same fault.
     Stop,
-    /// They belong to the items of a loop. Each gets the result that it would have had alone.
+    /// They belong to the items of a loop, in its order. Each gets the result that it would have
+    /// had if they were made one by one.
     Continue,
 }
 
@@ -67,6 +69,17 @@ pub trait Store: Send + Sync {
     /// Makes changes that do not depend on each other, in bulk where it can, with one result for
     /// each. It settles lost answers and races: no change is made twice.
     async fn write(&self, changes: &[Change], on_failure: OnFailure) -> Vec<Written>;
+
+    /// Whether a change may alter the caller's own rights, or objects that its item does not name.
+    /// In a loop it is then made alone, and the later items are read again.
+    async fn affects_other_items(&self, _change: &Change) -> bool {
+        false
+    }
+
+    /// How many reads the items of a loop may have under way.
+    fn requests_at_once(&self) -> usize {
+        crate::http::REQUESTS_AT_ONCE
+    }
 
     /// For check mode: adds to `change.after` what the server would, beyond the kind's defaults,
     /// and gives the further changes that it would make by itself. `planned` shows the cloud as

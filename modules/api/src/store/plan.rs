@@ -58,7 +58,8 @@ pub trait Planner: Sync {
         None
     }
 
-    /// For the items of a loop: all that another item could find this one's object by.
+    /// For the items of a loop: all that another item could find this one's object by, and the
+    /// names of the objects of its kind that it refers to.
     fn names(&self, _state: &Self::State) -> Vec<String> {
         Vec::new()
     }

@@ -1,6 +1,6 @@
 //! Observe, plan, write: the one place through which every change to a cloud passes.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -49,6 +49,14 @@ impl Reconciler {
     /// The same connection in a check of its own, of which nothing else hears.
     pub fn dry_run(&self) -> Self {
         Self::new(Arc::clone(&self.real), &self.run, Mode::CheckTask)
+    }
+
+    /// For one item of a loop. Under a task's `check_mode`, no item sees what another has planned.
+    pub(super) fn for_item(&self) -> Self {
+        if self.mode == Mode::CheckTask {
+            return self.dry_run();
+        }
+        self.clone()
     }
 
     pub fn reader(&self) -> Reader {
@@ -141,63 +149,87 @@ impl Reconciler {
         if changes.is_empty() {
             return Vec::new();
         }
-        let (first, writes) = match self.admit(changes, is_rollback).await {
-            Ok(admitted) => admitted,
-            Err(fault) => return vec![Err(fault); changes.len()],
+        let admissions = match self.admit(changes, on_failure, is_rollback).await {
+            Ok(admissions) => admissions,
+            Err(error) => return vec![Err(error); changes.len()],
         };
-        let mut written = self
-            .effective()
-            .write(changes, on_failure)
-            .await
-            .into_iter();
-        let as_made = |change: &Change| {
-            Ok(Change {
-                kind: change.kind,
-                before: change.before.clone(),
-                after: written.next().unwrap_or_else(|| Err(no_result()))?,
-            })
+        let admitted = admissions.iter().flatten();
+        let admitted = Vec::from_iter(admitted.map(|(_, write)| write.change.clone()));
+        let written = self.effective().write(&admitted, on_failure).await;
+        let mut written = written.into_iter();
+        let mut finish = |(number, write): (usize, Write)| {
+            let after = written.next().unwrap_or_else(|| Err(no_result()));
+            let made = after.map(|after| Change {
+                kind: write.change.kind,
+                before: write.change.before.clone(),
+                after,
+            });
+            if let Some(journal) = self.journal() {
+                journal.done(number, &write, made.as_ref());
+            }
+            made
         };
-        let results = Vec::from_iter(changes.iter().map(as_made));
+        let results = Vec::from_iter(admissions.into_iter().map(|it| finish(it?)));
         let implied = self.overlay.as_ref().map(|overlay| overlay.take_implied());
         if let Some(journal) = self.journal() {
-            for (number, (write, result)) in (first..).zip(writes.iter().zip(&results)) {
-                journal.done(number, write, result.as_ref());
-            }
             journal.implied(self, &implied.unwrap_or_default());
         }
         results
     }
 
+    /// Each change with its number in the journal. The journal refuses all the changes of a task
+    /// together, and those of a loop one by one.
     async fn admit(
         &self,
         changes: &[Change],
+        on_failure: OnFailure,
         is_rollback: bool,
-    ) -> Result<(usize, Vec<Write>), RequestError> {
+    ) -> Result<Vec<Result<(usize, Write)>>, RequestError> {
+        let mut writes = Vec::from_iter(changes.iter().map(|change| Write {
+            change: change.clone(),
+            takes: Vec::new(),
+            is_rollback,
+        }));
         let Some(journal) = self.journal() else {
-            return Ok((0, Vec::new()));
+            return Ok(writes.into_iter().enumerate().map(Ok).collect());
         };
-        let mut writes = Vec::with_capacity(changes.len());
-        for change in changes {
-            writes.push(Write {
-                change: change.clone(),
-                takes: self.takes(change).await?,
-                is_rollback,
-            });
+        for (write, takes) in writes.iter_mut().zip(self.takes_of_each(changes).await?) {
+            write.takes = takes;
         }
-        Ok((journal.admit(self, &writes).await?, writes))
+        if on_failure == OnFailure::Stop {
+            let first = journal.admit(self, &writes).await?;
+            return Ok((first..).zip(writes).map(Ok).collect());
+        }
+        let mut admissions = Vec::with_capacity(writes.len());
+        for write in writes {
+            let number = journal.admit(self, std::slice::from_ref(&write)).await;
+            admissions.push(number.map(|number| (number, write)));
+        }
+        Ok(admissions)
     }
 
-    /// Takes a lock, and says whether what was read before it must be read again. The items of a
-    /// loop that share one lock are given no [`Exclusion`]: the module holds it around them all.
-    pub async fn exclude(&self, exclusion: &Exclusion) -> Result<(Option<Lock>, bool)> {
+    /// Takes the locks, and says whether what was read before must be read again.
+    pub async fn exclude(&self, exclusions: Vec<Exclusion>) -> Result<(Vec<Lock>, bool)> {
+        let (mut locks, mut is_stale) = (Vec::new(), false);
         if self.mode == Mode::CheckTask {
-            return Ok((None, false));
+            return Ok((locks, is_stale));
         }
-        let mut waiting = pin!(self.run.lock(&exclusion.name));
-        Ok(match waiting.as_mut().now_or_never() {
-            Some(lock) => (Some(lock?), self.is_check() || !exclusion.server_checks),
-            None => (Some(waiting.await?), true),
-        })
+        // In the order of their names, so that two loops cannot wait for each other.
+        let mut server_checks = BTreeMap::new();
+        for exclusion in exclusions {
+            *server_checks.entry(exclusion.name).or_insert(true) &= exclusion.server_checks;
+        }
+        for (name, server_checks) in server_checks {
+            let mut waiting = pin!(self.run.lock(&name));
+            if let Some(lock) = waiting.as_mut().now_or_never() {
+                locks.push(lock?);
+                is_stale |= self.is_check() || !server_checks;
+            } else {
+                locks.push(waiting.await?);
+                is_stale = true;
+            }
+        }
+        Ok((locks, is_stale))
     }
 
     pub fn is_check(&self) -> bool {
@@ -218,7 +250,7 @@ pub(super) struct Convergence<'a, P: Planner> {
     made: Vec<Change>,
     /// The changes sent since the last read. Planning one again shows that the server altered it.
     sent: HashSet<String>,
-    lock: Option<Lock>,
+    locks: Vec<Lock>,
     /// What stopped the last write.
     fault: Option<RequestError>,
 }
@@ -232,7 +264,7 @@ impl<'a, P: Planner> Convergence<'a, P> {
             state,
             made: Vec::new(),
             sent: HashSet::new(),
-            lock: None,
+            locks: Vec::new(),
             fault: None,
         }
     }
@@ -313,11 +345,11 @@ impl<'a, P: Planner> Convergence<'a, P> {
     /// Whether the state must be read again.
     async fn take_lock(&mut self, plan: &Plan) -> Result<bool> {
         let exclusion = self.planner.exclusion(&self.state, plan);
-        let Some(exclusion) = exclusion.filter(|_| self.lock.is_none()) else {
+        let Some(exclusion) = exclusion.filter(|_| self.locks.is_empty()) else {
             return Ok(false);
         };
-        let (lock, is_stale) = self.reconciler.exclude(&exclusion).await?;
-        self.lock = lock;
+        let (locks, is_stale) = self.reconciler.exclude(vec![exclusion]).await?;
+        self.locks = locks;
         Ok(is_stale)
     }
 

@@ -72,6 +72,7 @@ impl Declared for AuthMethod {
             ),
             super::OPERATION,
         ],
+        batches: true,
         ..super::GROUPED
     };
 

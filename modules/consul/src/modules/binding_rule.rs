@@ -68,6 +68,7 @@ impl Declared for BindingRule {
             ),
             super::OPERATION,
         ],
+        batches: true,
         ..super::GROUPED
     };
 

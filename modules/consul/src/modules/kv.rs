@@ -1,3 +1,4 @@
+use gatewright_api::store::LoopItem;
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -75,6 +76,7 @@ gatewright consul kv --key app/ --recurse",
             ),
             ("key", "The key, except on a read."),
         ],
+        batches: true,
         group_parameters: Some(&super::CONNECTION),
         ..super::GROUPED
     };
@@ -85,14 +87,53 @@ gatewright consul kv --key app/ --recurse",
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let connection = Connection::open(&args.access, context).await?;
-        let planner = KeyPlanner {
-            wanted: &wanted(&args)?,
-            reading: &connection.reading,
-            is_command: context.is_command(),
-        };
-        let outcome = connection.reconciler.converge(&planner).await;
-        outcome.map_err(|failure| failure.during(format!("key `{}`", args.key)))
+        let planner = planner(&args, &connection, context)?;
+        labelled(&args, connection.reconciler.converge(&planner).await)
     }
+
+    async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
+        // With `recurse`, an item may be about any other item's key.
+        let go_together = |a: &Args, b: &Args| a.access == b.access && !a.recurse && !b.recurse;
+        let mut results = Vec::new();
+        for group in Vec::from_iter(items.chunk_by(go_together)) {
+            match Connection::open(&group[0].access, context).await {
+                Ok(connection) => results.extend(run_group(group, &connection, context).await),
+                Err(failure) => results.extend(vec![Err(failure); group.len()]),
+            }
+        }
+        results
+    }
+}
+
+async fn run_group(
+    items: &[Args],
+    connection: &Connection,
+    context: &Context,
+) -> Vec<Result<Outcome>> {
+    let planners = items.iter().map(|args| planner(args, connection, context));
+    let planners = Vec::from_iter(planners.map(LoopItem::from));
+    let results = connection.reconciler.converge_all(&planners).await;
+    items
+        .iter()
+        .zip(results)
+        .map(|(args, result)| labelled(args, result))
+        .collect()
+}
+
+fn planner<'a>(
+    args: &Args,
+    connection: &'a Connection,
+    context: &Context,
+) -> Result<KeyPlanner<'a>> {
+    Ok(KeyPlanner {
+        wanted: wanted(args)?,
+        reading: &connection.reading,
+        is_command: context.is_command(),
+    })
+}
+
+fn labelled(args: &Args, result: Result<Outcome>) -> Result<Outcome> {
+    result.map_err(|failure| failure.during(format!("key `{}`", args.key)))
 }
 
 fn wanted(args: &Args) -> Result<WantedKey> {

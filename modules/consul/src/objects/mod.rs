@@ -6,7 +6,7 @@ mod locator;
 use std::marker::PhantomData;
 
 use gatewright_api::store::{
-    Change, Exclusion, Kind, Object, Operation, Plan, Planner, Presence, Query, Wanted,
+    Change, Exclusion, Kind, LoopItem, Object, Operation, Plan, Planner, Presence, Query, Wanted,
 };
 use gatewright_api::{About, Context, Diff, Failure, Module, Outcome, Result, Secret, Status};
 use schemars::JsonSchema;
@@ -22,8 +22,6 @@ use crate::kinds::{AGENT_TOKEN, BINDING_RULE, TOKEN};
 use crate::store::{Connection, Reading};
 use crate::token_file::TokenFile;
 
-/// How many items of a loop are on their way at once.
-const WINDOW: usize = 32;
 const NAMELESS: &str = "a token with no `accessor_id`, `secret_id` or `description` cannot be \
                         found again, so every run makes a new one";
 
@@ -177,9 +175,10 @@ async fn run_group(
     let planners = Vec::from_iter(items.iter().map(|it| Managed::new(it, connection, context)));
     let tasks = Vec::from_iter(planners.iter().flatten().map(|managed| &managed.task));
     let _turns = Claims::take_turns(tasks, context).await;
-    let results = connection.reconciler.converge_all(&planners, WINDOW).await;
+    let planners = Vec::from_iter(planners.into_iter().map(LoopItem::from));
+    let results = connection.reconciler.converge_all(&planners).await;
     let labelled = results.into_iter().zip(&planners).map(|pair| match pair {
-        (Err(failure), Ok(managed)) => Err(failure.during(managed.task.label())),
+        (Err(failure), LoopItem::Planner(managed)) => Err(failure.during(managed.task.label())),
         (result, _) => result,
     });
     labelled.collect()
@@ -342,6 +341,12 @@ impl Planner for Managed<'_> {
         if let (Some(token), Some(held)) = (&before.object, &before.agent_tokens) {
             outcome = with_agents_use(outcome, &label, token, held);
         }
+        // `delete NAME` names a token by its accessor, and the user did so by its description.
+        let removed = before.object.as_ref().filter(|_| object.is_none());
+        let label = match (&self.task.locator, removed.map(|it| it.text("Description"))) {
+            (Locator::Accessor(_), Some(text)) if !text.is_empty() => format!("{label} (`{text}`)"),
+            _ => label,
+        };
         self.reading
             .qualify(outcome.summary(summary(&label, state, object)))
     }
@@ -361,6 +366,9 @@ impl Planner for Managed<'_> {
         }
         let fields: &[_] = if *self.task.wanted.kind == TOKEN {
             &["AccessorID", "SecretID", "Description"]
+        } else if *self.task.wanted.kind == BINDING_RULE {
+            // A rule may be found by its values, which any other rule of its method could have.
+            &["AuthMethod"]
         } else {
             &["Name"]
         };

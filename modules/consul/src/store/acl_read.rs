@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use gatewright_api::http::RequestError;
+use gatewright_api::http::{REQUESTS_AT_ONCE, RequestError};
 use gatewright_api::store::{Kind, Object, Query};
 use gatewright_api::{Failure, Secret};
 use parking_lot::Mutex;
@@ -17,7 +17,6 @@ use crate::kinds::{AUTH_METHOD, BINDING_RULE, POLICY, TOKEN, list_path};
 pub(crate) const BEFORE_CREATION: &str = "before_creation";
 /// An option: only a local token is wanted.
 pub(crate) const LOCAL_ONLY: &str = "local_only";
-const REQUESTS_AT_ONCE: usize = 8;
 
 /// The callers that a check run has seen the cluster accept, with their agents.
 #[derive(Default)]
@@ -119,7 +118,14 @@ impl Search<'_> {
         let mut found = Vec::new();
         for home in self.client.homes(&TOKEN).await? {
             let directory = self.cluster.directories.of(&home);
-            let (tokens, has_unreadable) = directory.search(description, &home).await?;
+            let (tokens, has_unreadable) = match &self.cluster.refreshed_for_loop {
+                Some(refreshed) => {
+                    directory
+                        .search_in_loop(description, &home, refreshed)
+                        .await?
+                }
+                None => directory.search(description, &home).await?,
+            };
             if has_unreadable && !self.is_before_creation {
                 require_revocable(description, &home).await?;
             }

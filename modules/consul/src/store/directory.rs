@@ -11,7 +11,7 @@ use gatewright_api::Secret;
 use gatewright_api::http::RequestError;
 use gatewright_api::store::Object;
 use parking_lot::Mutex;
-use tokio::sync::{RwLock, RwLockReadGuard};
+use tokio::sync::{OnceCell, RwLock, RwLockReadGuard};
 
 use super::client::{Client, Request};
 use crate::acl::{ANONYMOUS, is_from_login};
@@ -23,14 +23,15 @@ pub(super) struct Directory {
     listing: Mutex<Option<Listing>>,
     /// Shared by the writes that are on their way, and exclusive while a list is fetched.
     turn: RwLock<()>,
-    lasts_one_loop: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Directories {
-    by_caller: Mutex<HashMap<Caller, Arc<Directory>>>,
-    last_one_loop: bool,
-}
+pub(super) struct Directories(Mutex<HashMap<Caller, Arc<Directory>>>);
+
+/// The datacenters whose lists a loop has brought up to date, by [`Client::key`]. It does so once,
+/// however busy the cluster is.
+#[derive(Default)]
+pub(super) struct Refreshed(Mutex<HashMap<String, Arc<OnceCell<()>>>>);
 
 type Caller = (String, Option<Secret>);
 
@@ -44,21 +45,9 @@ struct Listing {
 }
 
 impl Directories {
-    pub(super) fn for_loop() -> Self {
-        Self {
-            last_one_loop: true,
-            ..Self::default()
-        }
-    }
-
     pub(super) fn of(&self, home: &Client) -> Arc<Directory> {
-        let new = || Directory {
-            lasts_one_loop: self.last_one_loop,
-            ..Directory::default()
-        };
-        let mut by_caller = self.by_caller.lock();
-        let entry = by_caller.entry((home.key(), home.token().cloned()));
-        Arc::clone(entry.or_insert_with(|| Arc::new(new())))
+        let caller = (home.key(), home.token().cloned());
+        Arc::clone(self.0.lock().entry(caller).or_default())
     }
 }
 
@@ -69,21 +58,18 @@ impl Directory {
         description: &str,
         home: &Client,
     ) -> Result<(Vec<Object>, bool), RequestError> {
-        let request = |accessor: &str| Request::below(TOKEN.path, accessor);
         // Any read of a token also gives the index of them all.
         let first = self.known(description, 0).and_then(|mut it| it.pop_first());
         let (mut tokens, mut index) = (Vec::new(), None);
         if let Some(accessor) = &first {
-            let reply = home.get(&request(accessor)?).await?;
+            let reply = home.get(&Request::below(TOKEN.path, accessor)?).await?;
             tokens.extend(home.found_of(&TOKEN, &reply)?);
             // For a missing token, newer servers leave the index out or give their lowest.
             index = reply.index.filter(|index| *index > 1);
         }
-        let anonymous = request(ANONYMOUS)?;
         let index = match index {
-            _ if self.lasts_one_loop => 0,
             Some(index) => index,
-            None => home.get(&anonymous).await?.index.unwrap_or(u64::MAX),
+            None => self.current_index(home).await?,
         };
         let listed = self.accessors(description, index, home).await?;
         for accessor in &listed {
@@ -93,6 +79,37 @@ impl Directory {
         }
         let has_unreadable = tokens.len() < listed.len();
         Ok((tokens, has_unreadable))
+    }
+
+    /// [`Directory::search`] for an item of a loop.
+    pub(super) async fn search_in_loop(
+        &self,
+        description: &str,
+        home: &Client,
+        refreshed: &Refreshed,
+    ) -> Result<(Vec<Object>, bool), RequestError> {
+        let once = Arc::clone(refreshed.0.lock().entry(home.key()).or_default());
+        let refresh = || async {
+            let index = self.current_index(home).await?;
+            self.accessors(description, index, home).await.map(drop)
+        };
+        once.get_or_try_init(refresh).await?;
+        let (listed, mut tokens) = (self.accessors(description, 0, home).await?, Vec::new());
+        for accessor in &listed {
+            tokens.extend(home.token_here(accessor).await?);
+        }
+        let has_unreadable = tokens.len() < listed.len();
+        Ok((tokens, has_unreadable))
+    }
+
+    /// The index that a list must reach to have all the tokens that exist now.
+    async fn current_index(&self, home: &Client) -> Result<u64, RequestError> {
+        // A list that nobody has asked for yet will be new enough.
+        if self.turn.try_read().is_ok() && self.listing.lock().is_none() {
+            return Ok(0);
+        }
+        let reply = home.get(&Request::below(TOKEN.path, ANONYMOUS)?).await?;
+        Ok(reply.index.unwrap_or(u64::MAX))
     }
 
     /// The accessors under a description, from a list that is complete up to `index`.

@@ -58,6 +58,12 @@ impl Cluster {
         entries.map(|entry| decoded(entry, datacenter)).collect()
     }
 
+    /// The entry that a change is about, as it is now.
+    pub(super) async fn read_key(&self, change: &Change) -> Written {
+        let (datacenter, key) = (change.text("Datacenter"), change.text("Key"));
+        Ok(self.read_keys(datacenter, key, false).await?.pop())
+    }
+
     pub(super) async fn write_key(&self, change: &Change) -> Written {
         let (datacenter, key, options) = (
             change.text("Datacenter"),
@@ -80,18 +86,15 @@ impl Cluster {
         let request = request
             .query("flags", Some(after.number("Flags")))
             .body(value(after)?);
-        let read =
-            || async { Ok::<_, RequestError>(self.read_keys(datacenter, key, false).await?.pop()) };
-        let is_written = |now: &Object| {
-            let mut fields = KEY.fields.iter().map(|field| field.name);
-            fields.all(|field| KEY.is_same(field, now.get(field), after.get(field)))
-        };
         let write = || self.send_key(Method::PUT, &request, Repeat::Unsafe);
-        let effect = || async { Ok(read().await?.filter(is_written).map(Some)) };
+        let effect = || async {
+            let now = self.read_key(change).await?;
+            Ok(is_as_written(change, now.as_ref()).then_some(now))
+        };
         let mut written =
             write_once(self.client.context(), Duplicate::Refused, write, effect).await?;
         if written.is_none() && options["retrieve"] != false {
-            written = read().await.map_err(after_change)?;
+            written = self.read_key(change).await.map_err(after_change)?;
         }
         Ok(written.or_else(|| Some(after.clone())))
     }
@@ -104,6 +107,15 @@ impl Cluster {
         let failure = Failure::new("Consul declined the write: a lock or `cas` stands in its way");
         Err(RequestError::new(RequestErrorKind::Conflict, failure))
     }
+}
+
+/// Whether the entry is as the change leaves it.
+pub(super) fn is_as_written(change: &Change, now: Option<&Object>) -> bool {
+    let (Some(now), Some(after)) = (now, &change.after) else {
+        return now.is_none() && change.after.is_none();
+    };
+    let mut fields = KEY.fields.iter().map(|field| field.name);
+    fields.all(|field| KEY.is_same(field, now.get(field), after.get(field)))
 }
 
 pub(super) fn set_id(entry: &mut Object) {
@@ -127,7 +139,7 @@ fn decoded(mut entry: Object, datacenter: &str) -> Result<Object, RequestError> 
     Ok(entry)
 }
 
-fn value(entry: &Object) -> Result<Vec<u8>, RequestError> {
+pub(super) fn value(entry: &Object) -> Result<Vec<u8>, RequestError> {
     match entry.text("Base64") {
         "" => Ok(entry.text("Value").into()),
         encoded => decode(encoded),

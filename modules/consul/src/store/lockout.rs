@@ -9,7 +9,7 @@ use super::check_run::linked;
 use super::client::{Client, Request};
 use crate::access::{Level, acl_level};
 use crate::acl::is_from_login;
-use crate::kinds::{POLICY, ROLE, TOKEN};
+use crate::kinds::{AUTH_METHOD, POLICY, ROLE, TOKEN};
 
 /// The cluster before a change, or after it.
 struct State<'a> {
@@ -47,6 +47,25 @@ pub(super) async fn refuse(change: &Change, client: &Client, reader: &Reader) ->
          and no other lasting token has it",
     )
     .remedy("make another token with the policy `global-management` first, and keep its secret"))
+}
+
+/// Whether the caller's right to manage ACLs may be another after this change.
+pub(super) async fn may_change_callers_rights(change: &Change, client: &Client) -> bool {
+    // The tokens of its logins go with an auth method.
+    if *change.kind == AUTH_METHOD {
+        return change.after.is_none();
+    }
+    let may_affect = may_affect_caller(change, client);
+    if !may_affect || *change.kind != ROLE {
+        return may_affect;
+    }
+    match client.find(&TOKEN, &Request::to("acl/token/self")).await {
+        Ok(Some(caller)) => caller
+            .list("Roles")
+            .iter()
+            .any(|it| it["ID"] == change.id()),
+        _ => true,
+    }
 }
 
 /// Decides with no request, so that most changes cost nothing more.

@@ -13,6 +13,7 @@ mod lockout;
 mod registrations;
 mod sessions;
 mod token_lock;
+mod transactions;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -31,7 +32,7 @@ use gatewright_data::Map;
 pub(crate) use acl_read::{BEFORE_CREATION, LOCAL_ONLY};
 pub(crate) use agent_tokens::DATA_DIR;
 use client::{Access, Client, Request};
-use directory::Directories;
+use directory::{Directories, Refreshed};
 pub(crate) use keys::{BEFORE_REMOVAL, PREFIX};
 pub(crate) use token_lock::LOCK_POLICY;
 
@@ -66,6 +67,7 @@ struct Cluster {
     system: String,
     is_unreadable: bool,
     directories: Arc<Directories>,
+    refreshed_for_loop: Option<Arc<Refreshed>>,
     /// `X-Consul-Index` of the last read of keys. A missing key has one too.
     key_index: Arc<AtomicU64>,
 }
@@ -78,15 +80,14 @@ impl Connection {
     /// For the items of a loop, which share one list of tokens however busy the cluster is.
     pub(crate) async fn open_for_loop(access: &Access, context: &Context) -> Result<Self> {
         let client = Client::open(access, context).await?;
-        Self::new(client, Arc::new(Directories::for_loop())).await
+        Self::new(client, Some(Arc::default())).await
     }
 
     pub(crate) async fn through(client: Client) -> Result<Self> {
-        let directories = client.context().run.shared();
-        Self::new(client, directories).await
+        Self::new(client, None).await
     }
 
-    async fn new(client: Client, directories: Arc<Directories>) -> Result<Self> {
+    async fn new(client: Client, refreshed_for_loop: Option<Arc<Refreshed>>) -> Result<Self> {
         let context = client.context().clone();
         let (client, is_unreadable) = check_run::readable(client);
         let system = match context.mode {
@@ -99,7 +100,8 @@ impl Connection {
             system,
             client: client.clone(),
             is_unreadable,
-            directories,
+            directories: context.run.shared(),
+            refreshed_for_loop,
             key_index: Arc::clone(&key_index),
         };
         let reconciler = Reconciler::new(Arc::new(cluster), &context.run, context.mode);
@@ -222,6 +224,9 @@ impl Store for Cluster {
 
     async fn write(&self, changes: &[Change], on_failure: OnFailure) -> Vec<Written> {
         if on_failure == OnFailure::Continue {
+            if changes.iter().all(|change| *change.kind == KEY) {
+                return self.write_keys(changes).await;
+            }
             return join_all(changes.iter().map(|change| self.write_one(change))).await;
         }
         let mut results: Vec<Written> = Vec::new();
@@ -234,6 +239,10 @@ impl Store for Cluster {
             });
         }
         results
+    }
+
+    async fn affects_other_items(&self, change: &Change) -> bool {
+        lockout::may_change_callers_rights(change, &self.client).await
     }
 
     async fn predict(&self, change: &mut Change, planned: &Reader) -> Result<Vec<Change>> {

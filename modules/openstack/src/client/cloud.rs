@@ -8,7 +8,7 @@ use reqwest::{Method, StatusCode};
 use serde_json::Value as Json;
 
 use super::exchange::{Effect, Exchange, Reply, json_body};
-use super::fault::NOT_OURS;
+use super::fault::{NOT_OURS, is_missing_or_forbidden};
 use super::login::{Login, post_login};
 use super::pages::Pages;
 use super::session::Session;
@@ -85,6 +85,20 @@ impl Cloud {
             }
             login => login.map(|_| true),
         }
+    }
+
+    /// How many more objects of a Neutron resource a project may own. `None` if there is no limit,
+    /// or none is told.
+    pub(crate) async fn quota_left(&self, project: &str, resource: &str) -> Result<Option<i64>> {
+        let path = ["quotas", project, "details"];
+        let details = match self.get(Service::Network, &path, &[]).await {
+            Err(error) if is_missing_or_forbidden(&error) => return Ok(None),
+            reply => reply?,
+        };
+        let number = |name: &str| details["quota"][resource][name].as_i64();
+        let [used, reserved] = ["used", "reserved"].map(|name| number(name).unwrap_or(0));
+        let limit = number("limit").filter(|limit| *limit >= 0);
+        Ok(limit.map(|limit| limit.saturating_sub(used.saturating_add(reserved))))
     }
 
     /// `path` is below the service's version, as `["projects", id]` is.

@@ -1,6 +1,6 @@
 //! Reading security groups, and what belongs to them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use gatewright_api::Result;
 use gatewright_api::store::{Kind, Object, Query};
@@ -8,12 +8,14 @@ use gatewright_api::store::{Kind, Object, Query};
 use super::Lookup;
 use super::remotes::Search;
 use crate::client::is_missing_or_forbidden;
-use crate::config::Service;
+
 use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
 use crate::model::{Group, Rule, Rules, StoredRule};
 use crate::tenant::address_group::ADDRESS_GROUP;
 use crate::tenant::project::PROJECT;
 use crate::tenant::rbac_policy::{RBAC_POLICY, SHARED};
+
+type NameInProject<'a> = (&'a str, Option<&'a str>);
 
 impl Lookup {
     pub(crate) async fn groups(&self, query: Query) -> Result<Vec<Group>> {
@@ -35,12 +37,28 @@ impl Lookup {
     /// The group with this ID, wherever it is, or else the one of this name in the project with the
     /// ID `project`. Without one: in the token's, and then among all that the caller sees.
     pub(crate) async fn group(&self, name: &str, project: Option<&str>) -> Result<Option<Group>> {
-        let mut searches = [Search::new(name, project, self.home()?)];
+        let found = self.groups_named(BTreeSet::from([(name, project)])).await?;
+        found.into_values().next().unwrap_or(Ok(None))
+    }
+
+    /// [`Lookup::group`] for each name and project, with one request for many of them.
+    pub(crate) async fn groups_named<'a>(
+        &self,
+        wanted: BTreeSet<NameInProject<'a>>,
+    ) -> Result<HashMap<NameInProject<'a>, Result<Option<Group>>>> {
+        let mut searches = Vec::new();
+        for &(name, project) in &wanted {
+            searches.push(Search::new(name, project, self.home()?));
+        }
         self.search_all(&SECURITY_GROUP, Query::all(), &mut searches)
             .await?;
-        let [Search { found, .. }] = searches;
-        let found = self.at_most_one(&SECURITY_GROUP, name, found).await?;
-        found.map(Group::read).transpose()
+        let mut groups = HashMap::new();
+        for ((name, project), search) in wanted.into_iter().zip(searches) {
+            let found = self.at_most_one(&SECURITY_GROUP, name, search.found).await;
+            let group = found.and_then(|found| found.map(Group::read).transpose());
+            groups.insert((name, project), group);
+        }
+        Ok(groups)
     }
 
     pub(crate) async fn group_of_rule(&self, id: &str) -> Result<Option<Group>> {
@@ -70,10 +88,12 @@ impl Lookup {
 
     /// The policies that let other projects use the groups with these IDs.
     pub(crate) async fn shares(&self, groups: Vec<&str>) -> Result<Vec<Object>> {
-        let query = Query::all().with("object_type", SECURITY_GROUP.name);
-        let query = query.with("action", SHARED);
-        self.optional(&RBAC_POLICY, &query.with_any("object_id", groups))
-            .await
+        let query = sharing_a_group().with_any("object_id", groups);
+        self.optional(&RBAC_POLICY, &query).await
+    }
+
+    pub(crate) async fn all_shares(&self) -> Result<Vec<Object>> {
+        self.optional(&RBAC_POLICY, &sharing_a_group()).await
     }
 
     /// None where the cloud lacks the extension, or the caller the right.
@@ -86,15 +106,9 @@ impl Lookup {
 
     /// How many more rules a project may own. `None` if there is no limit, or none is told.
     pub(crate) async fn room_for_rules(&self, project: &str) -> Result<Option<i64>> {
-        let path = ["quotas", project, "details"];
-        let details = match self.cloud.get(Service::Network, &path, &[]).await {
-            Err(fault) if is_missing_or_forbidden(&fault) => return Ok(None),
-            reply => reply?,
-        };
-        let number = |name: &str| details["quota"]["security_group_rule"][name].as_i64();
-        let [used, reserved] = ["used", "reserved"].map(|name| number(name).unwrap_or(0));
-        let limit = number("limit").filter(|limit| *limit >= 0);
-        Ok(limit.map(|limit| limit.saturating_sub(used.saturating_add(reserved))))
+        self.cloud
+            .quota_left(project, SECURITY_GROUP_RULE.name)
+            .await
     }
 
     /// Learns the names of the remotes of `rules`, and of the projects of all the groups met so far.
@@ -109,4 +123,9 @@ impl Lookup {
         let projects = BTreeSet::from_iter(labels.map(|label| label.project));
         self.learn(&PROJECT, Vec::from_iter(projects)).await
     }
+}
+
+fn sharing_a_group() -> Query {
+    let query = Query::all().with("object_type", SECURITY_GROUP.name);
+    query.with("action", SHARED)
 }

@@ -56,8 +56,6 @@ pub(crate) struct FoundRemote {
     pub(crate) warning: Option<String>,
 }
 
-pub(crate) type Remotes<'a> = HashMap<&'a Reference, Result<FoundRemote, LookupError>>;
-
 /// One name or ID that is being looked up.
 pub(super) struct Search<'a> {
     name: &'a str,
@@ -141,29 +139,37 @@ impl Lookup {
         Ok(())
     }
 
-    pub(crate) async fn remotes<'a>(
+    /// The remote of each reference, for the group that holds its rule.
+    pub(crate) async fn remotes(
         &self,
-        references: HashSet<&'a Reference>,
-        holder: &Holder<'_>,
-    ) -> Remotes<'a> {
-        let projects = self.remote_projects(&references).await;
-        let mut remotes = Remotes::new();
+        references: &[(&Reference, &Holder<'_>)],
+    ) -> Vec<Result<FoundRemote, LookupError>> {
+        let names = BTreeSet::from_iter(
+            references
+                .iter()
+                .filter_map(|(it, _)| it.project.as_deref()),
+        );
+        let projects = self.project_ids("remote_project", names).await;
+        let mut remotes = BTreeMap::new();
         for kind in [RemoteKind::Group, RemoteKind::AddressGroup] {
             let (mut unknown, mut searches) = (Vec::new(), Vec::new());
-            for &reference in references.iter().filter(|it| it.kind == kind) {
+            for (place, &(reference, holder)) in references.iter().enumerate() {
+                if reference.kind != kind {
+                    continue;
+                }
                 let given = reference.project.as_deref().and_then(|it| projects.get(it));
                 let given = match given.cloned().transpose() {
                     Ok(given) => given,
-                    Err(unresolved) => {
-                        remotes.insert(reference, Err(unresolved));
+                    Err(error) => {
+                        remotes.insert(place, Err(error));
                         continue;
                     }
                 };
                 if let Some(known) = holder.find(reference, given.as_deref()) {
-                    remotes.insert(reference, Ok(known));
+                    remotes.insert(place, Ok(known));
                     continue;
                 }
-                unknown.push(reference);
+                unknown.push((place, reference));
                 searches.push(Search::new(
                     &reference.name,
                     given.as_deref(),
@@ -172,25 +178,26 @@ impl Lookup {
             }
             let searched = self.search_all(kind.stored(), names_only(kind.stored()), &mut searches);
             let searched = searched.await;
-            for (reference, search) in unknown.into_iter().zip(searches) {
+            for ((place, reference), search) in unknown.into_iter().zip(searches) {
                 let found = match searched.clone() {
                     Ok(()) => self.choose(reference, search).await,
                     Err(failure) => Err(failure.into()),
                 };
-                remotes.insert(reference, found);
+                remotes.insert(place, found);
             }
         }
-        remotes
+        remotes.into_values().collect()
     }
 
-    async fn remote_projects<'a>(
+    /// [`Lookup::project_id`] for each of the names.
+    pub(crate) async fn project_ids<'a>(
         &self,
-        references: &HashSet<&'a Reference>,
+        parameter: &str,
+        names: BTreeSet<&'a str>,
     ) -> HashMap<&'a str, Result<String, LookupError>> {
-        let names = BTreeSet::from_iter(references.iter().filter_map(|it| it.project.as_deref()));
         let ids = names
             .iter()
-            .map(|name| self.project_id("remote_project", name, None));
+            .map(|name| self.project_id(parameter, name, None));
         let ids = in_parallel(Vec::from_iter(ids)).await;
         names.into_iter().zip(ids).collect()
     }

@@ -6,8 +6,8 @@ mod security_group_info;
 mod security_group_rule;
 mod security_group_rule_info;
 
-use gatewright_api::store::Exclusion;
-use gatewright_api::{About, Failure, Outcome, Result};
+use gatewright_api::store::{Exclusion, Reconciler};
+use gatewright_api::{About, Context, Failure, Outcome, Result};
 
 pub(crate) use security_group::SecurityGroup;
 pub(crate) use security_group_info::SecurityGroupInfo;
@@ -17,6 +17,7 @@ pub(crate) use security_group_rule_info::SecurityGroupRuleInfo;
 use crate::config::Access;
 use crate::lookup::{Holder, Lookup, LookupError};
 use crate::model::{RuleRequest, WantedRule, open_to_the_world};
+use crate::store::connect;
 
 /// The base for `..OPENSTACK`.
 pub(crate) const OPENSTACK: About = About {
@@ -42,15 +43,17 @@ struct Resolved {
 }
 
 async fn resolve(
-    requests: &[RuleRequest],
-    holder: &Holder<'_>,
+    requests: &[(&RuleRequest, &Holder<'_>)],
     lookup: &Lookup,
 ) -> Vec<Result<Resolved, LookupError>> {
-    let references = requests.iter().filter_map(|it| it.reference.as_ref());
-    let remotes = lookup.remotes(references.collect(), holder).await;
-    let resolve = |request: &RuleRequest| {
-        let found = request.reference.as_ref().and_then(|it| remotes.get(it));
-        let (wanted, warning) = match (request.complete(), found.cloned().transpose()?) {
+    let mut references = Vec::new();
+    for &(request, holder) in requests {
+        references.extend(request.reference.as_ref().map(|it| (it, holder)));
+    }
+    let mut remotes = lookup.remotes(&references).await.into_iter();
+    let resolve = |&(request, _): &(&RuleRequest, &Holder<'_>)| {
+        let found = request.reference.as_ref().and_then(|_| remotes.next());
+        let (wanted, warning) = match (request.complete(), found.transpose()?) {
             (Some(wanted), _) => (wanted.clone(), None),
             (None, Some(found)) => (request.resolve(found.remote), found.warning),
             (None, None) => return Err(Failure::new("the remote was not looked up").into()),
@@ -73,6 +76,48 @@ fn exclusion(project: &str, name: &str, only_adds_rules: bool) -> Exclusion {
 fn absent_with_project(missing: &Failure) -> Outcome {
     let words = format!("{missing}, so the security group is taken to be absent");
     Outcome::ok().summary(&words).warn(words)
+}
+
+/// A module that takes the items of a loop together, as long as they have one caller.
+pub(crate) trait Batched: Sync + Sized {
+    fn access(&self) -> &Access;
+
+    /// One result for each item, or the failure that they all share.
+    fn converge(
+        items: &[Self],
+        reconciler: &Reconciler,
+        lookup: &Lookup,
+        context: &Context,
+    ) -> impl Future<Output = Result<Vec<Result<Outcome>>>> + Send;
+}
+
+pub(crate) async fn run_batch<Args: Batched>(
+    items: &[Args],
+    context: &Context,
+) -> Vec<Result<Outcome>> {
+    let mut results = Vec::with_capacity(items.len());
+    for alike in Vec::from_iter(items.chunk_by(|a, b| a.access() == b.access())) {
+        let access = alike[0].access();
+        let converged = match connect(access, context).await {
+            Ok((reconciler, lookup)) => Args::converge(alike, &reconciler, &lookup, context).await,
+            Err(failure) => Err(failure),
+        };
+        for result in converged.unwrap_or_else(|failure| vec![Err(failure); alike.len()]) {
+            results.push(result.map(|outcome| with_notices(outcome, access)));
+        }
+    }
+    results
+}
+
+pub(crate) async fn run_alone(args: impl Batched, context: &Context) -> Result<Outcome> {
+    run_batch(&[args], context)
+        .await
+        .pop()
+        .unwrap_or_else(no_result)
+}
+
+fn no_result() -> Result<Outcome> {
+    Err(Failure::new("the item got no result"))
 }
 
 /// Adds what there is to say about parameters that have no effect.

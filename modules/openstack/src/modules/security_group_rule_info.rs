@@ -93,10 +93,11 @@ gatewright openstack security-group-rule-info --cloud admin --port 22 --remote-i
         let mut groups = args.groups(project.as_deref(), &lookup).await?;
         let only = groups.first().filter(|_| groups.len() == 1);
         let holder = Holder::of(only, project.as_deref().unwrap_or(lookup.home()?));
-        let remotes = lookup.remotes(reference.iter().collect(), &holder).await;
+        let references = Vec::from_iter(reference.iter().map(|it| (it, &holder)));
+        let mut remotes = lookup.remotes(&references).await;
         let (mut outcome, mut remote) = (Outcome::ok(), None);
         // An audit must not take a misspelt filter for a clean cloud.
-        match remotes.into_values().next().transpose() {
+        match remotes.pop().transpose() {
             Err(LookupError::Missing(why)) => {
                 outcome = outcome.warn(format!("{why}, so no rule has it"));
                 groups.clear();

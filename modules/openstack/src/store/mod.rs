@@ -7,6 +7,7 @@ mod cache;
 mod credentials;
 mod domains;
 mod in_use;
+mod loops;
 pub(crate) mod ports;
 pub(crate) mod projects;
 pub(crate) mod quotas;
@@ -125,6 +126,22 @@ pub(crate) struct Api {
     pub(crate) cloud: Arc<Cloud>,
     pub(crate) context: Context,
     arguments: Object,
+}
+
+impl Api {
+    /// Writes changes of one kind.
+    async fn write_alike(&self, changes: &[Change], on_failure: OnFailure) -> Vec<Written> {
+        let Some(first) = changes.first() else {
+            return Vec::new();
+        };
+        let plain = Plain(first.kind);
+        let written = plain
+            .or_own_driver()
+            .write_all(self, changes, on_failure)
+            .await;
+        self.forget_after(changes);
+        written
+    }
 }
 
 /// How one kind differs from a plain collection. Each method's default is the plain way.
@@ -283,20 +300,26 @@ impl Store for Api {
     }
 
     async fn write(&self, changes: &[Change], on_failure: OnFailure) -> Vec<Written> {
+        if on_failure == OnFailure::Continue {
+            return self.write_for_loop(changes).await;
+        }
         let mut results: Vec<Written> = Vec::with_capacity(changes.len());
         for alike in changes.chunk_by(|first, next| first.kind == next.kind) {
-            let Some(first) = alike.first() else { continue };
-            let fault = results.iter().find(|result| result.is_err());
-            if let Some(fault) = fault.filter(|_| on_failure == OnFailure::Stop) {
-                results.resize(changes.len(), fault.clone());
+            if let Some(failed) = results.iter().find(|result| result.is_err()) {
+                results.resize(changes.len(), failed.clone());
                 break;
             }
-            let plain = Plain(first.kind);
-            let written = plain.or_own_driver().write_all(self, alike, on_failure);
-            results.extend(written.await);
-            self.forget_after(alike);
+            results.extend(self.write_alike(alike, on_failure).await);
         }
         results
+    }
+
+    async fn affects_other_items(&self, change: &Change) -> bool {
+        self.may_affect_other_items(change)
+    }
+
+    fn requests_at_once(&self) -> usize {
+        IN_PARALLEL
     }
 
     async fn predict(&self, change: &mut Change, planned: &Reader) -> Result<Vec<Change>> {

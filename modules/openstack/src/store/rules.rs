@@ -73,7 +73,7 @@ impl Driver for SecurityGroupRules {
     }
 }
 
-fn can_share_a_bulk(one: &Change, other: &Change) -> bool {
+pub(super) fn can_share_a_bulk(one: &Change, other: &Change) -> bool {
     let fields = ["security_group_id", "project_id"];
     one.operation() == other.operation() && fields.iter().all(|it| one.get(it) == other.get(it))
 }

@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use gatewright_api::store::{
-    Change, Exclusion, Kind, Object, Operation, Plan, Planner, Presence, Wanted,
+    Change, Exclusion, Kind, LoopItem, Object, Operation, Plan, Planner, Presence, Reconciler,
+    Wanted,
 };
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
@@ -14,8 +15,8 @@ use super::place::Place;
 use super::result::returned;
 use crate::config::Access;
 use crate::lookup::{Lookup, LookupError, require_text};
-use crate::modules::with_notices;
-use crate::store::{connect, is_secret};
+use crate::modules::{Batched, run_alone, run_batch};
+use crate::store::{in_parallel, is_secret};
 
 /// A module's own parameters. Each one that is a field of the kind is wanted as it is given,
 /// unless it refers to another object.
@@ -81,7 +82,10 @@ pub(crate) struct Args<D> {
 impl<D: Declared> Module for Managed<D> {
     type Args = Args<D>;
 
-    const ABOUT: About = D::ABOUT;
+    const ABOUT: About = About {
+        batches: true,
+        ..D::ABOUT
+    };
 
     fn check(args: &Args<D>) -> Result<Vec<Failure>> {
         if let Some(name) = serde_json::json!(args.own)["name"].as_str() {
@@ -91,12 +95,27 @@ impl<D: Declared> Module for Managed<D> {
     }
 
     async fn run(args: Args<D>, context: &Context) -> Result<Outcome> {
-        let (reconciler, lookup) = connect(&args.access, context).await?;
-        let outcome = match Task::new(&args, &lookup, context).await? {
-            Ok(task) => reconciler.converge(&task).await?,
-            Err(absent) => absent,
-        };
-        Ok(with_notices(outcome, &args.access))
+        run_alone(args, context).await
+    }
+
+    async fn run_batch(items: Vec<Args<D>>, context: &Context) -> Vec<Result<Outcome>> {
+        run_batch(&items, context).await
+    }
+}
+
+impl<D: Declared> Batched for Args<D> {
+    fn access(&self) -> &Access {
+        &self.access
+    }
+
+    async fn converge(
+        items: &[Self],
+        reconciler: &Reconciler,
+        lookup: &Lookup,
+        context: &Context,
+    ) -> Result<Vec<Result<Outcome>>> {
+        let tasks = Vec::from_iter(items.iter().map(|args| Task::item(args, lookup, context)));
+        Ok(reconciler.converge_all(&in_parallel(tasks).await).await)
     }
 }
 
@@ -116,27 +135,27 @@ pub(super) struct State {
 }
 
 impl<'a, D: Declared> Task<'a, D> {
-    /// Gives the outcome instead if the object is to be absent from something that is gone, so
-    /// that a teardown can run twice.
-    pub(super) async fn new(
+    /// An object that is to be absent from something that is gone is absent, so that a teardown
+    /// can run twice.
+    pub(super) async fn item(
         args: &'a Args<D>,
         lookup: &'a Lookup,
         context: &'a Context,
-    ) -> Result<Result<Self, Outcome>> {
-        let place = match args.own.place(lookup).await {
+    ) -> LoopItem<Self> {
+        match args.own.place(lookup).await {
+            Ok(place) => LoopItem::Planner(Self {
+                own: &args.own,
+                presence: args.state,
+                place,
+                lookup,
+                context,
+            }),
             Err(LookupError::Missing(why)) if args.state == Presence::Absent => {
                 let words = format!("{why}, so the {} is taken to be absent", D::KIND.noun());
-                return Ok(Err(Outcome::ok().summary(&words).warn(words)));
+                LoopItem::Decided(Ok(Outcome::ok().summary(&words).warn(words)))
             }
-            place => place?,
-        };
-        Ok(Ok(Self {
-            own: &args.own,
-            presence: args.state,
-            place,
-            lookup,
-            context,
-        }))
+            Err(error) => LoopItem::Decided(Err(error.into())),
+        }
     }
 
     async fn wanted(&self, existing: Option<&Object>) -> Result<Wanted> {
@@ -240,6 +259,20 @@ impl<D: Declared> Planner for Task<'_, D> {
             name: format!("{} {}", D::KIND.name, D::KIND.key_of(object)),
             server_checks: only_creates && D::KIND.service == "identity",
         })
+    }
+
+    fn names(&self, state: &State) -> Vec<String> {
+        let mut names = Vec::new();
+        for object in state.existing.iter().chain([&self.place.fields]) {
+            names.push(D::KIND.id_of(object).to_lowercase());
+            // A name may be sought in more than one project.
+            if D::KIND.key.contains(&"name") {
+                names.push(object.text("name").to_lowercase());
+            } else {
+                names.push(D::KIND.key_of(object));
+            }
+        }
+        names
     }
 
     fn explain(&self, change: &Change, failure: Failure) -> Failure {

@@ -1,13 +1,13 @@
 //! The `router` module: the router itself, and then the subnets that it joins.
 
 use gatewright_api::store::{
-    Change, Exclusion, Field, Kind, Object, Plan, Planner, Presence, Query,
+    Change, Exclusion, Field, Kind, LoopItem, Object, Plan, Planner, Presence, Query,
 };
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use serde::{Deserialize, Serialize};
 
 use super::address::{address, same_meaning};
-use super::managed::{self, Args, Managed, Task};
+use super::managed::{self, Args, Declared, Managed, Task};
 use super::network::NETWORK;
 use super::router::{ROUTER, Router};
 use super::subnet::SUBNET;
@@ -69,7 +69,7 @@ pub(super) struct RouterModule;
 impl Module for RouterModule {
     type Args = Args<Router>;
 
-    const ABOUT: About = Managed::<Router>::ABOUT;
+    const ABOUT: About = <Router as Declared>::ABOUT;
 
     fn check(args: &Self::Args) -> Result<Vec<Failure>> {
         Managed::<Router>::check(args)
@@ -77,8 +77,8 @@ impl Module for RouterModule {
 
     async fn run(args: Self::Args, context: &Context) -> Result<Outcome> {
         let (reconciler, lookup) = connect(&args.access, context).await?;
-        let outcome = match Task::new(&args, &lookup, context).await? {
-            Ok(router) => {
+        let outcome = match Task::item(&args, &lookup, context).await {
+            LoopItem::Planner(router) => {
                 reconciler
                     .converge(&WithInterfaces {
                         args: &args,
@@ -86,7 +86,7 @@ impl Module for RouterModule {
                     })
                     .await?
             }
-            Err(absent) => absent,
+            LoopItem::Decided(result) => result?,
         };
         Ok(with_notices(outcome, &args.access))
     }

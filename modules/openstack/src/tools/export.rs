@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use futures_util::future::try_join3;
 use gatewright_api::store::{Object, Query};
 use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
 use gatewright_data::yaml::{self, Flow, Style};
@@ -57,16 +58,21 @@ gatewright openstack export --cloud admin --project beta",
         let own = Some(lookup.home()?).filter(|_| !lookup.token().is_admin);
         let given = lookup.given_project(&args.project).await?;
         let query = Query::all().with_some("project_id", given.as_deref().or(own));
-        let address_groups = lookup.optional(&ADDRESS_GROUP, &query).await?;
+        let (address_groups, mut groups, shares) = try_join3(
+            lookup.optional(&ADDRESS_GROUP, &query),
+            lookup.groups(query.clone()),
+            lookup.all_shares(),
+        )
+        .await?;
         lookup.note(&ADDRESS_GROUP, &address_groups);
-        let mut groups = lookup.groups(query).await?;
+
         let rules = groups.iter().flat_map(|group| group.rules.iter());
         lookup
             .learn_remotes(rules.map(|it| &it.rule).collect())
             .await?;
         let names = lookup.rule_names();
         groups.sort_by_cached_key(|group| (names.group(&group.label), group.label.id.clone()));
-        let mut writer = Writer::new(&groups, &address_groups, &lookup).await?;
+        let mut writer = Writer::new(&groups, &address_groups, &shares, &lookup).await?;
         let tasks = writer.tasks(&groups, &address_groups);
         let style = Style {
             flow: Flow::Leaves,
@@ -94,20 +100,21 @@ struct Writer {
 }
 
 impl Writer {
-    async fn new(groups: &[Group], address_groups: &[Object], lookup: &Lookup) -> Result<Self> {
+    async fn new(
+        groups: &[Group],
+        address_groups: &[Object],
+        policies: &[Object],
+        lookup: &Lookup,
+    ) -> Result<Self> {
         let is_told = |label: &&Label| {
             lookup.token().is_admin || lookup.token().project_id() == Some(&label.project)
         };
         let told = groups.iter().map(|group| &group.label).filter(is_told);
         let mut shares: HashMap<_, _> = told.map(|it| (it.id.clone(), Vec::new())).collect();
-        for policy in lookup
-            .shares(shares.keys().map(String::as_str).collect())
-            .await?
-        {
-            let targets = shares.entry(policy.text("object_id").to_owned());
-            targets
-                .or_default()
-                .push(policy.text("target_tenant").to_owned());
+        for policy in policies {
+            if let Some(targets) = shares.get_mut(policy.text("object_id")) {
+                targets.push(policy.text("target_tenant").to_owned());
+            }
         }
         let mut by_name = unique_names(groups, address_groups, lookup).await?;
         let exported = groups.iter().map(|group| group.label.project.as_str());

@@ -4,14 +4,14 @@
 //! sends writes on to the primary. So whatever the primary holds is read there too.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use gatewright_api::http::RequestError;
 use gatewright_api::store::{Kind, Object};
 use gatewright_api::{Context, Failure, Result};
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 
 use super::address::variable;
 use super::{Client, Request};
@@ -35,7 +35,6 @@ pub(super) struct Known {
     servers: OnceCell<String>,
     /// When a request was last given up, and why.
     pub(super) outage: Mutex<Option<(Instant, RequestError)>>,
-    pub(super) connections: OnceLock<Semaphore>,
 }
 
 impl Client {

@@ -6,13 +6,10 @@ use gatewright_api::http::{Repeat, RequestError, RequestErrorKind, retry};
 use gatewright_api::{Failure, Result, Secret};
 use reqwest::Method;
 use reqwest::header::HeaderValue;
-use tokio::sync::Semaphore;
 
 use super::{Client, Reply, Request};
 
 const REPLY_LIMIT: usize = 128 << 20;
-/// An agent allows a client 200, and all the hosts of a run may loop through one.
-const CONNECTIONS: usize = 64;
 /// A request this soon after one that was given up, as a loop's next item is, does not wait again.
 const SAME_OUTAGE: Duration = Duration::from_secs(1);
 
@@ -78,11 +75,7 @@ impl Client {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));
             draft = draft.basic_auth(user, Some(password));
         }
-        let known = self.known();
-        let connections = known
-            .connections
-            .get_or_init(|| Semaphore::new(CONNECTIONS));
-        let _room = connections.acquire().await;
+
         Reply::classified(self.http.exchange(draft, REPLY_LIMIT).await?, self.origin())
     }
 }

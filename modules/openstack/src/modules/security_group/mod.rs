@@ -3,16 +3,16 @@
 mod describe;
 mod planner;
 
-use gatewright_api::store::Presence;
+use gatewright_api::store::{LoopItem, Presence, Reconciler};
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{OPENSTACK, absent_with_project, hazards, with_notices};
+use super::{Batched, OPENSTACK, absent_with_project, hazards, run_alone, run_batch};
 use crate::config::Access;
-use crate::lookup::{LookupError, require_text};
+use crate::lookup::{Lookup, LookupError, require_text};
 use crate::model::{RuleFields, RuleRequest, check_length};
-use crate::store::connect;
+use crate::store::in_parallel;
 use planner::GroupPlanner;
 
 pub(crate) struct SecurityGroup;
@@ -76,6 +76,7 @@ gatewright openstack security-group --cloud alpha --name web --state absent --ch
             "The group with its `security_group_rules`, unless it is absent. \
              In check mode it is the group as planned, and new IDs are stand-ins.",
         )],
+        batches: true,
         ..OPENSTACK
     };
 
@@ -86,21 +87,45 @@ gatewright openstack security-group --cloud alpha --name web --state absent --ch
     }
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let (reconciler, lookup) = connect(&args.access, context).await?;
-        let outcome = match lookup.given_project(&args.project).await {
-            Err(LookupError::Missing(why)) if args.state == Presence::Absent => {
-                absent_with_project(&why)
-            }
-            project => {
-                let planner = GroupPlanner::new(&args, project?, &lookup, context)?;
-                reconciler.converge(&planner).await?
-            }
-        };
-        Ok(with_notices(outcome, &args.access))
+        run_alone(args, context).await
+    }
+
+    async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
+        run_batch(&items, context).await
+    }
+}
+
+impl Batched for Args {
+    fn access(&self) -> &Access {
+        &self.access
+    }
+
+    async fn converge(
+        items: &[Self],
+        reconciler: &Reconciler,
+        lookup: &Lookup,
+        context: &Context,
+    ) -> Result<Vec<Result<Outcome>>> {
+        let planners = Vec::from_iter(items.iter().map(|it| it.planner(lookup, context)));
+        Ok(reconciler.converge_all(&in_parallel(planners).await).await)
     }
 }
 
 impl Args {
+    async fn planner<'a>(
+        &'a self,
+        lookup: &'a Lookup,
+        context: &'a Context,
+    ) -> LoopItem<GroupPlanner<'a>> {
+        match lookup.given_project(&self.project).await {
+            Ok(project) => GroupPlanner::new(self, project, lookup, context).into(),
+            Err(LookupError::Missing(why)) if self.state == Presence::Absent => {
+                LoopItem::Decided(Ok(absent_with_project(&why)))
+            }
+            Err(error) => LoopItem::Decided(Err(error.into())),
+        }
+    }
+
     /// Finds what is wrong before anything is sent, and gives the rules to look up.
     fn check(&self) -> Result<Option<Vec<RuleRequest>>> {
         require_text("name", &self.name)?;

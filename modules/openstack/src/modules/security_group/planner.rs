@@ -7,7 +7,6 @@ use gatewright_api::http::{Backoff, RequestError, RequestErrorKind};
 use gatewright_api::store::{Change, Exclusion, Object, Plan, Planner, Presence, Wanted};
 use gatewright_api::{Context, Failure, Outcome, Result};
 use serde_json::json;
-use tokio::sync::OnceCell;
 
 use super::{Args, describe, in_list, refuse_blank};
 use crate::lookup::{Holder, Lookup, LookupError};
@@ -23,8 +22,6 @@ pub(super) struct GroupPlanner<'a> {
     /// The ID of the project in which the name is sought.
     project: String,
     requests: Option<Vec<RuleRequest>>,
-    /// `requests` with their remotes found, and the warnings that this gave.
-    resolved: OnceCell<(Vec<WantedRule>, BTreeSet<String>)>,
     lookup: &'a Lookup,
     context: &'a Context,
 }
@@ -32,6 +29,9 @@ pub(super) struct GroupPlanner<'a> {
 #[derive(Clone, Default)]
 pub(super) struct State {
     group: Option<Group>,
+    /// The task's rules with their remotes found, and the warnings that this gave.
+    rules: Option<Vec<WantedRule>>,
+    warnings: BTreeSet<String>,
     /// The policies that share it. They are read only if the task needs them.
     shares: Vec<Object>,
     /// The IDs of the projects in `shared_with`.
@@ -40,6 +40,13 @@ pub(super) struct State {
     room: Option<i64>,
     /// Other groups' rules that would be deleted with it.
     remote_rules: Vec<Object>,
+}
+
+impl State {
+    fn rule_plan(&self, group: &Group) -> RulePlan {
+        let plan = self.rules.as_ref().map(|rules| RulePlan::new(group, rules));
+        plan.unwrap_or_default()
+    }
 }
 
 impl<'a> GroupPlanner<'a> {
@@ -53,7 +60,7 @@ impl<'a> GroupPlanner<'a> {
             args,
             project: project.unwrap_or(lookup.home()?.to_owned()),
             requests: args.check()?,
-            resolved: OnceCell::new(),
+
             lookup,
             context,
         })
@@ -67,7 +74,8 @@ impl<'a> GroupPlanner<'a> {
         let mut holder = Holder::of(group, &self.project);
         holder.own_name = Some(&self.args.name);
         let (mut rules, mut warnings) = (Vec::new(), BTreeSet::new());
-        for (index, found) in resolve(requests, &holder, self.lookup)
+        let requests = Vec::from_iter(requests.iter().map(|request| (request, &holder)));
+        for (index, found) in resolve(&requests, self.lookup)
             .await
             .into_iter()
             .enumerate()
@@ -96,15 +104,6 @@ impl<'a> GroupPlanner<'a> {
             );
         }
         Ok(targets)
-    }
-
-    fn rules(&self) -> Option<&[WantedRule]> {
-        self.resolved.get().map(|(rules, _)| rules.as_slice())
-    }
-
-    fn rule_plan(&self, group: &Group) -> RulePlan {
-        let plan = self.rules().map(|rules| RulePlan::new(group, rules));
-        plan.unwrap_or_default()
     }
 
     fn label(&self, state: &State) -> Label {
@@ -148,13 +147,13 @@ impl<'a> GroupPlanner<'a> {
         let in_rules = |failure: Failure| failure.parameter("security_group_rules");
         let plan = Plan::of(self.own_change(state.group.as_ref())?);
         let Some(group) = &state.group else {
-            let mut rules = self.rules().into_iter().flatten();
+            let mut rules = state.rules.iter().flatten();
             rules
                 .try_for_each(|it| it.rule.check_new())
                 .map_err(in_rules)?;
             return Ok(plan);
         };
-        let rules = self.rule_plan(group);
+        let rules = state.rule_plan(group);
         rules
             .add
             .iter()
@@ -217,8 +216,8 @@ impl Planner for GroupPlanner<'_> {
             ..State::default()
         };
         if let Some(requests) = &self.requests {
-            let resolve = || self.resolve(requests, state.group.as_ref());
-            self.resolved.get_or_try_init(resolve).await?;
+            let (rules, warnings) = self.resolve(requests, state.group.as_ref()).await?;
+            (state.rules, state.warnings) = (Some(rules), warnings);
         }
         if let (Some(projects), Presence::Present) = (&self.args.shared_with, self.args.state) {
             let id = state.group.iter().map(|group| group.label.id.as_str());
@@ -264,7 +263,7 @@ impl Planner for GroupPlanner<'_> {
             let reads = try_join(lookup.rules_pointing_to(id), lookup.shares(vec![id]));
             (state.remote_rules, state.shares) = reads.await?;
         }
-        let needs_room = self.rule_plan(group).depends_on_quota(LARGEST_BULK);
+        let needs_room = state.rule_plan(group).depends_on_quota(LARGEST_BULK);
         state.room = None;
         if needs_room && !self.context.is_check() {
             state.room = lookup.room_for_rules(project).await?;
@@ -311,7 +310,7 @@ impl Planner for GroupPlanner<'_> {
         if state
             .group
             .as_ref()
-            .is_some_and(|now| self.rule_plan(now).is_empty())
+            .is_some_and(|now| state.rule_plan(now).is_empty())
         {
             return Ok(());
         }
@@ -326,6 +325,15 @@ impl Planner for GroupPlanner<'_> {
         ))
     }
 
+    fn names(&self, state: &State) -> Vec<String> {
+        let label = self.label(state);
+        let mut names = vec![self.args.name.clone(), label.name, label.id];
+        for request in self.requests.iter().flatten() {
+            names.extend(request.reference.iter().map(|remote| remote.name.clone()));
+        }
+        names
+    }
+
     fn explain(&self, change: &Change, mut failure: Failure) -> Failure {
         if *change.kind == SECURITY_GROUP_RULE {
             failure = match (&change.after, StoredRule::changed_by(change).first()) {
@@ -336,7 +344,12 @@ impl Planner for GroupPlanner<'_> {
                 _ => failure.during("adding rules"),
             };
         }
-        failure.during(format_args!("security group `{}`", self.args.name))
+        let name = self
+            .lookup
+            .name(&self.args.name)
+            .filter(|_| looks_like_id(&self.args.name));
+        let name = name.as_ref().unwrap_or(&self.args.name);
+        failure.during(format_args!("security group `{name}`"))
     }
 
     fn describe(&self, before: &State, made: &[Change], after: &State) -> Outcome {
@@ -355,12 +368,7 @@ impl Planner for GroupPlanner<'_> {
                 outcome
             }
         };
-        let warnings = self
-            .resolved
-            .get()
-            .into_iter()
-            .flat_map(|(_, warnings)| warnings);
-        outcome.warnings.extend(warnings.cloned());
+        outcome.warnings.extend(after.warnings.iter().cloned());
         match &after.group {
             Some(group) => outcome.with("security_group", group.result()),
             None => outcome,

@@ -3,14 +3,15 @@
 mod items;
 mod planner;
 
-use gatewright_api::store::Presence;
+use gatewright_api::store::{Presence, Reconciler};
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Shorthand};
 use gatewright_data::Map;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{OPENSTACK, hazards, with_notices};
+use super::{Batched, OPENSTACK, hazards, run_alone, run_batch};
 use crate::config::Access;
+use crate::lookup::Lookup;
 use crate::model::{RuleFields, looks_like_id, named};
 
 pub(crate) struct SecurityGroupRule;
@@ -87,33 +88,31 @@ gatewright openstack security-group-rule --cloud alpha --id $RULE --state absent
     }
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        let result = Self::run_batch(vec![args], context).await.pop();
-        result.unwrap_or_else(|| Err(Failure::new("the rule got no result")))
+        args.refuse_bare_command(context)?;
+        run_alone(args, context).await
     }
 
     async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
-        let mut results = Vec::with_capacity(items.len());
-        // Only neighbours are taken together, so the order of the writes is the loop's.
-        for alike in Vec::from_iter(items.chunk_by(Args::goes_with)) {
-            let converged = items::converge(alike, context).await;
-            let converged = converged.unwrap_or_else(|failure| vec![Err(failure); alike.len()]);
-            for (item, result) in alike.iter().zip(converged) {
-                results.push(result.map(|outcome| with_notices(outcome, &item.access)));
-            }
-        }
-        results
+        run_batch(&items, context).await
+    }
+}
+
+impl Batched for Args {
+    fn access(&self) -> &Access {
+        &self.access
+    }
+
+    async fn converge(
+        items: &[Self],
+        reconciler: &Reconciler,
+        lookup: &Lookup,
+        context: &Context,
+    ) -> Result<Vec<Result<Outcome>>> {
+        items::converge(items, reconciler, lookup, context).await
     }
 }
 
 impl Args {
-    fn goes_with(&self, other: &Self) -> bool {
-        self.security_group == other.security_group
-            && (&self.id, &other.id) == (&None, &None)
-            && self.project == other.project
-            && self.state == other.state
-            && self.access == other.access
-    }
-
     fn check_target(&self) -> Result<()> {
         let has_ports = self
             .rule

@@ -4,50 +4,66 @@ use std::collections::BTreeSet;
 
 use gatewright_api::store::{Change, Plan, Planner, Presence};
 use gatewright_api::{Failure, Outcome, Result};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::Args;
+use super::items::Groups;
 use crate::lookup::Lookup;
-use crate::model::{Group, Names, StoredRule, WantedRule};
+use crate::model::{Group, Label, Names, StoredRule, WantedRule};
 use crate::modules::diff::RuleLines;
 use crate::modules::{Resolved, tense};
 
 /// What the items of a loop have in common.
 pub(super) struct Shared<'a> {
-    /// Those of the first item.
-    pub(super) args: &'a Args,
     /// Each item records its changes here, so that the next needs no read.
-    pub(super) group: Mutex<Group>,
-    /// The group's name in reports.
-    pub(super) name: String,
+    pub(super) groups: Mutex<Groups>,
     pub(super) names: Names,
     pub(super) lookup: &'a Lookup,
     pub(super) is_check: bool,
 }
 
 pub(super) struct RulePlanner<'a> {
-    shared: &'a Shared<'a>,
+    args: &'a Args,
+    group: Label,
     wanted: WantedRule,
     warning: Option<String>,
+    shared: &'a Shared<'a>,
 }
 
 impl<'a> RulePlanner<'a> {
-    pub(super) fn new(shared: &'a Shared<'a>, Resolved { wanted, warning }: Resolved) -> Self {
+    pub(super) fn new(
+        args: &'a Args,
+        group_id: &str,
+        rule: Resolved,
+        shared: &'a Shared<'a>,
+    ) -> Self {
         Self {
+            args,
+            group: shared.groups.lock()[group_id].label.clone(),
+            wanted: rule.wanted,
+            warning: rule.warning,
             shared,
-            wanted,
-            warning,
         }
     }
 
-    fn group(&self) -> MutexGuard<'_, Group> {
-        self.shared.group.lock()
+    fn change_group(&self, change: impl FnOnce(&mut Group)) {
+        if let Some(group) = self.shared.groups.lock().get_mut(&self.group.id) {
+            change(group);
+        }
+    }
+
+    fn group_name(&self) -> String {
+        self.shared.names.group(&self.group)
     }
 
     /// The stored rules that the task is about.
     fn matching(&self) -> Vec<StoredRule> {
-        let mut alike = self.group().rules.matching(&self.wanted.rule).to_vec();
-        if let Some(id) = &self.shared.args.id {
+        let groups = self.shared.groups.lock();
+        let mut alike = groups[&self.group.id]
+            .rules
+            .matching(&self.wanted.rule)
+            .to_vec();
+        if let Some(id) = &self.args.id {
             alike.retain(|stored| stored.id.eq_ignore_ascii_case(id));
         }
         alike
@@ -59,7 +75,8 @@ impl<'a> RulePlanner<'a> {
 
     /// Names the rules that go on admitting what an absent one would.
     fn still_open(&self) -> Option<String> {
-        let (group, Shared { name, names, .. }) = (self.group(), self.shared);
+        let (groups, names) = (self.shared.groups.lock(), &self.shared.names);
+        let (group, name) = (&groups[&self.group.id], self.group_name());
         let wider = self
             .wanted
             .rule
@@ -81,39 +98,38 @@ impl Planner for RulePlanner<'_> {
     /// Somebody else made the rule first. An earlier item's read may have brought it in already.
     async fn observe_again(&self) -> Result<Self::State> {
         if self.matching().is_empty() {
-            let id = self.group().label.id.clone();
-            let now = self.shared.lookup.rules_of(&id).await?;
-            self.group().rules = now;
+            let now = self.shared.lookup.rules_of(&self.group.id).await?;
+            self.change_group(|group| group.rules = now);
         }
         Ok(self.matching())
     }
 
     fn managed_id(&self, _: &Self::State) -> Option<String> {
-        Some(self.group().label.id.clone())
+        Some(self.group.id.clone())
     }
 
     fn plan(&self, alike: &Self::State) -> Result<Plan> {
-        match self.shared.args.state {
+        match self.args.state {
             Presence::Absent => Ok(Plan::of(alike.iter().map(StoredRule::deletion))),
             Presence::Present if alike.is_empty() => {
                 self.wanted.rule.check_new()?;
-                Ok(Plan::of([self.wanted.creation(&self.group().label)]))
+                Ok(Plan::of([self.wanted.creation(&self.group)]))
             }
             Presence::Present => Ok(Plan::default()),
         }
     }
 
     fn record(&self, alike: &mut Self::State, made: &Change) {
-        self.group().record(made);
+        self.change_group(|group| group.record(made));
         *alike = self.matching();
     }
 
     fn names(&self, _: &Self::State) -> Vec<String> {
-        vec![format!("{:?}", self.wanted.rule)]
+        vec![format!("{} {:?}", self.group.id, self.wanted.rule)]
     }
 
     fn explain(&self, change: &Change, failure: Failure) -> Failure {
-        let (rule, group) = (self.words(), &self.shared.name);
+        let (rule, group) = (self.words(), self.group_name());
         match change.after {
             Some(_) => failure.during(format_args!("adding {rule} to {group}")),
             None => failure.during(format_args!("removing {rule} from {group}")),
@@ -122,12 +138,9 @@ impl Planner for RulePlanner<'_> {
 
     fn describe(&self, _: &Self::State, made: &[Change], after: &Self::State) -> Outcome {
         let Shared {
-            args,
-            name,
-            names,
-            is_check,
-            ..
+            names, is_check, ..
         } = self.shared;
+        let (args, name) = (self.args, &self.group_name());
         let verb = match (args.state, made.is_empty()) {
             (Presence::Present, true) => "already has",
             (Presence::Absent, true) => "does not have",
