@@ -139,6 +139,24 @@ fn an_item_that_empties_the_callers_role_fails_the_later_ones() {
     assert_eq!(verdicts, ["update", "update", "failed"]);
 }
 
+#[test]
+fn services_that_are_registered_in_a_loop_see_the_earlier_items() {
+    let cluster = Cluster::shared();
+    let playbook = "
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - consul_agent_service: {name: 'looped-{{ item.0 }}', state: '{{ item.1 }}'}
+      loop: [[a, present], [b, present], [a, present], [b, absent], [c, absent]]
+      register: done
+    - assert:
+        that: done.results | map(attribute='changed') == [true, true, false, true, false]
+";
+    cluster.scratch().play(playbook, "").succeeds();
+    let services = cluster.get("agent/services");
+    assert!(services["looped-a"].is_object() && services["looped-b"].is_null());
+}
+
 const COUNT: usize = 20;
 
 /// Lets no write to a policy through until `COUNT` have been sent.

@@ -31,9 +31,9 @@ pub(crate) struct WantedKey {
     pub(crate) datacenter: String,
 }
 
-pub(crate) struct KeyPlanner<'a> {
+pub(crate) struct KeyPlanner {
     pub(crate) wanted: WantedKey,
-    pub(crate) reading: &'a Reading,
+    pub(crate) reading: Reading,
     /// A script has only the exit code to tell it that a lock or a `cas` was lost.
     pub(crate) is_command: bool,
 }
@@ -150,7 +150,7 @@ impl WantedKey {
     }
 }
 
-impl Planner for KeyPlanner<'_> {
+impl Planner for KeyPlanner {
     type State = Stored;
 
     async fn observe(&self) -> Result<Stored> {

@@ -3,9 +3,10 @@ use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::registration;
+use super::registration::{self, Registration};
 use crate::client::Access;
 use crate::kinds::CHECK;
+use crate::store::{Connection, Reading, converge_items};
 
 /// Registers a health check with one agent, or removes it. An agent does not tell what a check
 /// calls, so as in Ansible a task with `args`, `http`, `tcp` or `ttl` changes on every run.
@@ -58,6 +59,7 @@ impl Module for AgentCheck {
             ),
             super::OPERATION,
         ],
+        batches: true,
         ..super::GROUPED
     };
 
@@ -66,11 +68,25 @@ impl Module for AgentCheck {
     }
 
     async fn run(args: Self, context: &Context) -> Result<Outcome> {
-        registration::manage(args.wanted()?, "check", &args.access, context).await
+        let connection = Connection::open(&args.access, context).await?;
+        let planner = args.planner(connection.reading)?;
+        connection.reconciler.converge(&planner).await
+    }
+
+    async fn run_batch(items: Vec<Self>, context: &Context) -> Vec<Result<Outcome>> {
+        converge_items(&items, |it| &it.access, Self::planner, context).await
     }
 }
 
 impl AgentCheck {
+    fn planner(&self, reading: Reading) -> Result<Registration> {
+        Ok(Registration {
+            wanted: self.wanted()?,
+            key: "check",
+            reading,
+        })
+    }
+
     fn wanted(&self) -> Result<Wanted> {
         let probes = [self.args.is_some(), self.http.is_some(), self.tcp.is_some()];
         let probes = probes.into_iter().filter(|is_given| *is_given).count();

@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::registration;
+use super::registration::{self, Registration};
 use crate::client::Access;
 use crate::kinds::SERVICE;
+use crate::store::{Connection, Reading, converge_items};
 
 /// Registers a service with one agent, changes it or removes it. A parameter without a default
 /// that is left out keeps its value, and the service keeps its checks.
@@ -63,6 +64,7 @@ impl Module for AgentService {
             ),
             super::OPERATION,
         ],
+        batches: true,
         ..super::GROUPED
     };
 
@@ -71,27 +73,46 @@ impl Module for AgentService {
     }
 
     async fn run(args: Self, context: &Context) -> Result<Outcome> {
-        let (passing, warning) = args.weights.map_or((1, 1), |it| (it.passing, it.warning));
+        let connection = Connection::open(&args.access, context).await?;
+        let planner = args.planner(connection.reading)?;
+        connection.reconciler.converge(&planner).await
+    }
+
+    async fn run_batch(items: Vec<Self>, context: &Context) -> Vec<Result<Outcome>> {
+        converge_items(&items, |it| &it.access, Self::planner, context).await
+    }
+}
+
+impl AgentService {
+    fn planner(&self, reading: Reading) -> Result<Registration> {
+        let (passing, warning) = self
+            .weights
+            .as_ref()
+            .map_or((1, 1), |it| (it.passing, it.warning));
         let fields = Object::default()
             .with(
                 "ID",
-                Some(registration::id(&args.id, &args.name, args.state)?),
+                Some(registration::id(&self.id, &self.name, self.state)?),
             )
-            .with("Service", args.name)
-            .with("Tags", args.tags)
-            .with("Address", args.address)
-            .with("Port", args.service_port)
-            .with("Meta", args.meta.map(|meta| json!(meta)))
-            .with("EnableTagOverride", Some(args.enable_tag_override))
+            .with("Service", self.name.clone())
+            .with("Tags", self.tags.clone())
+            .with("Address", self.address.clone())
+            .with("Port", self.service_port)
+            .with("Meta", self.meta.as_ref().map(|meta| json!(meta)))
+            .with("EnableTagOverride", Some(self.enable_tag_override))
             .with(
                 "Weights",
                 Some(json!({ "Passing": passing, "Warning": warning })),
             );
         let wanted = Wanted {
             kind: &SERVICE,
-            presence: args.state,
+            presence: self.state,
             fields,
         };
-        registration::manage(wanted, "service", &args.access, context).await
+        Ok(Registration {
+            wanted,
+            key: "service",
+            reading,
+        })
     }
 }

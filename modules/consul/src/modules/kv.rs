@@ -1,4 +1,3 @@
-use gatewright_api::store::LoopItem;
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,7 +5,7 @@ use serde::Deserialize;
 use crate::client::{Access, Request};
 use crate::kinds::KEY;
 use crate::kv::{Action, KeyPlanner, WantedKey};
-use crate::store::Connection;
+use crate::store::{Connection, Reading, converge_items};
 
 pub(crate) struct Kv;
 
@@ -87,47 +86,26 @@ gatewright consul kv --key app/ --recurse",
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let connection = Connection::open(&args.access, context).await?;
-        let planner = planner(&args, &connection, context)?;
+        let planner = planner(&args, connection.reading, context)?;
         labelled(&args, connection.reconciler.converge(&planner).await)
     }
 
     async fn run_batch(items: Vec<Args>, context: &Context) -> Vec<Result<Outcome>> {
-        // With `recurse`, an item may be about any other item's key.
-        let go_together = |a: &Args, b: &Args| a.access == b.access && !a.recurse && !b.recurse;
         let mut results = Vec::new();
-        for group in Vec::from_iter(items.chunk_by(go_together)) {
-            match Connection::open(&group[0].access, context).await {
-                Ok(connection) => results.extend(run_group(group, &connection, context).await),
-                Err(failure) => results.extend(vec![Err(failure); group.len()]),
-            }
+        // With `recurse`, an item may be about any other item's key.
+        for group in Vec::from_iter(items.chunk_by(|a, b| !a.recurse && !b.recurse)) {
+            let planner = |args: &Args, reading| planner(args, reading, context);
+            results.extend(converge_items(group, |it| &it.access, planner, context).await);
         }
-        results
+        let pairs = items.iter().zip(results);
+        pairs.map(|(args, result)| labelled(args, result)).collect()
     }
 }
 
-async fn run_group(
-    items: &[Args],
-    connection: &Connection,
-    context: &Context,
-) -> Vec<Result<Outcome>> {
-    let planners = items.iter().map(|args| planner(args, connection, context));
-    let planners = Vec::from_iter(planners.map(LoopItem::from));
-    let results = connection.reconciler.converge_all(&planners).await;
-    items
-        .iter()
-        .zip(results)
-        .map(|(args, result)| labelled(args, result))
-        .collect()
-}
-
-fn planner<'a>(
-    args: &Args,
-    connection: &'a Connection,
-    context: &Context,
-) -> Result<KeyPlanner<'a>> {
+fn planner(args: &Args, reading: Reading, context: &Context) -> Result<KeyPlanner> {
     Ok(KeyPlanner {
         wanted: wanted(args)?,
-        reading: &connection.reading,
+        reading,
         is_command: context.is_command(),
     })
 }

@@ -1,10 +1,9 @@
 //! What the modules for an agent's services and checks share.
 
 use gatewright_api::store::{Change, Object, Operation, Plan, Planner, Presence, Wanted};
-use gatewright_api::{Context, Failure, Outcome, Result};
+use gatewright_api::{Failure, Outcome, Result};
 
-use crate::client::Access;
-use crate::store::{Connection, Reading};
+use crate::store::Reading;
 
 /// The ID that a task's object has: `id`, or else `name`.
 pub(super) fn id(id: &Option<String>, name: &Option<String>, state: Presence) -> Result<String> {
@@ -16,32 +15,14 @@ pub(super) fn id(id: &Option<String>, name: &Option<String>, state: Presence) ->
     id.ok_or_else(|| Failure::new("`state: absent` needs `id` or `name`"))
 }
 
-/// `key` names the return value.
-pub(super) async fn manage(
-    wanted: Wanted,
-    key: &'static str,
-    access: &Access,
-    context: &Context,
-) -> Result<Outcome> {
-    let connection = Connection::open(access, context).await?;
-    let reading = &connection.reading;
-    connection
-        .reconciler
-        .converge(&Registration {
-            wanted,
-            key,
-            reading,
-        })
-        .await
+pub(super) struct Registration {
+    pub(super) wanted: Wanted,
+    /// The name of the return value.
+    pub(super) key: &'static str,
+    pub(super) reading: Reading,
 }
 
-struct Registration<'a> {
-    wanted: Wanted,
-    key: &'static str,
-    reading: &'a Reading,
-}
-
-impl Planner for Registration<'_> {
+impl Planner for Registration {
     type State = Option<Object>;
 
     async fn observe(&self) -> Result<Option<Object>> {
@@ -55,6 +36,10 @@ impl Planner for Registration<'_> {
 
     fn record(&self, held: &mut Option<Object>, made: &Change) {
         held.clone_from(&made.after);
+    }
+
+    fn names(&self, _: &Option<Object>) -> Vec<String> {
+        vec![self.wanted.kind.id_of(&self.wanted.fields).to_lowercase()]
     }
 
     fn describe(&self, _: &Option<Object>, made: &[Change], after: &Option<Object>) -> Outcome {

@@ -24,7 +24,8 @@ use futures_util::future::join_all;
 use gatewright_api::http::RequestError;
 use gatewright_api::record::Meaning;
 use gatewright_api::store::{
-    Caller, Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
+    Caller, Change, Kind, LoopItem, Object, OnFailure, Planner, Query, Reader, Reconciler, Store,
+    Written,
 };
 use gatewright_api::{About, Context, Entry, Mode, Outcome, Result};
 use gatewright_data::Map;
@@ -116,6 +117,33 @@ impl Connection {
             reading,
         })
     }
+}
+
+/// Converges the items of a loop. Those in a row that have one caller go together.
+pub(crate) async fn converge_items<Args: Sync, P: Planner + Send>(
+    items: &[Args],
+    access: fn(&Args) -> &Access,
+    planner: impl Fn(&Args, Reading) -> Result<P> + Send + Sync,
+    context: &Context,
+) -> Vec<Result<Outcome>> {
+    let mut results = Vec::new();
+    for group in Vec::from_iter(items.chunk_by(|a, b| access(a) == access(b))) {
+        match Connection::open(access(&group[0]), context).await {
+            Ok(Connection {
+                reconciler,
+                reading,
+                ..
+            }) => {
+                let mut planners = Vec::new();
+                for args in group {
+                    planners.push(LoopItem::from(planner(args, reading.clone())));
+                }
+                results.extend(reconciler.converge_all(&planners).await);
+            }
+            Err(failure) => results.extend(vec![Err(failure); group.len()]),
+        }
+    }
+    results
 }
 
 /// For an undo. The journal's address counts only where the environment gives none.
