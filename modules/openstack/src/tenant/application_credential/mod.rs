@@ -53,8 +53,9 @@ fn same_rules(have: &Json, want: &Json) -> bool {
 /// one stops working.
 ///
 /// It is also replaced if a stated `secret` does not log in. The successor keeps what the task
-/// leaves out. Names are unique, so the old one is deleted first, once the new one's roles and
-/// expiry have been checked.
+/// leaves out. Names are unique, so the old one is deleted first, but only once Keystone has
+/// accepted the successor under a trial name. A task cannot replace the credential that it logs in
+/// with.
 ///
 /// Keystone adds the roles that the listed ones imply. If the credential has an unlisted role that
 /// `admin`, `manager` or `member` does not imply by default, the task fails and asks you to list it
