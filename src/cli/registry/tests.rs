@@ -93,7 +93,9 @@ fn example_arguments(module: &Entry) -> Result<Vec<Value>, String> {
         match (own.kind(), module.about.free_form) {
             (Kind::Map(map), _) => all.overlay(map),
             (Kind::Null, _) => {}
-            (_, Some(name)) => drop(all.insert(name, own.clone())),
+            (_, Some(name)) => {
+                all.insert(name, own.clone());
+            }
             (_, None) => return Some(own.clone()),
         }
         Some(all.into())
@@ -152,6 +154,7 @@ fn every_example_is_valid() {
 
 #[test]
 fn every_command_has_examples_that_parse() {
+    let mut tree = dispatch::tree();
     for suite in suites() {
         for entry in suite.modules.iter().chain(&suite.tools) {
             let own = format!(
@@ -165,7 +168,7 @@ fn every_command_has_examples_that_parse() {
                 let words = shell::split(line).unwrap();
                 let words = words.into_iter().skip_while(|word| word != "gatewright");
                 let words = words.take_while(|word| !word.starts_with(['|', '>', '<', '#']));
-                if let Err(error) = dispatch::tree().try_get_matches_from(words) {
+                if let Err(error) = tree.try_get_matches_from_mut(words) {
                     panic!("{line}\n{error}");
                 }
             }
