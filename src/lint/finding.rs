@@ -180,7 +180,9 @@ impl Findings {
                 known.get_mut().reach = reach;
             }
             Entry::Occupied(_) => {}
-            Entry::Vacant(place) => drop(place.insert(Finding { kind, error, reach })),
+            Entry::Vacant(place) => {
+                place.insert(Finding { kind, error, reach });
+            }
         }
     }
 

@@ -358,9 +358,10 @@ pub(crate) fn absolute(path: &Path) -> PathBuf {
         .unwrap_or(path)
         .components()
     {
-        match part {
-            Component::ParentDir => drop(plain.pop()),
-            _ => plain.push(part),
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
         }
     }
     plain

@@ -13,10 +13,10 @@ use gatewright_api::{Failure, Outcome, Result};
 
 use super::journal::Journaled;
 use pass::Pass;
-use steps::Steps;
+use steps::UndoSteps;
 
 pub(crate) struct Undoing {
-    steps: Steps,
+    steps: UndoSteps,
     /// Whether an earlier undo of the same run was cut short, and may have left an object half done.
     is_resumed: bool,
 }
@@ -27,14 +27,15 @@ impl Undoing {
         kinds: &[&'static Kind],
         is_resumed: bool,
     ) -> Result<Self> {
-        let steps = Steps::new(journal, kinds)?;
+        let steps = UndoSteps::new(journal, kinds)?;
         Ok(Self { steps, is_resumed })
     }
 
     /// What cannot be brought back, in words.
     pub(crate) fn losses(&self) -> Vec<String> {
-        let described =
-            |step: &steps::Step| Some(format!("{}: {}", step.record.label, self.steps.loss(step)?));
+        let described = |step: &steps::UndoStep| {
+            Some(format!("{}: {}", step.record.label, self.steps.loss(step)?))
+        };
         self.steps.all().filter_map(described).collect()
     }
 

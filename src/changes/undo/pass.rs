@@ -6,13 +6,13 @@ use gatewright_api::store::{Change, Kind, Object, Operation, Query, Reconciler, 
 use gatewright_api::{Failure, Result};
 
 use super::compare::{is_halfway, is_in_state};
-use super::steps::{Step, Steps, owners};
+use super::steps::{UndoStep, UndoSteps, owners};
 use crate::changes::DIFFERS;
 use crate::changes::ids::IdMap;
 use crate::changes::recorder::is_masked;
 
 pub(super) struct Pass<'a> {
-    steps: &'a Steps,
+    steps: &'a UndoSteps,
     is_resumed: bool,
     ids: IdMap,
     /// What this pass has made, with what the server added to it.
@@ -22,7 +22,7 @@ pub(super) struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn new(steps: &'a Steps, is_resumed: bool) -> Self {
+    pub(super) fn new(steps: &'a UndoSteps, is_resumed: bool) -> Self {
         Self {
             steps,
             is_resumed,
@@ -33,7 +33,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Whether it wrote anything.
-    pub(super) async fn undo(&mut self, step: &Step, at: &Reconciler) -> Result<bool> {
+    pub(super) async fn undo(&mut self, step: &UndoStep, at: &Reconciler) -> Result<bool> {
         if self.passes_over(step) {
             return Ok(false);
         }
@@ -55,8 +55,8 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn passes_over(&mut self, step: &Step) -> bool {
-        let Step { change, .. } = step;
+    fn passes_over(&mut self, step: &UndoStep) -> bool {
+        let UndoStep { change, .. } = step;
         if change.after.is_none() && matches!(change.kind.undo, Undo::NotDeletion(_)) {
             self.lost.insert(change.id().to_owned());
         }
@@ -68,8 +68,8 @@ impl<'a> Pass<'a> {
     }
 
     /// Whether it is as this step left it, or a later one that could not be undone.
-    fn is_as_left(&self, step: &Step, change: &Change, now: &Object) -> bool {
-        let left_it_so = |it: &Step| {
+    fn is_as_left(&self, step: &UndoStep, change: &Change, now: &Object) -> bool {
+        let left_it_so = |it: &UndoStep| {
             let after = it.change.after.as_ref().map(|after| self.ids.object(after));
             it.number >= step.number
                 && after.is_some_and(|after| is_in_state(change.kind, now, &after, it.is_confirmed))
@@ -82,7 +82,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Whether it is as it was before this step, or before an earlier one.
-    fn is_undone(&self, step: &Step, now: &Object) -> bool {
+    fn is_undone(&self, step: &UndoStep, now: &Object) -> bool {
         let earlier = self
             .steps
             .of_object(step)
@@ -94,7 +94,7 @@ impl<'a> Pass<'a> {
 
     async fn delete(
         &self,
-        step: &Step,
+        step: &UndoStep,
         change: &Change,
         now: Object,
         at: &Reconciler,
@@ -124,7 +124,7 @@ impl<'a> Pass<'a> {
         Ok(true)
     }
 
-    async fn restore(&mut self, step: &Step, change: &Change, at: &Reconciler) -> Result<bool> {
+    async fn restore(&mut self, step: &UndoStep, change: &Change, at: &Reconciler) -> Result<bool> {
         let mut inverse = change.inverse();
         if let Some(Object(fields)) = &mut inverse.after {
             // Even an empty `binding:profile` needs the service role, and none means the same.
@@ -145,7 +145,7 @@ impl<'a> Pass<'a> {
     /// What was deleted is there: the deletion never happened, or has been undone at least in part.
     async fn finish_restoring(
         &mut self,
-        step: &Step,
+        step: &UndoStep,
         change: &Change,
         mut now: Object,
         at: &Reconciler,
@@ -173,7 +173,7 @@ impl<'a> Pass<'a> {
     /// A new group gets default rules, which the deleted one may not have had.
     async fn remove_new_children(
         &mut self,
-        step: &Step,
+        step: &UndoStep,
         now: Option<&Object>,
         at: &Reconciler,
     ) -> Result<bool> {
@@ -224,7 +224,7 @@ async fn find(change: &Change, at: &Reconciler) -> Result<Option<Object>> {
     Ok(found.pop())
 }
 
-async fn revert(step: &Step, change: &Change, now: Object, at: &Reconciler) -> Result<bool> {
+async fn revert(step: &UndoStep, change: &Change, now: Object, at: &Reconciler) -> Result<bool> {
     let (kind, mut restored) = (change.kind, now.clone());
     let (Some(before), Some(after)) = (&change.before, &change.after) else {
         return Ok(false);

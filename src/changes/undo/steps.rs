@@ -9,20 +9,20 @@ use gatewright_api::store::{Change, Field, Kind, Undo};
 use crate::changes::journal::Journaled;
 use crate::changes::recorder::is_masked;
 
-pub(super) struct Steps {
-    in_order: Vec<Step>,
+pub(super) struct UndoSteps {
+    in_order: Vec<UndoStep>,
     /// The numbers of each object's steps, by its kind and its ID in the journal.
     by_object: HashMap<(&'static str, String), Vec<usize>>,
 }
 
-pub(super) struct Step {
+pub(super) struct UndoStep {
     pub(super) number: usize,
     pub(super) record: Record,
     pub(super) change: Change,
     pub(super) is_confirmed: bool,
 }
 
-impl Steps {
+impl UndoSteps {
     pub(super) fn new(journal: &Journaled, kinds: &[&'static Kind]) -> Result<Self> {
         let (mut in_order, mut created) = (Vec::new(), HashSet::new());
         let mut by_object = HashMap::<_, Vec<usize>>::new();
@@ -42,7 +42,7 @@ impl Steps {
                         .or_default()
                         .push(number);
                 }
-                in_order.push(Step {
+                in_order.push(UndoStep {
                     number,
                     record: record.clone(),
                     change,
@@ -56,12 +56,12 @@ impl Steps {
         })
     }
 
-    pub(super) fn all(&self) -> impl DoubleEndedIterator<Item = &Step> {
+    pub(super) fn all(&self) -> impl DoubleEndedIterator<Item = &UndoStep> {
         self.in_order.iter()
     }
 
     /// The steps of the same object as this one, itself included.
-    pub(super) fn of_object<'a>(&'a self, step: &'a Step) -> Vec<&'a Step> {
+    pub(super) fn of_object<'a>(&'a self, step: &'a UndoStep) -> Vec<&'a UndoStep> {
         let key = (step.change.kind.name, step.change.id().to_owned());
         match self.by_object.get(&key) {
             Some(numbers) => numbers
@@ -72,7 +72,7 @@ impl Steps {
         }
     }
 
-    pub(super) fn is_created_by_run(&self, step: &Step) -> bool {
+    pub(super) fn is_created_by_run(&self, step: &UndoStep) -> bool {
         let steps = self.of_object(step);
         steps
             .first()
@@ -80,7 +80,7 @@ impl Steps {
     }
 
     /// Deleting a rotated token's successor would leave its holders with no token at all.
-    pub(super) fn replaces_a_loss(&self, Step { change, .. }: &Step) -> bool {
+    pub(super) fn replaces_a_loss(&self, UndoStep { change, .. }: &UndoStep) -> bool {
         if change.before.is_some() || !matches!(change.kind.undo, Undo::NotDeletion(_)) {
             return false;
         }
@@ -90,7 +90,7 @@ impl Steps {
     }
 
     /// Why a step cannot be undone whole.
-    pub(super) fn loss(&self, step: &Step) -> Option<String> {
+    pub(super) fn loss(&self, step: &UndoStep) -> Option<String> {
         let Change {
             kind,
             before,
@@ -118,7 +118,7 @@ impl Steps {
     }
 }
 
-impl Step {
+impl UndoStep {
     pub(super) fn inverse(&self) -> Record {
         let inverse = self.change.inverse();
         Record {
