@@ -77,19 +77,21 @@ impl<'a> Search<'a> {
     }
 
     /// The project and the value to ask for in a step, unless the step is not for this search.
-    fn question(&self, step: Step) -> Option<(Option<String>, String)> {
-        match step {
+    fn question(&self, stage: SearchStage) -> Option<(Option<String>, String)> {
+        match stage {
             _ if !self.found.is_empty() => None,
-            Step::ById if looks_like_id(self.name) => Some((None, self.name.to_ascii_lowercase())),
-            Step::InProject => Some((Some(self.project.clone()), self.name.to_owned())),
-            Step::Anywhere if self.goes_further => Some((None, self.name.to_owned())),
-            Step::ById | Step::Anywhere => None,
+            SearchStage::ById if looks_like_id(self.name) => {
+                Some((None, self.name.to_ascii_lowercase()))
+            }
+            SearchStage::InProject => Some((Some(self.project.clone()), self.name.to_owned())),
+            SearchStage::Anywhere if self.goes_further => Some((None, self.name.to_owned())),
+            SearchStage::ById | SearchStage::Anywhere => None,
         }
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Step {
+enum SearchStage {
     ById,
     InProject,
     Anywhere,
@@ -111,10 +113,18 @@ impl Lookup {
         searches: &mut [Search<'_>],
     ) -> Result<()> {
         let base = base.option(AFTER_RACES, "");
-        for step in [Step::ById, Step::InProject, Step::Anywhere] {
-            let field = if step == Step::ById { "id" } else { "name" };
+        for stage in [
+            SearchStage::ById,
+            SearchStage::InProject,
+            SearchStage::Anywhere,
+        ] {
+            let field = if stage == SearchStage::ById {
+                "id"
+            } else {
+                "name"
+            };
             let mut questions = BTreeMap::<_, BTreeSet<_>>::new();
-            for (project, value) in searches.iter().filter_map(|it| it.question(step)) {
+            for (project, value) in searches.iter().filter_map(|it| it.question(stage)) {
                 questions.entry(project).or_default().insert(value);
             }
             let mut reads = Vec::new();
@@ -131,7 +141,7 @@ impl Lookup {
                 }
             }
             for search in &mut *searches {
-                if let Some(found) = search.question(step).and_then(|it| answers.get(&it)) {
+                if let Some(found) = search.question(stage).and_then(|it| answers.get(&it)) {
                     search.found.clone_from(found);
                 }
             }
