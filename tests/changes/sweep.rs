@@ -95,6 +95,10 @@ fn sweep(servers: &Servers, stride: usize) {
         ]);
     }
 
+    // Neutron takes a new group's tags only in a second request.
+    let without_tags = |line: &String| line.replace(r#""tags":["watch"],"#, "");
+    allowed.extend(before.iter().map(without_tags));
+
     let kills = [Moment::Request, Moment::Reply].map(|moment| (Fault::Kill, moment));
     let mut trials = Vec::new();
     for request in 0..to_apply.max(to_undo) {
