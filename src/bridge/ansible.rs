@@ -72,9 +72,17 @@ impl Script {
             }
             _ => {
                 let report = output_of(Command::new(&self.path).arg("--version"))?;
-                let (python, folder) =
-                    read_version_report(&report).ok_or("its `--version` names no Python")?;
-                output_of(Command::new(python).args(["-c", program]).arg(folder))?
+                let ask = |python| output_of(Command::new(python).args(["-c", program]));
+                match read_version_report(&report) {
+                    Some((python, folder)) => {
+                        output_of(Command::new(python).args(["-c", program]).arg(folder))?
+                    }
+                    // A wrapper of gatewright has taken the name. Ansible may still be installed.
+                    None if report.contains("(gatewright ") => ask("python3")
+                        .or_else(|_| ask("python"))
+                        .map_err(|_| "it runs gatewright, and no Python on PATH has Ansible")?,
+                    None => return Err("its `--version` names no Python".to_owned()),
+                }
             }
         };
         let last_line = printed.lines().last().unwrap_or_default();
