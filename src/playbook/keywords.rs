@@ -140,7 +140,7 @@ impl Keywords {
                     }
                 }
             }
-            "debugger" if value.as_str() == Some("never") => {}
+            "debugger" if value.is_null() || value.as_str() == Some("never") => {}
             "debugger" => {
                 return Err(Error::new("the task `debugger` is not supported")
                     .remedy("remove `debugger`, or set it to `never`")

@@ -379,7 +379,10 @@ impl Loader {
                 (file.display().to_string(), steps)
             }
             None => {
-                let request = RoleRequest::of_task(task, arguments, false);
+                // An include is private unless the user has set `private_role_vars` to false.
+                let is_set = self.settings.provenance.contains_key("private_role_vars");
+                let is_public = is_set && !self.settings.private_role_vars;
+                let request = RoleRequest::of_task(task, arguments, is_public);
                 let steps = self.role(&request, &site, &mut found)?;
                 (request.name.to_string(), steps)
             }
