@@ -218,6 +218,7 @@ impl TaskOutcome {
         map.extend(
             self.invocation
                 .clone()
+                .filter(|_| self.verdict != Verdict::Unreachable)
                 .map(|arguments| ("invocation", Map::from_iter([("module_args", arguments)]))),
         );
         map
@@ -309,7 +310,7 @@ pub(super) fn diff_field(diffs: &[Diff], is_list: bool) -> Option<Value> {
         ]),
         Diff::Lines { lines, .. } => Map::from_iter([("prepared", lines.join("\n"))]),
     });
-    if is_list && !diffs.is_empty() {
+    if is_list {
         return Some(described.collect());
     }
     described.next().map(Value::from)
