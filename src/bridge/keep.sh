@@ -4,11 +4,9 @@
 PATH=$PATH:/usr/bin:/bin
 folder=
 clean() {
-    trap '' HUP INT TERM PIPE
     # A module that is still being stopped may write one more file.
     [ -z "$folder" ] || rm -rf "$folder" || { sleep 1 && rm -rf "$folder"; }
 }
-trap clean EXIT
-trap 'clean; exit 143' HUP INT TERM PIPE
-folder=$(trap '' HUP INT TERM; mktemp -d "${TMPDIR:-/tmp}/gatewright-python.XXXXXX") || exit
+finally clean
+folder=$(private_folder "${TMPDIR:-/tmp}/gatewright-python.XXXXXX") || exit
 cd / && printf '%s\n' "$folder" && read -r _

@@ -13,7 +13,7 @@ use super::ssh::SessionSlot;
 use super::stream::Stream;
 
 /// How long the last words of a channel that has ended are waited for.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const DRAIN_LIMIT: Duration = Duration::from_millis(500);
 
 pub(super) struct Channel {
     pub(super) pipes: Pipes,
@@ -32,11 +32,24 @@ pub(super) struct Pipes {
 }
 
 /// What a channel is wanted for.
-#[derive(Debug, Clone, Copy)]
 pub(super) struct Purpose {
     pub(super) needs_terminal: bool,
     /// Whether it will serve many steps, and so may carry other channels.
     pub(super) is_lasting: bool,
+    /// The first lines of input. They must be safe to send again if the login is repeated.
+    pub(super) opening: Vec<u8>,
+}
+
+impl Purpose {
+    /// The [`Token::starter`] of the channel's first shell.
+    pub(super) fn starter(&self, token: &Token) -> String {
+        if self.opening.iter().filter(|byte| **byte == b'\n').count() <= 1 {
+            return token.starter(self.needs_terminal);
+        }
+        // `head` would take the second line too. In a multibyte locale, bash's `read` loses bytes.
+        let read = "LC_ALL=C TMOUT=0 IFS= read -r gw_line";
+        format!(r#"{}; {read}; eval "$gw_line""#, token.echo())
+    }
 }
 
 /// Random text by which a shell's own lines are told from everything else.
@@ -95,13 +108,26 @@ impl Channel {
         let _ended = self.pipes.input.write_all(line).await;
     }
 
+    /// Waits for the starter's marker, and sends the opening lines as early as is safe: along with
+    /// the login, except to a terminal, which must be raw first.
+    pub(super) async fn begin(&mut self, token: &Token, opening: &[u8]) -> Option<()> {
+        if self.is_terminal {
+            self.expect(token).await?;
+            self.send(opening).await;
+        } else {
+            self.send(opening).await;
+            self.expect(token).await?;
+        }
+        Some(())
+    }
+
     /// Waits for more on either stream. `false` once standard output has ended.
-    pub(super) async fn listen(&mut self) -> bool {
+    pub(super) async fn read_more(&mut self) -> bool {
         let Pipes { output, errors, .. } = &mut self.pipes;
         let errors_are_open = !errors.has_ended();
         tokio::select! {
-            () = output.listen() => {}
-            () = errors.listen(), if errors_are_open => {}
+            () = output.read_more() => {}
+            () = errors.read_more(), if errors_are_open => {}
         }
         !output.has_ended()
     }
@@ -113,7 +139,7 @@ impl Channel {
             if let Some(trailer) = self.pipes.output.take_line(&marker) {
                 return Some(trailer);
             }
-            if !self.listen().await {
+            if !self.read_more().await {
                 return None;
             }
         }
@@ -128,35 +154,35 @@ impl Channel {
             if errors.has_ended() {
                 return None;
             }
-            errors.listen().await;
+            errors.read_more().await;
         }
         Some(trailer)
     }
 
     /// What the other end said and nobody took, once it has ended or been given up.
-    pub(super) async fn last_words(&mut self) -> String {
+    pub(super) async fn remaining_output(&mut self) -> String {
         let Pipes { output, errors, .. } = &mut self.pipes;
         let drain = async {
             while !errors.has_ended() {
-                errors.listen().await;
+                errors.read_more().await;
             }
         };
-        let _held_open = tokio::time::timeout(LAST_WORDS, drain).await;
-        let said = String::from_utf8_lossy(&[output.heard(), b"\n", errors.heard()].concat())
+        let _held_open = tokio::time::timeout(DRAIN_LIMIT, drain).await;
+        let said = String::from_utf8_lossy(&[output.buffered(), b"\n", errors.buffered()].concat())
             .replace(|letter: char| letter.is_control() && letter != '\n', " ");
         let lines = said.lines().map(str::trim).filter(|line| !line.is_empty());
         lines.collect::<Vec<_>>().join("\n")
     }
 
     pub(super) async fn exit_code_soon(&mut self) -> Option<i32> {
-        tokio::time::timeout(LAST_WORDS, self.process.exit_code())
+        tokio::time::timeout(DRAIN_LIMIT, self.process.exit_code())
             .await
             .ok()
     }
 }
 
 /// The last few of a host's lines, as one line for a message.
-pub(super) fn digest<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
+pub(super) fn last_lines<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     const LINES: usize = 5;
     const LETTERS: usize = 300;
     let mut lines: Vec<&str> = lines.into_iter().collect();

@@ -1,6 +1,7 @@
 //! A user's command on the controller, as a child of our own.
 //!
-//! Here we see the command end, so it needs neither a lasting shell nor that shell's relays.
+//! Here we see the command end, so it needs neither a lasting shell nor that shell's relays. The
+//! benchmark's start-up row depends on this.
 
 use std::ffi::OsStr;
 use std::io;
@@ -22,19 +23,19 @@ use super::process::{self, Supervised, Supervisor};
 use super::shell::{self, Frame};
 
 /// The step travels in this variable, since any user may read an argument list.
-const CARRIER: &str = "GATEWRIGHT_STEP";
+const STEP_VARIABLE: &str = "GATEWRIGHT_STEP";
 /// Linux takes 128 KiB in one variable.
 const LONGEST_STEP: usize = 100 * 1024;
 /// A command that ends sooner is not worth the process that would stop it after our death.
 const UNWATCHED_TIME: Duration = Duration::from_millis(20);
 const CHUNK: usize = 64 * 1024;
 
-pub(super) struct Step<'a> {
+pub(super) struct LocalCommand<'a> {
     text: Vec<u8>,
     input: &'a [u8],
 }
 
-impl<'a> Step<'a> {
+impl<'a> LocalCommand<'a> {
     /// `None` for a step that only a lasting shell can take.
     pub(super) fn new(script: &'a Script, environment: &Environment) -> Option<Self> {
         let input = match &script.input {
@@ -43,9 +44,9 @@ impl<'a> Step<'a> {
             Input::Stream { .. } => return None,
         };
         let setup = shell::setup(environment, Frame::Relayed);
-        let body = script.text;
+        let body = [shell::FINALLY, script.text].concat();
         let mut text =
-            format!("unset {CARRIER};{setup} gw_step() {{\n{body}\n}}; gw_step").into_bytes();
+            format!("unset {STEP_VARIABLE};{setup} gw_step() {{\n{body}\n}}; gw_step").into_bytes();
         for argument in &script.arguments {
             text.push(b' ');
             text.extend_from_slice(&quote_bytes(argument));
@@ -60,8 +61,8 @@ impl<'a> Step<'a> {
     ) -> Result<Output> {
         let mut command = process::piped(SHELL);
         command
-            .args(["-c", &format!(r#"eval "${CARRIER}""#)])
-            .env(CARRIER, OsStr::from_bytes(&self.text));
+            .args(["-c", &format!(r#"eval "${STEP_VARIABLE}""#)])
+            .env(STEP_VARIABLE, OsStr::from_bytes(&self.text));
         if self.input.is_empty() {
             command.stdin(Stdio::null());
         }
@@ -72,10 +73,10 @@ impl<'a> Step<'a> {
         let mut child = command.spawn().map_err(cannot_start)?;
         let (stdin, stdout, stderr) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let mut watch = Watch {
+        let mut watch = KillGuard {
             supervisor,
             running: child.id(),
-            lifeline: None,
+            watcher: None,
         };
         let process = supervisor.adopt(child, ());
 
@@ -133,14 +134,14 @@ async fn collect(
 }
 
 /// Stops a command and its descendants when this is dropped, or when gatewright is killed.
-struct Watch<'a> {
+struct KillGuard<'a> {
     supervisor: &'a Supervisor,
     running: Option<u32>,
     /// The input of a shell that stops the command unless it gets a line.
-    lifeline: Option<(ChildStdin, Supervised)>,
+    watcher: Option<(ChildStdin, Supervised)>,
 }
 
-impl Watch<'_> {
+impl KillGuard<'_> {
     async fn start_soon(&mut self) {
         tokio::time::sleep(UNWATCHED_TIME).await;
         self.start();
@@ -162,19 +163,19 @@ impl Watch<'_> {
             .process_group(0)
             .spawn()
             .ok()?;
-        self.lifeline = Some((watcher.stdin.take()?, self.supervisor.adopt(watcher, ())));
+        self.watcher = Some((watcher.stdin.take()?, self.supervisor.adopt(watcher, ())));
         Some(())
     }
 
     async fn dismiss(mut self) {
         self.running = None;
-        if let Some((input, _)) = &mut self.lifeline {
+        if let Some((input, _)) = &mut self.watcher {
             let _gone = input.write_all(b"\n").await;
         }
     }
 }
 
-impl Drop for Watch<'_> {
+impl Drop for KillGuard<'_> {
     fn drop(&mut self) {
         self.start();
     }

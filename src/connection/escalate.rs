@@ -6,7 +6,7 @@ use gatewright_api::Failure;
 use gatewright_data::shell;
 use tokio::time::timeout;
 
-use super::channel::{Channel, Token, digest};
+use super::channel::{Channel, Token, last_lines};
 use super::endpoint::{Escalation, Method};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -25,61 +25,105 @@ enum Response {
     Ended,
 }
 
-impl Escalation {
-    /// doas reads a password from a terminal only.
-    pub(super) fn always_needs_terminal(&self) -> bool {
-        self.method == Method::Doas && self.password.is_some()
-    }
+/// One try at an [`Escalation`], after which the new user's shell gets `next_line`.
+pub(super) struct Attempt<'a> {
+    escalation: &'a Escalation,
+    is_terminal: bool,
+    next_line: &'a [u8],
+    start: Token,
+    ready: Token,
+    prompt: Token,
+}
 
-    pub(super) async fn enter(&self, channel: &mut Channel) -> Result<(), EscalationError> {
-        match timeout(TIME_LIMIT, self.negotiate(channel)).await {
-            Ok(outcome) => outcome,
-            Err(_) => {
-                let said = digest(channel.last_words().await.lines());
-                let seconds = TIME_LIMIT.as_secs();
-                Err(self.failed(&format!("no answer within {seconds} s. {said}"), None))
-            }
+impl<'a> Attempt<'a> {
+    pub(super) fn new(escalation: &'a Escalation, is_terminal: bool, next_line: &'a [u8]) -> Self {
+        Self {
+            escalation,
+            is_terminal,
+            next_line,
+            start: Token::new(),
+            ready: Token::new(),
+            prompt: Token::new(),
         }
     }
 
+    fn sends_ahead(&self) -> bool {
+        !self.is_terminal && self.escalation.leaves_input_alone()
+    }
+
+    /// The channel's first input.
+    pub(super) fn opening(&self) -> Vec<u8> {
+        let starter = self.ready.starter(self.is_terminal);
+        let command = shell::join(self.escalation.command(&starter, &self.prompt));
+        let mark = self.start.echo();
+        let mut lines = format!("{mark}; {mark} >&2; exec {command}\n").into_bytes();
+        if self.sends_ahead() {
+            lines.extend(self.next_line);
+        }
+        lines
+    }
+
+    /// `channel` has been sent [`Attempt::opening`].
+    pub(super) async fn finish(&self, channel: &mut Channel) -> Result<(), EscalationError> {
+        let Ok(outcome) = timeout(TIME_LIMIT, self.negotiate(channel)).await else {
+            let said = last_lines(channel.remaining_output().await.lines());
+            let cause = format!("no answer within {} s. {said}", TIME_LIMIT.as_secs());
+            return Err(self.escalation.failed(&cause, None));
+        };
+        if outcome.is_ok() && !self.sends_ahead() {
+            channel.send(self.next_line).await;
+        }
+        outcome
+    }
+
     async fn negotiate(&self, channel: &mut Channel) -> Result<(), EscalationError> {
-        let (start, ready, prompt) = (Token::new(), Token::new(), Token::new());
-        let words = self.command(&ready.starter(channel.is_terminal), &prompt);
-        let mark = start.echo();
-        let line = format!("{mark}; {mark} >&2; exec {}\n", shell::join(words));
-        channel.send(line.as_bytes()).await;
         // What the login printed must not be taken for a prompt, nor for the cause of a refusal.
-        if channel.expect_on_both(&start).await.is_none() {
-            let said = digest(channel.last_words().await.lines());
+        if channel.expect_on_both(&self.start).await.is_none() {
+            let said = last_lines(channel.remaining_output().await.lines());
             let message = format!("the shell ended before `become` was tried: {said}");
             return Err(EscalationError::Failed(Failure::unreachable(message)));
         }
 
+        let escalation = self.escalation;
         let mut has_answered = false;
         loop {
-            match (
-                self.next_response(channel, &ready, &prompt).await,
-                &self.password,
-            ) {
+            let response = escalation.next_response(channel, &self.ready, &self.prompt);
+            match (response.await, &escalation.password) {
                 (Response::Ready, _) => return Ok(()),
                 (Response::Ended, _) => {
-                    return Err(self.refusal(channel, &start, has_answered).await);
+                    return Err(escalation.refusal(channel, &self.start, has_answered).await);
                 }
                 (Response::Prompt, None) => {
-                    return Err(self.failed("a password is required", Some(GIVE_PASSWORD)));
+                    return Err(escalation.failed("a password is required", Some(GIVE_PASSWORD)));
                 }
                 (Response::Prompt, Some(_)) if has_answered => {
-                    return Err(self.failed("the password is incorrect", Some(CHECK_PASSWORD)));
+                    let cause = "the password is incorrect";
+                    return Err(escalation.failed(cause, Some(CHECK_PASSWORD)));
                 }
                 (Response::Prompt, Some(password)) => {
-                    channel.pipes.output.forget();
-                    channel.pipes.errors.forget();
+                    channel.pipes.output.discard();
+                    channel.pipes.errors.discard();
                     let answer = zeroize::Zeroizing::new(format!("{}\n", password.expose()));
                     channel.send(answer.as_bytes()).await;
                     has_answered = true;
                 }
             }
         }
+    }
+}
+
+impl Escalation {
+    /// doas reads a password from a terminal only.
+    pub(super) fn always_needs_terminal(&self) -> bool {
+        self.method == Method::Doas && self.password.is_some()
+    }
+
+    /// Whether the next line can be sent before the program has let us in. Another program might
+    /// take it for a password.
+    fn leaves_input_alone(&self) -> bool {
+        let is_sudo =
+            matches!(&self.program[..], [name] if name.rsplit('/').next() == Some("sudo"));
+        is_sudo && self.method == Method::Sudo && self.password.is_none()
     }
 
     fn command(&self, starter: &str, prompt: &Token) -> Vec<String> {
@@ -127,7 +171,10 @@ impl Escalation {
             if channel.pipes.output.take_line(&ready.marker()).is_some() {
                 return Response::Ready;
             }
-            let heard = [channel.pipes.output.heard(), channel.pipes.errors.heard()];
+            let heard = [
+                channel.pipes.output.buffered(),
+                channel.pipes.errors.buffered(),
+            ];
             let heard = heard.map(String::from_utf8_lossy);
             if heard.iter().any(|text| text.ends_with(prompt.as_str())) {
                 return Response::Prompt;
@@ -135,12 +182,12 @@ impl Escalation {
             let may_be_prompt =
                 |text: &str| looks_like_prompt(text, self.method) && !text.contains(ready.as_str());
             let is_open = if heard.iter().any(|text| may_be_prompt(text)) {
-                match timeout(PROMPT_PAUSE, channel.listen()).await {
+                match timeout(PROMPT_PAUSE, channel.read_more()).await {
                     Ok(is_open) => is_open,
                     Err(_) => return Response::Prompt,
                 }
             } else {
-                channel.listen().await
+                channel.read_more().await
             };
             if !is_open {
                 return Response::Ended;
@@ -154,8 +201,8 @@ impl Escalation {
         start: &Token,
         has_answered: bool,
     ) -> EscalationError {
-        let said = channel.last_words().await;
-        let said = digest(said.lines().filter(|line| !line.contains(start.as_str())));
+        let said = channel.remaining_output().await;
+        let said = last_lines(said.lines().filter(|line| !line.contains(start.as_str())));
         let lowered = said.to_lowercase();
         let mentions = |words: &[&str]| words.iter().any(|word| lowered.contains(word));
         let wants_terminal = mentions(&["a tty", "no tty", "terminal", "/dev/tty"]);

@@ -3,7 +3,9 @@
 use std::io::ErrorKind;
 use std::sync::{Arc, OnceLock};
 
-use gatewright_api::host::{Environment, Input, Output, Process, Route, RouteError, Script};
+use gatewright_api::host::{
+    Environment, Input, Output, Process, Request, Response, Role, Route, RouteError, Script,
+};
 use gatewright_api::{Failure, Host, Result};
 use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
@@ -13,11 +15,12 @@ use super::channel::{Channel, Pipes};
 use super::child;
 use super::endpoint::Endpoint;
 use super::machine::{Machine, Transport};
-use super::shell::{self, Frame, Sink};
+use super::shell::{self, Sink};
 use super::ssh::Tunnel;
 
 /// The code by which `read_file.sh` says that there is no such file.
 const ABSENT: i32 = 3;
+const LIST_ENVIRONMENT: &str = "env -0 2>/dev/null || env";
 
 pub(super) struct TaskHost {
     machine: Arc<Machine>,
@@ -43,13 +46,40 @@ impl TaskHost {
         Self::new(machine, endpoint, Environment::new())
     }
 
-    async fn run(&self, script: Script, frame: Frame, sink: Option<Sink<'_>>) -> Result<Output> {
+    async fn run(&self, script: Script, role: Role, sink: Option<Sink<'_>>) -> Result<Output> {
         shell::check(&script.arguments, &self.environment)?;
+        let requests = vec![(Request { script, role }, &self.environment)];
+        output_of(self.send(requests, sink).await?.pop())
+    }
+
+    /// The outer failure means that nothing was sent.
+    async fn send(
+        &self,
+        requests: Vec<(Request, &Environment)>,
+        sink: Option<Sink<'_>>,
+    ) -> Result<Vec<Result<Response>>> {
         let mut lease = self.machine.lease(&self.endpoint.escalation).await?;
-        let output = (lease.shell).run(script, &self.environment, frame, sink);
-        let output = output.await?;
-        self.machine.release(lease).await;
-        Ok(output)
+        let (count, mut answered) = (requests.len(), Vec::new());
+        let exchanged = lease.shell.exchange(requests, sink, &mut answered).await;
+        let mut responses: Vec<_> = answered.into_iter().map(Ok).collect();
+        match exchanged {
+            Ok(()) => self.machine.release(lease).await,
+            Err(failure) => responses.resize(count, Err(failure)),
+        }
+        Ok(responses)
+    }
+
+    /// Sends the requests that come before the first one that no shell can be given.
+    async fn send_leading(&self, requests: Vec<Request>) -> Result<Vec<Result<Response>>> {
+        let mut valid = Vec::new();
+        for request in requests {
+            match shell::check(&request.script.arguments, &self.environment) {
+                Ok(()) => valid.push((request, &self.environment)),
+                Err(failure) if valid.is_empty() => return Err(failure),
+                Err(_) => break,
+            }
+        }
+        self.send(valid, None).await
     }
 
     /// Whether this process can answer for the host without a shell.
@@ -62,27 +92,30 @@ impl TaskHost {
         if let Some(known) = self.machine.known_environment(user) {
             return Ok(known);
         }
-        let environment = Arc::new(if self.is_this_process() {
+        let environment = if self.is_this_process() {
             let text = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
             let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
             variables.collect()
         } else {
-            let listing = Script::new("env -0 2>/dev/null || env");
-            let listing = self.bare().script(listing).await?;
-            parse_environment(&listing.or_fail("reading the environment")?.stdout_text())
-        });
-        self.machine.remember_environment(user, &environment);
-        Ok(environment)
+            parse_environment(self.bare().script(Script::new(LIST_ENVIRONMENT)).await?)?
+        };
+        Ok(self.machine.remember_environment(user, environment))
     }
 }
 
-fn parse_environment(listing: &str) -> Environment {
+fn output_of(response: Option<Result<Response>>) -> Result<Output> {
+    let output = response.transpose()?.and_then(Response::into_output);
+    output.ok_or_else(|| Failure::new("the host did not run the step"))
+}
+
+fn parse_environment(listing: Output) -> Result<Environment> {
+    let listing = listing.or_fail("reading the environment")?.stdout_text();
     let separator = if listing.contains('\0') { '\0' } else { '\n' };
     let entries = listing.split(separator);
-    entries
+    Ok(entries
         .filter_map(|entry| entry.split_once('='))
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .collect()
+        .collect())
 }
 
 #[async_trait::async_trait]
@@ -121,7 +154,36 @@ impl Host for TaskHost {
     }
 
     async fn script(&self, script: Script) -> Result<Output> {
-        self.run(script, Frame::Direct, None).await
+        self.run(script, Role::Change, None).await
+    }
+
+    async fn script_and_environment(&self, script: Script) -> Result<Output> {
+        let user = &self.endpoint.escalation;
+        if self.is_this_process() || self.machine.known_environment(user).is_some() {
+            return self.script(script).await;
+        }
+        shell::check(&script.arguments, &self.environment)?;
+        let read = |script| Request {
+            script,
+            role: Role::Read,
+        };
+        let bare = Environment::new();
+        let requests = vec![
+            (read(Script::new(LIST_ENVIRONMENT)), &bare),
+            (read(script), &self.environment),
+        ];
+        let mut responses = self.send(requests, None).await?.into_iter();
+        let environment = parse_environment(output_of(responses.next())?)?;
+        self.machine.remember_environment(user, environment);
+        output_of(responses.next())
+    }
+
+    async fn exchange(&self, requests: Vec<Request>) -> Vec<Result<Response>> {
+        let count = requests.len();
+        let sent = self.send_leading(requests).await;
+        let mut responses = sent.unwrap_or_else(|failure| vec![Err(failure)]);
+        responses.resize(count, Ok(Response::Skipped));
+        responses
     }
 
     async fn script_into(
@@ -130,7 +192,7 @@ impl Host for TaskHost {
         sink: &mut (dyn AsyncWrite + Send + Unpin),
     ) -> Result<Output> {
         use tokio::io::AsyncWriteExt;
-        let output = self.run(script, Frame::Direct, Some(sink)).await?;
+        let output = self.run(script, Role::Change, Some(sink)).await?;
         sink.flush().await.map_err(|error| output_failure(&error))?;
         Ok(output)
     }
@@ -139,11 +201,11 @@ impl Host for TaskHost {
         if let Transport::Local { folder } = &self.machine.transport
             && self.is_this_process()
             && shell::check(&script.arguments, &self.environment).is_ok()
-            && let Some(step) = child::Step::new(&script, &self.environment)
+            && let Some(step) = child::LocalCommand::new(&script, &self.environment)
         {
             return step.run(folder.as_deref(), &self.machine.supervisor).await;
         }
-        self.run(script, Frame::Relayed, None).await
+        self.run(script, Role::Command, None).await
     }
 
     async fn spawn(&self, script: Script) -> Result<Process> {
@@ -151,7 +213,7 @@ impl Host for TaskHost {
         if !matches!(script.input, Input::None) {
             return Err(Failure::new("a spawned step takes its input as a stream"));
         }
-        let mut channel = self.machine.open(&self.endpoint.escalation, false).await?;
+        let mut channel = self.machine.open(&self.endpoint.escalation, None).await?;
         let parent = shell::hand_over(&mut channel, script, &self.environment).await?;
         let Channel {
             pipes,
@@ -165,11 +227,11 @@ impl Host for TaskHost {
             output,
             errors,
         } = pipes;
-        let mut stopper = Stopper(Some((self.bare(), parent)));
+        let mut guard = StopGuard(Some((self.bare(), parent)));
         let exit = async move {
             let _login = slot;
             let code = process.exit_code().await;
-            stopper.disarm();
+            guard.disarm();
             match code {
                 255 if is_remote => Err(Failure::connection_lost(
                     "the connection was lost, or the command ended with ssh's own code 255",
@@ -198,7 +260,7 @@ impl Host for TaskHost {
         let Some(tunnel) = self.machine.tunnel(address, port).await? else {
             return Ok(Route::Direct);
         };
-        let route = Route::Socket(tunnel.entrance.clone());
+        let route = Route::Socket(tunnel.local_socket.clone());
         *self.last_tunnel.lock() = Some(tunnel);
         Ok(route)
     }
@@ -231,15 +293,15 @@ impl Host for TaskHost {
 }
 
 /// Stops a spawned step that is given up. Its input is the caller's, so its end tells nothing.
-struct Stopper(Option<(TaskHost, String)>);
+struct StopGuard(Option<(TaskHost, String)>);
 
-impl Stopper {
+impl StopGuard {
     fn disarm(&mut self) {
         self.0 = None;
     }
 }
 
-impl Drop for Stopper {
+impl Drop for StopGuard {
     fn drop(&mut self) {
         if let Some((host, parent)) = self.0.take() {
             Arc::clone(&host.machine.supervisor).spawn_cleanup(async move {

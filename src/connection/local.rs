@@ -10,7 +10,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 use tokio::net::unix::pipe;
 
-use super::channel::{Channel, Pipes, Purpose, Token, digest};
+use super::channel::{Channel, Pipes, Purpose, Token, last_lines};
 use super::process::{self, Supervisor};
 use super::stream::Stream;
 
@@ -18,7 +18,7 @@ pub(super) const SHELL: &str = "/bin/sh";
 
 pub(super) async fn open(
     folder: Option<&Path>,
-    purpose: Purpose,
+    purpose: &Purpose,
     supervisor: &Supervisor,
 ) -> Result<Channel> {
     let cannot_start = |error: io::Error| Failure::new(format!("cannot start {SHELL}: {error}"));
@@ -30,7 +30,7 @@ pub(super) async fn open(
     } else {
         (process::piped(SHELL), None)
     };
-    command.args(["-c", &token.starter(purpose.needs_terminal)]);
+    command.args(["-c", &purpose.starter(&token)]);
     if let Some(folder) = folder {
         command.current_dir(folder);
     }
@@ -45,8 +45,8 @@ pub(super) async fn open(
         is_remote: false,
         slot: None,
     };
-    if channel.expect(&token).await.is_none() {
-        let said = digest(channel.last_words().await.lines());
+    if channel.begin(&token, &purpose.opening).await.is_none() {
+        let said = last_lines(channel.remaining_output().await.lines());
         return Err(Failure::new(format!("{SHELL} ended at once: {said}")));
     }
     Ok(channel)

@@ -11,7 +11,7 @@ const LARGEST_READ: usize = 64 * 1024;
 /// The most that may follow a marker on its line.
 const TRAILER_LIMIT: usize = 64;
 /// How much is kept of what a host says outside a reply.
-const CHATTER_LIMIT: usize = 16 * 1024;
+const STRAY_OUTPUT_LIMIT: usize = 16 * 1024;
 
 pub(super) struct Stream {
     reader: Reader,
@@ -55,18 +55,18 @@ impl Stream {
     }
 
     /// Reads once, keeping only the latest of what has not been taken.
-    pub(super) async fn listen(&mut self) {
-        let excess = self.pending.len().saturating_sub(CHATTER_LIMIT);
+    pub(super) async fn read_more(&mut self) {
+        let excess = self.pending.len().saturating_sub(STRAY_OUTPUT_LIMIT);
         self.pending.drain(..excess);
         self.fill(FIRST_READ).await;
     }
 
     /// What has been read and not taken.
-    pub(super) fn heard(&self) -> &[u8] {
+    pub(super) fn buffered(&self) -> &[u8] {
         &self.pending
     }
 
-    pub(super) fn forget(&mut self) {
+    pub(super) fn discard(&mut self) {
         self.pending = Vec::new();
     }
 

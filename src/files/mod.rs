@@ -1,6 +1,7 @@
 //! The user's files: finds them on a search path, limits their size, and decrypts vaults.
 
 pub(crate) mod built_in;
+mod cleanup;
 mod listing;
 mod masking;
 mod program;
@@ -15,6 +16,7 @@ use gatewright_data::{Error, Kind, Map, Origin, Source, Value, text, yaml};
 
 use crate::config::{Reaction, expand_path};
 use crate::vault::{self, Keyring};
+pub(crate) use cleanup::cleanup_command;
 pub(crate) use listing::{Entry, MAX_FOLDER_DEPTH, list, too_deep};
 pub(crate) use program::{is_program, output_of};
 

@@ -7,6 +7,7 @@ pub mod support;
 mod cost;
 mod downloads;
 mod interrupts;
+mod loops;
 mod odd_files;
 mod reboot;
 mod same_files;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::{Failure, Result};
+use crate::{Failure, Result, pipeline};
 
 pub type Reader = Box<dyn AsyncRead + Send + Unpin>;
 pub type Writer = Box<dyn AsyncWrite + Send + Unpin>;
@@ -32,8 +32,24 @@ pub trait Host: Send + Sync {
         None
     }
 
+    /// For the functions of [`pipeline`], if this host stands for one of its items.
+    fn pipeline_item(&self) -> Option<&pipeline::Item> {
+        None
+    }
+
     /// Runs one of our own shell steps, in one round trip. It must leave no child behind.
     async fn script(&self, script: Script) -> Result<Output>;
+
+    /// [`Host::script`], which also brings [`Host::environment`] in its round trip.
+    async fn script_and_environment(&self, script: Script) -> Result<Output> {
+        self.script(script).await
+    }
+
+    /// Runs steps in order, in one round trip, and gives a response to each. Only the last may
+    /// have more than a MiB of input.
+    async fn exchange(&self, requests: Vec<Request>) -> Vec<Result<Response>> {
+        exchange_in_series(self, requests).await
+    }
 
     /// [`Host::script`], with standard output streamed to `sink` instead of being kept.
     async fn script_into(
@@ -67,10 +83,78 @@ pub trait Host: Send + Sync {
 
 /// A shell step: fixed POSIX text, and the data that it gets as `$1`, `$2` and standard input.
 /// Data never becomes part of the text, and so is never parsed.
+///
+/// The host defines two shell functions for every step. `finally COMMAND` has the command run at the
+/// step's end, however that comes. `private_folder` is a `mktemp -d` that no signal cuts short.
 pub struct Script {
     pub text: &'static str,
     pub arguments: Vec<Vec<u8>>,
     pub input: Input,
+    /// Whether the task sends no step after this one, so that a loop's next item may follow at once.
+    pub is_last: bool,
+}
+
+/// One step of a [`Host::exchange`].
+pub struct Request {
+    pub script: Script,
+    pub role: Role,
+}
+
+#[derive(Debug, Clone)]
+pub enum Role {
+    Read,
+    /// Repeats a read. Unless it has this exit code and standard output again, the exchange's
+    /// remaining changes and commands are skipped.
+    Check(Arc<Output>),
+    Change,
+    /// A change that runs somebody else's program, as [`Host::command`] does.
+    Command,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Response {
+    Ran(Output),
+    /// A check found what it expected.
+    Unchanged,
+    /// It follows a check that failed, or a step that could not be sent.
+    Skipped,
+}
+
+impl Response {
+    pub fn into_output(self) -> Option<Output> {
+        match self {
+            Self::Ran(output) => Some(output),
+            Self::Unchanged | Self::Skipped => None,
+        }
+    }
+}
+
+/// [`Host::exchange`] with a round trip for each step.
+pub(crate) async fn exchange_in_series(
+    host: &(impl Host + ?Sized),
+    requests: Vec<Request>,
+) -> Vec<Result<Response>> {
+    let mut responses = Vec::new();
+    let mut skips_changes = false;
+    for Request { script, role } in requests {
+        responses.push(match role {
+            Role::Change | Role::Command if skips_changes => Ok(Response::Skipped),
+            Role::Read | Role::Change => host.script(script).await.map(Response::Ran),
+            Role::Command => host.command(script).await.map(Response::Ran),
+            Role::Check(expected) => match host.script(script).await {
+                Ok(output)
+                    if (output.code, &output.stdout) == (expected.code, &expected.stdout) =>
+                {
+                    Ok(Response::Unchanged)
+                }
+                different => {
+                    skips_changes = true;
+                    different.map(Response::Ran)
+                }
+            },
+        });
+    }
+    responses
 }
 
 #[derive(Default)]
@@ -91,6 +175,7 @@ impl Script {
             text,
             arguments: Vec::new(),
             input: Input::None,
+            is_last: false,
         }
     }
 
@@ -116,6 +201,21 @@ impl Script {
     pub fn stream(mut self, size: u64, reader: Reader) -> Self {
         self.input = Input::Stream { size, reader };
         self
+    }
+
+    /// Sets [`Script::is_last`].
+    pub fn last(mut self) -> Self {
+        self.is_last = true;
+        self
+    }
+
+    /// The bytes of the arguments, and of input that is not a stream.
+    pub(crate) fn size_in_memory(&self) -> usize {
+        let arguments: usize = self.arguments.iter().map(Vec::len).sum();
+        match &self.input {
+            Input::Bytes(bytes) => arguments + bytes.len(),
+            Input::None | Input::Stream { .. } => arguments,
+        }
     }
 }
 

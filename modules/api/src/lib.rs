@@ -11,6 +11,7 @@ pub mod job;
 mod listing;
 mod module;
 mod outcome;
+pub mod pipeline;
 mod printed;
 pub mod private_file;
 mod reconcile;

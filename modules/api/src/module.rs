@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use gatewright_data::Map;
 use schemars::JsonSchema;
@@ -11,7 +12,7 @@ use serde_json::Value as Json;
 
 use crate::spec::Spec;
 use crate::store::{Kind, Reconciler};
-use crate::{Context, Failure, Fields, Outcome, Result};
+use crate::{Context, Failure, Fields, Outcome, Result, pipeline};
 
 pub trait Module: 'static {
     /// The one declaration of the parameters; see [`crate::spec`]. Its doc comment is the
@@ -141,6 +142,9 @@ pub enum Property {
     ReportsOnJobs,
     /// The `diff` of its registered result is a list, not one mapping.
     ListsDiffs,
+    /// It ends in one [`crate::reconcile`], so a loop's items may run in a [`pipeline`]. The reads
+    /// that its `observe` awaits together share a round trip.
+    Pipelined,
 }
 
 /// What a module does in check mode.
@@ -265,12 +269,33 @@ impl Entry {
             Ok(_) if context.is_check() && self.about.check_mode == CheckMode::Skips => Ok(
                 Outcome::skipped(format!("{} does not run in check mode", self.about.name)),
             ),
+            Ok(fields)
+                if self.about.has(Property::Pipelined)
+                    && context.host.pipeline_item().is_none() =>
+            {
+                self.run_as_pipeline(fields, context).await
+            }
             Ok(fields) => (self.run)(fields, context).await,
         };
         Called {
             result,
             module_args,
         }
+    }
+
+    /// Runs a lone task as a pipeline's only item.
+    async fn run_as_pipeline(&self, fields: Fields, context: &Context) -> Result<Outcome> {
+        let (mut fields, mut result) = (Some(fields), None);
+        let start = |host| {
+            let fields = fields.take()?;
+            let context = Context {
+                host,
+                ..context.clone()
+            };
+            Some(async move { (self.run)(fields, &context).await }.boxed())
+        };
+        pipeline::run(&context.host, start, |outcome| result = Some(outcome)).await;
+        result.unwrap_or_else(|| Err(Failure::new("the task gave no result")))
     }
 
     /// Whether [`Entry::start`] can leave this module running on the host.

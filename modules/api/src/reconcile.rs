@@ -1,6 +1,6 @@
 //! Observe, plan, apply: how every module that manages a resource runs.
 
-use crate::{Context, Failure, Mode, Outcome, Result, Status};
+use crate::{Context, Failure, Mode, Outcome, Result, Status, pipeline};
 
 /// How often a plan may be overtaken by somebody else's change before the task gives up.
 pub(crate) const ATTEMPTS: usize = 5;
@@ -31,7 +31,12 @@ pub trait Resource: Sync {
     /// Under `--check`, leaves the planned state where later tasks will observe it.
     fn remember(&self, _before: &Self::State, _planned: &Self::State, _context: &Context) {}
 
-    /// Return values, diffs and warnings. The status is set from the steps.
+    /// Whether the task reports a change. A step that only the host can weigh may have made none.
+    fn has_changed(&self, steps: &[Self::Step], _after: &Self::State) -> bool {
+        !steps.is_empty()
+    }
+
+    /// Return values, diffs and warnings. The status is set by [`Resource::has_changed`].
     fn describe(&self, before: &Self::State, steps: &[Self::Step], after: &Self::State) -> Outcome;
 }
 
@@ -52,7 +57,12 @@ impl<State> Applied<State> {
 
 /// Brings a resource to its wanted state or, in check mode, says what that would take.
 pub async fn reconcile<R: Resource>(resource: &R, context: &Context) -> Result<Outcome> {
+    pipeline::observe_ahead(&*context.host, || converge(resource, context)).await
+}
+
+async fn converge<R: Resource>(resource: &R, context: &Context) -> Result<Outcome> {
     let mut before = resource.observe(context).await?;
+    pipeline::end_observation(&*context.host);
     if context.is_check() {
         return predict(resource, &before, context);
     }
@@ -110,10 +120,10 @@ fn conclude<R: Resource>(
     steps: &[R::Step],
     after: &R::State,
 ) -> Outcome {
-    let status = if steps.is_empty() {
-        Status::Ok
-    } else {
+    let status = if resource.has_changed(steps, after) {
         Status::Changed
+    } else {
+        Status::Ok
     };
     Outcome {
         status,

@@ -3,15 +3,16 @@
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 
 use tempfile::TempDir;
 
+use crate::files::cleanup_command;
+
 pub(crate) struct Scratch {
     folder: TempDir,
-    janitor: Child,
+    cleaner: Child,
 }
 
 impl Scratch {
@@ -20,16 +21,8 @@ impl Scratch {
             .prefix(".gatewright-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(parent)?;
-        // The cleanup process has its own process group, so it survives a signal to ours.
-        let janitor = Command::new("/bin/sh")
-            .args(["-c", include_str!("janitor.sh"), "janitor"])
-            .arg(folder.path())
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        Ok(Self { folder, janitor })
+        let cleaner = cleanup_command(folder.path(), None).spawn()?;
+        Ok(Self { folder, cleaner })
     }
 
     /// Prefers a RAM-backed folder, so that a power cut leaves no plain text behind.
@@ -61,6 +54,6 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         // Waiting closes its stdin first.
-        let _ = self.janitor.wait();
+        let _ = self.cleaner.wait();
     }
 }

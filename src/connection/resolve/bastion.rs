@@ -2,7 +2,7 @@
 
 use gatewright_data::{Error, Value};
 
-use super::found::{Found, optional};
+use super::value::{SettingValue, optional};
 use crate::connection::endpoint::{Hop, Key};
 
 pub(crate) const VARIABLE: &str = "gatewright_bastion";
@@ -18,11 +18,11 @@ const KEYS: [&str; 7] = [
     "agent",
 ];
 
-pub(super) fn entries<'a>(chain: &'a Found<'_>) -> &'a [Value] {
+pub(super) fn entries<'a>(chain: &'a SettingValue<'_>) -> &'a [Value] {
     (chain.value.as_list()).unwrap_or(std::slice::from_ref(&chain.value))
 }
 
-pub(super) fn read(chain: &Found<'_>) -> Result<Vec<Hop>, Error> {
+pub(super) fn read(chain: &SettingValue<'_>) -> Result<Vec<Hop>, Error> {
     let hops = entries(chain);
     if hops.len() > LONGEST_CHAIN {
         return Err(chain.error(format_args!("has more than {LONGEST_CHAIN} hops")));
@@ -50,21 +50,21 @@ fn read_hop(hop: &Value) -> Result<Hop, Error> {
         let error = error.remedy(format!("use {}", KEYS.join(", ")));
         return Err(error.suggest(&key.to_string(), KEYS));
     }
-    let field = |name| Found::new(name, map.get(name)?.clone());
+    let field = |name| SettingValue::new(name, map.get(name)?.clone());
     let host = field("host").ok_or_else(|| Error::new("`host` is missing").at(hop.origin()))?;
     let key = match (field("private_key"), field("private_key_file")) {
         (Some(text), Some(_)) => return Err(text.error("and `private_key_file` are both set")),
         (Some(text), None) => Some(text.key_text()?),
-        (None, file) => optional(file, Found::key_file)?,
+        (None, file) => optional(file, SettingValue::key_file)?,
     };
     Ok(Hop {
         address: host.address()?,
         port: optional(field("port"), |port| port.number(1))?,
-        user: optional(field("user"), Found::user)?,
+        user: optional(field("user"), SettingValue::user)?,
         key,
         passphrase: None,
-        password: optional(field("password"), Found::password)?,
-        shuns_agent: optional(field("agent"), Found::switch)? == Some(false),
+        password: optional(field("password"), SettingValue::password)?,
+        shuns_agent: optional(field("agent"), SettingValue::switch)? == Some(false),
     })
 }
 

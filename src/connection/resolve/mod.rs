@@ -1,9 +1,9 @@
 //! The one resolver: a host's variables, a task's keywords and the settings become an endpoint.
 
 mod bastion;
-mod found;
 mod settings;
 mod sources;
+mod value;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -11,10 +11,10 @@ use std::time::Duration;
 use gatewright_data::{Error, Value};
 
 pub(crate) use self::bastion::VARIABLE as BASTION_VARIABLE;
-use self::found::{Found, optional};
 pub(crate) use self::settings::{is_connection_variable, is_secret_variable};
 pub(crate) use self::sources::Setting;
 use self::sources::Sources;
+use self::value::{SettingValue, optional};
 use super::endpoint::{Endpoint, Escalation, Hop, Login, Method};
 use crate::config::Settings;
 use crate::template::Scope;
@@ -95,7 +95,7 @@ fn plugin_name(name: &str) -> String {
     short.unwrap_or(&name).to_owned()
 }
 
-fn is_local(connection: &Found<'_>) -> Result<bool, Error> {
+fn is_local(connection: &SettingValue<'_>) -> Result<bool, Error> {
     let name = connection.text()?;
     match plugin_name(&name).as_str() {
         "local" => Ok(true),
@@ -111,12 +111,16 @@ fn is_local(connection: &Found<'_>) -> Result<bool, Error> {
 fn login(request: &Request<'_>, sources: &Sources<'_>) -> Result<Login, Error> {
     refuse_what_we_lack(sources)?;
     let target = target(request, sources)?;
-    let words =
-        |spec| Ok::<_, Error>(optional(sources.get(spec)?, Found::words)?.unwrap_or_default());
+    let words = |spec| {
+        Ok::<_, Error>(optional(sources.get(spec)?, SettingValue::words)?.unwrap_or_default())
+    };
     let timeout = optional(sources.get(&settings::TIMEOUT)?, |limit| limit.number(0))?;
     let retries = optional(sources.get(&settings::RETRIES)?, |count| count.number(0))?;
-    let checks_host_keys = optional(sources.get(&settings::HOST_KEY_CHECKING)?, Found::switch)?;
-    let program = optional(sources.get(&settings::SSH_PROGRAM)?, Found::text)?;
+    let checks_host_keys = optional(
+        sources.get(&settings::HOST_KEY_CHECKING)?,
+        SettingValue::switch,
+    )?;
+    let program = optional(sources.get(&settings::SSH_PROGRAM)?, SettingValue::text)?;
     let mut login = Login {
         target,
         bastions: Vec::new(),
@@ -140,7 +144,7 @@ fn login(request: &Request<'_>, sources: &Sources<'_>) -> Result<Login, Error> {
         for (hop, written) in login.bastions.iter().zip(bastion::entries(&chain)) {
             let origin = written.origin().or(chain.value.origin());
             let value = written.clone().at(origin.cloned());
-            let found = Found { value, ..chain };
+            let found = SettingValue { value, ..chain };
             sources.note("bastion", &found, || bastion::describe(hop));
         }
     }
@@ -168,7 +172,7 @@ fn target(request: &Request<'_>, sources: &Sources<'_>) -> Result<Hop, Error> {
     } = request.keywords;
     let address = sources.get(&settings::ADDRESS)?.unwrap_or_else(|| {
         sources.note_default(&settings::ADDRESS, request.name);
-        Found {
+        SettingValue {
             name: "inventory_hostname",
             value: request.name.into(),
         }
@@ -177,7 +181,7 @@ fn target(request: &Request<'_>, sources: &Sources<'_>) -> Result<Hop, Error> {
     let user = sources.find_or_note(&settings::USER, ("remote_user", remote_user), LEFT_TO_SSH)?;
     let key = match sources.get(&settings::KEY_TEXT)? {
         Some(text) => Some(text.key_text()?),
-        None => optional(sources.get(&settings::KEY_FILE)?, Found::key_file)?,
+        None => optional(sources.get(&settings::KEY_FILE)?, SettingValue::key_file)?,
     };
     if key.is_none() {
         sources.note_default(&settings::KEY_FILE, "the agent and ssh's default keys");
@@ -185,17 +189,17 @@ fn target(request: &Request<'_>, sources: &Sources<'_>) -> Result<Hop, Error> {
     Ok(Hop {
         address: address.address()?,
         port: optional(port, |port| port.number(1))?,
-        user: optional(user, Found::user)?,
+        user: optional(user, SettingValue::user)?,
         key,
-        passphrase: optional(sources.get(&settings::PASSPHRASE)?, Found::password)?,
-        password: optional(sources.get(&settings::PASSWORD)?, Found::password)?,
+        passphrase: optional(sources.get(&settings::PASSPHRASE)?, SettingValue::password)?,
+        password: optional(sources.get(&settings::PASSWORD)?, SettingValue::password)?,
         shuns_agent: false,
     })
 }
 
 fn escalation(keywords: &Keywords, sources: &Sources<'_>) -> Result<Option<Escalation>, Error> {
     let is_wanted = sources.find(&settings::BECOME, ("become", &keywords.escalate))?;
-    if optional(is_wanted, Found::switch)? != Some(true) {
+    if optional(is_wanted, SettingValue::switch)? != Some(true) {
         return Ok(None);
     }
     let named = sources.find(
@@ -207,17 +211,17 @@ fn escalation(keywords: &Keywords, sources: &Sources<'_>) -> Result<Option<Escal
     let user = sources.find_or_note(&specs.user, ("become_user", &keywords.become_user), "root")?;
     let program = sources.find(&specs.program, ("become_exe", &keywords.become_exe))?;
     let flags = sources.find(&specs.flags, ("become_flags", &keywords.become_flags))?;
-    let program = optional(program, Found::words)?.filter(|words| !words.is_empty());
+    let program = optional(program, SettingValue::words)?.filter(|words| !words.is_empty());
     Ok(Some(Escalation {
         method,
-        user: optional(user, Found::user)?.unwrap_or_else(|| "root".to_owned()),
+        user: optional(user, SettingValue::user)?.unwrap_or_else(|| "root".to_owned()),
         program: program.unwrap_or_else(|| vec![method.name().to_owned()]),
-        flags: optional(flags, Found::words)?,
-        password: optional(sources.get(&specs.password)?, Found::password)?,
+        flags: optional(flags, SettingValue::words)?,
+        password: optional(sources.get(&specs.password)?, SettingValue::password)?,
     }))
 }
 
-fn method(named: &Found<'_>) -> Result<Method, Error> {
+fn method(named: &SettingValue<'_>) -> Result<Method, Error> {
     let name = named.text()?;
     let short = plugin_name(&name);
     let known = Method::ALL.into_iter().find(|known| known.name() == short);

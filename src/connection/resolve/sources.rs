@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use gatewright_api::MASK;
 use gatewright_data::{Error, Value};
 
-use super::found::Found;
 use super::settings::{Spec, spec_of};
+use super::value::SettingValue;
 use crate::config::{Provenance, Settings};
 use crate::template::Scope;
 
@@ -54,7 +54,10 @@ impl<'a> Sources<'a> {
         self.record.unwrap_or_default().into_inner()
     }
 
-    pub(super) fn variable(&self, name: &'static str) -> Result<Option<Found<'static>>, Error> {
+    pub(super) fn variable(
+        &self,
+        name: &'static str,
+    ) -> Result<Option<SettingValue<'static>>, Error> {
         let value = self.scope.variable(name).map_err(|fault| {
             let cause = Error::from(fault);
             Error {
@@ -62,11 +65,11 @@ impl<'a> Sources<'a> {
                 ..cause
             }
         })?;
-        Ok(value.and_then(|value| Found::new(name, value)))
+        Ok(value.and_then(|value| SettingValue::new(name, value)))
     }
 
     /// [`Sources::find`] for a setting that has no keyword.
-    pub(super) fn get(&self, spec: &Spec) -> Result<Option<Found<'static>>, Error> {
+    pub(super) fn get(&self, spec: &Spec) -> Result<Option<SettingValue<'static>>, Error> {
         self.find(spec, ("", &None))
     }
 
@@ -74,8 +77,8 @@ impl<'a> Sources<'a> {
         &self,
         spec: &Spec,
         (keyword, given): (&'static str, &Option<Value>),
-    ) -> Result<Option<Found<'static>>, Error> {
-        let shown = |found: &Found<'_>| {
+    ) -> Result<Option<SettingValue<'static>>, Error> {
+        let shown = |found: &SettingValue<'_>| {
             if spec.is_secret {
                 MASK.to_owned()
             } else {
@@ -88,11 +91,14 @@ impl<'a> Sources<'a> {
                 return Ok(Some(found));
             }
         }
-        if let Some(found) = given.clone().and_then(|value| Found::new(keyword, value)) {
+        if let Some(found) = given
+            .clone()
+            .and_then(|value| SettingValue::new(keyword, value))
+        {
             self.note(spec.name, &found, || shown(&found));
             return Ok(Some(found));
         }
-        let found = Found::new(spec.name, (spec.configured)(self.settings));
+        let found = SettingValue::new(spec.name, (spec.configured)(self.settings));
         if let Some(found) = &found {
             self.write(|| Setting {
                 name: spec.name,
@@ -107,7 +113,7 @@ impl<'a> Sources<'a> {
     pub(super) fn note(
         &self,
         name: &'static str,
-        found: &Found<'_>,
+        found: &SettingValue<'_>,
         value: impl FnOnce() -> String,
     ) {
         self.write(|| Setting {
@@ -135,7 +141,7 @@ impl<'a> Sources<'a> {
         spec: &Spec,
         keyword: (&'static str, &Option<Value>),
         default: &str,
-    ) -> Result<Option<Found<'static>>, Error> {
+    ) -> Result<Option<SettingValue<'static>>, Error> {
         let found = self.find(spec, keyword)?;
         if found.is_none() {
             self.note_default(spec, default);

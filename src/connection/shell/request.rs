@@ -1,6 +1,6 @@
 //! The lines that are sent to a shell. Data is only ever a quoted word in them.
 
-use gatewright_api::host::{Environment, Input};
+use gatewright_api::host::{Environment, Input, Role};
 use gatewright_api::{Failure, Result};
 use gatewright_data::shell;
 
@@ -15,6 +15,15 @@ pub(in crate::connection) enum Frame {
     Direct,
     /// For programs that may leave children behind.
     Relayed,
+}
+
+impl From<&Role> for Frame {
+    fn from(role: &Role) -> Self {
+        match role {
+            Role::Command => Self::Relayed,
+            Role::Read | Role::Check(_) | Role::Change => Self::Direct,
+        }
+    }
 }
 
 /// Shell text with no newline in it.
@@ -54,7 +63,13 @@ impl Line {
     }
 
     /// Sets `gw_input`, takes `input` if it fits into the line, and names the function to feed it.
-    pub(super) fn input(&mut self, input: &mut Input, frame: Frame, inline: bool) -> &'static str {
+    pub(super) fn input(
+        &mut self,
+        input: &mut Input,
+        frame: Frame,
+        inline: bool,
+        is_followed: bool,
+    ) -> &'static str {
         let (size, feed) = match input {
             Input::None => return "gw_feed_nothing",
             Input::Bytes(bytes) if bytes.is_empty() => return "gw_feed_nothing",
@@ -65,6 +80,8 @@ impl Line {
                 self.assign("gw_input", std::mem::take(bytes));
                 return "gw_feed_text";
             }
+            Input::Bytes(bytes) if is_followed => (bytes.len().to_string(), "gw_feed_exact"),
+            Input::Stream { size, .. } if is_followed => (size.to_string(), "gw_feed_exact"),
             Input::Bytes(bytes) if frame == Frame::Relayed && bytes.len() > PIPE_CAPACITY => {
                 (bytes.len().to_string(), "gw_feed_buffered")
             }

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2317
+# shellcheck shell=sh disable=SC2034,SC2154,SC2317
 # The host's side of the protocol. It serves one request at a time, each a line that starts with
 # $gw_key, sets the gw_ variables and calls gw_request. A reply ends with "$gw_mark:CODE" on
 # standard output and "$gw_mark:" on standard error.
@@ -20,6 +20,11 @@ gw_feed_text() {
 # The input follows the request. What the step leaves unread must not reach the loop.
 gw_feed_stream() {
     head -c "$gw_input" | gw_drained "$@"
+}
+
+# The same where another request follows, of which busybox's head would read a part.
+gw_feed_exact() {
+    dd bs="$gw_input" count=1 iflag=fullblock 2>/dev/null | gw_drained "$@"
 }
 
 # tail holds the whole input, so that a step that does not read cannot keep the watcher waiting.
@@ -69,7 +74,28 @@ gw_request_on_terminal() {
     printf '%s\n%s:\n' "$gw_errors" "$gw_mark"
 }
 
-gw_leave() {
+gw_result() {
+    "$@"
+    echo ":$?"
+}
+
+gw_result_sum() {
+    gw_result "$@" | sha256sum
+}
+
+# Repeats a step through $1, one of the two functions above. If that prints $2, the reply is the
+# key. Otherwise it is the step's own, and $gw_skip has the exchange's changes skipped.
+gw_check() {
+    gw_describe=$1 gw_expected=$2 gw_respond=$3
+    shift 3
+    { gw_found=$("$gw_describe" "$@"); } 2>/dev/null
+    case $gw_found in
+    "$gw_expected") "$gw_respond" printf %s "$gw_key" ;;
+    *) gw_skip='exit;' && "$gw_respond" "$@" ;;
+    esac
+}
+
+gw_exit() {
     trap - EXIT
     exec <&-
     printf '%s:\n' "$gw_key"

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2086
 # Ends the descendants of process $1 apart from this script, and with a $2 that process too.
-# Daemons of earlier steps have another parent by now and are spared, as they would not be by a
+# Daemons of earlier steps have another parent by now and keep running, as they would not after a
 # signal to the process group.
 
 # If this script were ended halfway, it would leave processes frozen.
@@ -14,8 +14,8 @@ processes() {
 
 # The descendants of the given processes that are not among them.
 descendants() {
-    processes | awk -v roots="$*" -v spared="$$" '
-        $1 != spared { children[$2] = children[$2] " " $1 }
+    processes | awk -v roots="$*" -v self="$$" '
+        $1 != self { children[$2] = children[$2] " " $1 }
         END {
             last = split(roots, queue)
             for (at = 1; at <= last; at++) known[queue[at]] = 1
@@ -27,9 +27,9 @@ descendants() {
         }'
 }
 
-# Sends signal $1 to the processes $2 and to the descendants of the rest, and adds all to $doomed.
+# Sends signal $1 to the processes $2 and to the descendants of the rest, and adds all to $signalled.
 # They are frozen first: a child that is born after the search would lose its parent, and live on.
-strike() {
+signal_tree() {
     signal=$1 found=$2 frozen=
     shift 2
     # The first search precedes any freezing: when gatewright's death orphans a group, a frozen
@@ -46,28 +46,28 @@ strike() {
     [ -n "$frozen" ] || return 0
     kill -s "$signal" $frozen
     kill -s CONT $frozen
-    doomed="$doomed $frozen"
+    signalled="$signalled $frozen"
 }
 
 # Takes the given pauses, and leaves as soon as all have ended.
-await_the_end() {
+wait_for_exit() {
     for pause; do
-        [ -n "$doomed" ] || exit 0
+        [ -n "$signalled" ] || exit 0
         sleep "$pause"
         alive=
-        for pid in $doomed; do
+        for pid in $signalled; do
             ! kill -s 0 "$pid" || alive="$alive $pid"
         done
-        doomed=$alive
+        signalled=$alive
     done
-    [ -n "$doomed" ] || exit 0
+    [ -n "$signalled" ] || exit 0
 }
 
-doomed=
-strike TERM "${2:+$1}" "$1"
-await_the_end 0.02 0.2 0.8
+signalled=
+signal_tree TERM "${2:+$1}" "$1"
+wait_for_exit 0.02 0.2 0.8
 # A shell puts its trap off until its command ends, even one that it started after the signal.
-strike TERM '' $doomed
-await_the_end 0.02 1
-strike KILL "$doomed"
+signal_tree TERM '' $signalled
+wait_for_exit 0.02 1
+signal_tree KILL "$signalled"
 exit 0

@@ -5,10 +5,12 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use gatewright_api::host::{Output, Request, Response, Role};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
 use super::*;
+use crate::connection::channel::Pipes;
 use crate::connection::process::Supervisor;
 
 const SHELLS: [&str; 3] = ["dash", "bash", "busybox"];
@@ -42,7 +44,33 @@ fn each_shell(test: impl Fn(&Bench, Shell)) {
     }
 }
 
+impl Shell {
+    async fn run(
+        &mut self,
+        script: Script,
+        environment: &Environment,
+        frame: Frame,
+    ) -> Result<Output> {
+        let role = match frame {
+            Frame::Direct => Role::Change,
+            Frame::Relayed => Role::Command,
+        };
+        let (requests, mut responses) = (vec![(Request { script, role }, environment)], Vec::new());
+        self.exchange(requests, None, &mut responses).await?;
+        Ok(responses.remove(0).into_output().unwrap())
+    }
+}
+
 impl Bench {
+    fn exchange(&self, shell: &mut Shell, steps: Vec<(Role, Script)>) -> Vec<Response> {
+        let (environment, mut responses) = (Environment::new(), Vec::new());
+        let request = |(role, script)| (Request { script, role }, &environment);
+        let requests = steps.into_iter().map(request).collect();
+        let exchange = shell.exchange(requests, None, &mut responses);
+        self.within_limit(exchange).unwrap();
+        responses
+    }
+
     fn path(&self, name: &str) -> String {
         self.folder.path().join(name).display().to_string()
     }
@@ -74,12 +102,14 @@ impl Bench {
             slot: None,
         };
         channel.expect(&token).await.unwrap();
-        Shell::start(channel).await.unwrap()
+        let bootstrap = Bootstrap::new();
+        channel.send(&bootstrap.line).await;
+        Shell::start(channel, bootstrap).await.unwrap()
     }
 
     fn try_run(&self, shell: &mut Shell, script: Script, frame: Frame) -> Result<Output> {
         let environment = Environment::new();
-        self.within_limit(shell.run(script, &environment, frame, None))
+        self.within_limit(shell.run(script, &environment, frame))
     }
 
     fn run(&self, shell: &mut Shell, text: &'static str, frame: Frame) -> Output {
@@ -128,7 +158,7 @@ fn any_bytes_arrive_unchanged_as_arguments_environment_input_and_files() {
             };
             let environment = Environment::from([("VALUE".to_owned(), value.clone())]);
             let mut shell = shell.borrow_mut();
-            let output = bench.within_limit(shell.run(script, &environment, frame, None));
+            let output = bench.within_limit(shell.run(script, &environment, frame));
             let output = output.unwrap();
 
             let words = [vec![value.into_bytes()], arguments, vec![Vec::new()]].concat();
@@ -139,6 +169,76 @@ fn any_bytes_arrive_unchanged_as_arguments_environment_input_and_files() {
             Ok(())
         });
         outcome.unwrap();
+    });
+}
+
+fn printed(stdout: impl Into<Vec<u8>>) -> Output {
+    Output {
+        stdout: stdout.into(),
+        ..Output::default()
+    }
+}
+
+#[test]
+fn steps_that_are_sent_together_each_get_their_own_input() {
+    let inputs = [0, 10, 3000, 1, 200_000, 70_000].map(|size| vec![0_u8; size]);
+    each_shell(|bench, mut shell| {
+        for role in [Role::Change, Role::Command] {
+            let step = |input: &Vec<u8>| (role.clone(), Script::new("cat").input(input.clone()));
+            let responses = bench.exchange(&mut shell, inputs.iter().map(step).collect());
+            assert_eq!(responses, inputs.clone().map(printed).map(Response::Ran));
+        }
+    });
+}
+
+#[test]
+fn a_check_that_fails_skips_the_remaining_changes_of_its_exchange_only() {
+    each_shell(|bench, mut shell| {
+        let file = bench.path("file");
+        std::fs::write(&file, b"a\0").unwrap();
+        let read = || Script::program(["cat", &file]);
+        let check = |seen: &[u8]| (Role::Check(Arc::new(printed(seen))), read());
+        let append = |text: &str| Script::new(r#"cat >>"$1""#).arg(&file).input(text);
+        let steps = vec![
+            check(b"a\0"),
+            (Role::Change, append("b")),
+            check(b"a\0"),
+            (Role::Change, append(&"c".repeat(5000))),
+            (Role::Command, append("d")),
+            check(b"a\0b"),
+            (Role::Read, read()),
+        ];
+        let expected = [
+            Response::Unchanged,
+            Response::Ran(Output::default()),
+            Response::Ran(printed(b"a\0b")),
+            Response::Skipped,
+            Response::Skipped,
+            Response::Unchanged,
+            Response::Ran(printed(b"a\0b")),
+        ];
+        assert_eq!(bench.exchange(&mut shell, steps), expected);
+
+        bench.exchange(&mut shell, vec![(Role::Change, append("e"))]);
+        assert_eq!(std::fs::read(&file).unwrap(), b"a\0be");
+    });
+}
+
+#[test]
+fn a_check_tells_short_and_long_outputs_from_nearly_the_same() {
+    each_shell(|bench, mut shell| {
+        let file = bench.path("file");
+        for times in [1, 500] {
+            let content = b"\0* '\xff\n\n".repeat(times);
+            std::fs::write(&file, &content).unwrap();
+            let check = |seen: &[u8]| {
+                let role = Role::Check(Arc::new(printed(seen)));
+                (role, Script::program(["cat", &file]))
+            };
+            let steps = vec![check(&content), check(&content[..content.len() - 1])];
+            let expected = [Response::Unchanged, Response::Ran(printed(content))];
+            assert_eq!(bench.exchange(&mut shell, steps), expected);
+        }
     });
 }
 
@@ -219,7 +319,7 @@ impl Bench {
                 tokio::time::sleep(delay).await;
             };
             tokio::select! {
-                _ = shell.run(script, &environment, Frame::Relayed, None) => panic!("it ended"),
+                _ = shell.run(script, &environment, Frame::Relayed) => panic!("it ended"),
                 () = has_started => {}
             }
             drop(shell);
@@ -286,7 +386,7 @@ fn a_source_that_is_shorter_than_promised_fails_the_step() {
 fn a_shell_that_leaves_ends_with_code_0() {
     each_shell(|bench, shell| {
         let process = Arc::clone(&shell.channel.process);
-        bench.within_limit(shell.leave());
+        bench.within_limit(shell.exit());
         assert_eq!(bench.within_limit(process.exit_code()), 0);
     });
 }

@@ -171,15 +171,20 @@ pub(super) fn join(login: &Login, socket: &str, is_terminal: bool, starter: &str
     words.0
 }
 
-/// Has a master forward the Unix socket `entrance` to an address.
-pub(super) fn forward(login: &Login, socket: &str, entrance: &str, to: (&str, u16)) -> Vec<String> {
+/// Has a master forward the Unix socket `local_socket` to an address.
+pub(super) fn forward(
+    login: &Login,
+    socket: &str,
+    local_socket: &str,
+    to: (&str, u16),
+) -> Vec<String> {
     let (address, port) = to;
     let mut words = through_master(login, socket);
     words.add([
         "-O",
         "forward",
         "-L",
-        &format!("{entrance}:[{address}]:{port}"),
+        &format!("{local_socket}:[{address}]:{port}"),
         "--",
         "x",
     ]);

@@ -11,8 +11,8 @@ use tokio::time::timeout;
 
 use super::arguments::{self, Prepared};
 use super::command;
-use super::credentials::{Counter, MemoryKeys};
-use super::diagnosis::{Diagnosis, Kind, diagnose};
+use super::credentials::{AskpassServer, MemoryKeys};
+use super::diagnosis::{Diagnosis, LoginErrorKind, diagnose};
 use super::master::{Master, SessionSlot};
 use super::scratch::{Entry, Scratch};
 use crate::connection::channel::{Channel, Pipes, Purpose, Token};
@@ -23,17 +23,17 @@ use crate::connection::process::Supervisor;
 const LOGINS_AT_ONCE: usize = 8;
 
 /// An SSH server's address and port.
-type Door = (String, Option<u16>);
+type ServerAddress = (String, Option<u16>);
 
 pub(in crate::connection) struct Client {
     supervisor: Arc<Supervisor>,
     scratch: Mutex<Option<Arc<Scratch>>>,
     keys: MemoryKeys,
-    queues: Mutex<HashMap<Door, Arc<Semaphore>>>,
+    queues: Mutex<HashMap<ServerAddress, Arc<Semaphore>>>,
     /// For those that were turned away, perhaps by a jump host that only ssh_config names.
-    second_queue: Semaphore,
+    retry_queue: Semaphore,
     /// Each login that is under way holds a clone.
-    under_way: Arc<()>,
+    in_progress: Arc<()>,
 }
 
 impl Client {
@@ -43,8 +43,8 @@ impl Client {
             scratch: Mutex::default(),
             keys: MemoryKeys::default(),
             queues: Mutex::default(),
-            second_queue: Semaphore::new(LOGINS_AT_ONCE),
-            under_way: Arc::default(),
+            retry_queue: Semaphore::new(LOGINS_AT_ONCE),
+            in_progress: Arc::default(),
         }
     }
 
@@ -65,31 +65,37 @@ impl Client {
     }
 
     /// Logs in, and tries again where nothing but a crowd or the network stood in the way.
-    pub(super) async fn log_in(&self, login: &Login, purpose: Purpose) -> Result<Channel> {
-        let _under_way = Arc::clone(&self.under_way);
+    pub(super) async fn log_in(&self, login: &Login, purpose: &Purpose) -> Result<Channel> {
+        let _in_progress = Arc::clone(&self.in_progress);
         let queue = self.queue_of(login);
-        let (mut times_turned_away, mut retries) = (0, 0);
+        let (mut times_throttled, mut retries) = (0, 0);
         loop {
             let attempt = {
-                let _second_turn = match times_turned_away {
+                let _retry_permit = match times_throttled {
                     0 => None,
-                    _ => self.second_queue.acquire().await.ok(),
+                    _ => self.retry_queue.acquire().await.ok(),
                 };
-                let _turn = queue.acquire().await;
+                let _permit = queue.acquire().await;
                 self.attempt(login, purpose).await?
             };
             let Diagnosis { failure, kind } = match attempt {
                 Ok(channel) => return Ok(channel),
                 Err(diagnosis) => diagnosis,
             };
-            let is_crowded = Arc::strong_count(&self.under_way) > LOGINS_AT_ONCE;
-            let patience = if is_crowded { 8 } else { 2 };
+            let has_many_logins = Arc::strong_count(&self.in_progress) > LOGINS_AT_ONCE;
+            let most_throttled = if has_many_logins { 8 } else { 2 };
             match kind {
-                Kind::TurnedAway if times_turned_away < patience => times_turned_away += 1,
-                Kind::TurnedAway | Kind::Passing if retries < login.retries => retries += 1,
+                LoginErrorKind::Throttled if times_throttled < most_throttled => {
+                    times_throttled += 1
+                }
+                LoginErrorKind::Throttled | LoginErrorKind::Transient
+                    if retries < login.retries =>
+                {
+                    retries += 1
+                }
                 _ => return Err(failure),
             }
-            tokio::time::sleep(pause(times_turned_away + 2 * retries)).await;
+            tokio::time::sleep(pause(times_throttled + 2 * retries)).await;
         }
     }
 
@@ -101,14 +107,18 @@ impl Client {
     }
 
     /// The outer error is the controller's; the inner one is the host's or the network's.
-    async fn attempt(&self, login: &Login, purpose: Purpose) -> Result<Result<Channel, Diagnosis>> {
+    async fn attempt(
+        &self,
+        login: &Login,
+        purpose: &Purpose,
+    ) -> Result<Result<Channel, Diagnosis>> {
         let scratch = self.scratch()?;
-        let mut counter = Counter::default();
+        let mut askpass = AskpassServer::default();
         let logs: Vec<_> = login
             .hops()
             .map(|_| Arc::new(scratch.entry("log")))
             .collect();
-        let prepared = self.prepare(login, &logs, &mut counter)?;
+        let prepared = self.prepare(login, &logs, &mut askpass)?;
         // A terminal's session ends only with its ssh, so no other channel may depend on that.
         let socket = (purpose.is_lasting && !purpose.needs_terminal).then(|| scratch.entry("ctl"));
         let token = Token::new();
@@ -117,12 +127,12 @@ impl Client {
             &prepared,
             socket.as_ref().map(Entry::text).as_deref(),
             purpose.needs_terminal,
-            &token.starter(purpose.needs_terminal),
+            &purpose.starter(&token),
         );
         let mut channel = self.start(&words, purpose, None, !login.bastions.is_empty())?;
 
-        let greeting = timeout(login.time_limit(), channel.expect(&token)).await;
-        if let Ok(Some(_)) = greeting {
+        let greeting = timeout(login.time_limit(), channel.begin(&token, &purpose.opening)).await;
+        if let Ok(Some(())) = greeting {
             if let Some((socket, log)) = socket.zip(logs.last()) {
                 let process = Arc::clone(&channel.process);
                 channel.slot = Some(Arc::new(Master::first_slot(
@@ -134,7 +144,7 @@ impl Client {
             channel.process.allow_grace(!purpose.needs_terminal);
             return Ok(Ok(channel));
         }
-        let said = channel.last_words().await;
+        let said = channel.remaining_output().await;
         let code = channel.exit_code_soon().await;
         let logs: Vec<_> = logs.iter().map(|log| log.read_from(0)).collect();
         Ok(Err(diagnose(login, &logs, &said, code)))
@@ -144,13 +154,13 @@ impl Client {
         &self,
         login: &Login,
         logs: &[Arc<Entry>],
-        counter: &mut Counter,
+        askpass: &mut AskpassServer,
     ) -> Result<Vec<Prepared>> {
         let scratch = self.scratch()?;
         let mut prepared = Vec::new();
         for (hop, log) in login.hops().zip(logs) {
             prepared.push(Prepared {
-                launcher: counter.open_for(hop, &scratch)?,
+                launcher: askpass.open_for(hop, &scratch)?,
                 key_file: match &hop.key {
                     None => None,
                     Some(Key::File(path)) => Some(self.keys.readable_form_of(path)),
@@ -167,7 +177,7 @@ impl Client {
         &self,
         login: &Login,
         slot: SessionSlot,
-        purpose: Purpose,
+        purpose: &Purpose,
     ) -> Result<Option<Channel>> {
         let token = Token::new();
         let slot = Arc::new(slot);
@@ -175,10 +185,12 @@ impl Client {
             login,
             &slot.0.socket.text(),
             purpose.needs_terminal,
-            &token.starter(purpose.needs_terminal),
+            &purpose.starter(&token),
         );
         let mut channel = self.start(&words, purpose, Some(Arc::clone(&slot)), false)?;
-        if let Ok(Some(_)) = timeout(login.time_limit(), channel.expect(&token)).await {
+        if let Ok(Some(())) =
+            timeout(login.time_limit(), channel.begin(&token, &purpose.opening)).await
+        {
             channel.process.allow_grace(!purpose.needs_terminal);
             return Ok(Some(channel));
         }
@@ -189,7 +201,7 @@ impl Client {
     fn start(
         &self,
         words: &[String],
-        purpose: Purpose,
+        purpose: &Purpose,
         slot: Option<Arc<SessionSlot>>,
         has_bastion: bool,
     ) -> Result<Channel> {
@@ -211,7 +223,7 @@ impl Client {
         let pipes = Pipes::of(&mut child)?;
         // Others end by themselves, once the end of their input has stopped their step.
         let mark = (purpose.needs_terminal || !purpose.is_lasting)
-            .then(|| scratch.mark_for_sweeping(&child));
+            .then(|| scratch.kill_on_cleanup(&child));
         let process = self.supervisor.adopt(child, (mark, slot.clone()));
         // Until it has greeted, it runs nothing that would have to be stopped.
         process.allow_grace(false);

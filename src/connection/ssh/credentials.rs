@@ -28,12 +28,12 @@ const ASKER: &str = "GATEWRIGHT_ASKER";
 
 /// The secrets that one login may ask for, for as long as this lives.
 #[derive(Default)]
-pub(super) struct Counter {
+pub(super) struct AskpassServer {
     servers: JoinSet<()>,
     sockets: Vec<Entry>,
 }
 
-impl Counter {
+impl AskpassServer {
     /// The words that go before `ssh` so that it, and no child of it, gets the hop's secrets.
     pub(super) fn open_for(&mut self, hop: &Hop, scratch: &Scratch) -> Result<Vec<String>> {
         if hop.password.is_none() && hop.passphrase.is_none() {
@@ -116,7 +116,7 @@ pub(super) struct MemoryKeys(Mutex<HashMap<Secret, (std::fs::File, PathBuf)>>);
 impl MemoryKeys {
     /// A key file or, if it was pasted with CRLF or without its last line end, a copy that ssh reads.
     pub(super) fn readable_form_of(&self, path: &Path) -> PathBuf {
-        let copy = mended_key(path).and_then(|key| self.path_of(&key).ok());
+        let copy = normalised_key(path).and_then(|key| self.path_of(&key).ok());
         copy.unwrap_or_else(|| path.to_owned())
     }
 
@@ -134,7 +134,7 @@ impl MemoryKeys {
     }
 }
 
-fn mended_key(path: &Path) -> Option<Secret> {
+fn normalised_key(path: &Path) -> Option<Secret> {
     // ssh refuses a key that others may read, and a pipe can be read only once.
     let found = path.metadata().ok()?;
     if !found.is_file() || found.mode() & 0o077 != 0 {

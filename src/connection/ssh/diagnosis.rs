@@ -3,23 +3,23 @@
 use gatewright_api::Failure;
 
 use crate::connection::BASTION_VARIABLE;
-use crate::connection::channel::digest;
+use crate::connection::channel::last_lines;
 use crate::connection::endpoint::{Hop, Key, Login};
 
 #[derive(Clone)]
 pub(super) struct Diagnosis {
     pub(super) failure: Failure,
-    pub(super) kind: Kind,
+    pub(super) kind: LoginErrorKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum LoginErrorKind {
     /// A server hung up before its greeting, as sshd does past `MaxStartups`.
-    TurnedAway,
+    Throttled,
     /// The network may be back at another try.
-    Passing,
+    Transient,
     /// Another try would only risk a locked account.
-    Lasting,
+    Permanent,
 }
 
 /// What ssh says when the cause lies before it, or when it was never told one.
@@ -98,13 +98,13 @@ fn turned_away(login: &Login, logs: &[String]) -> Diagnosis {
     let log = at.and_then(|at| logs.get(at)).map_or("", String::as_str);
     // ssh names the version exchange only if the server hung up before its greeting.
     let kind = if log.contains("exchange") {
-        Kind::TurnedAway
+        LoginErrorKind::Throttled
     } else {
-        Kind::Passing
+        LoginErrorKind::Transient
     };
     let remedy = "check that an sshd listens on this port; its log says why it hung up";
     let place = place(login, at.unwrap_or(logs.len()));
-    let message = format!("cannot connect to {place}: {}", digest(meaningful(log)));
+    let message = format!("cannot connect to {place}: {}", last_lines(meaningful(log)));
     Diagnosis {
         failure: Failure::unreachable(message).remedy(remedy),
         kind,
@@ -127,7 +127,7 @@ fn meaningful(log: &str) -> impl Iterator<Item = &str> {
 fn causes(log: &str) -> String {
     let is_cause = |line: &&str| !HANG_UPS.iter().any(|sign| line.contains(sign));
     let lines = meaningful(log).filter(is_cause);
-    digest(lines.take_while(|line| !line.starts_with("usage: ssh")))
+    last_lines(lines.take_while(|line| !line.starts_with("usage: ssh")))
 }
 
 /// What to do about a cause, and the variable whose setting is most likely at fault.
@@ -167,7 +167,7 @@ const PASSING_CAUSES: [(&[&str], &str, Option<&str>); 4] = [
     ),
 ];
 
-fn advise(cause: &str, hop: &Hop, is_bastion: bool) -> (Kind, Option<Advice>) {
+fn advise(cause: &str, hop: &Hop, is_bastion: bool) -> (LoginErrorKind, Option<Advice>) {
     let has = |signs: &[&str]| signs.iter().any(|sign| cause.contains(sign));
     let (remedy, blamed) = if has(&["Host key verification failed"]) {
         let remedy = if has(&["has changed"]) {
@@ -188,9 +188,9 @@ fn advise(cause: &str, hop: &Hop, is_bastion: bool) -> (Kind, Option<Advice>) {
     } else {
         let known = PASSING_CAUSES.into_iter().find(|(signs, ..)| has(signs));
         let advice = known.map(|(_, remedy, blamed)| Advice { remedy, blamed });
-        return (Kind::Passing, advice);
+        return (LoginErrorKind::Transient, advice);
     };
-    (Kind::Lasting, Some(Advice { remedy, blamed }))
+    (LoginErrorKind::Permanent, Some(Advice { remedy, blamed }))
 }
 
 fn refused_login(cause: &str, hop: &Hop, is_bastion: bool) -> (&'static str, Option<&'static str>) {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::scratch::{Entry, Scratch};
 use super::{arguments, command};
-use crate::connection::channel::digest;
+use crate::connection::channel::last_lines;
 use crate::connection::endpoint::Login;
 use crate::connection::process::Supervised;
 
@@ -28,7 +28,7 @@ pub(super) struct Master {
     process: Arc<Supervised>,
     taken: AtomicUsize,
     slots: AtomicUsize,
-    entrances: Mutex<HashMap<(String, u16), Entry>>,
+    local_sockets: Mutex<HashMap<(String, u16), Entry>>,
 }
 
 /// One channel's share of a master.
@@ -36,7 +36,7 @@ pub(in crate::connection) struct SessionSlot(pub(super) Arc<Master>);
 
 /// A Unix socket that leads to an address as the host sees it.
 pub(in crate::connection) struct Tunnel {
-    pub(in crate::connection) entrance: PathBuf,
+    pub(in crate::connection) local_socket: PathBuf,
     log: Arc<Entry>,
     /// How much of the log was written before this was last looked at.
     seen: u64,
@@ -55,7 +55,7 @@ impl Master {
             process,
             taken: AtomicUsize::new(1),
             slots: AtomicUsize::new(USUAL_SEATS),
-            entrances: Mutex::default(),
+            local_sockets: Mutex::default(),
         }))
     }
 
@@ -72,14 +72,14 @@ impl Master {
     }
 
     pub(super) fn known_tunnel(&self, address: &str, port: u16) -> Option<Tunnel> {
-        let entrances = self.entrances.lock();
-        let entrance = entrances.get(&(address.to_owned(), port))?;
-        (!self.process.has_ended()).then(|| self.tunnel_at(entrance))
+        let local_sockets = self.local_sockets.lock();
+        let local_socket = local_sockets.get(&(address.to_owned(), port))?;
+        (!self.process.has_ended()).then(|| self.tunnel_at(local_socket))
     }
 
-    fn tunnel_at(&self, entrance: &Entry) -> Tunnel {
+    fn tunnel_at(&self, local_socket: &Entry) -> Tunnel {
         Tunnel {
-            entrance: entrance.path().to_owned(),
+            local_socket: local_socket.path().to_owned(),
             log: Arc::clone(&self.log),
             seen: self.log.size(),
         }
@@ -100,22 +100,22 @@ impl Master {
         if address.is_empty() || !address.chars().all(is_plain) {
             return Err(failed("that is no host name or address"));
         }
-        let entrance = scratch.entry("tcp");
-        let (socket, path) = (self.socket.text(), entrance.text());
+        let local_socket = scratch.entry("tcp");
+        let (socket, path) = (self.socket.text(), local_socket.text());
         let mut ssh = command(&arguments::forward(login, &socket, &path, (address, port)));
         let output = tokio::time::timeout(FORWARD_LIMIT, ssh.kill_on_drop(true).output()).await;
         let output = output.map_err(|_| failed("ssh did not answer"))?;
         let output = output.map_err(|error| failed(&error.to_string()))?;
         if !output.status.success() {
-            return Err(failed(&digest(
+            return Err(failed(&last_lines(
                 String::from_utf8_lossy(&output.stderr).lines(),
             )));
         }
-        let mut entrances = self.entrances.lock();
-        let entrance = entrances
+        let mut local_sockets = self.local_sockets.lock();
+        let local_socket = local_sockets
             .entry((address.to_owned(), port))
-            .or_insert(entrance);
-        Ok(self.tunnel_at(entrance))
+            .or_insert(local_socket);
+        Ok(self.tunnel_at(local_socket))
     }
 }
 
@@ -124,7 +124,7 @@ impl SessionSlot {
     pub(in crate::connection) fn last_logged(&self) -> Option<String> {
         let log = self.0.log.read_from(self.0.logged_at_login);
         let last = log.lines().map(str::trim).rfind(|line| !line.is_empty());
-        last.map(|line| digest([line]))
+        last.map(|line| last_lines([line]))
     }
 }
 

@@ -39,7 +39,7 @@ impl Dialer {
         }
     }
 
-    pub(super) async fn open(&self, purpose: Purpose) -> Result<Channel> {
+    pub(super) async fn open(&self, purpose: &Purpose) -> Result<Channel> {
         let asked = Instant::now();
         loop {
             let mut last_failure = self.last_failure.lock().await;
@@ -74,7 +74,7 @@ impl Dialer {
     }
 
     /// Has the next channel log in again.
-    pub(super) fn forget_masters(&self) {
+    pub(super) fn clear_masters(&self) {
         self.masters.lock().clear();
     }
 

@@ -1,7 +1,6 @@
 //! The run's private folder, for sockets and logs. It is removed even if gatewright is killed.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -9,15 +8,18 @@ use gatewright_api::{Failure, Result};
 use parking_lot::Mutex;
 use tokio::process::{Child, Command};
 
+use crate::files::cleanup_command;
+
 /// A socket's path has about 100 bytes, of which ssh wants 17 and we 30.
 const LONGEST_PARENT: usize = 48;
-const SWEEP_LIMIT: Duration = Duration::from_secs(5);
+const PID_ENDING: &str = "pid";
+const CLEANUP_LIMIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Scratch {
     folder: PathBuf,
     next_number: AtomicU64,
     /// A shell that waits for the end of its input, which comes however this process ends.
-    sweeper: Mutex<Option<Child>>,
+    cleaner: Mutex<Option<Child>>,
 }
 
 /// A path in the folder, whose file is removed when this is dropped.
@@ -36,19 +38,13 @@ impl Scratch {
             .permissions(std::fs::Permissions::from_mode(0o700))
             .tempdir_in(&parent)
             .map_err(failed)?;
-        let sweeper = Command::new("/bin/sh")
-            .args(["-c", include_str!("sweep.sh"), "gatewright-sweep"])
-            .arg(folder.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
+        let cleaner = Command::from(cleanup_command(folder.path(), Some(PID_ENDING)))
             .spawn()
             .map_err(failed)?;
         Ok(Self {
             folder: folder.keep(),
             next_number: AtomicU64::new(1),
-            sweeper: Mutex::new(Some(sweeper)),
+            cleaner: Mutex::new(Some(cleaner)),
         })
     }
 
@@ -61,9 +57,9 @@ impl Scratch {
         Entry(self.folder.join(format!("{number}.{ending}")))
     }
 
-    /// Has the sweeper end this process, should it outlive gatewright while the entry lives.
-    pub(super) fn mark_for_sweeping(&self, child: &Child) -> Entry {
-        let entry = self.entry("pid");
+    /// Has the cleaner end this process, should it outlive gatewright while the entry lives.
+    pub(super) fn kill_on_cleanup(&self, child: &Child) -> Entry {
+        let entry = self.entry(PID_ENDING);
         if let Some(pid) = child.id() {
             let _disk_is_full = std::fs::write(entry.path(), format!("{pid}\n"));
         }
@@ -71,10 +67,10 @@ impl Scratch {
     }
 
     pub(super) async fn remove(&self) {
-        let sweeper = self.sweeper.lock().take();
-        if let Some(mut sweeper) = sweeper {
+        let cleaner = self.cleaner.lock().take();
+        if let Some(mut cleaner) = cleaner {
             // Waiting closes its input.
-            let _stuck = tokio::time::timeout(SWEEP_LIMIT, sweeper.wait()).await;
+            let _stuck = tokio::time::timeout(CLEANUP_LIMIT, cleaner.wait()).await;
         }
     }
 }

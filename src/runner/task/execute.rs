@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::{Called, Caller, Context, Entry, Property, is_secret_key};
+use gatewright_api::{Called, Caller, Context, Entry, Host, Property, is_secret_key};
 use gatewright_data::{Error, Map, Value};
 
 use super::keywords::{render_number, seconds};
@@ -27,7 +27,7 @@ impl Job {
         let Some(placement) = &prepared.placement else {
             return actions::run(self, prepared).unwrap_or_else(TaskOutcome::from);
         };
-        let running = Box::pin(self.call(prepared, placement));
+        let running = Box::pin(self.call(prepared, placement, None));
         match placement.timeout {
             Some(limit) => tokio::time::timeout(limit, running)
                 .await
@@ -36,8 +36,15 @@ impl Job {
         }
     }
 
-    async fn call(&self, prepared: &Prepared, placement: &Placement) -> TaskOutcome {
-        let context = self.context(prepared, placement);
+    /// `host` stands in for the placement's own, in a pipeline.
+    pub(super) async fn call(
+        &self,
+        prepared: &Prepared,
+        placement: &Placement,
+        host: Option<Arc<dyn Host>>,
+    ) -> TaskOutcome {
+        let mut context = self.context(prepared, placement);
+        context.host = host.unwrap_or(context.host);
         let called = match &prepared.action {
             Action::Module(entry) => match self.call_module(entry, prepared, &context).await {
                 Ok(called) => called,

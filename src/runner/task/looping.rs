@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use gatewright_api::Property;
 use gatewright_data::{Error, Map, Value};
 
 use super::item_dependency::ItemDependency;
@@ -14,7 +15,7 @@ use crate::template::{Syntax, inspect};
 use crate::vars::HostVars;
 
 /// An item that is ready to run, or the outcome of one that was skipped or failed to render.
-type PreparedItem = Result<Prepared, Box<TaskOutcome>>;
+pub(super) type PreparedItem = Result<Prepared, Box<TaskOutcome>>;
 
 /// The loop's result so far.
 struct Progress {
@@ -37,13 +38,18 @@ impl Job {
             has_run: false,
             is_over: false,
         };
-        let (mut batched, mut ahead) = self.prepare_batch(items);
-        let done = batched.len();
-        if done > 0 {
+        let dependency = Arc::new(ItemDependency::of(&self.task));
+        let (mut batched, mut ahead) = self.prepare_batch(items, &dependency);
+        let mut done = 0;
+        let record = |outcome| {
+            self.record_item(items, done, outcome, &mut progress, info);
+            done += 1;
+        };
+        if self.task.action.has(Property::Pipelined) {
+            Box::pin(self.run_pipelined(batched, &dependency, record)).await;
+        } else if !batched.is_empty() {
             let outcomes = self.run_batch(&mut batched).await;
-            for (index, outcome) in outcomes.into_iter().enumerate() {
-                self.record_item(items, index, outcome, &mut progress, info);
-            }
+            outcomes.into_iter().for_each(record);
         }
         for index in done..items.len() {
             if progress.is_over {
@@ -89,13 +95,16 @@ impl Job {
         Err(Box::new(self.apply_result_keywords(decided, &scope)))
     }
 
-    /// The leading items that can run as one batch, and the first item if it must run alone.
-    fn prepare_batch(&self, items: &Items) -> (Vec<PreparedItem>, Option<PreparedItem>) {
+    /// The leading items that can run as one batch, and the next one if nothing runs before it.
+    fn prepare_batch(
+        &self,
+        items: &Items,
+        dependency: &Arc<ItemDependency>,
+    ) -> (Vec<PreparedItem>, Option<PreparedItem>) {
         let mut batch: Vec<PreparedItem> = Vec::new();
         if !self.may_batch(items) {
             return (batch, None);
         }
-        let dependency = Arc::new(ItemDependency::of(&self.task));
         let vars = self.vars.clone().observed(dependency.clone());
         let mut leader = None;
         for index in 0..items.len() {
@@ -105,12 +114,18 @@ impl Job {
                 .as_ref()
                 .is_ok_and(|item| !item.can_join(leading.unwrap_or(item)));
             if differs || dependency.is_found() {
-                return (batch, (index == 0).then_some(prepared_item));
+                let is_valid = leader.is_none() && self.ignores_skipped_items(index);
+                return (batch, is_valid.then_some(prepared_item));
             }
             leader = leader.or(prepared_item.is_ok().then_some(index));
             batch.push(prepared_item);
         }
         (batch, None)
+    }
+
+    /// Whether the item at `index` renders the same before and after the skipping of all earlier ones.
+    pub(super) fn ignores_skipped_items(&self, index: usize) -> bool {
+        index == 0 || self.task.register.is_none()
     }
 
     fn may_batch(&self, items: &Items) -> bool {
@@ -134,7 +149,8 @@ impl Job {
                 .chain(&task.failed_when)
                 .any(looks_up)
             && items.len() > 1
-            && matches!(task.action, Action::Module(entry) if entry.about.batches)
+            && matches!(task.action, Action::Module(entry)
+                if entry.about.batches || entry.about.has(Property::Pipelined))
     }
 
     async fn run_batch(&self, batch: &mut Vec<PreparedItem>) -> Vec<TaskOutcome> {

@@ -10,6 +10,7 @@ mod keywords;
 mod library;
 mod looping;
 mod module_context;
+mod pipelined;
 mod prepare;
 mod python;
 mod result;

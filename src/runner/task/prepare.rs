@@ -43,11 +43,13 @@ pub(super) struct Placement {
 impl Prepared {
     /// Whether this item can be in one batch with `leader`.
     pub(super) fn can_join(&self, leader: &Self) -> bool {
-        let has_limit = self
-            .placement
-            .as_ref()
-            .is_some_and(|placement| placement.timeout.is_some());
-        !has_limit && self.placement == leader.placement
+        let runs_alone = |placement: &Placement| {
+            // Local steps cost no round trip, and may change the files that later items read.
+            let is_local_pipeline =
+                self.action.has(Property::Pipelined) && placement.endpoint.is_local();
+            placement.timeout.is_some() || is_local_pipeline
+        };
+        !self.placement.as_ref().is_some_and(runs_alone) && self.placement == leader.placement
     }
 }
 

@@ -3,8 +3,9 @@
 use std::error::Error as _;
 use std::time::Duration;
 
+use gatewright_api::http::redirect::{Follow, Request};
 use gatewright_api::http::{ControllerClient, ControllerOptions, PemFile};
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION, USER_AGENT};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 use reqwest::{Method, Response, StatusCode, Url};
 
 use super::{block_on, switch};
@@ -14,7 +15,6 @@ use crate::template::problem::{EvalError, Result};
 use crate::template::term::Term;
 use crate::template::{limits, methods};
 
-const MAX_REDIRECTS: usize = 10;
 const WHOLE_TIME: Duration = Duration::from_secs(600);
 
 struct Fetcher {
@@ -23,7 +23,7 @@ struct Fetcher {
     headers: HeaderMap,
     login: Option<(String, String)>,
     logs_in_unasked: bool,
-    follows_redirects: bool,
+    follow: Follow,
 }
 
 pub(super) fn url(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
@@ -122,7 +122,10 @@ impl Fetcher {
             headers: headers(options)?,
             login: user.map(|user| (user.to_string(), password.to_string())),
             logs_in_unasked: switch(options, "force_basic_auth", false)?,
-            follows_redirects: !["none", "no", "false"].contains(&redirects.as_str()),
+            follow: match redirects.as_str() {
+                "none" | "no" | "false" => Follow::None,
+                _ => Follow::All,
+            },
         })
     }
 
@@ -148,11 +151,12 @@ impl Fetcher {
         client: &ControllerClient,
         first: &Url,
     ) -> std::result::Result<Response, String> {
-        let (mut url, mut logs_in) = (first.clone(), self.logs_in_unasked);
-        for _ in 0..=MAX_REDIRECTS {
-            let request = client.request(Method::GET, url.clone());
+        let mut target = Request::get(first.clone(), self.follow);
+        let mut logs_in = self.logs_in_unasked;
+        loop {
+            let request = client.request(Method::GET, target.url.clone());
             let mut request = request.header(USER_AGENT, &self.agent);
-            if url.origin() == first.origin() {
+            if target.url.origin() == first.origin() {
                 request = request.headers(self.headers.clone());
                 if let Some((user, password)) = self.login.as_ref().filter(|_| logs_in) {
                     request = request.basic_auth(user, Some(password));
@@ -160,16 +164,14 @@ impl Fetcher {
             }
             let response = client.send(request).await;
             let response = response.map_err(|error| error.to_string())?;
-            let target = response.headers().get(LOCATION);
-            let target = target.and_then(|target| url.join(target.to_str().ok()?).ok());
-            match (response.status(), target) {
-                (StatusCode::UNAUTHORIZED, _) if !logs_in && self.login.is_some() => logs_in = true,
-                (status, Some(target)) if status.is_redirection() && self.follows_redirects => {
-                    url = target;
-                }
-                _ => return Ok(response),
+            if response.status() == StatusCode::UNAUTHORIZED && !logs_in && self.login.is_some() {
+                logs_in = true;
+                continue;
+            }
+            let is_redirected = target.redirect(response.status(), response.headers(), &[]);
+            if !is_redirected.map_err(|failure| failure.to_string())? {
+                return Ok(response);
             }
         }
-        Err(format!("it passes the limit of {MAX_REDIRECTS} redirects"))
     }
 }

@@ -1,12 +1,13 @@
 //! HTTP as the task's host would speak it: its network, its certificates, its proxy variables.
 //!
-//! Redirects are never followed here, as a token's header would follow them too.
+//! The client never follows a redirect by itself, as a token's header would follow them too.
 
 mod certificates;
 mod controller;
 mod dial;
 mod fault;
 mod proxy;
+pub mod redirect;
 mod reply;
 mod retry;
 mod tls;

@@ -10,7 +10,7 @@ use gatewright_api::{Context, Failure, Outcome, Result, job, printed_result};
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::launch::{Account, EXECUTE, Launch};
+use super::launch::{EXECUTE, Launch, Report};
 use crate::step::expand::expand;
 use crate::step::{Reply, flag, perform, read, step};
 
@@ -23,7 +23,7 @@ pub(super) async fn start(launch: Launch, limit: Duration, context: &Context) ->
     let job = Job::named(job::new_id(), context).await?;
     let script = step!("job_start.sh")
         .arg(&job.file)
-        .arg(json!({ "ansible_job_id": job.id, "account": launch.account }).to_string())
+        .arg(json!({ "ansible_job_id": job.id, "report": launch.report }).to_string())
         .arg(limit.as_secs().max(1).to_string())
         .arg(include_str!("job_supervise.sh"))
         .args(["/bin/sh", "-c", EXECUTE, "sh"])
@@ -101,12 +101,12 @@ fn conclude(ending: &str, reply: &Reply, context: &Context) -> Result<Outcome> {
         stdout: reply.get("out").unwrap_or_default().into(),
         stderr: reply.get("err").unwrap_or_default().into(),
     };
-    // A Python module's job has no account: it has printed its own result.
-    let Some(account) = file.get("account") else {
+    // A Python module's job has no report: it has printed its own result.
+    let Some(report) = file.get("report") else {
         return printed_result(&output, true).result;
     };
-    let account: Account = serde_json::from_value(account.clone()).map_err(|_| damaged())?;
+    let report: Report = serde_json::from_value(report.clone()).map_err(|_| damaged())?;
     let times = crate::step::moment(reply.text("start")).zip(crate::step::moment(end));
     let times: (Timestamp, Timestamp) = times.ok_or_else(damaged)?;
-    account.conclude(output, times, context)
+    report.conclude(output, times, context)
 }

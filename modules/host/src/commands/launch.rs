@@ -47,7 +47,7 @@ pub(super) struct Streams {
 
 /// The first line that a guarded step prints.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Verdict {
+pub(super) enum GuardResult {
     Ran,
     Created,
     Removed,
@@ -58,7 +58,7 @@ pub(super) enum Verdict {
     NoRoom,
 }
 
-impl Verdict {
+impl GuardResult {
     /// Takes the verdict off the front of the output.
     pub(super) fn take(output: &mut Output) -> Result<Self> {
         let end = output.stdout.iter().position(|byte| *byte == b'\n');
@@ -95,9 +95,9 @@ impl Guards {
     }
 
     /// The path that held the command back, and what it does.
-    pub(super) fn obstacle(&self, verdict: Verdict) -> (&str, &'static str) {
+    pub(super) fn blocking_path(&self, verdict: GuardResult) -> (&str, &'static str) {
         match verdict {
-            Verdict::Created => (self.creates.as_deref().unwrap_or_default(), "exists"),
+            GuardResult::Created => (self.creates.as_deref().unwrap_or_default(), "exists"),
             _ => (
                 self.removes.as_deref().unwrap_or_default(),
                 "does not exist",
@@ -116,12 +116,12 @@ impl Guards {
 pub(super) struct Launch {
     pub(super) words: Vec<String>,
     pub(super) input: Option<String>,
-    pub(super) account: Account,
+    pub(super) report: Report,
 }
 
 /// What it takes to report on a command once it has ended. A background job keeps it in its file.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Account {
+pub(super) struct Report {
     cmd: Json,
     guards: Guards,
     strip_empty_ends: bool,
@@ -135,7 +135,7 @@ impl Launch {
         Self {
             words,
             input: stdin.map(|text| text + end),
-            account: Account {
+            report: Report {
                 cmd,
                 guards,
                 strip_empty_ends: streams.strip_empty_ends,
@@ -149,14 +149,14 @@ impl Launch {
             return Err(Failure::new("a command cannot hold a NUL character")
                 .remedy("pass such data through `stdin`"));
         }
-        let guards = self.account.guards.arguments(context).await?;
+        let guards = self.report.guards.arguments(context).await?;
         Ok([&guards[..], &self.words].concat())
     }
 
     pub(super) async fn run(self, context: &Context) -> Result<Outcome> {
-        let guards = &self.account.guards;
+        let guards = &self.report.guards;
         if context.is_check() && !guards.can_predict() && guards.chdir.is_none() {
-            return Ok(self.account.predicted());
+            return Ok(self.report.predicted());
         }
         let mut script = Script::new(EXECUTE).args(self.arguments(context).await?);
         if let Some(input) = self.input {
@@ -164,20 +164,20 @@ impl Launch {
         }
         let start = Timestamp::now();
         let output = context.host.command(script).await?;
-        self.account
+        self.report
             .conclude(output, (start, Timestamp::now()), context)
     }
 }
 
-impl Account {
+impl Report {
     pub(super) fn conclude(
         &self,
         mut output: Output,
         (start, end): (Timestamp, Timestamp),
         context: &Context,
     ) -> Result<Outcome> {
-        match Verdict::take(&mut output)? {
-            Verdict::Ran => {
+        match GuardResult::take(&mut output)? {
+            GuardResult::Ran => {
                 let outcome = self.not_run().with_all(json!({
                     "stdout": self.text(&output.stdout),
                     "stderr": self.text(&output.stderr),
@@ -187,21 +187,21 @@ impl Account {
                 }));
                 by_exit_code(outcome, output.code)
             }
-            Verdict::Predicted => Ok(self.predicted()),
-            verdict @ (Verdict::Created | Verdict::Removed) => {
-                let (path, does) = self.guards.obstacle(verdict);
+            GuardResult::Predicted => Ok(self.predicted()),
+            verdict @ (GuardResult::Created | GuardResult::Removed) => {
+                let (path, does) = self.guards.blocking_path(verdict);
                 let did = if context.is_check() { "Would" } else { "Did" };
                 Ok(self.not_run().with_all(json!({
                     "stdout": format!("skipped, since {path} {does}"),
                     "msg": format!("{did} not run command since '{path}' {does}"),
                 })))
             }
-            Verdict::NoFolder => {
+            GuardResult::NoFolder => {
                 let failure = self.guards.no_folder().with("rc", Json::Null);
                 Err(failure.after(self.not_run()))
             }
-            Verdict::NotExecutable => Err(self.cannot_start(13, "Permission denied")),
-            Verdict::NoProgram | Verdict::NoRoom => {
+            GuardResult::NotExecutable => Err(self.cannot_start(13, "Permission denied")),
+            GuardResult::NoProgram | GuardResult::NoRoom => {
                 Err(self.cannot_start(2, "No such file or directory"))
             }
         }

@@ -6,13 +6,9 @@ use gatewright_data::shell;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::launch::{Guards, Verdict, no_command, verbatim};
+use super::launch::{GuardResult, Guards, no_command, verbatim};
 
-const UPLOAD_AND_RUN: &str = concat!(
-    include_str!("../step/finally.sh"),
-    include_str!("guards.sh"),
-    include_str!("script.sh")
-);
+const UPLOAD_AND_RUN: &str = concat!(include_str!("guards.sh"), include_str!("script.sh"));
 
 pub(super) struct RunScript;
 
@@ -72,14 +68,14 @@ impl Module for RunScript {
             .arg(size.to_string())
             .stream(size, content);
         let mut output = context.host.command(script).await?;
-        match Verdict::take(&mut output)? {
-            Verdict::Ran => verbatim(&output),
-            Verdict::Predicted => Ok(Outcome::changed()),
-            verdict @ (Verdict::Created | Verdict::Removed) => {
-                let (path, does) = guards.obstacle(verdict);
+        match GuardResult::take(&mut output)? {
+            GuardResult::Ran => verbatim(&output),
+            GuardResult::Predicted => Ok(Outcome::changed()),
+            verdict @ (GuardResult::Created | GuardResult::Removed) => {
+                let (path, does) = guards.blocking_path(verdict);
                 Ok(Outcome::skipped(format!("{path} {does}")))
             }
-            Verdict::NoFolder => Err(guards.no_folder()),
+            GuardResult::NoFolder => Err(guards.no_folder()),
             _ => Err(Failure::new(format!("cannot store {name} on the host"))
                 .remedy("set TMPDIR to a folder with room, from which programs may run")),
         }

@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use super::copy::RETURNS;
 use super::disk::{
-    Attributes, Install, Kind, Safeguards, Source, TEXT_LIMIT, expand, list, read_all, stat_all,
-    unreadable,
+    Attributes, FileKind, Install, Safeguards, Source, TEXT_LIMIT, expand, list, read_all,
+    stat_all, unreadable,
 };
 use super::text::{pattern, to_text};
 
@@ -103,7 +103,7 @@ impl Args {
         let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
         let targets = stat_all(host, &paths, true).await?;
         let files = paths.iter().filter_map(|path| targets.get(*path));
-        let files: Vec<_> = files.filter(|file| file.kind == Kind::File).collect();
+        let files: Vec<_> = files.filter(|file| file.kind == FileKind::File).collect();
         self.within_limit(files.iter().map(|file| file.size))?;
         read_all(host, &files).await
     }

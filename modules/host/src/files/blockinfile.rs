@@ -73,7 +73,7 @@ impl Module for BlockInFile {
             ("msg", "What was done."),
             ("backup_file", "The backup's path, if one was made."),
         ],
-        properties: &[Property::ListsDiffs],
+        properties: &[Property::ListsDiffs, Property::Pipelined],
         ..About::BUILTIN
     };
 

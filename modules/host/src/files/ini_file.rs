@@ -1,6 +1,6 @@
 //! `ini_file`: one option or section of an INI file.
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Property, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -99,6 +99,7 @@ impl Module for IniFile {
             ),
             ("backup_file", "The backup's path, if one was made."),
         ],
+        properties: &[Property::Pipelined],
         ..About::BUILTIN
     };
 

@@ -76,7 +76,7 @@ impl Module for LineInFile {
             ),
             ("backup", "The backup's path, or empty text."),
         ],
-        properties: &[Property::ListsDiffs],
+        properties: &[Property::ListsDiffs, Property::Pipelined],
         ..About::BUILTIN
     };
 

@@ -1,6 +1,6 @@
 //! `replace`: every match of a pattern in a text file.
 
-use gatewright_api::{About, Context, Module, Outcome, Result};
+use gatewright_api::{About, Context, Module, Outcome, Property, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -54,6 +54,7 @@ impl Module for Replace {
             ("msg", "How many replacements were made."),
             ("backup_file", "The backup's path, if one was made."),
         ],
+        properties: &[Property::Pipelined],
         ..About::BUILTIN
     };
 

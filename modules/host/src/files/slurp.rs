@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use gatewright_api::{About, CheckMode, Context, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Module, Outcome, Property, Result, pipeline};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -36,12 +36,15 @@ impl Module for Slurp {
             ("source", "The path that was read."),
         ],
         check_mode: CheckMode::Reads,
+        properties: &[Property::Pipelined],
         ..About::BUILTIN
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
         let path = expand(&args.src, context).await?;
-        let seen = observe(&*context.host, &path, Read::Content(TEXT_LIMIT)).await?;
+        let host = &*context.host;
+        let read = || observe(host, &path, Read::Content(TEXT_LIMIT));
+        let seen = pipeline::observe_ahead(host, read).await?;
         seen.readable_file()?;
         Ok(Outcome::ok()
             .with("content", STANDARD.encode(seen.content.unwrap_or_default()))

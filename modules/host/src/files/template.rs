@@ -75,7 +75,7 @@ impl Module for Template {
 "#,
         returns: RETURNS,
         template_parameter: Some("src"),
-        properties: &[Property::ListsDiffs],
+        properties: &[Property::ListsDiffs, Property::Pipelined],
         ..About::BUILTIN
     };
 

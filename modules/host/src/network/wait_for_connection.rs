@@ -43,17 +43,17 @@ impl Module for WaitForConnection {
         let start = Instant::now();
         sleep(seconds(args.delay)).await;
         let deadline = Instant::now() + seconds(args.timeout);
-        let mut patience = seconds(args.connect_timeout.max(1));
+        let mut connect_limit = seconds(args.connect_timeout.max(1));
         loop {
             // The connection of earlier tasks may be to the machine as it was before a reboot.
             context.host.reset().await;
             let left = deadline.saturating_duration_since(Instant::now());
-            let limit = patience.min(left).max(seconds(1));
+            let limit = connect_limit.min(left).max(seconds(1));
             let cause = match timeout(limit, context.host.script(Script::new(":"))).await {
                 Ok(Ok(_)) => return Ok(Outcome::ok().with("elapsed", start.elapsed().as_secs())),
                 Ok(Err(failure)) => failure.to_string(),
                 Err(_) => {
-                    patience = limit * 2;
+                    connect_limit = limit * 2;
                     "no answer".to_owned()
                 }
             };

@@ -1,6 +1,6 @@
 //! `$NAME`, `${NAME}` and a leading `~`, as the host would expand them.
 
-use gatewright_api::{Context, Result};
+use gatewright_api::{Context, Result, pipeline};
 use gatewright_data::shell;
 
 use super::{read, step};
@@ -9,6 +9,10 @@ use super::{read, step};
 pub(crate) async fn expand(text: &str, context: &Context) -> Result<String> {
     if !text.contains('$') && !text.starts_with('~') {
         return Ok(text.to_owned());
+    }
+    if text.contains('$') {
+        // An earlier item of the loop may be about to edit /etc/environment.
+        pipeline::wait_for_turn(&*context.host).await?;
     }
     let environment = context.host.environment().await?;
     let text = shell::expand_variables(text, |name| environment.get(name).cloned());

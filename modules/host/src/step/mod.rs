@@ -1,19 +1,21 @@
 //! Shell steps with a shared prelude, and their replies.
 
 pub(crate) mod expand;
+mod reply;
 mod words;
 
-use gatewright_api::host::{Output, Script};
+use gatewright_api::host::{Output, Request, Role, Script};
 use gatewright_api::{Context, Failure, Result};
 
+pub(crate) use reply::Reply;
 pub(crate) use words::Words;
 
-/// A [`Script`] of the named files, after `prelude.sh` and `finally.sh`.
+/// A [`Script`] of the named files, after `prelude.sh` and `section.sh`.
 macro_rules! step {
     ($($file:literal),+) => {
         gatewright_api::host::Script::new(concat!(
             include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/step/prelude.sh")),
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/step/finally.sh")),
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/step/section.sh")),
             $(include_str!($file)),+
         ))
     };
@@ -27,8 +29,13 @@ pub(crate) fn tool(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Script 
 
 /// Runs a step that only reads, and splits what it prints.
 pub(crate) async fn read(script: Script, doing: &str, context: &Context) -> Result<Reply> {
-    let output = name_missing_tool(context.host.script(script).await?)?;
-    Ok(Reply::parse(&output.or_fail(doing)?.stdout))
+    reply_of(context.host.script(script).await?, doing)
+}
+
+/// What [`read`] makes of a step's output.
+pub(crate) fn reply_of(output: Output, doing: &str) -> Result<Reply> {
+    let output = name_missing_tool(output)?.or_fail(doing)?;
+    Ok(Reply::parse(output.stdout))
 }
 
 /// Runs a step that starts other people's programs, whatever its exit code.
@@ -38,7 +45,31 @@ pub(crate) async fn attempt(script: Script, context: &Context) -> Result<Output>
 
 /// [`attempt`], where an exit code other than 0 is a failure with the program's output.
 pub(crate) async fn perform(script: Script, doing: &str, context: &Context) -> Result<Output> {
-    let output = attempt(script, context).await?;
+    require_success(attempt(script, context).await?, doing)
+}
+
+/// [`perform`] and then [`read`], in one round trip.
+pub(crate) async fn perform_and_read(
+    change: Script,
+    reading: Script,
+    doing: &str,
+    context: &Context,
+) -> Result<Reply> {
+    let requests = [(change, Role::Command), (reading, Role::Read)];
+    let requests = requests.map(|(script, role)| Request { script, role });
+    let mut responses = context.host.exchange(requests.into()).await.into_iter();
+    let mut next = || {
+        let output = responses
+            .next()
+            .transpose()?
+            .and_then(|it| it.into_output());
+        output.ok_or_else(|| Failure::new("the host did not run the step").during(doing))
+    };
+    require_success(name_missing_tool(next()?)?, doing)?;
+    reply_of(next()?, doing)
+}
+
+fn require_success(output: Output, doing: &str) -> Result<Output> {
     if output.succeeded() {
         return Ok(output);
     }
@@ -64,36 +95,6 @@ fn name_missing_tool(output: Output) -> Result<Output> {
         Some(tool) if output.code == 127 => Err(Failure::new(format!("the host has no `{tool}`"))
             .remedy(format!("install {tool} there, or add its folder to PATH"))),
         _ => Ok(output),
-    }
-}
-
-/// The parts that a step printed with `section`.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Reply(Vec<(String, String)>);
-
-impl Reply {
-    pub(crate) fn parse(stdout: &[u8]) -> Self {
-        let text = String::from_utf8_lossy(stdout);
-        let mut pieces = text.split('\0').skip(1).map(str::to_owned);
-        Self(std::iter::from_fn(|| Some((pieces.next()?, pieces.next()?))).collect())
-    }
-
-    pub(crate) fn sections(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, text)| (&**name, &**text))
-    }
-
-    pub(crate) fn get(&self, wanted: &str) -> Option<&str> {
-        self.sections()
-            .find_map(|(name, text)| (name == wanted).then_some(text))
-    }
-
-    pub(crate) fn has(&self, name: &str) -> bool {
-        self.get(name).is_some()
-    }
-
-    /// A part without the space around it; empty if it was not printed.
-    pub(crate) fn text(&self, name: &str) -> &str {
-        self.get(name).unwrap_or_default().trim()
     }
 }
 

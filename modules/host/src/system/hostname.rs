@@ -75,7 +75,7 @@ impl Module for Hostname {
             if !context.is_check() {
                 let output =
                     perform(script().arg(name), "setting the host's name", context).await?;
-                names = Reply::parse(&output.stdout);
+                names = Reply::parse(output.stdout);
             }
         }
         let full = names.text("full");

@@ -1,10 +1,14 @@
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Status};
+use std::path::Path;
+
+use gatewright_api::{
+    About, Applied, Context, Failure, Module, Outcome, Resource, Result, reconcile,
+};
 use gatewright_data::Value;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Presence, compared, converge_text};
-use crate::files::disk::{self, shown};
+use super::{Presence, compared, edit_text};
+use crate::files::disk::{self, Attributes, Safeguards, TextFile, shown};
 use crate::step::{Words, attempt, plain_name, read, refusal, step, tool};
 
 pub(super) struct Sysctl;
@@ -57,28 +61,123 @@ impl Module for Sysctl {
         plain_name(name, "name")?;
         let wanted = args.wanted()?;
         let path = disk::expand(&args.sysctl_file, context).await?;
-        let mut live = None;
-        if let Some(wanted) = wanted.as_ref().filter(|_| args.reload || args.sysctl_set) {
-            let reply = read(step!("sysctl.sh").arg(name), "asking the kernel", context).await?;
-            live = Some(reply.text("value").to_owned()).filter(|live| !is_same(live, wanted));
+        let file = TextFile {
+            path: &path,
+            attributes: &Attributes::default(),
+            safeguards: &Safeguards::default(),
+            follow: true,
+        };
+        let edit = edit_text(|text| with_setting(text, name, wanted.as_deref()));
+        let setting = Setting {
+            args: &args,
+            name,
+            value: wanted.as_deref(),
+            path: &path,
+            file: file.editing(context, edit).await?,
+        };
+        reconcile(&setting, context).await
+    }
+}
+
+/// A parameter in the kernel and in a file. `File` is the resource that edits the file.
+struct Setting<'a, File> {
+    args: &'a Args,
+    name: &'a str,
+    value: Option<&'a str>,
+    path: &'a Path,
+    file: File,
+}
+
+#[derive(Clone)]
+struct SettingState<FileState> {
+    /// The kernel's value, if it should have another.
+    wrong_value: Option<String>,
+    file: FileState,
+}
+
+enum SettingChange<Edit> {
+    Set,
+    Edit(Edit),
+    Reload,
+}
+
+impl<File: Resource<Step: Clone>> Resource for Setting<'_, File> {
+    type State = SettingState<File::State>;
+    type Step = SettingChange<File::Step>;
+
+    async fn observe(&self, context: &Context) -> Result<Self::State> {
+        let mut wrong_value = None;
+        if let Some(wanted) = self
+            .value
+            .filter(|_| self.args.reload || self.args.sysctl_set)
+        {
+            let script = step!("sysctl.sh").arg(self.name);
+            let reply = read(script, "asking the kernel", context).await?;
+            wrong_value = Some(reply.text("value").to_owned()).filter(|it| !is_same(it, wanted));
         }
+        let file = self.file.observe(context).await?;
+        Ok(SettingState { wrong_value, file })
+    }
+
+    fn plan(&self, state: &Self::State) -> Result<Vec<Self::Step>> {
+        let mut steps = Vec::new();
         // The kernel goes first, so that a value which it refuses never reaches the file.
-        let sets = live.is_some() && args.sysctl_set && !context.is_check();
-        if let Some(wanted) = wanted.as_ref().filter(|_| sets) {
-            args.sysctl("-w", &format!("{name}={wanted}"), context)
-                .await?;
+        if state.wrong_value.is_some() && self.args.sysctl_set {
+            steps.push(SettingChange::Set);
         }
-        let edit = |text: Option<&str>| with_setting(text, name, wanted.as_deref());
-        let mut outcome = converge_text(&path, false, edit, context).await?;
-        if let Some((live, wanted)) = live.zip(wanted) {
-            outcome.status = Status::Changed;
-            (outcome.diffs).extend(compared(name, live + "\n", wanted + "\n").diffs);
+        let edits = self.file.plan(&state.file)?;
+        let needs_reload = state.wrong_value.is_some() || !edits.is_empty();
+        steps.extend(edits.into_iter().map(SettingChange::Edit));
+        if needs_reload && self.args.reload {
+            steps.push(SettingChange::Reload);
         }
-        if outcome.is_changed() && args.reload && !context.is_check() {
-            let reloaded = args.sysctl("-p", &shown(&path), context).await;
-            reloaded.map_err(|failure| failure.after(outcome.clone()))?;
+        Ok(steps)
+    }
+
+    async fn apply(
+        &self,
+        step: &Self::Step,
+        state: Self::State,
+        context: &Context,
+    ) -> Result<Applied<Self::State>> {
+        match step {
+            SettingChange::Set => {
+                let assignment = format!("{}={}", self.name, self.value.unwrap_or_default());
+                self.args.sysctl("-w", &assignment, context).await?;
+            }
+            SettingChange::Edit(edit) => {
+                let applied = self.file.apply(edit, state.file, context).await?;
+                return Ok(applied.map(|file| SettingState { file, ..state }));
+            }
+            SettingChange::Reload => {
+                // The file's other parameters may have been set before the one that failed.
+                let reloaded = self.args.sysctl("-p", &shown(self.path), context).await;
+                reloaded.map_err(|failure| failure.after(Outcome::changed()))?;
+            }
         }
-        Ok(outcome)
+        Ok(Applied::Done(state))
+    }
+
+    fn pretend(&self, step: &Self::Step, state: Self::State) -> Self::State {
+        let SettingChange::Edit(edit) = step else {
+            return state;
+        };
+        let file = self.file.pretend(edit, state.file);
+        SettingState { file, ..state }
+    }
+
+    fn describe(&self, before: &Self::State, steps: &[Self::Step], after: &Self::State) -> Outcome {
+        let edits = steps.iter().filter_map(|step| match step {
+            SettingChange::Edit(edit) => Some(edit.clone()),
+            SettingChange::Set | SettingChange::Reload => None,
+        });
+        let edits: Vec<_> = edits.collect();
+        let mut outcome = self.file.describe(&before.file, &edits, &after.file);
+        if let Some((old, new)) = before.wrong_value.as_deref().zip(self.value) {
+            let kernel = compared(self.name, format!("{old}\n"), format!("{new}\n"));
+            outcome.diffs.extend(kernel.diffs);
+        }
+        outcome
     }
 }
 

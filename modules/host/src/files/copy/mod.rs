@@ -101,7 +101,7 @@ impl Module for Copy {
     mode: "0600"
 "#,
         returns: RETURNS,
-        properties: &[Property::ListsDiffs],
+        properties: &[Property::ListsDiffs, Property::Pipelined],
         ..About::BUILTIN
     };
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use gatewright_api::{Context, Failure, Host, Result};
 
 use crate::files::disk::{
-    Algorithm, Kind, Payload, Source, Stat, checksums, list, look_up, stat_all, unreadable,
+    Algorithm, FileKind, Payload, Source, Stat, checksums, list, look_up, stat_all, unreadable,
 };
 
 /// A folder comes before what it holds.
@@ -90,20 +90,20 @@ pub(super) async fn on_host(
         .complete(&folder.path)?;
     files.insert(0, folder.clone());
     if follow {
-        let mut targets = stat_all(host, &paths_of(&files, Kind::Link), true).await?;
+        let mut targets = stat_all(host, &paths_of(&files, FileKind::Link), true).await?;
         for file in &mut files {
             if let Some(target) = targets.remove(&file.path) {
                 *file = target;
             }
         }
     }
-    let mut sums = checksums(host, &paths_of(&files, Kind::File), Algorithm::Sha1).await?;
-    let mut links = look_up(host, "link", &paths_of(&files, Kind::Link)).await?;
+    let mut sums = checksums(host, &paths_of(&files, FileKind::File), Algorithm::Sha1).await?;
+    let mut links = look_up(host, "link", &paths_of(&files, FileKind::Link)).await?;
     let item = |file: Stat| {
         let below = file.path.strip_prefix(&folder.path).ok();
         let content = match file.kind {
-            Kind::Folder => Some(Content::Folder),
-            Kind::Link => links.remove(&file.path).map(Content::Link),
+            FileKind::Folder => Some(Content::Folder),
+            FileKind::Link => links.remove(&file.path).map(Content::Link),
             _ => sums.remove(&file.path).map(|sha1| {
                 let (payload, size) = (Payload::Host(file.path.clone()), file.size);
                 Content::File(Source {
@@ -124,7 +124,7 @@ pub(super) async fn on_host(
     files.into_iter().map(item).collect()
 }
 
-fn paths_of(files: &[Stat], kind: Kind) -> Vec<&Path> {
+fn paths_of(files: &[Stat], kind: FileKind) -> Vec<&Path> {
     let of_kind = files.iter().filter(|file| file.kind == kind);
     of_kind.map(|file| file.path.as_path()).collect()
 }

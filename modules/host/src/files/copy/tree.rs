@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use futures_util::future::try_join_all;
 use gatewright_api::{Applied, Context, Diff, Failure, Outcome, Resource, Result};
 
 use super::Args;
 use super::sources::{Content, Item};
 use crate::files::disk::{
-    Algorithm, FileState, Kind, Mode, Operation, Read, Source, Stat, Step, Wanted, checksums,
-    look_up, observe, stat_all,
+    Algorithm, FileChange, FileKind, FileState, Mode, Operation, Probe, Read, Source, Stat, Wanted,
+    checksums, look_up, observe, stat_all,
 };
 
 pub(super) struct Tree<'a> {
@@ -19,7 +20,7 @@ pub(super) struct Tree<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Found {
+pub(super) struct TreeState {
     root: FileState,
     /// By an item's path. Where a link is followed, the `Stat` has the path that it leads to.
     files: HashMap<PathBuf, Stat>,
@@ -29,73 +30,75 @@ pub(super) struct Found {
 }
 
 impl Resource for Tree<'_> {
-    type State = Found;
-    type Step = Step;
+    type State = TreeState;
+    type Step = FileChange;
 
-    async fn observe(&self, context: &Context) -> Result<Found> {
+    async fn observe(&self, context: &Context) -> Result<TreeState> {
         let host = &*context.host;
-        let seen = observe(host, self.root, Read::Nothing).await?;
-        let files = match seen.stat {
-            Some(_) => self.existing(context).await?,
-            None => HashMap::new(),
-        };
+        let root = Probe::new(self.root, Read::Nothing).owners(&self.args.attributes);
+        let (seen, files) = tokio::try_join!(root.run(host), self.existing(context))?;
         let (mut same_size, mut links) = (Vec::new(), Vec::new());
         for item in self.items {
             match (&item.content, files.get(&item.path)) {
                 (Content::File(source), Some(old))
-                    if old.kind == Kind::File && old.size == source.size =>
+                    if old.kind == FileKind::File && old.size == source.size =>
                 {
                     same_size.push(item.path.as_path());
                 }
-                (Content::Link(_), Some(old)) if old.kind == Kind::Link => links.push(&*item.path),
+                (Content::Link(_), Some(old)) if old.kind == FileKind::Link => {
+                    links.push(&*item.path)
+                }
                 _ => {}
             }
         }
         let others: Vec<_> = files.values().collect();
-        let mut found = Found {
-            root: FileState::among(seen, &others, &self.args.attributes, context).await?,
-            sums: checksums(host, &same_size, Algorithm::Sha1).await?,
-            links: look_up(host, "link", &links).await?,
+        let (root, sums, links) = tokio::try_join!(
+            FileState::among(seen, &others, &self.args.attributes, context),
+            checksums(host, &same_size, Algorithm::Sha1),
+            look_up(host, "link", &links),
+        )?;
+        let mut current = TreeState {
+            root,
             files,
+            sums,
+            links,
             diffs: Vec::new(),
         };
-        for item in self.items.iter().filter(|_| context.diff) {
-            if let Content::File(source) = &item.content
-                && self.needs_content(&item.path, source, &found)
-            {
-                let diff = source
-                    .diff(&item.path, found.files.get(&item.path), host)
-                    .await?;
-                found.diffs.push(diff);
-            }
+        if context.diff {
+            current.diffs = self.diffs(&current, context).await?;
         }
-        Ok(found)
+        Ok(current)
     }
 
-    fn plan(&self, found: &Found) -> Result<Vec<Step>> {
-        let root = &found.root;
+    fn plan(&self, current: &TreeState) -> Result<Vec<FileChange>> {
+        let root = &current.root;
         let folders = root.wanted.with_mode(self.args.directory_mode.clone());
         let mut operations = root.new_folders(&folders)?;
         for item in self.items {
             operations.extend(match &item.content {
-                Content::Folder => self.folder(item, found)?,
-                Content::File(source) => self.file(item, source, found)?,
-                Content::Link(text) => self.link(item, text, found)?,
+                Content::Folder => self.folder(item, current)?,
+                Content::File(source) => self.file(item, source, current)?,
+                Content::Link(text) => self.link(item, text, current)?,
             });
         }
-        Ok(Step::plan(operations, None))
+        Ok(FileChange::plan(operations, None))
     }
 
-    async fn apply(&self, step: &Step, found: Found, context: &Context) -> Result<Applied<Found>> {
-        let applied = found.root.apply(step, context).await?;
-        Ok(applied.map(|root| Found { root, ..found }))
+    async fn apply(
+        &self,
+        step: &FileChange,
+        current: TreeState,
+        context: &Context,
+    ) -> Result<Applied<TreeState>> {
+        let applied = current.root.apply(step, context).await?;
+        Ok(applied.map(|root| TreeState { root, ..current }))
     }
 
-    fn pretend(&self, _: &Step, found: Found) -> Found {
-        found
+    fn pretend(&self, _: &FileChange, current: TreeState) -> TreeState {
+        current
     }
 
-    fn describe(&self, before: &Found, _: &[Step], _: &Found) -> Outcome {
+    fn describe(&self, before: &TreeState, _: &[FileChange], _: &TreeState) -> Outcome {
         Outcome {
             diffs: before.diffs.clone(),
             warnings: before.root.wanted.warnings.clone(),
@@ -117,7 +120,7 @@ impl Tree<'_> {
             };
             if let Some(link) = files.get_mut(&item.path)
                 && follows
-                && link.kind == Kind::Link
+                && link.kind == FileKind::Link
                 && let Some(target) = observe(host, &item.path, Read::Nothing).await?.target()
             {
                 *link = target.clone();
@@ -126,16 +129,28 @@ impl Tree<'_> {
         Ok(files)
     }
 
-    fn needs_content(&self, path: &Path, source: &Source, found: &Found) -> bool {
-        let is_right = found.sums.get(path) == Some(&source.sha1);
-        !is_right && (self.args.force || !found.files.contains_key(path))
+    async fn diffs(&self, current: &TreeState, context: &Context) -> Result<Vec<Diff>> {
+        let mut diffs = Vec::new();
+        for Item { path, content, .. } in self.items {
+            if let Content::File(source) = content
+                && self.needs_content(path, source, current)
+            {
+                diffs.push(source.diff(path, current.files.get(path), None, &*context.host));
+            }
+        }
+        try_join_all(diffs).await
+    }
+
+    fn needs_content(&self, path: &Path, source: &Source, current: &TreeState) -> bool {
+        let is_right = current.sums.get(path) == Some(&source.sha1);
+        !is_right && (self.args.force || !current.files.contains_key(path))
     }
 
     /// With no mode given, a new copy of something on the host has that thing's mode.
-    fn wanted(&self, mode: Option<&Mode>, item: &Item, found: &Found) -> Wanted {
-        let is_new = !found.files.contains_key(&item.path);
+    fn wanted(&self, mode: Option<&Mode>, item: &Item, current: &TreeState) -> Wanted {
+        let is_new = !current.files.contains_key(&item.path);
         let source_mode = item.source_mode.map(Mode::Exact);
-        found.root.wanted.with_mode(match mode {
+        current.root.wanted.with_mode(match mode {
             Some(Mode::Preserve) => source_mode,
             None if is_new && self.args.remote_src => source_mode,
             mode => mode.cloned(),
@@ -143,18 +158,18 @@ impl Tree<'_> {
     }
 
     /// Which mode goes where follows Ansible, so that neither undoes the other's work.
-    fn folder(&self, item: &Item, found: &Found) -> Result<Vec<Operation>> {
-        let (args, old) = (self.args, found.files.get(&item.path));
+    fn folder(&self, item: &Item, current: &TreeState) -> Result<Vec<Operation>> {
+        let (args, old) = (self.args, current.files.get(&item.path));
         let is_root = item.path == self.root;
         let mode = match &args.attributes.mode {
             Some(mode) if args.remote_src && is_root && *mode != Mode::Preserve => Some(mode),
             _ if args.remote_src && old.is_some() => None,
             _ => args.directory_mode.as_ref(),
         };
-        let wanted = self.wanted(mode, item, found);
+        let wanted = self.wanted(mode, item, current);
         match old {
             None => {
-                let mut planned = found.root.seen.planned(&item.path, Kind::Folder);
+                let mut planned = current.root.seen.planned(&item.path, FileKind::Folder);
                 let made = Operation::Folder(item.path.clone());
                 Ok([vec![made], wanted.for_selected(&mut planned)?].concat())
             }
@@ -164,14 +179,14 @@ impl Tree<'_> {
         }
     }
 
-    fn file(&self, item: &Item, source: &Source, found: &Found) -> Result<Vec<Operation>> {
+    fn file(&self, item: &Item, source: &Source, current: &TreeState) -> Result<Vec<Operation>> {
         let mode = self.args.attributes.mode.as_ref();
         let mode = mode.filter(|mode| !self.args.remote_src || **mode == Mode::Preserve);
-        let wanted = self.wanted(mode, item, found);
-        let old = found.files.get(&item.path);
-        if self.needs_content(&item.path, source, found) {
+        let wanted = self.wanted(mode, item, current);
+        let old = current.files.get(&item.path);
+        if self.needs_content(&item.path, source, current) {
             let place = old.map_or(&item.path, |old| &old.path);
-            let fresh = found.root.seen.planned(place, Kind::File);
+            let fresh = current.root.seen.planned(place, FileKind::File);
             return Ok(source
                 .replacement(old, fresh, &wanted, &self.args.safeguards)?
                 .operations);
@@ -182,17 +197,17 @@ impl Tree<'_> {
         }
     }
 
-    fn link(&self, item: &Item, text: &Path, found: &Found) -> Result<Vec<Operation>> {
-        let wanted = found.root.wanted.with_mode(None);
+    fn link(&self, item: &Item, text: &Path, current: &TreeState) -> Result<Vec<Operation>> {
+        let wanted = current.root.wanted.with_mode(None);
         let is_right = |old: &PathBuf| old.as_os_str() == text.as_os_str();
-        match found.files.get(&item.path) {
+        match current.files.get(&item.path) {
             Some(_) if !self.args.force => Ok(Vec::new()),
             Some(old) if old.is_folder() => Err(in_the_way(old, "a link")),
-            Some(old) if found.links.get(&item.path).is_some_and(is_right) => {
+            Some(old) if current.links.get(&item.path).is_some_and(is_right) => {
                 wanted.adjust(&mut old.clone())
             }
             _ => {
-                let mut planned = found.root.seen.planned(&item.path, Kind::Link);
+                let mut planned = current.root.seen.planned(&item.path, FileKind::Link);
                 let made = Operation::SymbolicLink(text.to_owned()).in_place_of(&item.path);
                 Ok([made, wanted.for_selected(&mut planned)?].concat())
             }

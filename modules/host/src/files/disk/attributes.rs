@@ -8,7 +8,9 @@ use gatewright_api::{Context, Failure, Host, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Kind, Mode, Operation, Reply, Stat, look_up, shown};
+use super::survey::LOOK_UP;
+use super::{FileKind, Mode, Operation, PathInfo, Stat, look_up, shown};
+use crate::step::Reply;
 
 /// As a part of an SELinux context: whatever the policy gives the path.
 const POLICY_DEFAULT: &str = "_default";
@@ -78,26 +80,26 @@ impl Attributes {
         [&self.seuser, &self.serole, &self.setype, &self.selevel].map(Option::as_deref)
     }
 
-    /// Looks up what `files` do not tell. Where their owners are right, that is usually nothing.
-    pub(crate) async fn resolve(
+    /// Looks up what neither `files` nor `seen` tell, which is usually nothing.
+    pub(super) async fn resolve(
         &self,
         files: &[&Stat],
-        umask: u32,
+        seen: &PathInfo,
         context: &Context,
     ) -> Result<Wanted> {
         let mut wanted = Wanted {
             given: self.clone(),
-            umask,
+            umask: seen.umask,
             ..Wanted::default()
         };
         if let Some(name) = &self.owner {
             let owned = files.iter().find(|file| file.owner.as_ref() == Some(name));
-            let known = owned.map(|file| file.uid);
+            let known = owned.map(|file| file.uid).or(seen.user_id);
             wanted.uid = Some(wanted.id("user", name, known, context).await?);
         }
         if let Some(name) = &self.group {
             let owned = files.iter().find(|file| file.group.as_ref() == Some(name));
-            let known = owned.map(|file| file.gid);
+            let known = owned.map(|file| file.gid).or(seen.group_id);
             wanted.gid = Some(wanted.id("group", name, known, context).await?);
         }
         let host = &*context.host;
@@ -137,10 +139,9 @@ impl Wanted {
         if let Some(id) = name.trim().parse().ok().or(known) {
             return Ok(Id::Known(id));
         }
-        let script = Script::new(include_str!("look_up.sh")).args([class, name]);
+        let script = Script::new(LOOK_UP).args([class, name]);
         let output = context.host.script(script).await?;
-        let answer = Reply::parse(&output.stdout).text("answer");
-        if let Some(id) = answer.and_then(|answer| answer.parse().ok()) {
+        if let Ok(id) = Reply::parse(output.stdout).text("answer").parse() {
             return Ok(Id::Known(id));
         }
         let message = format!("failed to look up {class} {name}");
@@ -191,7 +192,7 @@ impl Wanted {
                 let failure = Failure::new("`mode: preserve` needs a source file");
                 return Err(failure.remedy("give the mode itself").parameter("mode"));
             }
-            Some(mode) if file.kind != Kind::Link => {
+            Some(mode) if file.kind != FileKind::Link => {
                 let bits = mode.applied(file.mode, file.is_folder(), self.umask);
                 if bits != file.mode || is_unsure {
                     operations.push(Operation::Mode(bits));
@@ -256,7 +257,7 @@ impl Wanted {
         let given = self.given.attributes.as_deref()?;
         let current = self.flags.get(&file.path).filter(|_| !file.is_planned);
         let flags = flag_difference(given, current.map_or("", String::as_str), sign);
-        let is_needed = !flags.is_empty() && file.kind != Kind::Link;
+        let is_needed = !flags.is_empty() && file.kind != FileKind::Link;
         is_needed.then(|| Operation::Flags(format!("{sign}{flags}")))
     }
 }

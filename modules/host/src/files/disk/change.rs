@@ -10,15 +10,15 @@ use gatewright_api::{Failure, Host, Result};
 use tokio::io::AsyncReadExt;
 
 use super::survey::ARGUMENT_BYTES;
-use super::{Reply, Stat, operand};
+use super::{Stat, operand};
+use crate::step::Reply;
 
 const CHANGE: &str = concat!(
-    include_str!("../../step/finally.sh"),
+    include_str!("../../step/section.sh"),
     include_str!("format.sh"),
     include_str!("change.sh")
 );
-/// Files share a round trip up to this size in all. A larger one streams alone, as `change.sh`
-/// expects.
+/// Files share a round trip up to this size in all. A larger one streams alone.
 const SHARED_INPUT_BYTES: u64 = 1 << 20;
 /// A shell reads a pipe byte by byte, which beats starting a program only up to this size.
 const PLAIN_TEXT_BYTES: usize = 1024;
@@ -219,30 +219,36 @@ impl Operation {
     }
 }
 
-/// Carries out the operations in order, and stops at the first that fails.
+/// Carries out the operations in order, and stops at the first that fails. `is_last` is
+/// [`Script::is_last`].
 pub(super) async fn perform(
     host: &dyn Host,
     operations: &[Operation],
     subject: &Path,
+    is_last: bool,
 ) -> Result<Performed> {
     let mut performed = Performed::default();
-    for round in rounds(operations) {
-        let script = script(&round).await?;
+    let mut rounds = rounds(operations).into_iter().peekable();
+    while let Some(round) = rounds.next() {
+        let mut script = script(&round).await?;
+        script.is_last = is_last && rounds.peek().is_none();
         let validates = |operation: &&Operation| matches!(operation, Operation::Validate(_));
-        let output = if round.iter().any(validates) {
+        let mut output = if round.iter().any(validates) {
             host.command(script).await?
         } else {
             host.script(script).await?
         };
-        let reply = Reply::parse(&output.stdout);
-        if reply.bytes("overtaken").is_some() {
+        let reply = Reply::parse(std::mem::take(&mut output.stdout));
+        if reply.has("overtaken") {
             performed.was_overtaken = true;
             break;
         }
-        if let Some(status) = reply.text("refused") {
-            return Err(refusal(subject, &status, &reply, &output));
+        if reply.has("refused") {
+            return Err(refusal(subject, &reply, &output));
         }
-        performed.backup_ending = reply.text("backup").or(performed.backup_ending);
+        if reply.has("backup") {
+            performed.backup_ending = Some(reply.text("backup").to_owned());
+        }
         let stat = reply.bytes("stat").map(Stat::parse);
         output.or_fail(format_args!("cannot change {}", subject.display()))?;
         performed.stat = stat.transpose()?;
@@ -250,14 +256,18 @@ pub(super) async fn perform(
     Ok(performed)
 }
 
-fn refusal(subject: &Path, status: &str, reply: &Reply<'_>, output: &Output) -> Failure {
-    let (path, stderr) = (subject.display(), output.stderr_text());
+fn refusal(subject: &Path, reply: &Reply, output: &Output) -> Failure {
+    let (path, status, stderr) = (
+        subject.display(),
+        reply.text("refused"),
+        output.stderr_text(),
+    );
     let said = format!("failed to validate {path}: exit code {status} {stderr}");
     Failure::new(said.trim_end())
         .remedy("correct the content; the file was left as it was")
         .parameter("validate")
         .with("exit_status", status.parse::<i64>().ok())
-        .with("stdout", reply.text("said").unwrap_or_default())
+        .with("stdout", reply.get("said").unwrap_or_default())
         .with("stderr", stderr)
 }
 

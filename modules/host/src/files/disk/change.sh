@@ -2,7 +2,6 @@
 # Carries out operations, each a name and two operands, on "$it": the file last selected or made.
 # A new version is drafted in a private folder beside its place, under its own name, and renamed.
 scratch='' scratch_in='' created=''
-say() { printf '\0%s\0' "$1"; }
 clean() { [ -z "$scratch" ] || rm -rf "$scratch"; }
 finally clean
 
@@ -29,28 +28,27 @@ copy_lines() {
     done
 }
 
-# $1 bytes, which are $2 lines if they are a short plain text. That needs no program, where printf
-# is built in: any other would show the text in the process list.
-# A file of more than a MiB is alone in its request, and so may read to the end of the input.
-receive() {
-    # shellcheck disable=SC2123
-    if [ "$1" = 0 ]; then
-        : >"$it"
-        return
-    elif [ -n "$2" ] && PATH=/dev/null printf '' 2>/dev/null; then
-        copy_lines "$2" >"$it" 2>/dev/null && return
-        # The shell does not say why a write failed, and a program does.
-        head -c "$1" /dev/zero >"$it" || return
-    elif [ "$1" -gt 1048576 ]; then
-        cat >"$it" || return
-        [ "$(stat -c %s "$it")" != "$1" ] || return 0
-    else
-        said=$(LC_ALL=C dd of="$it" bs="$1" count=1 iflag=fullblock 2>&1) ||
-            { printf '%s\n' "$said" >&2; return 1; }
-        case $said in *'1+0 records out'*) return 0 ;; esac
-    fi
+# Prints the next $1 blocks of $2 bytes. Unlike `head`, dd reads no more than that.
+copy_blocks() {
+    [ "$1" != 0 ] && [ "$2" != 0 ] || return 0
+    { said=$(LC_ALL=C dd count="$1" bs="$2" iflag=fullblock 2>&1 >&3); } 3>&1 ||
+        { printf '%s\n' "$said" >&2; return 1; }
+    case $said in *"$1+0 records out"*) return 0 ;; esac
     echo 'the content did not arrive whole' >&2
     return 1
+}
+
+# $1 bytes, which are $2 lines if they are a short plain text. That saves a program where printf
+# is built in; any other printf would show the text in the process list.
+receive() {
+    # shellcheck disable=SC2123
+    if [ -n "$2" ] && PATH=/dev/null printf '' 2>/dev/null; then
+        copy_lines "$2" 2>/dev/null && return
+        # The shell does not say why a write failed, and a program does.
+        head -c "$1" /dev/zero && echo 'the content did not arrive whole' >&2
+        return 1
+    fi
+    copy_blocks $(($1 / 1048576)) 1048576 && copy_blocks 1 $(($1 % 1048576))
 }
 
 # As far as this user may: ACLs and extended attributes, owner and group, SELinux context.
@@ -64,8 +62,8 @@ inherit() {
 validate() {
     said=$(eval "$1" </dev/null) && return
     status=$?
-    say refused; echo "$status"
-    say said; printf %s "$said"
+    section refused; echo "$status"
+    section said; printf %s "$said"
     return 1
 }
 
@@ -81,7 +79,7 @@ backup() {
     number=$$ now=$(date +%Y-%m-%d@%H:%M:%S)
     while [ -e "$1.$number.$now~" ]; do number=$((number + 1)); done
     cp -p "$1" "$1.$number.$now~" || { rm -f "$1.$number.$now~"; return 1; }
-    say backup; echo ".$number.$now~"
+    section backup; echo ".$number.$now~"
 }
 
 commit() {
@@ -111,7 +109,7 @@ while [ $# -gt 0 ]; do
     remove) rm -rf "$2" ;;
     remove-folder) rmdir "$2" ;;
     draft) draft "$2" "$3" ;;
-    receive) receive "$2" "$3" ;;
+    receive) receive "$2" "$3" >"$it" ;;
     copy) cat "$2" >"$it" ;;
     link) ln "$2" -- "$3" "$it" ;;
     inherit) inherit "$2" "$3" ;;
@@ -122,10 +120,10 @@ while [ $# -gt 0 ]; do
     flags) chattr "$2" "$it" ;;
     time) touch -ch "$2" ${3:+-d "$3"} "$it" ;;
     validate) validate "$2" ;;
-    expect) is_still "$2" "$3" || ! say overtaken ;;
+    expect) is_still "$2" "$3" || ! section overtaken ;;
     backup) backup "$2" ;;
     commit) commit ;;
-    describe) say stat; stat -c "$FORMAT" "$2" ;;
+    describe) section stat; stat -c "$FORMAT" "$2" ;;
     esac || give_up
     shift 3
 done

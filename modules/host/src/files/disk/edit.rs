@@ -4,14 +4,17 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use gatewright_api::{Applied, Context, Failure, Fields, Outcome, Resource, Result, reconcile};
+use gatewright_api::{
+    Applied, Context, Failure, Fields, Outcome, Resource, Result, pipeline, reconcile,
+};
 use parking_lot::Mutex;
 use serde_json::Value as Json;
+use tokio::sync::OwnedMutexGuard;
 
 use super::diff::content_diff;
 use super::{
-    Attributes, FileState, Operation, Payload, Read, Safeguards, Seen, Step, Wanted,
-    attribute_diff, observe,
+    Attributes, FileChange, FileState, Operation, PathInfo, Payload, Probe, Read, Safeguards,
+    Wanted, attribute_diff,
 };
 
 /// The largest file that is edited or read into memory.
@@ -67,48 +70,61 @@ impl TextFile<'_> {
         edit: impl Fn(Option<&[u8]>) -> Result<Edit> + Sync,
         describes_file: bool,
     ) -> Result<Outcome> {
-        let turn = context.run.shared::<Turns>().of(context, self.path);
-        let _turn = turn.lock().await;
         let editing = Editing {
-            file: self,
-            edit,
             describes_file,
-            shows_diff: context.diff,
+            ..self.editing(context, edit).await?
         };
         reconcile(&editing, context).await
+    }
+
+    /// The resource of [`TextFile::converge`], for a module that makes it a part of its own.
+    pub(crate) async fn editing<F>(&self, context: &Context, edit: F) -> Result<Editing<'_, F>> {
+        let mutex = context.run.shared::<FileLocks>().of(context, self.path);
+        Ok(Editing {
+            file: self,
+            edit,
+            describes_file: false,
+            shows_diff: context.diff,
+            _lock: pipeline::lock(&*context.host, mutex).await?,
+        })
     }
 }
 
 /// Hosts that delegate edits of one file to one machine take turns, so that none is lost.
 #[derive(Default)]
-struct Turns(Mutex<HashMap<(String, PathBuf), Weak<Turn>>>);
-type Turn = tokio::sync::Mutex<()>;
+struct FileLocks(Mutex<HashMap<(String, PathBuf), Weak<FileLock>>>);
+type FileLock = tokio::sync::Mutex<()>;
 
-impl Turns {
-    fn of(&self, context: &Context, path: &Path) -> Arc<Turn> {
-        let mut turns = self.0.lock();
-        turns.retain(|_, turn| turn.strong_count() > 0);
+impl FileLocks {
+    fn of(&self, context: &Context, path: &Path) -> Arc<FileLock> {
+        let mut locks = self.0.lock();
+        locks.retain(|_, lock| lock.strong_count() > 0);
         let key = (context.host.identity().to_owned(), path.to_owned());
-        let entry = turns.entry(key).or_default();
-        let turn = entry.upgrade().unwrap_or_default();
-        *entry = Arc::downgrade(&turn);
-        turn
+        let entry = locks.entry(key).or_default();
+        let lock = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&lock);
+        lock
     }
 }
 
-struct Editing<'a, F> {
+pub(crate) struct Editing<'a, F> {
     file: &'a TextFile<'a>,
     edit: F,
     describes_file: bool,
     shows_diff: bool,
+    _lock: Arc<OwnedMutexGuard<()>>,
 }
 
 impl<F: Fn(Option<&[u8]>) -> Result<Edit> + Sync> Resource for Editing<'_, F> {
     type State = (FileState, Arc<Edit>);
-    type Step = Step;
+    type Step = FileChange;
 
     async fn observe(&self, context: &Context) -> Result<Self::State> {
-        let seen = observe(&*context.host, self.file.path, Read::Content(TEXT_LIMIT)).await?;
+        let probe = Probe::new(self.file.path, Read::Content(TEXT_LIMIT));
+        let seen = probe
+            .owners(self.file.attributes)
+            .run(&*context.host)
+            .await?;
         if seen.target().is_some() {
             let with_code = |failure: Failure| failure.with("rc", 256);
             seen.readable_file().map_err(with_code)?;
@@ -124,7 +140,7 @@ impl<F: Fn(Option<&[u8]>) -> Result<Edit> + Sync> Resource for Editing<'_, F> {
         Ok((state, Arc::new(edit)))
     }
 
-    fn plan(&self, (state, edit): &Self::State) -> Result<Vec<Step>> {
+    fn plan(&self, (state, edit): &Self::State) -> Result<Vec<FileChange>> {
         let seen = &state.seen;
         if edit.content.as_deref() == seen.content.as_deref() {
             return state.adjustment();
@@ -134,7 +150,10 @@ impl<F: Fn(Option<&[u8]>) -> Result<Edit> + Sync> Resource for Editing<'_, F> {
             let backup = backup.then(|| Operation::Backup(seen.path.clone()));
             let removal = Operation::Remove(seen.path.clone());
             let operations = [Some(unchanged(seen)), backup, Some(removal)];
-            return Ok(Step::plan(operations.into_iter().flatten().collect(), None));
+            return Ok(FileChange::plan(
+                operations.into_iter().flatten().collect(),
+                None,
+            ));
         };
         let mut step = state.replacement(Payload::Bytes(content.into()), self.file.safeguards)?;
         let is_visible = |one: &Operation| matches!(one, Operation::Backup(_) | Operation::Commit);
@@ -146,18 +165,18 @@ impl<F: Fn(Option<&[u8]>) -> Result<Edit> + Sync> Resource for Editing<'_, F> {
 
     async fn apply(
         &self,
-        step: &Step,
+        step: &FileChange,
         (state, edit): Self::State,
         context: &Context,
     ) -> Result<Applied<Self::State>> {
         Ok(state.apply(step, context).await?.map(|state| (state, edit)))
     }
 
-    fn pretend(&self, step: &Step, (state, edit): Self::State) -> Self::State {
+    fn pretend(&self, step: &FileChange, (state, edit): Self::State) -> Self::State {
         (state.pretend(step), edit)
     }
 
-    fn describe(&self, before: &Self::State, steps: &[Step], after: &Self::State) -> Outcome {
+    fn describe(&self, before: &Self::State, steps: &[FileChange], after: &Self::State) -> Outcome {
         let (before, (after, edit)) = (&before.0.seen, after);
         let mut outcome = if self.describes_file {
             after.outcome()
@@ -165,7 +184,7 @@ impl<F: Fn(Option<&[u8]>) -> Result<Edit> + Sync> Resource for Editing<'_, F> {
             after.brief_outcome()
         };
         outcome.fields.extend(edit.fields.clone());
-        let is_rewritten = steps.iter().any(Step::changes_content);
+        let is_rewritten = steps.iter().any(FileChange::changes_content);
         if self.shows_diff && is_rewritten {
             let old = before.content.as_deref().unwrap_or_default();
             let new = edit.content.as_deref().unwrap_or_default();
@@ -182,7 +201,7 @@ impl<F: Fn(Option<&[u8]>) -> Result<Edit> + Sync> Resource for Editing<'_, F> {
 }
 
 /// An edit holds only for the version that it was made from.
-fn unchanged(seen: &Seen) -> Operation {
+fn unchanged(seen: &PathInfo) -> Operation {
     let version = (seen.stat.as_ref()).map(|file| (file.inode, file.size, file.modified.seconds));
     Operation::Expect(seen.path.clone(), version)
 }

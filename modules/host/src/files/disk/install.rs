@@ -9,10 +9,9 @@ use gatewright_api::{Applied, Context, Diff, Failure, Host, Outcome, Resource, R
 use sha1::{Digest, Sha1};
 
 use super::diff::{DIFF_LIMIT, content_diff};
-use super::observe::observe_inside;
 use super::{
-    Algorithm, Attributes, FileState, Kind, Mode, Payload, Read, Safeguards, Seen, Stat, Step,
-    Wanted, attribute_diff, observe, shown, unreadable,
+    Algorithm, Attributes, FileChange, FileKind, FileState, Mode, PathInfo, Payload, Probe, Read,
+    Safeguards, Stat, Wanted, attribute_diff, observe, shown, unreadable,
 };
 
 const SHA1: Read = Read::Checksum(Algorithm::Sha1);
@@ -62,7 +61,7 @@ impl Source {
     }
 
     /// [`Source::on_host`] for a file that was observed with its SHA-1.
-    pub(crate) fn seen_on_host(seen: &Seen) -> Result<Self> {
+    pub(crate) fn seen_on_host(seen: &PathInfo) -> Result<Self> {
         Ok(Self {
             size: seen.readable_file()?.size,
             sha1: seen.checksum.clone().unwrap_or_default(),
@@ -78,7 +77,7 @@ impl Source {
         fresh: Stat,
         wanted: &Wanted,
         safeguards: &Safeguards,
-    ) -> Result<Step> {
+    ) -> Result<FileChange> {
         let old = old.map(|old| Stat {
             mode: self.mode.unwrap_or(old.mode),
             size: self.size,
@@ -87,14 +86,16 @@ impl Source {
         wanted.replacement(old.as_ref(), fresh, self.payload.clone(), safeguards)
     }
 
-    /// What putting this source in the place of `old`, at `path`, would change.
+    /// What putting this source in the place of `old`, at `path`, would change. `content` is the old
+    /// content, if that has been read.
     pub(crate) async fn diff(
         &self,
         path: &Path,
         old: Option<&Stat>,
+        content: Option<Arc<[u8]>>,
         host: &dyn Host,
     ) -> Result<Diff> {
-        let old = old.filter(|old| old.kind == Kind::File);
+        let old = old.filter(|old| old.kind == FileKind::File);
         if self.size.max(old.map_or(0, |old| old.size)) > DIFF_LIMIT {
             return Ok(content_diff(path, None, None));
         }
@@ -102,9 +103,10 @@ impl Source {
             let seen = observe(host, path, Read::Content(super::TEXT_LIMIT)).await?;
             Ok::<_, Failure>(seen.content.unwrap_or_default())
         };
-        let before = match old {
-            Some(old) => read(&old.path).await?,
-            None => Arc::default(),
+        let before = match (old, content) {
+            (Some(_), Some(content)) => content,
+            (Some(old), None) => read(&old.path).await?,
+            (None, _) => Arc::default(),
         };
         let after = match &self.payload {
             Payload::Bytes(bytes) => Arc::clone(bytes),
@@ -179,18 +181,18 @@ impl<'a> Install<'a> {
         self.name.is_some() && self.path.as_os_str().as_encoded_bytes().ends_with(b"/")
     }
 
-    fn is_left_alone(&self, seen: &Seen) -> bool {
+    fn is_left_alone(&self, seen: &PathInfo) -> bool {
         !self.force && seen.stat.is_some()
     }
 
-    fn needs_content(&self, seen: &Seen) -> bool {
+    fn needs_content(&self, seen: &PathInfo) -> bool {
         let is_right = seen.link.is_none() && seen.checksum.as_ref() == Some(&self.source.sha1);
         !is_right && !self.is_left_alone(seen)
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct InstallState {
     file: FileState,
     diff: Option<Diff>,
     /// In check mode, an earlier task may have been about to make the folder.
@@ -198,34 +200,40 @@ pub(crate) struct Place {
 }
 
 impl Resource for Install<'_> {
-    type State = Place;
-    type Step = Step;
+    type State = InstallState;
+    type Step = FileChange;
 
-    async fn observe(&self, context: &Context) -> Result<Place> {
+    async fn observe(&self, context: &Context) -> Result<InstallState> {
         let host = &*context.host;
         let read = if self.force { SHA1 } else { Read::Nothing };
-        let seen = match self.name {
-            Some(name) if self.makes_folder() => observe(host, &self.path.join(name), read).await?,
-            name => observe_inside(host, self.path, name, read).await?,
+        let (path, name) = match self.name {
+            Some(name) if self.makes_folder() => (self.path.join(name), None),
+            name => (self.path.to_owned(), name),
         };
-        let seen = seen.followed_if(self.follow);
+        let probe = Probe::new(&path, read)
+            .or_inside(name)
+            .owners(self.attributes)
+            .content_unless(context.diff.then_some(&self.source.sha1));
+        let mut seen = probe.run(host).await?.followed_if(self.follow);
+        let content = seen.content.take();
         let mut diff = None;
         if context.diff && self.needs_content(&seen) {
-            diff = Some(self.source.diff(&seen.path, seen.target(), host).await?);
+            let old = seen.target();
+            diff = Some(self.source.diff(&seen.path, old, content, host).await?);
         }
         let attributes = if self.is_left_alone(&seen) {
             &Attributes::default()
         } else {
             self.attributes
         };
-        Ok(Place {
+        Ok(InstallState {
             file: FileState::new(seen, attributes, context).await?,
             diff,
             needs_folder: !self.makes_folder() && !context.is_check(),
         })
     }
 
-    fn plan(&self, place: &Place) -> Result<Vec<Step>> {
+    fn plan(&self, place: &InstallState) -> Result<Vec<FileChange>> {
         let file = &place.file;
         if !self.needs_content(&file.seen) {
             return file.adjustment();
@@ -234,7 +242,7 @@ impl Resource for Install<'_> {
             let message = format!("Destination directory {} does not exist", folder.display());
             return Err(Failure::new(message).remedy("create it first with `file`"));
         }
-        let fresh = file.seen.planned(&file.seen.path, Kind::File);
+        let fresh = file.seen.planned(&file.seen.path, FileKind::File);
         let old = file.seen.stat.as_ref();
         let mut step = (self.source).replacement(old, fresh, &file.wanted, self.safeguards)?;
         let folders = file.new_folders(&file.wanted.with_mode(self.folder_mode.cloned()))?;
@@ -243,23 +251,33 @@ impl Resource for Install<'_> {
         Ok(vec![step])
     }
 
-    async fn apply(&self, step: &Step, place: Place, context: &Context) -> Result<Applied<Place>> {
+    async fn apply(
+        &self,
+        step: &FileChange,
+        place: InstallState,
+        context: &Context,
+    ) -> Result<Applied<InstallState>> {
         let applied = place.file.apply(step, context).await?;
-        Ok(applied.map(|file| Place { file, ..place }))
+        Ok(applied.map(|file| InstallState { file, ..place }))
     }
 
-    fn pretend(&self, step: &Step, place: Place) -> Place {
+    fn pretend(&self, step: &FileChange, place: InstallState) -> InstallState {
         let file = place.file.pretend(step);
-        Place { file, ..place }
+        InstallState { file, ..place }
     }
 
-    fn describe(&self, before: &Place, steps: &[Step], after: &Place) -> Outcome {
+    fn describe(
+        &self,
+        before: &InstallState,
+        steps: &[FileChange],
+        after: &InstallState,
+    ) -> Outcome {
         let (old, new) = (&before.file.seen, &after.file.seen);
         let mut outcome = after.file.outcome().with("dest", shown(&new.path));
         if self.is_left_alone(old) {
             return outcome;
         }
-        if !steps.iter().any(Step::changes_content) {
+        if !steps.iter().any(FileChange::changes_content) {
             outcome = outcome.with("path", shown(&new.path));
         }
         outcome.diffs.extend(before.diff.clone());

@@ -2,17 +2,11 @@
 # Answers question $1 about each further argument.
 question=$1
 shift
-group_entry() {
-    getent group -- "$1" 2>/dev/null && return
-    while IFS= read -r entry; do
-        case $entry in "$1":*) printf '%s\n' "$entry" && return ;; esac
-    done </etc/group
-}
 for subject; do
-    printf '\0answer\0'
+    section answer
     case $question in
-    user) id -u -- "$subject" ;;
-    group) group_entry "$subject" | cut -d: -f3 ;;
+    user) user_id "$subject" ;;
+    group) group_id "$subject" ;;
     flags) [ -h "$subject" ] || [ ! -e "$subject" ] || lsattr -d "$subject" ;;
     link) readlink "$subject" ;;
     real) [ ! -e "$subject" ] || readlink -f "$subject" || : ;;

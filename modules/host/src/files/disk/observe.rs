@@ -11,9 +11,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sha2::Digest;
 
-use super::{Kind, Reply, Stat, operand};
+use super::diff::DIFF_LIMIT;
+use super::{Attributes, FileKind, Stat, operand};
+use crate::step::Reply;
 
-const OBSERVE: &str = concat!(include_str!("format.sh"), include_str!("observe.sh"));
+const OBSERVE: &str = concat!(
+    include_str!("../../step/section.sh"),
+    include_str!("format.sh"),
+    include_str!("ids.sh"),
+    include_str!("observe.sh")
+);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -60,16 +67,20 @@ pub(crate) enum Read {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Seen {
+pub(crate) struct PathInfo {
     pub path: PathBuf,
     /// The thing at `path` itself, even if it is a link.
     pub stat: Option<Stat>,
     pub link: Option<Link>,
-    /// Where nothing is at `path`: the nearest thing above it that exists.
+    /// Where nothing is at `path`: the nearest thing above it that exists. Only its path,
+    /// kind, mode and label are known.
     pub ancestor: Option<Stat>,
     pub umask: u32,
     pub checksum: Option<String>,
     pub content: Option<Arc<[u8]>>,
+    /// The numbers of the [`Probe::owners`] that exist, where they are not the file's own.
+    pub(super) user_id: Option<u32>,
+    pub(super) group_id: Option<u32>,
 }
 
 #[derive(Debug, Clone)]
@@ -81,63 +92,99 @@ pub(crate) struct Link {
     pub target: Option<Stat>,
 }
 
-pub(crate) async fn observe(host: &dyn Host, path: &Path, read: Read) -> Result<Seen> {
-    observe_inside(host, path, None, read).await
+pub(crate) async fn observe(host: &dyn Host, path: &Path, read: Read) -> Result<PathInfo> {
+    Probe::new(path, read).run(host).await
 }
 
-/// [`observe`] for `path`, or for `name` in it if it is a folder.
-pub(super) async fn observe_inside(
-    host: &dyn Host,
-    path: &Path,
-    name: Option<&OsStr>,
+/// An [`observe`] that brings along what would take further round trips.
+pub(crate) struct Probe<'a> {
+    path: &'a Path,
     read: Read,
-) -> Result<Seen> {
-    Ok(observe_with(host, OBSERVE, path, name, read, &[]).await?.0)
+    name: &'a OsStr,
+    owners: [&'a str; 2],
+    wanted_checksum: &'a str,
 }
 
-/// Runs `text`, a step that ends in `observe.sh` and takes `further` arguments after its three.
-pub(crate) async fn observe_with(
-    host: &dyn Host,
-    text: &'static str,
-    path: &Path,
-    name: Option<&OsStr>,
-    read: Read,
-    further: &[&str],
-) -> Result<(Seen, Vec<u8>)> {
-    let name = name.unwrap_or_default();
-    let reading = match read {
-        Read::Nothing => String::new(),
-        Read::Checksum(algorithm) => algorithm.tool().to_owned(),
-        Read::Content(limit) => limit.saturating_add(1).to_string(),
-    };
-    let script = Script::new(text).arg(operand(path));
-    let output = host.script(script.arg(name.as_bytes()).arg(reading).args(further));
-    let output = (output.await?).or_fail(format_args!("cannot look at {}", path.display()))?;
-    let reply = Reply::parse(&output.stdout);
-    let mut seen = match reply.bytes("inside") {
-        Some(_) => Seen::parse(&path.join(name), &reply)?,
-        None => Seen::parse(path, &reply)?,
-    };
-    match (read, reply.bytes("content")) {
-        (Read::Content(limit), Some(content)) if content.len() as u64 > limit => {
-            let (path, limit) = (seen.path.display(), limit >> 20);
-            let message = format!("{path} is larger than the limit of {limit} MiB");
-            return Err(Failure::new(message).remedy("`copy` and `fetch` take files of any size"));
-        }
-        (Read::Content(_), content) => seen.content = content.map(Arc::from),
-        (Read::Checksum(algorithm), Some(content)) if reply.bytes("whole").is_some() => {
-            seen.checksum = Some(algorithm.digest(content));
-        }
-        _ => {
-            let line = reply.text("content");
-            seen.checksum = line.and_then(|line| line.split(' ').next().map(str::to_owned));
+impl<'a> Probe<'a> {
+    pub(crate) fn new(path: &'a Path, read: Read) -> Self {
+        Self {
+            path,
+            read,
+            name: OsStr::new(""),
+            owners: [""; 2],
+            wanted_checksum: "",
         }
     }
-    Ok((seen, output.stdout))
+
+    /// Looks at `name` in the path, if the path is a folder.
+    pub(super) fn or_inside(mut self, name: Option<&'a OsStr>) -> Self {
+        self.name = name.unwrap_or_default();
+        self
+    }
+
+    /// Looks up the user and the group that these attributes give by name.
+    pub(crate) fn owners(mut self, attributes: &'a Attributes) -> Self {
+        let is_name = |given: &&str| given.trim().parse::<u32>().is_err();
+        let given = [&attributes.owner, &attributes.group];
+        self.owners = given.map(|given| given.as_deref().filter(is_name).unwrap_or_default());
+        self
+    }
+
+    /// Reads the content for a diff, if the file is small enough and has another checksum.
+    pub(super) fn content_unless(mut self, checksum: Option<&'a str>) -> Self {
+        self.wanted_checksum = checksum.unwrap_or_default();
+        self
+    }
+
+    pub(crate) async fn run(&self, host: &dyn Host) -> Result<PathInfo> {
+        Ok(self.run_within(OBSERVE, &[], host).await?.0)
+    }
+
+    /// Runs `text`, a step that ends in `observe.sh` and takes `further` arguments after its seven.
+    pub(crate) async fn run_within(
+        &self,
+        text: &'static str,
+        further: &[&str],
+        host: &dyn Host,
+    ) -> Result<(PathInfo, Reply)> {
+        let path = self.path;
+        let reading = match self.read {
+            Read::Nothing => String::new(),
+            Read::Checksum(algorithm) => algorithm.tool().to_owned(),
+            Read::Content(limit) => limit.saturating_add(1).to_string(),
+        };
+        let script = Script::new(text)
+            .args([&operand(path), self.name.as_bytes(), reading.as_bytes()])
+            .args(self.owners)
+            .args([self.wanted_checksum, &DIFF_LIMIT.to_string()])
+            .args(further);
+        let output = host.script(script).await?;
+        let output = output.or_fail(format_args!("cannot look at {}", path.display()))?;
+        let reply = Reply::parse(output.stdout);
+        let mut seen = if reply.has("inside") {
+            PathInfo::parse(&path.join(self.name), &reply)?
+        } else {
+            PathInfo::parse(path, &reply)?
+        };
+        match (self.read, &seen.content) {
+            (Read::Content(limit), Some(content)) if content.len() as u64 > limit => {
+                let (path, limit) = (seen.path.display(), limit >> 20);
+                let message = format!("{path} is larger than the limit of {limit} MiB");
+                let remedy = "`copy` and `fetch` take files of any size";
+                return Err(Failure::new(message).remedy(remedy));
+            }
+            // A small file comes in place of its checksum.
+            (Read::Checksum(algorithm), Some(content)) if seen.checksum.is_none() => {
+                seen.checksum = Some(algorithm.digest(content));
+            }
+            _ => {}
+        }
+        Ok((seen, reply))
+    }
 }
 
-impl Seen {
-    fn parse(path: &Path, reply: &Reply<'_>) -> Result<Self> {
+impl PathInfo {
+    fn parse(path: &Path, reply: &Reply) -> Result<Self> {
         let stat = |name| reply.bytes(name).map(Stat::parse).transpose();
         let named = |name| Some(Path::new(OsStr::from_bytes(reply.line(name)?)));
         let target = stat("target")?;
@@ -149,15 +196,19 @@ impl Seen {
                 real,
             }
         });
-        let umask = reply.text("umask").unwrap_or_default();
+        let umask = reply.text("umask");
+        let checksum = reply.text("checksum").split_whitespace().next();
         Ok(Self {
             path: path.to_owned(),
             stat: stat("own")?.map(|stat| stat.at(path)),
             link,
             ancestor: stat("ancestor")?,
-            umask: u32::from_str_radix(&umask, 8)
+            umask: u32::from_str_radix(umask, 8)
                 .map_err(|_| Failure::new(format!("the host gave {umask:?} as its umask")))?,
-            ..Self::default()
+            checksum: checksum.map(str::to_owned),
+            content: reply.bytes("content").map(Arc::from),
+            user_id: reply.text("user").parse().ok(),
+            group_id: reply.text("group").parse().ok(),
         })
     }
 
@@ -203,7 +254,7 @@ impl Seen {
     }
 
     /// What a new thing at `path`, here or among the missing folders, would look like.
-    pub(crate) fn planned(&self, path: &Path, kind: Kind) -> Stat {
+    pub(crate) fn planned(&self, path: &Path, kind: FileKind) -> Stat {
         let above = self.ancestor.as_ref().or(self.stat.as_ref());
         Stat::planned(path, kind, self.umask, above)
     }
@@ -215,7 +266,7 @@ impl Seen {
             Some(stat) if was_read => return Ok(stat),
             None => "file not found",
             Some(stat) if stat.is_folder() => "it is a directory and must be a file",
-            Some(stat) if stat.kind == Kind::File => "file is not readable (permission denied)",
+            Some(stat) if stat.kind == FileKind::File => "file is not readable (permission denied)",
             Some(_) => "it is not a regular file",
         };
         let path = self.path.display();

@@ -12,7 +12,7 @@ const RECORD_END: &[u8] = b"//\n";
 const FIELDS: usize = 21;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum FileKind {
     #[default]
     File,
     Folder,
@@ -26,7 +26,7 @@ pub(crate) enum Kind {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Stat {
     pub path: PathBuf,
-    pub kind: Kind,
+    pub kind: FileKind,
     /// The twelve permission bits.
     pub mode: u32,
     pub uid: u32,
@@ -122,14 +122,14 @@ impl Stat {
     }
 
     /// What a new file will look like, given the umask and the nearest folder above it.
-    pub(crate) fn planned(path: &Path, kind: Kind, umask: u32, above: Option<&Self>) -> Self {
+    pub(crate) fn planned(path: &Path, kind: FileKind, umask: u32, above: Option<&Self>) -> Self {
         let setgid = above.map_or(0, |above| above.mode & 0o2000);
         Self {
             path: path.to_owned(),
             kind,
             mode: match kind {
-                Kind::Folder => 0o777 & !umask | setgid,
-                Kind::Link => 0o777,
+                FileKind::Folder => 0o777 & !umask | setgid,
+                FileKind::Link => 0o777,
                 _ => 0o666 & !umask,
             },
             label: above.and_then(|above| above.label.clone()),
@@ -145,7 +145,7 @@ impl Stat {
     }
 
     pub(crate) fn is_folder(&self) -> bool {
-        self.kind == Kind::Folder
+        self.kind == FileKind::Folder
     }
 
     pub(crate) fn is_same_file(&self, other: &Self) -> bool {
@@ -159,8 +159,8 @@ impl Stat {
     /// The word for it in the `file` module's `state`.
     pub(crate) fn state(&self) -> &'static str {
         match self.kind {
-            Kind::Folder => "directory",
-            Kind::Link => "link",
+            FileKind::Folder => "directory",
+            FileKind::Link => "link",
             _ if self.links > 1 => "hard",
             _ => "file",
         }
@@ -189,15 +189,15 @@ impl Stat {
     }
 }
 
-fn kind(mode: u32) -> Kind {
+fn kind(mode: u32) -> FileKind {
     match mode & 0o170_000 {
-        0o040_000 => Kind::Folder,
-        0o120_000 => Kind::Link,
-        0o060_000 => Kind::Block,
-        0o020_000 => Kind::Character,
-        0o010_000 => Kind::Pipe,
-        0o140_000 => Kind::Socket,
-        _ => Kind::File,
+        0o040_000 => FileKind::Folder,
+        0o120_000 => FileKind::Link,
+        0o060_000 => FileKind::Block,
+        0o020_000 => FileKind::Character,
+        0o010_000 => FileKind::Pipe,
+        0o140_000 => FileKind::Socket,
+        _ => FileKind::File,
     }
 }
 

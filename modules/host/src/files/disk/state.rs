@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::change::perform;
-use super::{Attributes, Kind, Operation, Payload, Seen, Stat, Wanted, shown};
+use super::{Attributes, FileKind, Operation, PathInfo, Payload, Stat, Wanted, shown};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub(crate) struct Safeguards {
@@ -49,19 +49,19 @@ fn with_draft(word: &str) -> String {
 
 #[derive(Debug, Clone)]
 pub(crate) struct FileState {
-    pub seen: Seen,
+    pub seen: PathInfo,
     pub wanted: Wanted,
     pub backup_file: Option<String>,
 }
 
 /// Operations, and what they will leave at the resource's path.
 #[derive(Debug, Clone)]
-pub(crate) struct Step {
+pub(crate) struct FileChange {
     pub operations: Vec<Operation>,
     pub result: Option<Stat>,
 }
 
-impl Step {
+impl FileChange {
     /// A plan of one step, or of none if there is nothing to do.
     pub(crate) fn plan(operations: Vec<Operation>, result: Option<Stat>) -> Vec<Self> {
         Vec::from_iter((!operations.is_empty()).then_some(Self { operations, result }))
@@ -75,20 +75,20 @@ impl Step {
 }
 
 impl FileState {
-    pub(crate) async fn new(seen: Seen, given: &Attributes, context: &Context) -> Result<Self> {
+    pub(crate) async fn new(seen: PathInfo, given: &Attributes, context: &Context) -> Result<Self> {
         Self::among(seen, &[], given, context).await
     }
 
     /// The state of a resource that gives `others` the same attributes.
     pub(crate) async fn among(
-        seen: Seen,
+        seen: PathInfo,
         others: &[&Stat],
         given: &Attributes,
         context: &Context,
     ) -> Result<Self> {
-        let planned = seen.planned(&seen.path, Kind::File);
+        let planned = seen.planned(&seen.path, FileKind::File);
         let files = [&[seen.stat.as_ref().unwrap_or(&planned)], others].concat();
-        let wanted = given.resolve(&files, seen.umask, context).await?;
+        let wanted = given.resolve(&files, &seen, context).await?;
         Ok(Self {
             seen,
             wanted,
@@ -97,17 +97,21 @@ impl FileState {
     }
 
     /// The plan for a file whose content is right.
-    pub(crate) fn adjustment(&self) -> Result<Vec<Step>> {
+    pub(crate) fn adjustment(&self) -> Result<Vec<FileChange>> {
         let Some(mut file) = self.seen.stat.clone() else {
             return Ok(Vec::new());
         };
-        Ok(Step::plan(self.wanted.adjust(&mut file)?, Some(file)))
+        Ok(FileChange::plan(self.wanted.adjust(&mut file)?, Some(file)))
     }
 
     /// The step that gives the file new content.
-    pub(crate) fn replacement(&self, payload: Payload, safeguards: &Safeguards) -> Result<Step> {
+    pub(crate) fn replacement(
+        &self,
+        payload: Payload,
+        safeguards: &Safeguards,
+    ) -> Result<FileChange> {
         let (seen, wanted) = (&self.seen, &self.wanted);
-        let fresh = seen.planned(&seen.path, Kind::File);
+        let fresh = seen.planned(&seen.path, FileKind::File);
         wanted.replacement(seen.stat.as_ref(), fresh, payload, safeguards)
     }
 
@@ -116,21 +120,26 @@ impl FileState {
         let mut operations = Vec::new();
         for path in self.seen.missing_folders()? {
             operations.push(Operation::Folder(path.to_owned()));
-            operations.extend(wanted.access(&mut self.seen.planned(path, Kind::Folder))?);
+            operations.extend(wanted.access(&mut self.seen.planned(path, FileKind::Folder))?);
         }
         Ok(operations)
     }
 
-    pub(crate) async fn apply(mut self, step: &Step, context: &Context) -> Result<Applied<Self>> {
+    pub(crate) async fn apply(
+        mut self,
+        step: &FileChange,
+        context: &Context,
+    ) -> Result<Applied<Self>> {
         let path = &self.seen.path;
         let mut operations = step.operations.clone();
         operations
             .extend((step.result.as_ref()).map(|file| Operation::Describe(file.path.clone())));
-        let performed = perform(&*context.host, &operations, path).await?;
+        let needs_new_login = is_read_at_login(path);
+        let performed = perform(&*context.host, &operations, path, !needs_new_login).await?;
         if performed.was_overtaken {
             return Ok(Applied::Overtaken);
         }
-        if is_read_at_login(path) {
+        if needs_new_login {
             context.host.reset().await;
         }
         self.backup_file = performed.backup_ending.map(|ending| shown(path) + &ending);
@@ -138,7 +147,7 @@ impl FileState {
         Ok(Applied::Done(self))
     }
 
-    pub(crate) fn pretend(mut self, step: &Step) -> Self {
+    pub(crate) fn pretend(mut self, step: &FileChange) -> Self {
         self.seen.stat.clone_from(&step.result);
         self
     }
@@ -168,14 +177,14 @@ impl Wanted {
         fresh: Stat,
         payload: Payload,
         safeguards: &Safeguards,
-    ) -> Result<Step> {
+    ) -> Result<FileChange> {
         let path = fresh.path.clone();
         if old.is_some_and(Stat::is_folder) || names_a_folder(&path) {
             let message = format!("cannot write {}: it is a directory", path.display());
             return Err(Failure::new(message).remedy("name a file"));
         }
-        let old = old.filter(|old| old.kind != Kind::Link);
-        if old.is_some_and(|old| old.kind != Kind::File) {
+        let old = old.filter(|old| old.kind != FileKind::Link);
+        if old.is_some_and(|old| old.kind != FileKind::File) {
             let message = format!(
                 "refusing to replace {}: it is no regular file",
                 path.display()
@@ -206,7 +215,7 @@ impl Wanted {
         operations.push(Operation::Commit);
         operations.extend(flags);
         let result = Some(file);
-        Ok(Step { operations, result })
+        Ok(FileChange { operations, result })
     }
 }
 

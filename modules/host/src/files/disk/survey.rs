@@ -1,6 +1,6 @@
 //! Looks at many files at once, in few round trips.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -8,13 +8,19 @@ use std::path::{Path, PathBuf};
 use gatewright_api::host::Script;
 use gatewright_api::{Failure, Host, Result};
 
-use super::{Algorithm, Reply, Stat, operand};
+use super::{Algorithm, Stat, operand};
+use crate::step::Reply;
 
 /// How many bytes of arguments one request carries.
 pub(super) const ARGUMENT_BYTES: usize = 96 << 10;
 
 const LIST: &str = concat!(include_str!("format.sh"), include_str!("list.sh"));
 const STAT_ALL: &str = concat!(include_str!("format.sh"), r#"stat -c "$FORMAT" "$@""#);
+pub(super) const LOOK_UP: &str = concat!(
+    include_str!("../../step/section.sh"),
+    include_str!("ids.sh"),
+    include_str!("look_up.sh")
+);
 const NOT_FOUND: i32 = 127;
 
 #[derive(Debug, Clone, Default)]
@@ -71,7 +77,7 @@ pub(crate) async fn stat_all(
     let tidy = |path: &Path| Path::new(".").join(path).components().collect::<PathBuf>();
     let mut found = HashMap::new();
     for batch in batches(paths) {
-        let asked: HashMap<_, _> = batch.iter().map(|path| (tidy(path), *path)).collect();
+        let asked: BTreeMap<_, _> = batch.iter().map(|path| (tidy(path), *path)).collect();
         let script = Script::new(STAT_ALL).args(follow.then_some("-L"));
         let names = asked.keys().map(|path| operand(path));
         let mut output = host.script(script.args(names)).await?;
@@ -118,10 +124,10 @@ pub(crate) async fn look_up(
 ) -> Result<HashMap<PathBuf, PathBuf>> {
     let mut answers = HashMap::new();
     for batch in batches(paths) {
-        let script = Script::new(include_str!("look_up.sh")).arg(question);
+        let script = Script::new(LOOK_UP).arg(question);
         let output = host.script(script.args(batch.iter().map(|path| operand(path))));
         let output = (output.await?).or_fail(format_args!("cannot look up a file's {question}"))?;
-        for (path, answer) in batch.iter().zip(Reply::parse(&output.stdout).all("answer")) {
+        for (path, answer) in batch.iter().zip(Reply::parse(output.stdout).all("answer")) {
             let answer = OsStr::from_bytes(answer.strip_suffix(b"\n").unwrap_or(answer));
             answers.insert(path.to_path_buf(), answer.into());
         }

@@ -5,11 +5,11 @@ mod plan;
 mod recurse;
 mod times;
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, reconcile};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Property, Result, reconcile};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::plan::Node;
+use self::plan::ManagedPath;
 use self::times::Times;
 use super::disk::{Attributes, expand};
 
@@ -92,6 +92,7 @@ impl Module for File {
                 "What is there now; its owner, group, mode and size are returned too.",
             ),
         ],
+        properties: &[Property::Pipelined],
         ..About::BUILTIN
     };
 
@@ -100,7 +101,7 @@ impl Module for File {
             Some(src) => Some(expand(src, context).await?),
             None => None,
         };
-        let node = Node {
+        let managed = ManagedPath {
             path: expand(&args.path, context).await?,
             src,
             times: Times::of(&args, context).await?,
@@ -108,7 +109,7 @@ impl Module for File {
             is_check: context.is_check(),
             args,
         };
-        let with_path = |failure: Failure| failure.with("path", super::disk::shown(&node.path));
-        reconcile(&node, context).await.map_err(with_path)
+        let with_path = |failure: Failure| failure.with("path", super::disk::shown(&managed.path));
+        reconcile(&managed, context).await.map_err(with_path)
     }
 }

@@ -7,11 +7,11 @@ use gatewright_api::{Applied, Context, Diff, Failure, Outcome, Resource, Result}
 use super::times::Times;
 use super::{Args, State, recurse};
 use crate::files::disk::{
-    Attributes, FileState, Kind, Operation, Read, Seen, Stat, Step, attribute_changes,
-    attribute_diff, observe, shown,
+    Attributes, FileChange, FileKind, FileState, Operation, PathInfo, Probe, Read, Stat,
+    attribute_changes, attribute_diff, observe, shown,
 };
 
-pub(super) struct Node {
+pub(super) struct ManagedPath {
     pub args: Args,
     pub path: PathBuf,
     pub src: Option<PathBuf>,
@@ -21,7 +21,7 @@ pub(super) struct Node {
 }
 
 #[derive(Clone)]
-pub(super) struct Found {
+pub(super) struct PathState {
     /// The given state or, without one, that of what is there.
     pub state: State,
     pub file: FileState,
@@ -30,13 +30,14 @@ pub(super) struct Found {
     below: Vec<Stat>,
 }
 
-impl Resource for Node {
-    type State = Found;
-    type Step = Step;
+impl Resource for ManagedPath {
+    type State = PathState;
+    type Step = FileChange;
 
-    async fn observe(&self, context: &Context) -> Result<Found> {
+    async fn observe(&self, context: &Context) -> Result<PathState> {
         let host = &*context.host;
-        let mut seen = observe(host, &self.path, Read::Nothing).await?;
+        let probe = Probe::new(&self.path, Read::Nothing).owners(&self.args.attributes);
+        let mut seen = probe.run(host).await?;
         let state = self.state(&seen)?;
         if let (State::Hard, Some(src)) = (state, &self.src)
             && seen.target().is_some_and(Stat::is_folder)
@@ -58,7 +59,7 @@ impl Resource for Node {
             _ => &self.args.attributes,
         };
         let others: Vec<_> = below.iter().chain(&source).collect();
-        Ok(Found {
+        Ok(PathState {
             state,
             file: FileState::among(seen, &others, attributes, context).await?,
             source,
@@ -66,16 +67,16 @@ impl Resource for Node {
         })
     }
 
-    fn plan(&self, found: &Found) -> Result<Vec<Step>> {
-        let seen = &found.file.seen;
+    fn plan(&self, current: &PathState) -> Result<Vec<FileChange>> {
+        let seen = &current.file.seen;
         let path = seen.path.display();
-        match (found.state, &seen.stat) {
+        match (current.state, &seen.stat) {
             (State::Absent, None) => Ok(Vec::new()),
             (State::Absent, Some(_)) => self.removal(),
-            (State::Link, _) => self.symbolic_link(found),
-            (State::Hard, _) => self.hard_link(found),
-            (State::Directory, None) => self.creation(Kind::Folder, found),
-            (State::Touch, None) => self.creation(Kind::File, found),
+            (State::Link, _) => self.symbolic_link(current),
+            (State::Hard, _) => self.hard_link(current),
+            (State::Directory, None) => self.creation(FileKind::Folder, current),
+            (State::Touch, None) => self.creation(FileKind::File, current),
             (State::Directory, Some(old)) if !old.is_folder() => {
                 let message = format!("{path} already exists as a {}", old.state());
                 Err(Failure::new(message).remedy("remove it first, with `state: absent`"))
@@ -83,32 +84,37 @@ impl Resource for Node {
             (State::File, None) => Err(Failure::new(format!("file ({path}) is absent"))
                 .remedy("`state: touch` creates a file")
                 .with("state", "absent")),
-            (State::File, Some(old)) if matches!(old.kind, Kind::Folder | Kind::Link) => {
+            (State::File, Some(old)) if matches!(old.kind, FileKind::Folder | FileKind::Link) => {
                 let message = format!("file ({path}) is a {}", old.state());
                 Err(Failure::new(message).remedy("correct `state`, or leave it out"))
             }
             (_, Some(old)) => {
                 let mut file = old.clone();
-                let mut operations = self.adjust(&mut file, found)?;
-                for inner in &found.below {
-                    operations.extend(self.adjust(&mut inner.clone(), found)?);
+                let mut operations = self.adjust(&mut file, current)?;
+                for inner in &current.below {
+                    operations.extend(self.adjust(&mut inner.clone(), current)?);
                 }
-                Ok(Step::plan(operations, Some(file)))
+                Ok(FileChange::plan(operations, Some(file)))
             }
         }
     }
 
-    async fn apply(&self, step: &Step, found: Found, context: &Context) -> Result<Applied<Found>> {
-        let applied = found.file.apply(step, context).await?;
-        Ok(applied.map(|file| Found { file, ..found }))
+    async fn apply(
+        &self,
+        step: &FileChange,
+        current: PathState,
+        context: &Context,
+    ) -> Result<Applied<PathState>> {
+        let applied = current.file.apply(step, context).await?;
+        Ok(applied.map(|file| PathState { file, ..current }))
     }
 
-    fn pretend(&self, step: &Step, found: Found) -> Found {
-        let file = found.file.pretend(step);
-        Found { file, ..found }
+    fn pretend(&self, step: &FileChange, current: PathState) -> PathState {
+        let file = current.file.pretend(step);
+        PathState { file, ..current }
     }
 
-    fn describe(&self, before: &Found, steps: &[Step], after: &Found) -> Outcome {
+    fn describe(&self, before: &PathState, steps: &[FileChange], after: &PathState) -> Outcome {
         let (old, new) = (&before.file.seen, &after.file.seen);
         let mut outcome = after.file.outcome();
         outcome = match after.state {
@@ -136,11 +142,11 @@ impl Resource for Node {
     }
 }
 
-impl Node {
-    fn state(&self, seen: &Seen) -> Result<State> {
+impl ManagedPath {
+    fn state(&self, seen: &PathInfo) -> Result<State> {
         let state = self.args.state.unwrap_or(match &seen.stat {
             Some(old) if old.is_folder() => State::Directory,
-            Some(old) if old.kind == Kind::Link => State::Link,
+            Some(old) if old.kind == FileKind::Link => State::Link,
             Some(old) if old.links > 1 => State::Hard,
             None if self.args.recurse => State::Directory,
             _ => State::File,
@@ -156,23 +162,23 @@ impl Node {
         Ok(state)
     }
 
-    fn removal(&self) -> Result<Vec<Step>> {
+    fn removal(&self) -> Result<Vec<FileChange>> {
         // With a slash after a link's name, `rm` would empty the folder that it leads to.
         let path: PathBuf = self.path.components().collect();
         if path.file_name().is_none() {
             let message = format!("refusing to remove {}", self.path.display());
             return Err(Failure::new(message).remedy("check the variables in `path`"));
         }
-        Ok(Step::plan(vec![Operation::Remove(path)], None))
+        Ok(FileChange::plan(vec![Operation::Remove(path)], None))
     }
 
-    fn creation(&self, kind: Kind, found: &Found) -> Result<Vec<Step>> {
-        let (seen, wanted) = (&found.file.seen, &found.file.wanted);
+    fn creation(&self, kind: FileKind, current: &PathState) -> Result<Vec<FileChange>> {
+        let (seen, wanted) = (&current.file.seen, &current.file.wanted);
         let path = seen.path.clone();
         let mut file = seen.planned(&path, kind);
         let mut operations = match kind {
-            Kind::Folder => [
-                found.file.new_folders(wanted)?,
+            FileKind::Folder => [
+                current.file.new_folders(wanted)?,
                 vec![Operation::Folder(path)],
             ]
             .concat(),
@@ -180,17 +186,17 @@ impl Node {
         };
         operations.extend(self.times.for_selected(&file));
         operations.extend(wanted.for_selected(&mut file)?);
-        Ok(Step::plan(operations, Some(file)))
+        Ok(FileChange::plan(operations, Some(file)))
     }
 
     /// The operations that give an existing file its attributes and times.
-    pub(super) fn adjust(&self, file: &mut Stat, found: &Found) -> Result<Vec<Operation>> {
+    pub(super) fn adjust(&self, file: &mut Stat, current: &PathState) -> Result<Vec<Operation>> {
         let mut operations = self.times.for_selected(file);
-        operations.extend(found.file.wanted.for_selected(file)?);
+        operations.extend(current.file.wanted.for_selected(file)?);
         Ok(Operation::on(&file.path, operations))
     }
 
-    fn link_diff(&self, before: &Found) -> Option<Diff> {
+    fn link_diff(&self, before: &PathState) -> Option<Diff> {
         let seen = &before.file.seen;
         let line = |text: &PathBuf| format!("src: {}\n", text.display());
         let old = seen.link.as_ref().map(|link| line(&link.text));

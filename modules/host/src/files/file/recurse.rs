@@ -5,7 +5,7 @@ use std::path::Path;
 
 use gatewright_api::{Host, Result};
 
-use crate::files::disk::{Kind, Stat, list, look_up, stat_all};
+use crate::files::disk::{FileKind, Stat, list, look_up, stat_all};
 
 /// What is under `folder`, each file once. With `follow`, that includes what its links lead to.
 pub(super) async fn below(folder: &Stat, follow: bool, host: &dyn Host) -> Result<Vec<Stat>> {
@@ -18,7 +18,7 @@ pub(super) async fn below(folder: &Stat, follow: bool, host: &dyn Host) -> Resul
         files.retain(&mut is_new);
         let links = files
             .iter()
-            .filter(|file| follow && file.kind == Kind::Link);
+            .filter(|file| follow && file.kind == FileKind::Link);
         let links: Vec<&Path> = links.map(|link| link.path.as_path()).collect();
         let real = look_up(host, "real", &links).await?;
         let real: Vec<&Path> = (real.values().map(AsRef::as_ref))

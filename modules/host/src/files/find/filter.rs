@@ -6,7 +6,7 @@ use gatewright_api::{Failure, Result};
 use gatewright_data::regex::{Flags, Regex, escape};
 
 use super::{Args, FileType, Stamp};
-use crate::files::disk::{Kind, Mode, Stat};
+use crate::files::disk::{FileKind, Mode, Stat};
 use crate::files::text::encoding::Encoding;
 use crate::files::text::{pattern, to_text};
 
@@ -75,9 +75,9 @@ impl<'a> Filter<'a> {
         let name = to_text(file.path.file_name().unwrap_or_default().as_bytes());
         let is_of_kind = match self.args.file_type {
             FileType::Any => true,
-            FileType::Directory => file.kind == Kind::Folder,
-            FileType::File => file.kind == Kind::File,
-            FileType::Link => file.kind == Kind::Link,
+            FileType::Directory => file.kind == FileKind::Folder,
+            FileType::File => file.kind == FileKind::File,
+            FileType::Link => file.kind == FileKind::Link,
         };
         let stamp = match self.args.age_stamp {
             Stamp::Atime => file.accessed,
@@ -95,7 +95,7 @@ impl<'a> Filter<'a> {
         Ok(is_of_kind
             && (self.args.hidden || !name.starts_with('.'))
             && is_within(self.age, self.now.saturating_sub(stamp.seconds))
-            && (file.kind != Kind::File || is_within(self.size, size))
+            && (file.kind != FileKind::File || is_within(self.size, size))
             && self.mode.is_none_or(has_mode)
             && (self.patterns.is_empty() || any_matches(&self.patterns, &name)?)
             && !any_matches(&self.excludes, &name)?)

@@ -12,7 +12,7 @@ use serde_json::Value as Json;
 
 use self::filter::Filter;
 use super::disk::{
-    Algorithm, Kind, Read, Stat, TEXT_LIMIT, checksums, expand, list, look_up, observe, shown,
+    Algorithm, FileKind, Read, Stat, TEXT_LIMIT, checksums, expand, list, look_up, observe, shown,
 };
 use super::stat::facts;
 use crate::selection::Selection;
@@ -210,7 +210,7 @@ impl Args {
     async fn describe(&self, matches: &[&Stat], context: &Context) -> Result<Vec<Fields>> {
         let regular = matches
             .iter()
-            .filter(|file| self.get_checksum && file.kind == Kind::File);
+            .filter(|file| self.get_checksum && file.kind == FileKind::File);
         let paths: Vec<_> = regular.map(|file| file.path.as_path()).collect();
         let sums = checksums(&*context.host, &paths, self.checksum_algorithm).await?;
         let describe = |file: &&Stat| {
@@ -255,7 +255,7 @@ async fn has_content(
             Some(is_match) => return Ok(is_match),
             None => "it is not in the encoding that was named",
         },
-        None if file.kind == Kind::File && seen.target().is_some() => "it cannot be read",
+        None if file.kind == FileKind::File && seen.target().is_some() => "it cannot be read",
         None => return Ok(false),
     };
     skipped.insert(shown(&file.path), cause.into());

@@ -1,27 +1,30 @@
 //! `stat`: facts about one path.
 
-use gatewright_api::{About, CheckMode, Context, Fields, Module, Outcome, Result};
+use gatewright_api::{
+    About, CheckMode, Context, Fields, Module, Outcome, Property, Result, pipeline,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::disk::{Algorithm, Kind, Read, Reply, Stat, expand, observe_with, shown};
+use super::disk::{Algorithm, FileKind, Probe, Read, Stat, expand, shown};
 use crate::step::flag;
 
 const LOOK: &str = concat!(
+    include_str!("../../step/section.sh"),
     include_str!("../disk/format.sh"),
     include_str!("details.sh"),
     include_str!("../disk/observe.sh"),
 );
 
-const KINDS: [(&str, Kind); 7] = [
-    ("isdir", Kind::Folder),
-    ("ischr", Kind::Character),
-    ("isblk", Kind::Block),
-    ("isreg", Kind::File),
-    ("isfifo", Kind::Pipe),
-    ("islnk", Kind::Link),
-    ("issock", Kind::Socket),
+const KINDS: [(&str, FileKind); 7] = [
+    ("isdir", FileKind::Folder),
+    ("ischr", FileKind::Character),
+    ("isblk", FileKind::Block),
+    ("isreg", FileKind::File),
+    ("isfifo", FileKind::Pipe),
+    ("islnk", FileKind::Link),
+    ("issock", FileKind::Socket),
 ];
 
 const MODE_BITS: [(&str, u32); 11] = [
@@ -107,6 +110,7 @@ impl Module for StatModule {
              `attributes`, `version`, and for a link `lnk_target` and `lnk_source`.",
         )],
         check_mode: CheckMode::Reads,
+        properties: &[Property::Pipelined],
         ..About::BUILTIN
     };
 
@@ -118,13 +122,14 @@ impl Module for StatModule {
             Read::Nothing
         };
         let details = [flag(args.get_mime), flag(args.get_attributes)];
-        let (seen, stdout) =
-            observe_with(&*context.host, LOOK, &path, None, read, &details).await?;
-        let (seen, reply) = (seen.followed_if(args.follow), Reply::parse(&stdout));
+        let (probe, host) = (Probe::new(&path, read), &*context.host);
+        let look = || probe.run_within(LOOK, &details, host);
+        let (seen, reply) = pipeline::observe_ahead(host, look).await?;
+        let seen = seen.followed_if(args.follow);
         let Some(stat) = seen.stat.map(|stat| stat.at(path)) else {
             return Ok(Outcome::ok().with("stat", json!({ "exists": false })));
         };
-        let access = reply.text("access").unwrap_or_default();
+        let access = reply.text("access");
         let mut facts = Outcome::ok()
             .with("exists", true)
             .with_all(facts(&stat).into())
@@ -141,10 +146,10 @@ impl Module for StatModule {
             facts = facts.with("checksum", checksum);
         }
         if args.get_mime {
-            facts = facts.with_all(mime(&reply.text("mime").unwrap_or_default()));
+            facts = facts.with_all(mime(reply.text("mime")));
         }
         if args.get_attributes {
-            facts = facts.with_all(flags(&reply.text("flags").unwrap_or_default()));
+            facts = facts.with_all(flags(reply.text("flags")));
         }
         Ok(Outcome::ok().with("stat", facts.fields))
     }

@@ -5,14 +5,18 @@ mod unpacked;
 
 use std::path::Path;
 
-use gatewright_api::{About, CheckMode, Context, Failure, Module, Outcome, Result, reconcile};
+use gatewright_api::{
+    About, CheckMode, Context, Failure, Module, Outcome, Property, Result, reconcile,
+};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::staging::Staging;
 use self::unpacked::Unpacked;
-use super::disk::{Attributes, Kind, Payload, Read, Seen, Source, Stat, expand, observe, shown};
+use super::disk::{
+    Attributes, FileKind, PathInfo, Payload, Read, Source, Stat, expand, observe, shown,
+};
 use super::exclusive;
 use crate::network::{Scratch, fetch_file};
 
@@ -91,6 +95,7 @@ impl Module for Unarchive {
             ("files", "With `list_files`, the members' names."),
         ],
         check_mode: CheckMode::Partial,
+        properties: &[Property::Pipelined],
         ..About::BUILTIN
     };
 
@@ -130,7 +135,7 @@ impl Module for Unarchive {
     }
 }
 
-async fn look_at(path: &str, context: &Context) -> Result<Seen> {
+async fn look_at(path: &str, context: &Context) -> Result<PathInfo> {
     let path = expand(path, context).await?;
     Ok(observe(&*context.host, &path, Read::Nothing)
         .await?
@@ -140,7 +145,7 @@ async fn look_at(path: &str, context: &Context) -> Result<Seen> {
 impl Args {
     async fn on_host(&self, context: &Context) -> Result<Payload> {
         match look_at(&self.src, context).await?.stat {
-            Some(archive) if archive.kind == Kind::File => Ok(Payload::Host(archive.path)),
+            Some(archive) if archive.kind == FileKind::File => Ok(Payload::Host(archive.path)),
             _ => {
                 let message = format!("Source '{}' does not exist, or is no file", self.src);
                 Err(Failure::new(message).parameter("src"))
@@ -148,7 +153,12 @@ impl Args {
         }
     }
 
-    async fn unpack(&self, archive: Payload, dest: &Seen, context: &Context) -> Result<Outcome> {
+    async fn unpack(
+        &self,
+        archive: Payload,
+        dest: &PathInfo,
+        context: &Context,
+    ) -> Result<Outcome> {
         let staging = Staging {
             args: self,
             archive,
@@ -176,7 +186,7 @@ impl Args {
     }
 
     /// The download is only looked at, so it happens in check mode too.
-    async fn unpack_download(&self, dest: &Seen, context: &Context) -> Result<Outcome> {
+    async fn unpack_download(&self, dest: &PathInfo, context: &Context) -> Result<Outcome> {
         let scratch = Scratch::new("", "archive", context).await?;
         let archive = Path::new(&scratch.path).to_owned();
         let outcome = match fetch_file(&self.src, self.validate_certs, &scratch, context).await {

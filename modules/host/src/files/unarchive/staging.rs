@@ -9,8 +9,8 @@ use gatewright_api::host::Output;
 use gatewright_api::{Context, Failure, Result};
 
 use super::Args;
-use crate::files::disk::{Payload, Reply, Stat, operand};
-use crate::step::{attempt, step};
+use crate::files::disk::{Payload, Stat, operand};
+use crate::step::{Reply, attempt, step};
 
 /// Options that would make the tool write outside the private folder.
 const ESCAPING_OPTIONS: [&str; 8] = [
@@ -134,7 +134,7 @@ impl Staging<'_> {
             "look"
         };
         let output = self.run(action, context).await?;
-        let contents = parse(&Reply::parse(&output.stdout), self.dest)?;
+        let contents = parse(&Reply::parse(output.stdout), self.dest)?;
         let was_listed = !contents.entries.is_empty();
         if was_listed && contents.names.is_empty() && self.args.exclude.is_empty() {
             let message = format!("{} is empty, or is no tar or zip archive", self.args.src);
@@ -164,7 +164,7 @@ impl Staging<'_> {
     }
 }
 
-fn parse(reply: &Reply<'_>, dest: &Path) -> Result<Contents> {
+fn parse(reply: &Reply, dest: &Path) -> Result<Contents> {
     let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
     let lines = |name| {
         let lines = reply
@@ -194,17 +194,15 @@ fn parse(reply: &Reply<'_>, dest: &Path) -> Result<Contents> {
             stat: stat.at(place),
         }
     };
-    let magic = reply.text("magic").unwrap_or_default();
-    let format = FORMATS
-        .iter()
-        .find(|(start, _)| magic.trim().starts_with(start));
+    let magic = reply.text("magic");
+    let format = FORMATS.iter().find(|(start, _)| magic.starts_with(start));
     let handler = format.map_or("TarArchive", |(_, handler)| handler);
     Ok(Contents {
         handler,
         names: (lines("members").map(|name| String::from_utf8_lossy(name).into_owned())).collect(),
         entries: files.into_iter().map(entry).collect(),
         sets_owners: handler != "ZipArchive" && reply.line("user") == Some(b"0"),
-        sets_times: reply.bytes("timeless").is_none(),
+        sets_times: !reply.has("timeless"),
     })
 }
 

@@ -8,17 +8,18 @@ use gatewright_api::{Applied, Context, Diff, Outcome, Resource, Result};
 
 use super::staging::{Contents, Entry, Keep, Staging};
 use crate::files::disk::{
-    Algorithm, FileState, Kind, Operation, Seen, Stat, Step, checksums, look_up, shown, stat_all,
+    Algorithm, FileChange, FileKind, FileState, Operation, PathInfo, Stat, checksums, look_up,
+    shown, stat_all,
 };
 
 pub(super) struct Unpacked<'a> {
     pub staging: &'a Staging<'a>,
     pub contents: &'a Contents,
-    pub dest: &'a Seen,
+    pub dest: &'a PathInfo,
 }
 
 #[derive(Clone)]
-pub(super) struct Found {
+pub(super) struct DestinationState {
     dest: FileState,
     files: Arc<HashMap<PathBuf, Stat>>,
     /// Each file's SHA-1, and each link's text.
@@ -27,14 +28,14 @@ pub(super) struct Found {
 
 pub(super) enum Action {
     Unpack,
-    Adjust(Box<Step>),
+    Adjust(Box<FileChange>),
 }
 
 impl Resource for Unpacked<'_> {
-    type State = Found;
+    type State = DestinationState;
     type Step = Action;
 
-    async fn observe(&self, context: &Context) -> Result<Found> {
+    async fn observe(&self, context: &Context) -> Result<DestinationState> {
         let (host, entries) = (&*context.host, &self.contents.entries);
         let paths = |wanted: &dyn Fn(&Stat) -> bool| -> Vec<&Path> {
             let stats = entries.iter().map(|entry| &entry.stat);
@@ -43,38 +44,44 @@ impl Resource for Unpacked<'_> {
                 .map(|new| &*new.path)
                 .collect()
         };
+        let (folders, others) = (paths(&Stat::is_folder), paths(&|new| !new.is_folder()));
         // A link may stand in for a folder.
-        let mut files = stat_all(host, &paths(&Stat::is_folder), true).await?;
-        files.extend(stat_all(host, &paths(&|new| !new.is_folder()), false).await?);
+        let (mut files, others) = tokio::try_join!(
+            stat_all(host, &folders, true),
+            stat_all(host, &others, false)
+        )?;
+        files.extend(others);
         let alike = |kind| {
             let is_alike = |old: &Stat, new: &Stat| (old.kind, old.size) == (kind, new.size);
             paths(&|new| {
                 new.kind == kind && files.get(&new.path).is_some_and(|old| is_alike(old, new))
             })
         };
-        let mut holds = look_up(host, "link", &alike(Kind::Link)).await?;
-        let sums = checksums(host, &alike(Kind::File), Algorithm::Sha1).await?;
+        let (links, plain_files) = (alike(FileKind::Link), alike(FileKind::File));
+        let existing = Vec::from_iter(files.values());
+        let attributes = &self.staging.args.attributes;
+        let (mut holds, sums, dest) = tokio::try_join!(
+            look_up(host, "link", &links),
+            checksums(host, &plain_files, Algorithm::Sha1),
+            FileState::among(self.dest.clone(), &existing, attributes, context),
+        )?;
         holds.extend(sums.into_iter().map(|(path, sum)| (path, sum.into())));
-        let (others, attributes) = (
-            Vec::from_iter(files.values()),
-            &self.staging.args.attributes,
-        );
-        Ok(Found {
-            dest: FileState::among(self.dest.clone(), &others, attributes, context).await?,
+        Ok(DestinationState {
+            dest,
             files: Arc::new(files),
             holds: Arc::new(holds),
         })
     }
 
-    fn plan(&self, found: &Found) -> Result<Vec<Action>> {
+    fn plan(&self, current: &DestinationState) -> Result<Vec<Action>> {
         let entries = &self.contents.entries;
-        let unpacks = entries.iter().any(|entry| self.is_stale(entry, found));
+        let unpacks = entries.iter().any(|entry| self.is_stale(entry, current));
         let mut operations = Vec::new();
         // The innermost first: a folder's mode may shut us out of it.
         for entry in entries.iter().rev() {
-            operations.extend(self.adjustment(entry, found, unpacks)?);
+            operations.extend(self.adjustment(entry, current, unpacks)?);
         }
-        let adjustments = Step::plan(operations, found.dest.seen.stat.clone());
+        let adjustments = FileChange::plan(operations, current.dest.seen.stat.clone());
         let adjustments = adjustments.into_iter().map(Box::new).map(Action::Adjust);
         Ok(unpacks
             .then_some(Action::Unpack)
@@ -86,22 +93,27 @@ impl Resource for Unpacked<'_> {
     async fn apply(
         &self,
         step: &Action,
-        found: Found,
+        current: DestinationState,
         context: &Context,
-    ) -> Result<Applied<Found>> {
+    ) -> Result<Applied<DestinationState>> {
         let Action::Adjust(step) = step else {
             self.staging.merge(context).await?;
-            return Ok(Applied::Done(found));
+            return Ok(Applied::Done(current));
         };
-        let applied = found.dest.apply(step, context).await?;
-        Ok(applied.map(|dest| Found { dest, ..found }))
+        let applied = current.dest.apply(step, context).await?;
+        Ok(applied.map(|dest| DestinationState { dest, ..current }))
     }
 
-    fn pretend(&self, _: &Action, found: Found) -> Found {
-        found
+    fn pretend(&self, _: &Action, current: DestinationState) -> DestinationState {
+        current
     }
 
-    fn describe(&self, before: &Found, steps: &[Action], after: &Found) -> Outcome {
+    fn describe(
+        &self,
+        before: &DestinationState,
+        steps: &[Action],
+        after: &DestinationState,
+    ) -> Outcome {
         let outcome = after.dest.outcome();
         if steps.is_empty() {
             return outcome;
@@ -135,31 +147,36 @@ impl Unpacked<'_> {
         }
     }
 
-    fn is_stale(&self, entry: &Entry, found: &Found) -> bool {
+    fn is_stale(&self, entry: &Entry, current: &DestinationState) -> bool {
         let new = &entry.stat;
-        found.files.get(&new.path).is_none_or(|old| {
-            let has_time = new.kind == Kind::File && self.contents.sets_times;
+        current.files.get(&new.path).is_none_or(|old| {
+            let has_time = new.kind == FileKind::File && self.contents.sets_times;
             let is_same = old.kind == new.kind
-                && found.holds.get(&new.path) == entry.holds.as_ref()
+                && current.holds.get(&new.path) == entry.holds.as_ref()
                 && (!has_time || old.modified.seconds == new.modified.seconds);
             !is_same && !self.is_kept(old, new)
         })
     }
 
     /// A program that the task gives to another owner or group loses its setuid and setgid bits.
-    fn archived_mode(&self, new: &Stat, found: &Found) -> u32 {
-        let is_given_away = found.dest.wanted.changes_owner_of(new);
+    fn archived_mode(&self, new: &Stat, current: &DestinationState) -> u32 {
+        let is_given_away = current.dest.wanted.changes_owner_of(new);
         match new.kind {
-            Kind::File if is_given_away && new.mode & 0o010 != 0 => new.mode & !0o6000,
-            Kind::File if is_given_away => new.mode & !0o4000,
+            FileKind::File if is_given_away && new.mode & 0o010 != 0 => new.mode & !0o6000,
+            FileKind::File if is_given_away => new.mode & !0o4000,
             _ => new.mode,
         }
     }
 
     /// Gives an entry the archive's owner and mode, where the task names none, and the task's.
-    fn adjustment(&self, entry: &Entry, found: &Found, unpacks: bool) -> Result<Vec<Operation>> {
+    fn adjustment(
+        &self,
+        entry: &Entry,
+        current: &DestinationState,
+        unpacks: bool,
+    ) -> Result<Vec<Operation>> {
         let (new, given) = (&entry.stat, &self.staging.args.attributes);
-        let old = found.files.get(&new.path);
+        let old = current.files.get(&new.path);
         let staying = old.filter(|old| !unpacks || self.is_kept(old, new));
         let mut file = staying.unwrap_or(new).clone();
         if entry.is_implied && new.path.parent() != Some(self.staging.dest) {
@@ -178,8 +195,8 @@ impl Unpacked<'_> {
             file.mode |= if file.is_folder() { 0o700 } else { 0 };
         }
         let mut operations = Vec::new();
-        let is_spared = staying.is_some() && self.staging.args.keep() != Keep::None;
-        if !entry.is_implied && !is_spared {
+        let is_left_alone = staying.is_some() && self.staging.args.keep() != Keep::None;
+        if !entry.is_implied && !is_left_alone {
             let archived = |given: &Option<String>, new: u32, old: u32| {
                 (self.contents.sets_owners && given.is_none() && new != old).then_some(new)
             };
@@ -191,12 +208,12 @@ impl Unpacked<'_> {
             } else {
                 0
             };
-            let mode = self.archived_mode(new, found) | inherited;
-            if given.mode.is_none() && file.kind != Kind::Link && file.mode != mode {
+            let mode = self.archived_mode(new, current) | inherited;
+            if given.mode.is_none() && file.kind != FileKind::Link && file.mode != mode {
                 operations.push(Operation::Mode(mode));
             }
         }
-        operations.extend(found.dest.wanted.for_selected(&mut file)?);
+        operations.extend(current.dest.wanted.for_selected(&mut file)?);
         Ok(Operation::on(&file.path, operations))
     }
 }

@@ -10,9 +10,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use self::checksum::Checksum;
-use super::http::{Answer, Request, Scratch, Session, Settings, file_name_in};
+use super::http::{
+    Answer, Request, Scratch, Session, Settings, file_name_in, get_request, with_cache_headers,
+};
 use crate::files::disk::{
-    self, Algorithm, Attributes, Install, Read, Safeguards, Seen, Source, Stat, observe, shown,
+    self, Algorithm, Attributes, Install, PathInfo, Read, Safeguards, Source, Stat, observe, shown,
 };
 use crate::step::expand::expand_or_empty;
 
@@ -97,12 +99,12 @@ struct Download<'a> {
     session: Session<'a>,
     checksum: Option<Checksum>,
     /// What is at `dest`.
-    seen: Seen,
+    seen: PathInfo,
     context: &'a Context,
 }
 
 async fn converge(args: &Args, context: &Context) -> Result<Outcome> {
-    let request = Request::get(&args.url)?;
+    let request = get_request(&args.url)?;
     let session = Session::new(&args.settings, args.timeout, context).await?;
     let dest = disk::expand(&args.dest, context).await?;
     let checksum = match args.checksum.as_deref().filter(|it| !it.trim().is_empty()) {
@@ -122,7 +124,11 @@ async fn converge(args: &Args, context: &Context) -> Result<Outcome> {
     }
     let old = seen.target().filter(|old| !old.is_folder());
     let is_stale = old.is_some() && checksum.is_some();
-    let mut request = request.cached(args.force || is_stale, old.map(|it| it.modified.seconds));
+    let mut request = with_cache_headers(
+        request,
+        args.force || is_stale,
+        old.map(|it| it.modified.seconds),
+    );
     if context.is_check() {
         request.method = Method::HEAD;
     }
@@ -141,7 +147,7 @@ async fn converge(args: &Args, context: &Context) -> Result<Outcome> {
 }
 
 /// Gives a file that has the right content its attributes.
-async fn adjust(seen: Seen, args: &Args, context: &Context) -> Result<Outcome> {
+async fn adjust(seen: PathInfo, args: &Args, context: &Context) -> Result<Outcome> {
     let mut file = disk::FileState::new(seen.followed(), &args.attributes, context).await?;
     let steps = file.adjustment()?;
     for step in &steps {

@@ -3,10 +3,10 @@
 use gatewright_api::{Context, Failure, Result};
 use gatewright_data::text;
 
-use super::{Answer, Request, Scratch, Session, Settings};
+use super::{Answer, Scratch, Session, Settings, get_request};
 
 /// The seconds of silence after which these fetches give up.
-const PATIENCE: u32 = 30;
+const READ_TIMEOUT: u32 = 30;
 
 fn refuse_error(answer: &Answer) -> Result<()> {
     if answer.status.is_success() {
@@ -19,7 +19,7 @@ fn refuse_error(answer: &Answer) -> Result<()> {
 
 impl Session<'_> {
     async fn bytes(&self, url: &str) -> Result<Vec<u8>> {
-        let (answer, body) = self.read(Request::get(url)?).await?;
+        let (answer, body) = self.read(get_request(url)?).await?;
         refuse_error(&answer).map(|()| body)
     }
 
@@ -31,13 +31,13 @@ impl Session<'_> {
 
 /// The text at a URL, as the host sees it.
 pub(crate) async fn fetch_text(url: &str, verify: bool, context: &Context) -> Result<String> {
-    let session = Session::new(&Settings::plain(verify), PATIENCE, context).await?;
+    let session = Session::new(&Settings::plain(verify), READ_TIMEOUT, context).await?;
     session.text(url).await
 }
 
 /// [`fetch_text`] for content that may be binary.
 pub(crate) async fn fetch_bytes(url: &str, verify: bool, context: &Context) -> Result<Vec<u8>> {
-    let session = Session::new(&Settings::plain(verify), PATIENCE, context).await?;
+    let session = Session::new(&Settings::plain(verify), READ_TIMEOUT, context).await?;
     session.bytes(url).await
 }
 
@@ -48,6 +48,6 @@ pub(crate) async fn fetch_file(
     into: &Scratch,
     context: &Context,
 ) -> Result<()> {
-    let session = Session::new(&Settings::plain(verify), PATIENCE, context).await?;
-    refuse_error(&session.save(Request::get(url)?, into).await?)
+    let session = Session::new(&Settings::plain(verify), READ_TIMEOUT, context).await?;
+    refuse_error(&session.save(get_request(url)?, into).await?)
 }

@@ -5,7 +5,6 @@ mod cookies;
 mod curl;
 mod fetch;
 mod login;
-mod redirect;
 mod scratch;
 mod settings;
 
@@ -13,6 +12,8 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::time::Duration;
 
+use gatewright_api::http::redirect::is_same_server;
+pub(super) use gatewright_api::http::redirect::{Follow, Request};
 use gatewright_api::http::{Client, Options, read_body};
 use gatewright_api::{Context, Failure, Result};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -22,7 +23,6 @@ pub(super) use self::answer::{Answer, file_name_in};
 pub(super) use self::cookies::cookie_line;
 use self::cookies::{add_cookies, set_cookies};
 pub(crate) use self::fetch::{fetch_bytes, fetch_file, fetch_text};
-pub(super) use self::redirect::Follow;
 pub(crate) use self::scratch::Scratch;
 pub(super) use self::settings::Settings;
 use crate::step::expand::expand;
@@ -30,45 +30,32 @@ use crate::step::{perform, tool};
 
 /// The largest body that is held in memory.
 pub(super) const BODY_LIMIT: usize = 256 << 20;
-const MOST_REDIRECTS: usize = 10;
 
-pub(super) struct Request {
-    pub(super) method: Method,
-    pub(super) url: Url,
-    /// The task's own headers are laid over these.
-    pub(super) headers: HeaderMap,
-    pub(super) body: Vec<u8>,
-    pub(super) follow: Follow,
+/// A GET of the task's URL. The task's own headers are later laid over the request's.
+pub(super) fn get_request(url: &str) -> Result<Request> {
+    let url = Url::parse(url.trim()).map_err(|error| {
+        Failure::new(format!("the URL is not valid: {error}"))
+            .remedy("write it as https://HOST/PATH")
+            .parameter("url")
+    })?;
+    Ok(Request::get(url, Follow::Safe))
 }
 
-impl Request {
-    pub(super) fn get(url: &str) -> Result<Self> {
-        let url = Url::parse(url.trim()).map_err(|error| {
-            Failure::new(format!("the URL is not valid: {error}"))
-                .remedy("write it as https://HOST/PATH")
-                .parameter("url")
-        })?;
-        Ok(Self {
-            method: Method::GET,
-            url,
-            headers: HeaderMap::new(),
-            body: Vec::new(),
-            follow: Follow::Safe,
-        })
+/// Asks for a fresh copy, or else for none if the one from `modified` is still good.
+pub(super) fn with_cache_headers(
+    mut request: Request,
+    force: bool,
+    modified: Option<i64>,
+) -> Request {
+    let since = modified.and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
+    let since = since.map(|time| time.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string());
+    if force {
+        let fresh = HeaderValue::from_static("no-cache");
+        request.headers.insert(header::CACHE_CONTROL, fresh);
+    } else if let Some(since) = since.and_then(|since| since.try_into().ok()) {
+        request.headers.insert(header::IF_MODIFIED_SINCE, since);
     }
-
-    /// Asks for a fresh copy, or else for none if the one from `modified` is still good.
-    pub(super) fn cached(mut self, force: bool, modified: Option<i64>) -> Self {
-        let since = modified.and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
-        let since = since.map(|time| time.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string());
-        if force {
-            let fresh = HeaderValue::from_static("no-cache");
-            self.headers.insert(header::CACHE_CONTROL, fresh);
-        } else if let Some(since) = since.and_then(|since| since.try_into().ok()) {
-            self.headers.insert(header::IF_MODIFIED_SINCE, since);
-        }
-        self
-    }
+    request
 }
 
 pub(super) struct Session<'a> {
@@ -119,7 +106,7 @@ impl<'a> Session<'a> {
             scratch.discard(context).await;
             return read;
         }
-        let (answer, response) = self.converse(request, None).await?;
+        let (answer, response) = self.send(request, None).await?;
         let mut body = match response {
             Some(response) => read_body(response, BODY_LIMIT).await?,
             None => Vec::new(),
@@ -136,11 +123,11 @@ impl<'a> Session<'a> {
         if request.url.scheme() == "file" {
             return copy_file(request.url, into, context).await;
         }
-        let spares_controller =
+        let bypasses_controller =
             into.has_curl && !context.host.is_local() && request.body.is_empty();
-        let curl = (spares_controller || self.settings.needs_curl()).then_some(into);
+        let curl = (bypasses_controller || self.settings.needs_curl()).then_some(into);
         let has_body = request.method != Method::HEAD;
-        let (answer, response) = self.converse(request, curl).await?;
+        let (answer, response) = self.send(request, curl).await?;
         if let Some(response) = response {
             into.store(response, context).await?;
         }
@@ -156,7 +143,7 @@ impl<'a> Session<'a> {
     }
 
     /// With `curl`, the body is left in that file, and there is no response to read.
-    async fn converse(
+    async fn send(
         &self,
         mut request: Request,
         curl: Option<&Scratch>,
@@ -169,7 +156,7 @@ impl<'a> Session<'a> {
         }
         let first = request.url.clone();
         let mut cookies = BTreeMap::new();
-        for _ in 0..=MOST_REDIRECTS {
+        loop {
             let (status, headers, response) = self.exchange(&request, curl).await?;
             let fresh = set_cookies(&headers);
             cookies.extend(fresh.clone());
@@ -180,7 +167,7 @@ impl<'a> Session<'a> {
                 is_redirected: request.url != first,
                 cookies: cookies.clone(),
             };
-            let may_log_in = redirect::is_same_server(&first, &request.url)
+            let may_log_in = is_same_server(&first, &request.url)
                 && !request.headers.contains_key(header::AUTHORIZATION);
             if let Some(login) = login
                 .as_ref()
@@ -190,12 +177,11 @@ impl<'a> Session<'a> {
                 continue;
             }
             add_cookies(&mut request.headers, &fresh);
-            if !request.redirect(&answer, &self.settings.unredirected_headers)? {
+            let dropped = &self.settings.unredirected_headers;
+            if !request.redirect(status, &answer.headers, dropped)? {
                 return Ok((answer, response));
             }
         }
-        let message = format!("the server redirected more than {MOST_REDIRECTS} times");
-        Err(Failure::new(message).remedy("give the final URL"))
     }
 
     fn add_headers(&self, headers: &mut HeaderMap) -> Result<()> {

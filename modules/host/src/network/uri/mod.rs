@@ -11,7 +11,10 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use self::body::Body;
-use super::http::{Answer, Follow, Request, Scratch, Session, Settings, cookie_line};
+use super::http::{
+    Answer, Follow, Request, Scratch, Session, Settings, cookie_line, get_request,
+    with_cache_headers,
+};
 use crate::files::disk::{self, Attributes, Install, Read, Safeguards, Source, observe, shown};
 
 /// Keys of a result that mean something to a playbook, and that no header may therefore set.
@@ -93,7 +96,7 @@ impl Module for Uri {
     };
 
     async fn run(args: Args, context: &Context) -> Result<Outcome> {
-        if let Some(reason) = args.obstacle(context).await? {
+        if let Some(reason) = args.skip_reason(context).await? {
             return Ok(Outcome::ok().with("stdout", reason));
         }
         let request = args.request(context).await?;
@@ -101,7 +104,9 @@ impl Module for Uri {
         let start = Instant::now();
         let answered = match &args.dest {
             Some(dest) => args.save(request, dest, &session, context).await?,
-            None => (session.read(request.cached(args.force, None)).await)
+            None => (session
+                .read(with_cache_headers(request, args.force, None))
+                .await)
                 .map(|(answer, body)| args.report(&answer, &body, Outcome::ok())),
         };
         let mut remedy = None;
@@ -118,7 +123,7 @@ impl Module for Uri {
 }
 
 impl Args {
-    async fn obstacle(&self, context: &Context) -> Result<Option<String>> {
+    async fn skip_reason(&self, context: &Context) -> Result<Option<String>> {
         for (path, stops_if_there, does) in [
             (&self.creates, true, "exists"),
             (&self.removes, false, "does not exist"),
@@ -134,7 +139,7 @@ impl Args {
     }
 
     async fn request(&self, context: &Context) -> Result<Request> {
-        let mut request = Request::get(&self.url)?;
+        let mut request = get_request(&self.url)?;
         request.method = Method::try_from(&*self.method.trim().to_uppercase())
             .map_err(|_| Failure::new("`method` must be one word").parameter("method"))?;
         request.follow = self.follow_redirects;
@@ -161,7 +166,7 @@ impl Args {
         let dest = disk::expand(dest, context).await?;
         let seen = observe(&*context.host, &dest, Read::Nothing).await?;
         let old = seen.target().filter(|old| !old.is_folder());
-        let request = request.cached(self.force, old.map(|old| old.modified.seconds));
+        let request = with_cache_headers(request, self.force, old.map(|old| old.modified.seconds));
         let scratch = Scratch::new("", "body", context).await?;
         let result = match session.save(request, &scratch).await {
             Ok(answer) => self

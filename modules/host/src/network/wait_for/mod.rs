@@ -177,10 +177,10 @@ impl Args {
                 return Ok(drained.await?.then_some(summary));
             }
             let left = deadline.saturating_duration_since(Instant::now()).as_secs();
-            let patience = left.min(self.connect_timeout.into()).max(1);
+            let connect_limit = left.min(self.connect_timeout.into()).max(1);
             // Most servers greet at once; a slow one gets a second more with each try.
             let listen = regex.map_or(0, |_| tries.min(left).max(1));
-            port.probe(patience, listen, context).await?
+            port.probe(connect_limit, listen, context).await?
         } else {
             sleep(Duration::from_secs(self.timeout.into())).await;
             return Ok(Some(summary));

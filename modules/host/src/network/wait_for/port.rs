@@ -35,20 +35,20 @@ impl Port<'_> {
     /// `None` if it is closed; else what it says within `listen` seconds.
     pub(super) async fn probe(
         &self,
-        patience: u64,
+        connect_limit: u64,
         listen: u64,
         context: &Context,
     ) -> Result<Option<String>> {
         if !context.host.is_local() {
             // A forwarded connection does not tell an open port from one that never answers.
-            let numbers = [self.number.into(), patience, listen].map(|it| it.to_string());
+            let numbers = [self.number.into(), connect_limit, listen].map(|it| it.to_string());
             let script = step!("probe.sh").arg(self.address).args(numbers);
             let reply = read(script, "trying the port", context).await?;
             let said = reply.get("open");
             return Ok(said.map(|said| said.strip_prefix('\n').unwrap_or(said).to_owned()));
         }
         let connecting = TcpStream::connect((self.address, self.number));
-        let Ok(Ok(stream)) = timeout(Duration::from_secs(patience), connecting).await else {
+        let Ok(Ok(stream)) = timeout(Duration::from_secs(connect_limit), connecting).await else {
             return Ok(None);
         };
         let mut said = Vec::new();

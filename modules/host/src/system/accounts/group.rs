@@ -1,10 +1,13 @@
-use gatewright_api::{About, Applied, Context, Failure, Module, Outcome, Resource, Result};
+use gatewright_api::host::Script;
+use gatewright_api::{
+    About, Applied, Context, Failure, Module, Outcome, Property, Resource, Result,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::GroupEntry;
-use crate::step::{Words, flag, perform, plain_name, read, step, tool};
+use crate::step::{Reply, Words, flag, perform_and_read, plain_name, read, step, tool};
 use crate::system::{Presence, compared};
 
 pub(super) struct Group;
@@ -50,6 +53,7 @@ impl Module for Group {
             ("gid", "Its number, if it exists."),
             ("system", "The value of `system`, if it exists."),
         ],
+        properties: &[Property::Pipelined],
         ..About::BUILTIN
     };
 
@@ -72,61 +76,76 @@ pub(super) struct State {
     is_busybox: bool,
 }
 
-pub(super) enum Step {
+pub(super) enum GroupChange {
     Add,
     Renumber,
     Remove,
 }
 
-impl Resource for Args {
-    type State = State;
-    type Step = Step;
-
-    async fn observe(&self, context: &Context) -> Result<State> {
-        let script = step!("entries.sh", "group.sh").args([flag(self.local), &self.name]);
-        let reply = read(script, "reading the groups", context).await?;
-        Ok(State {
-            group: GroupEntry::parse(reply.text("group")).filter(|it| it.name == self.name),
-            is_busybox: reply.has("busybox"),
-        })
+impl Args {
+    fn reading(&self) -> Script {
+        step!("entries.sh", "group.sh").args([flag(self.local), &self.name])
     }
 
-    fn plan(&self, state: &State) -> Result<Vec<Step>> {
+    fn state_in(&self, reply: &Reply) -> State {
+        State {
+            group: GroupEntry::parse(reply.text("group")).filter(|it| it.name == self.name),
+            is_busybox: reply.has("busybox"),
+        }
+    }
+}
+
+impl Resource for Args {
+    type State = State;
+    type Step = GroupChange;
+
+    async fn observe(&self, context: &Context) -> Result<State> {
+        let reply = read(self.reading(), "reading the groups", context).await?;
+        Ok(self.state_in(&reply))
+    }
+
+    fn plan(&self, state: &State) -> Result<Vec<GroupChange>> {
         Ok(match (self.state, &state.group) {
-            (Presence::Present, None) => vec![Step::Add],
+            (Presence::Present, None) => vec![GroupChange::Add],
             (Presence::Present, Some(group)) if self.gid.is_some() && self.gid != group.gid => {
-                vec![Step::Renumber]
+                vec![GroupChange::Renumber]
             }
-            (Presence::Absent, Some(_)) => vec![Step::Remove],
+            (Presence::Absent, Some(_)) => vec![GroupChange::Remove],
             _ => Vec::new(),
         })
     }
 
-    async fn apply(&self, step: &Step, state: State, context: &Context) -> Result<Applied<State>> {
+    async fn apply(
+        &self,
+        step: &GroupChange,
+        state: State,
+        context: &Context,
+    ) -> Result<Applied<State>> {
         let numbered = |program| {
             Words::of([program])
                 .option("-g", self.gid)
                 .when(self.non_unique, "-o")
         };
         let words = match (step, state.is_busybox) {
-            (Step::Add, true) if self.gid_min.or(self.gid_max).is_none() => {
+            (GroupChange::Add, true) if self.gid_min.or(self.gid_max).is_none() => {
                 numbered("addgroup").when(self.system, "-S")
             }
-            (Step::Add, _) => numbered("groupadd")
+            (GroupChange::Add, _) => numbered("groupadd")
                 .when(self.system, "-r")
                 .joined("-KGID_MIN=", self.gid_min)
                 .joined("-KGID_MAX=", self.gid_max),
-            (Step::Renumber, _) => numbered("groupmod"),
-            (Step::Remove, true) => Words::of(["delgroup"]),
-            (Step::Remove, false) => Words::of(["groupdel"]).when(self.force, "-f"),
+            (GroupChange::Renumber, _) => numbered("groupmod"),
+            (GroupChange::Remove, true) => Words::of(["delgroup"]),
+            (GroupChange::Remove, false) => Words::of(["groupdel"]).when(self.force, "-f"),
         };
         let doing = format!("changing the group {}", self.name);
-        perform(tool(words.word(&self.name)), &doing, context).await?;
-        self.observe(context).await.map(Applied::Done)
+        let change = tool(words.word(&self.name));
+        let reply = perform_and_read(change, self.reading(), &doing, context).await?;
+        Ok(Applied::Done(self.state_in(&reply)))
     }
 
-    fn pretend(&self, step: &Step, state: State) -> State {
-        let group = (!matches!(step, Step::Remove)).then(|| GroupEntry {
+    fn pretend(&self, step: &GroupChange, state: State) -> State {
+        let group = (!matches!(step, GroupChange::Remove)).then(|| GroupEntry {
             name: self.name.clone(),
             gid: self.gid,
             members: Vec::new(),
@@ -134,7 +153,7 @@ impl Resource for Args {
         State { group, ..state }
     }
 
-    fn describe(&self, before: &State, _: &[Step], after: &State) -> Outcome {
+    fn describe(&self, before: &State, _: &[GroupChange], after: &State) -> Outcome {
         let shown = |state: &State| match state.group.as_ref().map(|group| group.gid) {
             Some(Some(gid)) => format!("state: present\ngid: {gid}\n"),
             Some(None) => "state: present\n".to_owned(),

@@ -62,7 +62,7 @@ enum State {
 }
 
 /// What the host has at the mount point.
-struct Found {
+struct MountPoint {
     exists: bool,
     is_mounted: bool,
     has_our_source: bool,
@@ -125,7 +125,7 @@ impl Mount {
         format!("{options}{}", if needs_noauto { ",noauto" } else { "" })
     }
 
-    async fn observe(&self, context: &Context) -> Result<Found> {
+    async fn observe(&self, context: &Context) -> Result<MountPoint> {
         let source = self.src.as_deref().unwrap_or_default();
         let reply = read(
             step!("observe.sh").args([&self.path, source]),
@@ -141,7 +141,7 @@ impl Mount {
             .rfind(|line| line.split(' ').nth(1) == Some(&path));
         let mounted = mounted.and_then(|line| line.split(' ').next());
         let is_ours = |found: &str| found == spelt(source) || found == spelt(reply.text("source"));
-        Ok(Found {
+        Ok(MountPoint {
             exists: reply.has("path"),
             is_mounted: mounted.is_some(),
             has_our_source: mounted.is_some_and(is_ours) || reply.has("bound"),

@@ -1,5 +1,7 @@
 use gatewright_api::host::Script;
-use gatewright_api::{About, Context, Failure, Fields, Module, Outcome, Result, reconcile};
+use gatewright_api::{
+    About, Applied, Context, Failure, Fields, Module, Outcome, Resource, Result, reconcile,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -109,13 +111,46 @@ impl Module for Systemd {
     }
 }
 
+/// A reload or restart of systemd itself. It is always done, and is never a change.
+struct Refresh {
+    scope: &'static str,
+    verb: &'static str,
+}
+
+impl Resource for Refresh {
+    type State = ();
+    type Step = ();
+
+    async fn observe(&self, _: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    fn plan(&self, (): &()) -> Result<Vec<()>> {
+        Ok(vec![()])
+    }
+
+    async fn apply(&self, (): &(), (): (), context: &Context) -> Result<Applied<()>> {
+        let script = step!("systemctl.sh").args([self.scope, self.verb]);
+        perform(script, &format!("failure during {}", self.verb), context).await?;
+        Ok(Applied::Done(()))
+    }
+
+    fn pretend(&self, (): &(), (): ()) {}
+
+    fn has_changed(&self, _: &[()], (): &()) -> bool {
+        false
+    }
+
+    fn describe(&self, (): &(), _: &[()], (): &()) -> Outcome {
+        Outcome::ok()
+    }
+}
+
 impl Systemctl {
-    /// Has systemd reload or restart itself, except in check mode.
-    pub(super) async fn refresh(&self, verb: &str, context: &Context) -> Result<()> {
-        if !context.is_check() {
-            let script = step!("systemctl.sh").args([self.scope(), verb]);
-            perform(script, &format!("failure during {verb}"), context).await?;
-        }
+    /// Has systemd reload or restart itself.
+    pub(super) async fn refresh(&self, verb: &'static str, context: &Context) -> Result<()> {
+        let scope = self.scope();
+        reconcile(&Refresh { scope, verb }, context).await?;
         Ok(())
     }
 

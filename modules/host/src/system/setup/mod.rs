@@ -18,7 +18,7 @@ use serde_json::{Value as Json, json};
 
 use self::readings::Readings;
 use crate::step::expand::expand;
-use crate::step::{read, step};
+use crate::step::{reply_of, step};
 
 pub(super) struct Setup;
 
@@ -126,9 +126,12 @@ async fn gather(
         .arg(fact_path)
         .arg(limit.to_string())
         .arg(interpreter(context).unwrap_or_default());
-    Ok(Readings::new(
-        read(script, "gathering facts", context).await?,
-    ))
+    let output = if groups.contains(&"env") {
+        context.host.script_and_environment(script).await?
+    } else {
+        context.host.script(script).await?
+    };
+    Ok(Readings::new(reply_of(output, "gathering facts")?))
 }
 
 fn derive(group: &str, readings: &Readings) -> Json {

@@ -61,6 +61,6 @@ impl Readings {
         let printed = sections
             .iter()
             .map(|(name, text)| format!("\0{name}\0{text}"));
-        Self::new(Reply::parse(printed.collect::<String>().as_bytes()))
+        Self::new(Reply::parse(printed.collect::<String>().into_bytes()))
     }
 }

@@ -78,11 +78,16 @@ impl Module for AuthorizedKey {
             Presence::Present => Some(keys::with(old.unwrap_or_default(), &keys, args.exclusive))
                 .filter(|new| old.is_some() || !new.is_empty()),
         };
-        let (path, owner) = args.locate(context).await?;
+        let KeyFile {
+            path,
+            owner,
+            has_private_folder,
+        } = args.locate(context).await?;
         let seen = disk::observe(&*context.host, &path, Read::Content(TEXT_LIMIT)).await?;
         let old = seen.content.as_deref().map(text_of).transpose()?;
         let is_right = edited(old).as_deref() == old;
-        if args.manage_dir && !context.is_check() && (old.is_some() || !is_right) {
+        let needs_folder = !has_private_folder && (old.is_some() || !is_right);
+        if args.manage_dir && needs_folder && !context.is_check() {
             let folder = disk::operand(path.parent().unwrap_or(Path::new("")));
             let script = step!("folder.sh").arg(folder).arg(owner.join(":"));
             perform(script, "making the keys' folder", context).await?;
@@ -106,6 +111,13 @@ impl Module for AuthorizedKey {
             "validate_certs": args.validate_certs,
         })))
     }
+}
+
+struct KeyFile {
+    path: PathBuf,
+    /// The numbers of its user and group.
+    owner: [String; 2],
+    has_private_folder: bool,
 }
 
 fn private_to([uid, gid]: [String; 2]) -> Attributes {
@@ -146,8 +158,7 @@ impl Args {
         .collect()
     }
 
-    /// The file, and the numbers of its user and group.
-    async fn locate(&self, context: &Context) -> Result<(PathBuf, [String; 2])> {
+    async fn locate(&self, context: &Context) -> Result<KeyFile> {
         let path = expand_or_empty(&self.path, context).await?;
         let script = step!("../entries.sh", "observe.sh").args(["", &self.user, &path]);
         let reply = read(script, "reading the accounts", context).await?;
@@ -176,6 +187,11 @@ impl Args {
             path.into()
         };
         let number = |id: Option<u32>| id.map(|id| id.to_string()).unwrap_or_default();
-        Ok((path, [user.uid, user.gid].map(number)))
+        let owner = [user.uid, user.gid].map(number);
+        Ok(KeyFile {
+            path,
+            has_private_folder: reply.text("folder") == format!("{}:700", owner.join(":")),
+            owner,
+        })
     }
 }

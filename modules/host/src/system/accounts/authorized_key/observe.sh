@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# Follows entries.sh. Prints the account of user $1, and whether the key file ($2, or the usual
-# one) or its folder is a link that root does not own.
+# Follows entries.sh. Prints the account of user $1, whether the key file ($2, or the usual one)
+# or its folder is a link that root does not own, and the folder's owner and mode.
 entry=$(entries passwd "$1")
 section passwd
 printf '%s\n' "$entry"
@@ -12,3 +12,5 @@ for path in "$file" "${file%/*}"; do
         printf %s "$path"
     fi
 done
+section folder
+stat -Lc %u:%g:%a -- "${file%/*}" 2>/dev/null || :

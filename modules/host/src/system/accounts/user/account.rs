@@ -44,7 +44,7 @@ pub(in crate::system) struct State {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::system) enum Step {
+pub(in crate::system) enum UserChange {
     Add,
     Modify,
     SetPassword,
@@ -199,9 +199,9 @@ impl Args {
         })
     }
 
-    pub(super) fn steps(&self, state: &State, is_check: bool) -> Result<Vec<Step>> {
+    pub(super) fn steps(&self, state: &State, is_check: bool) -> Result<Vec<UserChange>> {
         if self.state == Presence::Absent {
-            return Ok(state.account.iter().map(|_| Step::Remove).collect());
+            return Ok(state.account.iter().map(|_| UserChange::Remove).collect());
         }
         let is_new = state.is_new;
         let missing = self.named_groups().find(|it| state.group(it).is_none());
@@ -216,15 +216,18 @@ impl Args {
         let needs_key = self.generate_ssh_key && (self.force || state.key.is_none());
         let needs_shadow_line = !is_new && state.lacks_shadow_line && self.expires.is_some();
         let steps = [
-            (Step::Add, is_new),
-            (Step::Modify, !is_new && differs),
-            (Step::SetPassword, have.password != want.password),
-            (Step::SetAges, have.ages != want.ages || needs_shadow_line),
+            (UserChange::Add, is_new),
+            (UserChange::Modify, !is_new && differs),
+            (UserChange::SetPassword, have.password != want.password),
             (
-                Step::MakeHome,
+                UserChange::SetAges,
+                have.ages != want.ages || needs_shadow_line,
+            ),
+            (
+                UserChange::MakeHome,
                 !is_new && self.create_home && !state.has_home,
             ),
-            (Step::MakeKey, needs_key),
+            (UserChange::MakeKey, needs_key),
         ];
         let needed = steps.into_iter().filter(|(_, needed)| *needed);
         Ok(needed.map(|(step, _)| step).collect())

@@ -2,13 +2,16 @@ mod account;
 mod args;
 mod tools;
 
-use gatewright_api::{About, Applied, Context, Failure, Module, Outcome, Resource, Result, Secret};
+use gatewright_api::host::Script;
+use gatewright_api::{
+    About, Applied, Context, Failure, Module, Outcome, Property, Resource, Result, Secret,
+};
 use serde_json::json;
 
-use self::account::{State, Step};
+use self::account::{State, UserChange};
 use self::args::Args;
 use crate::step::expand::expand;
-use crate::step::{flag, perform, plain_name, read, step};
+use crate::step::{flag, perform, perform_and_read, plain_name, read, step};
 use crate::system::{Presence, compared};
 
 pub(super) struct User;
@@ -47,6 +50,7 @@ impl Module for User {
                 "With `generate_ssh_key`: its fingerprint.",
             ),
         ],
+        properties: &[Property::Pipelined],
         ..About::BUILTIN
     };
 
@@ -109,42 +113,57 @@ struct Wanted {
     is_check: bool,
 }
 
-impl Resource for Wanted {
-    type State = State;
-    type Step = Step;
-
-    async fn observe(&self, context: &Context) -> Result<State> {
+impl Wanted {
+    fn reading(&self) -> Script {
         let args = &self.args;
         let key_file = args.generate_ssh_key.then(|| args.key_file());
-        let script = step!("../entries.sh", "observe.sh")
+        step!("../entries.sh", "observe.sh")
             .args([flag(args.local), &args.name])
             .args([&args.home, &key_file].map(|path| path.as_deref().unwrap_or_default()))
-            .args(args.named_groups());
-        let reply = read(script, "reading the accounts", context).await?;
-        Ok(State::parse(&args.name, &reply))
+            .args(args.named_groups())
+    }
+}
+
+impl Resource for Wanted {
+    type State = State;
+    type Step = UserChange;
+
+    async fn observe(&self, context: &Context) -> Result<State> {
+        let reply = read(self.reading(), "reading the accounts", context).await?;
+        Ok(State::parse(&self.args.name, &reply))
     }
 
-    fn plan(&self, state: &State) -> Result<Vec<Step>> {
+    fn plan(&self, state: &State) -> Result<Vec<UserChange>> {
         self.args.steps(state, self.is_check)
     }
 
-    async fn apply(&self, step: &Step, state: State, context: &Context) -> Result<Applied<State>> {
+    async fn apply(
+        &self,
+        step: &UserChange,
+        state: State,
+        context: &Context,
+    ) -> Result<Applied<State>> {
         let doing = format!("changing the user {}", self.args.name);
-        for script in self.args.scripts(*step, &state)? {
+        let mut scripts = self.args.scripts(*step, &state)?;
+        let Some(last) = scripts.pop() else {
+            return Ok(Applied::Done(state));
+        };
+        for script in scripts {
             perform(script, &doing, context).await?;
         }
+        let reply = perform_and_read(last, self.reading(), &doing, context).await?;
         Ok(Applied::Done(State {
             is_new: state.is_new,
-            ..self.observe(context).await?
+            ..State::parse(&self.args.name, &reply)
         }))
     }
 
-    fn pretend(&self, step: &Step, state: State) -> State {
-        let account = (*step != Step::Remove).then(|| self.args.wanted(&state));
+    fn pretend(&self, step: &UserChange, state: State) -> State {
+        let account = (*step != UserChange::Remove).then(|| self.args.wanted(&state));
         State { account, ..state }
     }
 
-    fn describe(&self, before: &State, _: &[Step], after: &State) -> Outcome {
+    fn describe(&self, before: &State, _: &[UserChange], after: &State) -> Outcome {
         let args = &self.args;
         let earlier = before.account.as_ref();
         let shown = |state: &State| state.account.iter().map(|it| it.shown(earlier)).collect();

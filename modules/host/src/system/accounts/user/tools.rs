@@ -3,41 +3,41 @@
 use gatewright_api::host::Script;
 use gatewright_api::{Failure, Result, Secret};
 
-use super::account::{AGES, Account, State, Step};
+use super::account::{AGES, Account, State, UserChange};
 use super::args::Args;
 use crate::step::{Words, step, tool};
 
 impl Args {
-    pub(super) fn scripts(&self, step: Step, state: &State) -> Result<Vec<Script>> {
+    pub(super) fn scripts(&self, step: UserChange, state: &State) -> Result<Vec<Script>> {
         let want = self.wanted(state);
         let named = |words: Words| vec![tool(words.word(&self.name))];
         let have = match (step, &state.account) {
-            (Step::Add, _) => return Ok(self.add(&want, state)),
+            (UserChange::Add, _) => return Ok(self.add(&want, state)),
             (_, Some(have)) => have,
             (_, None) => return Err(Failure::new(format!("the user {} is gone", self.name))),
         };
         let ids = [have.entry.uid, have.entry.gid].map(|id| id.unwrap_or_default().to_string());
         Ok(match step {
-            Step::Modify if state.is_busybox && have.entry == want.entry => {
+            UserChange::Modify if state.is_busybox && have.entry == want.entry => {
                 let joined = want.groups.difference(&have.groups);
                 let left = have.groups.difference(&want.groups);
                 let joined = joined.map(|group| tool(["addgroup", &self.name, group]));
                 let left = left.map(|group| tool(["delgroup", &self.name, group]));
                 joined.chain(left).collect()
             }
-            Step::Add | Step::Modify => named(self.usermod(have, &want)),
-            Step::SetPassword => {
+            UserChange::Add | UserChange::Modify => named(self.usermod(have, &want)),
+            UserChange::SetPassword => {
                 let line = format!("{}:{}\n", self.name, want.password.expose());
                 vec![tool(["chpasswd", "-e"]).input(line)]
             }
-            Step::SetAges => {
+            UserChange::SetAges => {
                 let ages = AGES.iter().zip(want.ages);
                 let options =
                     ages.flat_map(|((_, flag), days)| [flag.to_string(), days.to_string()]);
                 named(Words::of(["chage"]).all(options))
             }
-            Step::MakeHome if state.has_home => Vec::new(),
-            Step::MakeHome => {
+            UserChange::MakeHome if state.has_home => Vec::new(),
+            UserChange::MakeHome => {
                 let script = step!("make_home.sh")
                     .args([&have.entry.home, &ids.join(":")])
                     .arg(self.skeleton.as_deref().unwrap_or("/etc/skel"))
@@ -45,12 +45,12 @@ impl Args {
                 vec![script]
             }
             // The home that a new account got, or that was moved, may have come with a key.
-            Step::MakeKey if state.key.is_some() && !self.force => Vec::new(),
-            Step::MakeKey => vec![self.make_key(have, &ids.join(":"))],
-            Step::Remove if state.is_busybox => {
+            UserChange::MakeKey if state.key.is_some() && !self.force => Vec::new(),
+            UserChange::MakeKey => vec![self.make_key(have, &ids.join(":"))],
+            UserChange::Remove if state.is_busybox => {
                 named(Words::of(["deluser"]).when(self.remove, "--remove-home"))
             }
-            Step::Remove => named(
+            UserChange::Remove => named(
                 Words::of(["userdel"])
                     .when(self.force, "-f")
                     .when(self.remove, "-r"),

@@ -1,18 +1,20 @@
 //! pip has no dry run that every version knows, so a real run asks it and compares the lists.
 
+mod packages;
 mod requirement;
 
-use gatewright_api::host::{Output, Script};
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Status};
+use gatewright_api::host::Script;
+use gatewright_api::{About, Context, Failure, Module, Outcome, Result, reconcile};
 use gatewright_data::shell;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use self::packages::Packages;
 use self::requirement::Installed;
 use crate::step::expand::expand;
 use crate::step::{Words, flag, perform, step};
-use crate::system::{compared, setup};
+use crate::system::setup;
 
 pub(super) struct Pip;
 
@@ -105,19 +107,13 @@ impl Module for Pip {
             return Ok(Outcome::ok().warn("no valid name or requirements file found"));
         }
         let command = args.command(&names)?;
-        let mut outcome = if !args.is_missing_environment(context).await? {
-            args.converge(&names, &command, context).await?
-        } else if context.is_check() {
-            Outcome::changed()
-        } else {
-            let script = args.script(args.make_environment()?, context);
-            perform(script, "making the virtual environment", context).await?;
-            let converged = args.converge(&names, &command, context).await;
-            let mut outcome = converged.map_err(|it| it.after(Outcome::changed()))?;
-            outcome.status = Status::Changed;
-            outcome
+        let packages = Packages {
+            args: &args,
+            names: &names,
+            command: &command,
         };
-        outcome = outcome.with("cmd", Vec::from_iter(command));
+        let outcome = reconcile(&packages, context).await?;
+        let outcome = outcome.with("cmd", Vec::from_iter(command));
         Ok(outcome.with_all(json!({
             "name": args.name, "version": args.version, "state": args.state,
             "requirements": args.requirements, "virtualenv": args.virtualenv,
@@ -201,45 +197,4 @@ impl Args {
         let output = perform(script, "listing Python's packages", context).await?;
         Ok(requirement::installed(&output.stdout_text()))
     }
-
-    async fn converge(
-        &self,
-        names: &[String],
-        command: &Words,
-        context: &Context,
-    ) -> Result<Outcome> {
-        let before = self.installed(context).await?;
-        let needs_nothing = |name: &String| match self.state {
-            Goal::Present => requirement::is_met(name, &before) == Some(true),
-            // pip removes a package whatever version is named.
-            Goal::Absent => requirement::is_met(requirement::name(name), &before) == Some(false),
-            Goal::Latest | Goal::ForceReinstall => false,
-        };
-        let is_settled = self.requirements.is_none() && names.iter().all(needs_nothing);
-        // `extra_args` may hold `--upgrade` or `--target`, which only pip can weigh.
-        if context.is_check() || is_settled && self.extra_args.is_none() {
-            return Ok(with_output(
-                Outcome::changed_if(!is_settled),
-                &Output::default(),
-            ));
-        }
-        let output = perform(self.script(command.clone(), context), "pip", context).await?;
-        let after = self.installed(context).await?;
-        let listed = |installed: &Installed| {
-            let lines = installed.iter().map(|(name, it)| format!("{name}=={it}\n"));
-            lines.collect()
-        };
-        let mut outcome = compared("Python packages", listed(&before), listed(&after));
-        let printed = output.stdout_text();
-        if before != after || printed.contains("Successfully installed") {
-            outcome.status = Status::Changed;
-        }
-        Ok(with_output(outcome, &output))
-    }
-}
-
-fn with_output(outcome: Outcome, output: &Output) -> Outcome {
-    outcome
-        .with("stdout", output.stdout_text())
-        .with("stderr", output.stderr_text())
 }

@@ -9,12 +9,12 @@ use crate::config::expand_path;
 use crate::connection::endpoint::Key;
 
 /// A value that is neither null, omitted nor empty, and the name that the user gave it under.
-pub(super) struct Found<'a> {
+pub(super) struct SettingValue<'a> {
     pub(super) name: &'a str,
     pub(super) value: Value,
 }
 
-impl<'a> Found<'a> {
+impl<'a> SettingValue<'a> {
     pub(super) fn new(name: &'a str, value: Value) -> Option<Self> {
         let is_unset = value.is_null() || value.is_omit() || value.as_str() == Some("");
         (!is_unset).then_some(Self { name, value })
@@ -134,8 +134,8 @@ impl<'a> Found<'a> {
 
 /// Reads a setting that may be unset.
 pub(super) fn optional<'a, T>(
-    found: Option<Found<'a>>,
-    read: impl FnOnce(&Found<'a>) -> Result<T, Error>,
+    found: Option<SettingValue<'a>>,
+    read: impl FnOnce(&SettingValue<'a>) -> Result<T, Error>,
 ) -> Result<Option<T>, Error> {
     found.as_ref().map(read).transpose()
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# For a step that has something to clean up, however it ends.
+# Defined for every step, for those that have something to clean up however they end.
 
 # Has the command $1 run once, at the step's end. No signal but SIGKILL cuts it short.
 finally() {
