@@ -9,6 +9,8 @@ mod selection;
 mod step;
 mod synchronize;
 mod system;
+#[cfg(test)]
+mod tests;
 
 use gatewright_api::{Entry, Failure};
 
