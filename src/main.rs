@@ -3,18 +3,17 @@
 mod bridge;
 mod changes;
 mod cli;
-mod config;
 mod connection;
-mod files;
 mod galaxy;
 mod inventory;
 mod lint;
 mod playbook;
 mod report;
 mod runner;
-mod template;
 mod vars;
-mod vault;
+
+use gatewright_project::{config, files, vault};
+use gatewright_template as template;
 
 fn main() -> std::process::ExitCode {
     connection::run_helper().unwrap_or_else(cli::main)

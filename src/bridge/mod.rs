@@ -25,8 +25,8 @@ use self::ansible::Ansible;
 pub(crate) use self::ansible::playbook_python;
 pub(crate) use self::module::{Call, PythonModule};
 pub(crate) use self::pack::ModuleFolders;
-pub(crate) use self::plugins::{PluginKind, Plugins};
-pub(crate) use self::process::{PluginError, Question};
+pub(crate) use self::plugins::Plugins;
+
 pub(crate) use self::routing::{ResolvedModule, for_windows};
 use crate::config::Settings;
 

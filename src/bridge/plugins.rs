@@ -12,32 +12,10 @@ use gatewright_data::{Error, Map, Value};
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
-use super::process::{Answerer, PluginError, Process};
+use super::process::Process;
 use super::{Content, is_identifier, split_collection, wire};
 use crate::files::{self, Files};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum PluginKind {
-    Filter,
-    Test,
-    Lookup,
-}
-
-impl PluginKind {
-    const ALL: [Self; 3] = [Self::Filter, Self::Test, Self::Lookup];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Filter => "filter",
-            Self::Test => "test",
-            Self::Lookup => "lookup",
-        }
-    }
-
-    fn folder_name(self) -> String {
-        format!("{}_plugins", self.name())
-    }
-}
+use crate::template::{Answerer, PluginKind, PythonPlugins, Question, TemplateError};
 
 pub(crate) struct Plugins {
     pub(crate) content: Arc<Content>,
@@ -102,16 +80,6 @@ impl Plugins {
         self.has_own[kind as usize].store(true, Ordering::Relaxed);
     }
 
-    /// Whether a plug-in in the user's folders overrides the built-in one. It cannot without
-    /// Ansible.
-    pub(crate) fn replaces(&self, kind: PluginKind, name: &str) -> Result<bool, Error> {
-        if !self.has_own[kind as usize].load(Ordering::Relaxed) {
-            return Ok(false);
-        }
-        let name = name.strip_prefix("ansible.legacy.").unwrap_or(name);
-        Ok(self.own_names(kind)?.contains(name) && self.content.ansible().is_ok())
-    }
-
     fn own_names(&self, kind: PluginKind) -> Result<Arc<HashSet<String>>, Error> {
         let state = self.state.lock();
         if let Some(names) = state.own.get(&kind) {
@@ -135,8 +103,79 @@ impl Plugins {
         Ok(names)
     }
 
-    /// Checks that Python has a plug-in. `unknown` is the error when there is no more specific one.
-    pub(crate) fn check(&self, kind: PluginKind, name: &str, unknown: Error) -> Result<(), Error> {
+    fn ask(&self, message: Json) -> Result<Value, Error> {
+        self.call(message, &no_variables)
+            .map_err(|failure| failure.error)
+    }
+
+    fn call(&self, message: Json, answer: Answerer<'_>) -> Result<Value, TemplateError> {
+        let is_nested = HOLDS_CALL_LOCK.replace(true);
+        let _guard = (!is_nested).then(|| self.call_lock.lock());
+        let result = self
+            .process()
+            .and_then(|process| process.call(message, answer));
+        HOLDS_CALL_LOCK.set(is_nested);
+        result
+    }
+
+    /// The running process, which knows all the folders. A dead one is started again.
+    fn process(&self) -> Result<Arc<Process>, TemplateError> {
+        let running = self.state.lock().process.clone();
+        let process = match running.filter(|process| process.is_alive()) {
+            Some(process) => process,
+            None => self.start()?,
+        };
+        let unsent = {
+            let mut state = self.state.lock();
+            let sent = std::mem::replace(&mut state.folders_sent, 0);
+            state.folders_sent = state.folders.len();
+            state.folders.get(sent..).unwrap_or_default().to_vec()
+        };
+        for (kind, folder) in unsent {
+            let message = json!({ "call": "add_folder", "kind": kind.name(), "folder": folder.to_string_lossy() });
+            process.call(message, &no_variables)?;
+        }
+        Ok(process)
+    }
+
+    fn start(&self) -> Result<Arc<Process>, TemplateError> {
+        let process = Arc::new(Process::start(self.content.ansible()?, &self.printed)?);
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let collections = self.content.playbook_collection_folders();
+        let identities = self.files.keyring().identities().iter();
+        let vault = identities.map(|it| json!([it.label, BASE64.encode(it.password())]));
+        let message = json!({
+            "call": "start",
+            "folder": self.content.playbook_folders.lock().first().map_or(".".into(), text),
+            "collections": collections.iter().map(text).collect::<Json>(),
+            "vault": vault.collect::<Json>(),
+        });
+        process
+            .call(message, &no_variables)
+            .inspect_err(|_| process.stop())?;
+        let mut state = self.state.lock();
+        (state.process, state.folders_sent) = (Some(Arc::clone(&process)), 0);
+        Ok(process)
+    }
+
+    /// Ends the process, if one was started.
+    pub(crate) fn stop(&self) {
+        let process = self.state.lock().process.take();
+        process.inspect(|process| process.stop());
+    }
+}
+
+impl PythonPlugins for Plugins {
+    /// Without Ansible to run it, a plug-in overrides nothing.
+    fn replaces(&self, kind: PluginKind, name: &str) -> Result<bool, Error> {
+        if !self.has_own[kind as usize].load(Ordering::Relaxed) {
+            return Ok(false);
+        }
+        let name = name.strip_prefix("ansible.legacy.").unwrap_or(name);
+        Ok(self.own_names(kind)?.contains(name) && self.content.ansible().is_ok())
+    }
+
+    fn check(&self, kind: PluginKind, name: &str, unknown: Error) -> Result<(), Error> {
         if !name.split('.').all(is_identifier) {
             return Err(unknown);
         }
@@ -178,14 +217,13 @@ impl Plugins {
         if exists { Ok(()) } else { Err(unknown) }
     }
 
-    /// Runs a plug-in that [`Plugins::check`] has found. A filter's or test's subject comes first.
-    pub(crate) fn run(
+    fn run(
         &self,
         kind: PluginKind,
         name: &str,
         (positional, named): (Vec<Value>, Map),
         answer: Answerer<'_>,
-    ) -> Result<Value, PluginError> {
+    ) -> Result<Value, TemplateError> {
         let message = json!({
             "call": if kind == PluginKind::Lookup { "look_up" } else { "apply" },
             "kind": kind.name(),
@@ -196,63 +234,7 @@ impl Plugins {
         self.call(message, answer)
     }
 
-    fn ask(&self, message: Json) -> Result<Value, Error> {
-        self.call(message, &no_variables)
-            .map_err(|failure| failure.error)
-    }
-
-    fn call(&self, message: Json, answer: Answerer<'_>) -> Result<Value, PluginError> {
-        let is_nested = HOLDS_CALL_LOCK.replace(true);
-        let _guard = (!is_nested).then(|| self.call_lock.lock());
-        let result = self
-            .process()
-            .and_then(|process| process.call(message, answer));
-        HOLDS_CALL_LOCK.set(is_nested);
-        result
-    }
-
-    /// The running process, which knows all the folders. A dead one is started again.
-    fn process(&self) -> Result<Arc<Process>, PluginError> {
-        let running = self.state.lock().process.clone();
-        let process = match running.filter(|process| process.is_alive()) {
-            Some(process) => process,
-            None => self.start()?,
-        };
-        let unsent = {
-            let mut state = self.state.lock();
-            let sent = std::mem::replace(&mut state.folders_sent, 0);
-            state.folders_sent = state.folders.len();
-            state.folders.get(sent..).unwrap_or_default().to_vec()
-        };
-        for (kind, folder) in unsent {
-            let message = json!({ "call": "add_folder", "kind": kind.name(), "folder": folder.to_string_lossy() });
-            process.call(message, &no_variables)?;
-        }
-        Ok(process)
-    }
-
-    fn start(&self) -> Result<Arc<Process>, PluginError> {
-        let process = Arc::new(Process::start(self.content.ansible()?, &self.printed)?);
-        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        let collections = self.content.playbook_collection_folders();
-        let identities = self.files.keyring().identities().iter();
-        let vault = identities.map(|it| json!([it.label, BASE64.encode(it.password())]));
-        let message = json!({
-            "call": "start",
-            "folder": self.content.playbook_folders.lock().first().map_or(".".into(), text),
-            "collections": collections.iter().map(text).collect::<Json>(),
-            "vault": vault.collect::<Json>(),
-        });
-        process
-            .call(message, &no_variables)
-            .inspect_err(|_| process.stop())?;
-        let mut state = self.state.lock();
-        (state.process, state.folders_sent) = (Some(Arc::clone(&process)), 0);
-        Ok(process)
-    }
-
-    /// What plug-ins have printed since this was last asked.
-    pub(crate) fn take_printed(&self) -> Option<Error> {
+    fn take_printed(&self) -> Option<Error> {
         let lines = std::mem::take(&mut *self.printed.lock());
         let lines = lines
             .iter()
@@ -260,12 +242,6 @@ impl Plugins {
         let text = lines.collect::<Vec<_>>().join("\n");
         (!text.trim().is_empty())
             .then(|| Error::new(format!("a Python plug-in says: {}", text.trim())))
-    }
-
-    /// Ends the process, if one was started.
-    pub(crate) fn stop(&self) {
-        let process = self.state.lock().process.take();
-        process.inspect(|process| process.stop());
     }
 }
 
@@ -275,7 +251,7 @@ impl Drop for Plugins {
     }
 }
 
-fn no_variables(_: super::Question) -> Result<Value, PluginError> {
+fn no_variables(_: Question) -> Result<Value, TemplateError> {
     Err(Error::new("no variables are known at this place").into())
 }
 

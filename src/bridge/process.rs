@@ -14,35 +14,10 @@ use serde_json::{Value as Json, json};
 
 use super::ansible::Ansible;
 use super::wire;
+use crate::template::{Answerer, Question, TemplateError};
 
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
 const EXIT_POLL: Duration = Duration::from_millis(2);
-
-/// Why a plug-in, or a variable that it asked for, gave no value.
-pub(crate) struct PluginError {
-    pub(crate) error: Error,
-    pub(crate) is_undefined: bool,
-}
-
-impl From<Error> for PluginError {
-    fn from(error: Error) -> Self {
-        Self {
-            error,
-            is_undefined: false,
-        }
-    }
-}
-
-/// A running plug-in's request for variables. Without a host, it means the task's own.
-#[derive(Deserialize)]
-#[serde(tag = "ask", rename_all = "snake_case")]
-pub(crate) enum Question {
-    Hosts,
-    Names { host: Option<String> },
-    Variable { host: Option<String>, name: String },
-}
-
-pub(super) type Answerer<'a> = &'a dyn Fn(Question) -> Result<Value, PluginError>;
 
 pub(super) struct Process {
     child: Mutex<Child>,
@@ -109,7 +84,7 @@ impl Process {
         &self,
         mut message: Json,
         answer: Answerer<'_>,
-    ) -> Result<Value, PluginError> {
+    ) -> Result<Value, TemplateError> {
         loop {
             let reply = self.exchange(&message).ok_or_else(|| self.crash_error())?;
             if let Some(value) = reply.get("value") {
@@ -117,16 +92,16 @@ impl Process {
                 return wire::decode(value).ok_or_else(too_large);
             }
             if let Some(cause) = reply["error"].as_str() {
-                return Err(PluginError {
+                return Err(TemplateError {
                     error: Error::new(cause),
-                    is_undefined: reply["undefined"] == true,
+                    undefined: reply["undefined"] == true,
                 });
             }
             let question = Question::deserialize(&reply).map_err(|_| self.crash_error())?;
             message = match answer(question) {
                 Ok(value) => json!({ "value": wire::encode(&value) }),
                 Err(failure) => {
-                    json!({ "error": failure.error.message, "undefined": failure.is_undefined })
+                    json!({ "error": failure.error.message, "undefined": failure.undefined })
                 }
             };
         }

@@ -13,6 +13,7 @@ use crate::config::Settings;
 use crate::lint::{self, Finding, Level, Verdict};
 use crate::report;
 use crate::runner::Exit;
+use crate::template::PythonPlugins;
 
 /// Raised only when a key is removed or changes its meaning.
 const JSON_VERSION: u32 = 1;
@@ -76,8 +77,8 @@ fn answer(args: &Args) -> Result<bool, Error> {
     let mut findings = lint::check(&workspace, &args.playbooks);
     let masker = report::Masker::new(secrets);
     // Python says here why a file of plug-ins could not be loaded.
-    workspace.templar.plugins.stop();
-    if let Some(printed) = workspace.templar.plugins.take_printed() {
+    workspace.loader.plugins.stop();
+    if let Some(printed) = workspace.loader.plugins.take_printed() {
         report::print_warning(&masker.error(&printed));
     }
     for finding in &mut findings {

@@ -8,6 +8,7 @@ use gatewright_api::Secrets;
 use gatewright_data::{Error, Map};
 
 use super::options::{InventoryOptions, VaultOptions, extra_vars};
+use crate::bridge::{Content, Plugins};
 use crate::config::{Provenance, RunOnce, Settings, expand_path};
 use crate::files::Files;
 use crate::playbook::{Loader, TagFilter};
@@ -237,7 +238,9 @@ impl WorkspaceOptions {
         };
         let special = Arc::new(run_variables(&settings, &facts));
         let settings = Arc::new(settings);
-        let templar = Templar::new(Arc::clone(&files), Arc::clone(&settings));
+        let content = Content::new(Arc::clone(&settings));
+        let plugins = Arc::new(Plugins::new(content, Arc::clone(&files)));
+        let templar = Templar::new(Arc::clone(&files), Arc::clone(&settings), plugins.clone());
         let secrets = files.secrets().clone();
         let run_module =
             move |name: &str, arguments: &Map| super::direct::for_lookup(name, arguments, &secrets);
@@ -249,6 +252,7 @@ impl WorkspaceOptions {
                 Arc::clone(&files),
                 Arc::clone(&settings),
                 Arc::clone(&templar),
+                plugins,
                 super::registry(),
                 static_vars,
             ),

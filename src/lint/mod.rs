@@ -77,7 +77,7 @@ pub(crate) fn check(workspace: &Workspace, playbooks: &[PathBuf]) -> Vec<Finding
     }
     linter.report_unstored_tokens();
     for home in loader.plugin_roots() {
-        for error in plugins::unsupported(&home, &workspace.templar.plugins.content) {
+        for error in plugins::unsupported(&home, &workspace.loader.plugins.content) {
             linter
                 .findings
                 .add(FindingKind::PluginFolder, error, &Reach::SURE);

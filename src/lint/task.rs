@@ -6,9 +6,9 @@ use super::finding::{FindingKind, Reach, Reachability};
 use super::view::{View, is_known};
 use super::visit::{Call, Visit};
 use super::{Linter, has_word, module_check, parameters};
-use crate::bridge::PluginKind;
 use crate::files;
 use crate::playbook::{Action, Control, Task, one_or_many};
+use crate::template::PluginKind;
 
 impl Linter<'_> {
     pub(super) fn check_action(&mut self, visit: &Visit<'_>, call: &Call) {

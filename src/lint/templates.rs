@@ -11,8 +11,8 @@ use super::Linter;
 use super::candidates::TEMPLATES;
 use super::finding::{FindingKind, Reach, Reachability};
 use super::view::{View, is_known};
-use crate::bridge::PluginKind;
 use crate::files;
+use crate::template::PluginKind;
 use crate::template::{self, Syntax, Use, Uses, Variables};
 
 /// How many variables and files deep a template is followed.

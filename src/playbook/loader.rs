@@ -16,6 +16,7 @@ use super::static_vars::StaticVars;
 use super::steps::{Site, refuse_unknown_keys};
 use super::task::Task;
 use super::{list, mapping};
+use crate::bridge::Plugins;
 use crate::config::Settings;
 use crate::files::{Document, Files};
 use crate::template::Templar;
@@ -66,6 +67,7 @@ pub(crate) struct Loader {
     pub(super) files: Arc<Files>,
     pub(super) settings: Arc<Settings>,
     pub(crate) catalog: Catalog,
+    pub(crate) plugins: Arc<Plugins>,
     templar: Arc<Templar>,
     /// `-e`, and the special variables that need no host.
     top_vars: Vec<Arc<Map>>,
@@ -83,15 +85,17 @@ impl Loader {
         files: Arc<Files>,
         settings: Arc<Settings>,
         templar: Arc<Templar>,
+        plugins: Arc<Plugins>,
         modules: &'static [Entry],
         top_vars: Vec<Arc<Map>>,
     ) -> Self {
-        let catalog = Catalog::new(modules, Arc::clone(&templar.plugins.content));
+        let catalog = Catalog::new(modules, Arc::clone(&plugins.content));
         catalog.add_configured_libraries(&settings.library);
         Self {
             files,
             settings,
             catalog,
+            plugins,
             templar,
             top_vars,
             parsed: Mutex::default(),
@@ -247,7 +251,7 @@ impl Loader {
     pub(super) fn add_plugins_of(&self, home: &Path) {
         if self.plugin_roots.lock().insert(home.to_owned()) {
             self.catalog.add_library(&home.join("library"));
-            self.templar.plugins.add_plugin_root(home);
+            self.plugins.add_plugin_root(home);
         }
     }
 

@@ -162,7 +162,7 @@ impl Runner {
                 Exit::Interrupted
             }
         };
-        self.workspace.templar.plugins.stop();
+        self.workspace.loader.plugins.stop();
         self.run.shared::<ModuleFolders>().remove_all().await;
         self.pool.close().await;
         exit

@@ -78,7 +78,10 @@ fn a_folder_imports_only_those_below_it() {
 
 #[test]
 fn the_suites_do_not_know_each_other() {
-    for own in SUITES.into_iter().chain(["api", "data"]) {
+    for own in SUITES
+        .into_iter()
+        .chain(["api", "data", "project", "template"])
+    {
         let manifest = project_path(&format!("modules/{own}/Cargo.toml"));
         let manifest = fs::read_to_string(manifest).unwrap();
         for other in SUITES.into_iter().filter(|other| *other != own) {

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use jiff::tz::TimeZone;
 
 /// jiff lists the whole zone database to learn the local zone's name, which is not needed here.
+/// That would add a tenth to the benchmark's start-up row.
 pub fn local_zone() -> TimeZone {
     static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
         let rules = std::fs::read("/etc/localtime").ok();

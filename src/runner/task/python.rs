@@ -44,7 +44,7 @@ impl Job {
                 .filter(|(_, poll)| poll.is_zero())
                 .map(|(limit, _)| limit),
         };
-        let running = module.call(&call, &workspace.templar.plugins.content, context);
+        let running = module.call(&call, &workspace.loader.plugins.content, context);
         match background {
             None | Some((_, Duration::ZERO)) => Ok(running.await),
             Some((limit, _)) => within(limit, running).await,
