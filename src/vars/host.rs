@@ -53,10 +53,10 @@ pub(crate) struct HostVars {
 #[derive(Clone)]
 enum Subject {
     /// A play's own keywords belong to no host.
-    Nobody,
+    NoHost,
     Listed(HostId),
     /// A delegate that the inventory lacks.
-    Stranger(Arc<str>),
+    Unlisted(Arc<str>),
 }
 
 impl HostVars {
@@ -69,7 +69,7 @@ impl HostVars {
             store: Arc::clone(store),
             version: store.versions.current(),
             inventory: store.inventory(),
-            subject: host.map_or(Subject::Nobody, Subject::Listed),
+            subject: host.map_or(Subject::NoHost, Subject::Listed),
             learned: host.map(|host| store.learned(host)).unwrap_or_default(),
             play: play.cloned(),
             in_play: true,
@@ -96,7 +96,7 @@ impl HostVars {
             .map(|host| self.inventory.try_layers(host))
             .transpose()?;
         Ok(Self {
-            subject: listed.map_or_else(|| Subject::Stranger(name.into()), Subject::Listed),
+            subject: listed.map_or_else(|| Subject::Unlisted(name.into()), Subject::Listed),
             learned: listed.map_or_else(
                 || self.store.learned_of_unlisted(name),
                 |host| self.store.learned(host),
@@ -150,7 +150,7 @@ impl HostVars {
     pub(crate) fn host_id(&self) -> Option<HostId> {
         match self.subject {
             Subject::Listed(host) => Some(host),
-            Subject::Nobody | Subject::Stranger(_) => None,
+            Subject::NoHost | Subject::Unlisted(_) => None,
         }
     }
 
@@ -175,7 +175,7 @@ impl HostVars {
         self.learned.namespace.as_ref()?.get(name).cloned()
     }
 
-    /// Reads the play's `vars_files`, whose names may differ by host. Gives what it passed over.
+    /// Reads the play's `vars_files`, whose names may differ by host. Gives the warnings.
     pub(crate) fn read_files(
         &mut self,
         templar: &Arc<Templar>,
@@ -184,7 +184,7 @@ impl HostVars {
         let Some(play) = self.play.clone() else {
             return Ok(Vec::new());
         };
-        let mut passed_over = Vec::new();
+        let mut skipped = Vec::new();
         for (index, entry) in play.play.vars_files.iter().enumerate() {
             if let Some(Some(known)) = play.files.get(index) {
                 self.files.push(Arc::clone(known));
@@ -196,10 +196,10 @@ impl HostVars {
                         .variables_file(&file)
                         .map_err(|failure| failure.error)?,
                 ),
-                Err(error) => passed_over.push(error),
+                Err(error) => skipped.push(error),
             }
         }
-        Ok(passed_over)
+        Ok(skipped)
     }
 
     fn find_file(
@@ -262,8 +262,8 @@ impl HostVars {
         }
         match self.subject {
             Subject::Listed(host) => level(Level::Inventory, self.inventory.layers(host))?,
-            Subject::Stranger(_) => level(Level::Inventory, self.inventory.layers_of_unlisted())?,
-            Subject::Nobody => {}
+            Subject::Unlisted(_) => level(Level::Inventory, self.inventory.layers_of_unlisted())?,
+            Subject::NoHost => {}
         }
         level(Level::RoleDefaults, role.map_or(&[], |role| &role.defaults))?;
         level(
@@ -299,8 +299,8 @@ impl HostVars {
     fn name(&self) -> Option<&Arc<str>> {
         match &self.subject {
             Subject::Listed(host) => Some(self.inventory.name(*host)),
-            Subject::Stranger(name) => Some(name),
-            Subject::Nobody => None,
+            Subject::Unlisted(name) => Some(name),
+            Subject::NoHost => None,
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Scope;
-use super::problem::{EvalError, Result};
+use super::error::{EvalError, Result};
 use super::term::Term;
 
 /// Parameters are asked for in their order, and each is taken by position or else by name.
@@ -31,11 +31,11 @@ impl<'s> Args<'s> {
     /// Runs a plug-in, and refuses the arguments that it did not ask for.
     pub(super) fn pass_to<T>(mut self, plugin: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let result = plugin(&mut self)?;
-        self.refuse_the_rest()?;
+        self.refuse_unused()?;
         Ok(result)
     }
 
-    pub(super) fn refuse_the_rest(&self) -> Result<()> {
+    pub(super) fn refuse_unused(&self) -> Result<()> {
         match self.named.first() {
             Some((name, _)) => Err(EvalError::new(format!(
                 "it takes no argument `{name}` here"
@@ -96,7 +96,7 @@ impl<'s> Args<'s> {
         Ok(self.integer(name)?.map_or(default, size))
     }
 
-    /// A most, where below zero means no bound.
+    /// An upper bound. A negative one means none.
     pub(super) fn bound(&mut self, name: &str) -> Result<usize> {
         let given = self.integer(name)?.and_then(|most| most.try_into().ok());
         Ok(given.unwrap_or(usize::MAX))

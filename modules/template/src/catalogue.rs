@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use gatewright_data::Error;
 
-use super::problem::Result;
+use super::error::Result;
 
 pub(super) type Table<F> = &'static [(&'static str, F)];
 
@@ -56,12 +56,12 @@ impl<F: Copy> Catalogue<F> {
     fn get(&self, name: &str) -> Option<(&'static str, F)> {
         let (prefix, short) = name.rsplit_once('.').unwrap_or(("", name));
         let (short, (collection, plugin)) = self.index().get_key_value(short)?;
-        let is_at_home = match prefix {
+        let is_in_collection = match prefix {
             "" | "ansible.legacy" | BUILTIN => true,
             "ansible.netcommon" => *collection == "ansible.utils",
             _ => prefix == *collection,
         };
-        is_at_home.then_some((*short, *plugin))
+        is_in_collection.then_some((*short, *plugin))
     }
 
     fn index(&self) -> &HashMap<&'static str, (&'static str, F)> {

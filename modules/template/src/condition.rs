@@ -5,14 +5,14 @@ use std::sync::Arc;
 use gatewright_data::{Kind, Value};
 
 use super::engine::{Form, Output, Piece};
-use super::problem::{EvalError, Result, TemplateError};
-use super::scope::entered;
+use super::error::{EvalError, Result, TemplateError};
+use super::scope::evaluate_within_limits;
 use super::{Scope, Syntax, inspect};
 
 impl Scope {
     /// One entry of `when`, `until` or `that`.
     pub fn condition(&self, condition: &Value) -> std::result::Result<bool, TemplateError> {
-        entered(condition, || match condition.kind() {
+        evaluate_within_limits(condition, || match condition.kind() {
             Kind::Null => Ok(true),
             Kind::Str(text) if condition.is_template() => self.braced_condition(text),
             _ => self.holds(&self.finish(condition)?),
@@ -65,18 +65,18 @@ fn braced_logic(text: &str) -> Option<&str> {
 /// The expression that `n == {{ n }}` stands for.
 fn spliced(output: &Output) -> Result<String> {
     let text = |piece: &Piece| match piece {
-        Piece::Value(value) if !is_harmless(value) => Err(untrusted()),
+        Piece::Value(value) if !is_safe_to_splice(value) => Err(untrusted()),
         piece => Ok(piece.text()?.into_owned()),
     };
     output.pieces().iter().map(text).collect()
 }
 
 /// Data may be pasted into an expression only if it cannot close a quote or call anything.
-fn is_harmless(value: &Value) -> bool {
+fn is_safe_to_splice(value: &Value) -> bool {
     let is_inert = |letter: char| letter.is_alphanumeric() || "_.:/@-".contains(letter);
     match value.kind() {
-        Kind::List(items) => items.iter().all(is_harmless),
-        Kind::Map(map) => map.keys().chain(map.values()).all(is_harmless),
+        Kind::List(items) => items.iter().all(is_safe_to_splice),
+        Kind::Map(map) => map.keys().chain(map.values()).all(is_safe_to_splice),
         _ => value.is_trusted() || value.to_string().chars().all(is_inert),
     }
 }

@@ -4,13 +4,13 @@ use base64::Engine;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use md5::{Digest, Md5};
 
+use super::error::{EvalError, Result};
 use super::limits;
-use super::problem::{EvalError, Result};
 use super::random::Random;
 
 const ALPHABET: &str = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const MAX_PASSWORD_BYTES: usize = 4096;
-/// The rounds that go without saying.
+/// The default rounds, which the hash does not state.
 const IMPLICIT_ROUNDS: u32 = 5000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +21,7 @@ pub(super) enum Scheme {
     Bcrypt,
 }
 
-pub(super) struct Recipe<'r> {
+pub(super) struct HashSettings<'r> {
     pub(super) scheme: Scheme,
     pub(super) salt: &'r str,
     pub(super) rounds: Option<i128>,
@@ -57,7 +57,7 @@ impl Scheme {
     }
 }
 
-impl Recipe<'_> {
+impl HashSettings<'_> {
     pub(super) fn hash(&self, password: &[u8]) -> Result<String> {
         let (salt, most) = (self.salt, self.scheme.salt_length());
         if salt.len() > most || !salt.chars().all(|letter| ALPHABET.contains(letter)) {

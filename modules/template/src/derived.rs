@@ -7,7 +7,7 @@ use gatewright_data::Value;
 use parking_lot::RwLock;
 
 use super::engine::Form;
-use super::problem::Result;
+use super::error::Result;
 use super::reads::{self, Reads};
 use super::term::Term;
 use super::{Scope, limits};

@@ -9,8 +9,8 @@ use gatewright_data::{Kind, Map, Origin, Value};
 use jiff::Timestamp;
 
 use super::engine::{Output, Piece};
-use super::problem::{EvalError, Result, TemplateError};
-use super::scope::{Caller, entered};
+use super::error::{EvalError, Result, TemplateError};
+use super::scope::{Caller, evaluate_within_limits};
 use super::{Scope, limits, term};
 use gatewright_project::files::Document;
 
@@ -23,7 +23,7 @@ impl Scope {
         options: &TemplateOptions,
     ) -> std::result::Result<String, TemplateError> {
         let file = Value::NULL.at(Origin::file(path));
-        entered(&file, || {
+        evaluate_within_limits(&file, || {
             let value = self.run_file(path, options, Map::new(), Caller::Module)?;
             let value = value.into_value()?;
             limits::walk_value(&value)?;
@@ -45,7 +45,7 @@ impl Scope {
         let Document { text, source } = files.document(path)?;
         let mut options = options.clone();
         let (header, body) = read_header(&text, &mut options)
-            .map_err(|problem| problem.at(Some(&Origin::file(path))))?;
+            .map_err(|error| error.at(Some(&Origin::file(path))))?;
         let mut variables = self.describe(path, &options);
         variables.overlay(&extra);
         // Neither changes how the file is compiled.
@@ -68,7 +68,7 @@ impl Scope {
         let owner = metadata.as_ref().map(|found| user_name(found.uid()));
         let modified = metadata.and_then(|found| found.modified().ok());
         let modified = modified.and_then(|time| Timestamp::try_from(time).ok());
-        let modified = term::on_the_clock(modified.unwrap_or_else(Timestamp::now), false);
+        let modified = term::to_zoned(modified.unwrap_or_else(Timestamp::now), false);
 
         let mut variables = Map::new();
         if self.variables.get("ansible_managed").is_none() {
@@ -141,8 +141,8 @@ pub(super) fn read_header<'t>(
     };
     for setting in line.split(',').filter(|text| !text.trim().is_empty()) {
         let (name, written) = setting.split_once(':').unwrap_or((setting, ""));
-        apply(name.trim(), written.trim(), options, &mut header).map_err(|problem| {
-            problem.remedy("write it as `#jinja2: trim_blocks: False, lstrip_blocks: True`")
+        apply(name.trim(), written.trim(), options, &mut header).map_err(|error| {
+            error.remedy("write it as `#jinja2: trim_blocks: False, lstrip_blocks: True`")
         })?;
     }
     Ok((header, body))

@@ -3,8 +3,8 @@
 use gatewright_data::Kind;
 
 use super::engine::format_field;
+use super::error::{EvalError, Result};
 use super::limits;
-use super::problem::{EvalError, Result};
 use super::term::{Dict, Moment, Number, Term};
 
 fn too_few() -> EvalError {
@@ -61,7 +61,7 @@ fn percent_field(layout: &str, kind: char, term: &Term) -> Result<String> {
             ('d', Number::Float(float.trunc()).whole().into())
         }
         ('c', _) | (_, Some(_)) => (if kind == 'u' { 'd' } else { kind }, term.clone()),
-        (_, None) => return Err(term.unfit(&format!("a number for `%{kind}`"))),
+        (_, None) => return Err(term.wrong_type(&format!("a number for `%{kind}`"))),
     };
     format_field(&format!("%{layout}{kind}"), &term)
 }
@@ -116,7 +116,7 @@ impl Braces {
             "r" | "a" => term.repr()?.into(),
             _ => return Err(EvalError::new(format!("`!{conversion}` is no conversion"))),
         };
-        laid_out(&term, &self.fill(layout)?)
+        apply_format_spec(&term, &self.fill(layout)?)
     }
 
     fn find(&mut self, path: &str) -> Result<Term> {
@@ -129,7 +129,7 @@ impl Braces {
             Some(index) => self.positional.get(index).cloned().ok_or_else(too_few)?,
             None => self.named.field(first).ok_or_else(missing)?,
         };
-        Ok(steps.fold(start, |holder, step| holder.follow(&step.into())))
+        Ok(steps.fold(start, |holder, step| holder.get_path(&step.into())))
     }
 }
 
@@ -143,7 +143,7 @@ fn enclosed(text: &str) -> Option<&str> {
     inside.get(..end?)
 }
 
-fn laid_out(term: &Term, layout: &str) -> Result<String> {
+fn apply_format_spec(term: &Term, layout: &str) -> Result<String> {
     let by = |layout: &str, term: &Term| format_field(&format!("{{:{layout}}}"), term);
     let is_width = |letter: char| letter.is_ascii_digit();
     // The fill, the alignment and the width of a number that has been made text.

@@ -4,7 +4,7 @@ use gatewright_data::Kind;
 
 use super::arguments::Args;
 use super::catalogue::Table;
-use super::problem::{EvalError, Result};
+use super::error::{EvalError, Result};
 use super::term::{Callable, Dict, List, Moment, Term};
 use super::{Scope, limits, lookups, methods};
 

@@ -9,6 +9,7 @@ mod condition;
 mod crypt;
 mod derived;
 mod engine;
+mod error;
 mod file;
 mod filters;
 mod format;
@@ -19,7 +20,6 @@ mod methods;
 mod network;
 mod plugins;
 mod predicates;
-mod problem;
 mod python;
 mod random;
 mod reads;
@@ -38,8 +38,8 @@ pub use self::engine::inspect;
 pub use self::functions::is_global;
 pub use self::lookups::works_offline;
 
+pub use self::error::TemplateError;
 pub use self::plugins::{Answerer, PluginKind, PythonPlugins, Question};
-pub use self::problem::TemplateError;
 pub use self::scope::Scope;
 pub use self::templar::Templar;
 

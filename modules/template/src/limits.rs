@@ -1,12 +1,12 @@
 //! What one evaluation may cost, with all the variables that it reads.
 //!
-//! An evaluation never leaves its thread, so the account is kept per thread.
+//! An evaluation never leaves its thread, so the budget is kept per thread.
 
 use std::cell::{Cell, RefCell};
 
 use gatewright_data::Value;
 
-use super::problem::{EvalError, Result};
+use super::error::{EvalError, Result};
 
 /// A step is one operation, one item of a collection, or `BYTES_PER_STEP` of new text.
 const MAX_STEPS: usize = 20_000_000;
@@ -15,8 +15,8 @@ pub(super) const STEPS_PER_TEMPLATE: usize = 40;
 /// Adding to a shared collection copies a few nodes of a tree, however long it is.
 pub(super) const STEPS_PER_SHARED_CHANGE: usize = 16;
 const STEPS_PER_PROBE: usize = 100_000;
-/// What a step can take, with the copies that are made on the way.
-const MOST_BYTES_PER_STEP: usize = 384;
+/// The memory that a step can take, with the copies that are made on the way.
+const MAX_BYTES_PER_STEP: usize = 384;
 pub(super) const MAX_TEXT_BYTES: usize = 128 << 20;
 const MAX_ITEMS: usize = 2_000_000;
 /// Variables that read variables, and templates that call the `template` lookup.
@@ -30,12 +30,12 @@ thread_local! {
     static TEMPLATE_DEPTH: Cell<usize> = const { Cell::new(0) };
     static VALUE_DEPTH: Cell<usize> = const { Cell::new(0) };
     static STACK_BASE: Cell<Option<usize>> = const { Cell::new(None) };
-    /// The limit that was passed. Failures can be stored in values, so all later work is refused.
-    static PASSED: RefCell<Option<EvalError>> = const { RefCell::new(None) };
+    /// The limit that was exceeded. Failures can be stored in values, so all later work is refused.
+    static EXCEEDED: RefCell<Option<EvalError>> = const { RefCell::new(None) };
 }
 
-/// Runs one evaluation on a fresh account.
-pub(super) fn account<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Runs one evaluation with a fresh budget.
+pub(super) fn with_budget<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     if STACK_BASE.get().is_some() {
         return work();
     }
@@ -43,7 +43,7 @@ pub(super) fn account<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     STEPS.set(0);
     let result = work();
     STACK_BASE.set(None);
-    match (PASSED.take(), result) {
+    match (EXCEEDED.take(), result) {
         (Some(passed), Ok(_)) => Err(passed),
         (_, result) => result,
     }
@@ -58,7 +58,7 @@ pub(super) fn spend(steps: usize) -> Result<()> {
             probe_memory(steps + STEPS_PER_PROBE)
         };
     }
-    Err(pass(
+    Err(exceed(
         format!("the template passes the limit of {MAX_STEPS} steps"),
         "loop over less, or compute the value once with `set_fact`",
     ))
@@ -76,11 +76,11 @@ pub(super) fn steps_spent() -> Result<usize> {
 /// Running out of memory would end the process, so room for the next steps is asked for first.
 fn probe_memory(steps: usize) -> Result<()> {
     let mut room = Vec::<u8>::new();
-    let granted = room.try_reserve_exact(steps.saturating_mul(MOST_BYTES_PER_STEP));
+    let granted = room.try_reserve_exact(steps.saturating_mul(MAX_BYTES_PER_STEP));
     std::hint::black_box(room);
     granted.map_err(|_| {
         let cause = "the template passes the limit of the process's memory";
-        pass(cause.into(), "make smaller values, or raise `ulimit -v`")
+        exceed(cause.into(), "make smaller values, or raise `ulimit -v`")
     })
 }
 
@@ -95,7 +95,7 @@ pub(super) fn check_text(bytes: usize) -> Result<()> {
         return Ok(());
     }
     let most = MAX_TEXT_BYTES >> 20;
-    Err(pass(
+    Err(exceed(
         format!("the template's text passes the limit of {most} MiB"),
         "move large content with `copy` instead",
     ))
@@ -140,7 +140,7 @@ pub(super) fn check_items(count: usize) -> Result<()> {
     if count <= MAX_ITEMS {
         return Ok(());
     }
-    Err(pass(
+    Err(exceed(
         format!("the template's list passes the limit of {MAX_ITEMS} items"),
         "make a shorter list",
     ))
@@ -149,7 +149,7 @@ pub(super) fn check_items(count: usize) -> Result<()> {
 /// Goes one template deeper.
 pub(super) fn in_template<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     if TEMPLATE_DEPTH.get() >= MAX_TEMPLATE_DEPTH {
-        return Err(pass(
+        return Err(exceed(
             format!("variables pass the limit of {MAX_TEMPLATE_DEPTH} levels of recursion"),
             "look for a variable that is defined in terms of itself",
         ));
@@ -175,7 +175,7 @@ pub(super) fn in_value<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 fn too_deep() -> EvalError {
-    pass(
+    exceed(
         format!("a value passes the limit of {MAX_VALUE_DEPTH} levels of recursion"),
         "look for a list or mapping that holds itself",
     )
@@ -187,7 +187,7 @@ pub(super) fn check_stack() -> Result<()> {
         return spend(1);
     }
     let most = MAX_STACK_BYTES >> 20;
-    Err(pass(
+    Err(exceed(
         format!("the template's recursion passes the limit of {most} MiB of stack"),
         "look for a variable or macro that is defined in terms of itself",
     ))
@@ -198,9 +198,9 @@ fn stack_position() -> usize {
     std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
 
-fn pass(message: String, remedy: &str) -> EvalError {
+fn exceed(message: String, remedy: &str) -> EvalError {
     STEPS.set(usize::MAX);
-    PASSED.with_borrow_mut(|passed| {
+    EXCEEDED.with_borrow_mut(|passed| {
         let first = passed.get_or_insert_with(|| EvalError::new(message).remedy(remedy));
         first.clone()
     })

@@ -4,7 +4,7 @@ use gatewright_data::{Error, Map, Value};
 
 use super::arguments::Args;
 use super::catalogue::Catalogue;
-use super::problem::{EvalError, Result, TemplateError};
+use super::error::{EvalError, Result, TemplateError};
 use super::term::Term;
 use super::{Scope, Templar, filters, limits, lookups, predicates, reads};
 use crate::{PluginKind, Question};
@@ -20,7 +20,7 @@ pub(super) fn native<F: Copy>(
         return Ok(None);
     }
     catalogue.find(name).map(Some).or_else(|unknown| {
-        lookups::waiting(|| {
+        lookups::blocking(|| {
             templar
                 .plugins
                 .check(kind, name, TemplateError::from(unknown).error)
@@ -37,7 +37,7 @@ impl Templar {
             PluginKind::Test => native(&predicates::ALL, kind, name, self).map(|it| it.is_none()),
             PluginKind::Lookup => native(&lookups::ALL, kind, name, self).map(|it| it.is_none()),
         };
-        found.map_err(|problem| TemplateError::from(problem).error)
+        found.map_err(|error| TemplateError::from(error).error)
     }
 }
 
@@ -70,17 +70,17 @@ pub(super) fn run(
     // A call to another process costs far more than a step.
     limits::spend(100)?;
     let answer = |question| answer(question, scope);
-    let value = lookups::waiting(|| {
+    let value = lookups::blocking(|| {
         scope
             .templar
             .plugins
             .run(kind, name, (positional, named), &answer)
     });
-    let value = value.map_err(|fault| {
-        if fault.undefined {
-            return EvalError::undefined(fault.error.message);
+    let value = value.map_err(|failure| {
+        if failure.undefined {
+            return EvalError::undefined(failure.error.message);
         }
-        EvalError::from(fault.error)
+        EvalError::from(failure.error)
     })?;
     limits::check_value(&value)?;
     Ok(value.into())

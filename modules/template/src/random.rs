@@ -1,10 +1,10 @@
-//! Chance. With a seed it gives what Python's `random.Random` gives, so that a cron minute stays.
+//! Randomness. With a seed it gives what Python's `random.Random` gives, so that a cron minute stays.
 
 use gatewright_data::Kind;
 use rand_mt::Mt;
 use sha2::{Digest, Sha512};
 
-use super::problem::{EvalError, Result};
+use super::error::{EvalError, Result};
 use super::term::{Number, Term};
 use super::{limits, reads};
 
@@ -25,7 +25,7 @@ impl Random {
                 let bytes = seed.bytes()?;
                 [&bytes, Sha512::digest(&bytes).as_slice()].concat()
             }
-            _ => return Err(seed.unfit("text or a whole number as the seed")),
+            _ => return Err(seed.wrong_type("text or a whole number as the seed")),
         };
         limits::spend(100 + big_endian.len() / 4)?;
         let word = |bytes: &[u8]| bytes.iter().fold(0, |word, it| word << 8 | u32::from(*it));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gatewright_data::{Error, Kind, List, Map, Value};
 
 use super::engine::{Form, Output};
-use super::problem::{EvalError, Result, TemplateError};
+use super::error::{EvalError, Result, TemplateError};
 use super::term::{Dict, Term};
 use super::{Templar, Variables, functions, limits, lookups};
 
@@ -16,18 +16,18 @@ pub struct Scope {
     pub(super) variables: Arc<dyn Variables>,
 }
 
-/// The way in from outside: a fresh account of work, and a failure made fit to report.
-pub(super) fn entered<T>(
+/// The way in from outside: a fresh budget of steps, and an error that can be reported.
+pub(super) fn evaluate_within_limits<T>(
     source: &Value,
     work: impl FnOnce() -> Result<T>,
 ) -> std::result::Result<T, TemplateError> {
-    limits::account(work).map_err(|problem| problem.at(source.origin()).into())
+    limits::with_budget(work).map_err(|error| error.at(source.origin()).into())
 }
 
 impl Scope {
     /// Renders every template in a value, and drops what is `omit` inside it.
     pub fn render(&self, value: &Value) -> std::result::Result<Value, TemplateError> {
-        entered(value, || match self.rendered(value)? {
+        evaluate_within_limits(value, || match self.rendered(value)? {
             Some(rendered) => limits::check_value(&rendered).map(|()| rendered),
             None => limits::check_shape(value).map(|()| value.clone()),
         })
@@ -40,7 +40,7 @@ impl Scope {
 
     /// The value of a bare expression, as in `debug: var=`.
     pub fn evaluate(&self, expression: &Value) -> std::result::Result<Value, TemplateError> {
-        entered(expression, || {
+        evaluate_within_limits(expression, || {
             let expression = self.finish(expression)?;
             let Some(text) = expression.as_str() else {
                 return Ok(expression);
@@ -60,7 +60,7 @@ impl Scope {
         lookup: &str,
         terms: &Value,
     ) -> std::result::Result<Vec<Value>, TemplateError> {
-        entered(terms, || lookups::for_loop(self, lookup, terms))
+        evaluate_within_limits(terms, || lookups::for_loop(self, lookup, terms))
     }
 
     pub(super) fn finish(&self, value: &Value) -> Result<Value> {
@@ -73,7 +73,7 @@ impl Scope {
             return Ok(self.finish(value)?.into());
         };
         let term = self.derived_term(text);
-        Ok(match term.map_err(|problem| problem.at(value.origin()))? {
+        Ok(match term.map_err(|error| error.at(value.origin()))? {
             Term::Scalar(scalar) => Term::Scalar(self.in_place_of(value, scalar)),
             other => other,
         })
@@ -111,8 +111,8 @@ impl Scope {
         self.member(name)
             .or_else(|| functions::global(self, name))
             .unwrap_or_else(|| {
-                let problem = EvalError::undefined(format!("`{name}` is undefined"));
-                Term::Failed(problem.sought_in(name.into(), Dict::variables(self)))
+                let error = EvalError::undefined(format!("`{name}` is undefined"));
+                Term::Failed(error.with_missing_key(name.into(), Dict::variables(self)))
             })
     }
 
@@ -147,7 +147,7 @@ impl Scope {
             Kind::Map(map) => limits::in_value(|| self.rendered_map(map)),
             _ => return Ok(None),
         };
-        let rendered = rendered.map_err(|problem| problem.at(value.origin()))?;
+        let rendered = rendered.map_err(|error| error.at(value.origin()))?;
         Ok(rendered.map(|rendered| self.in_place_of(value, rendered)))
     }
 

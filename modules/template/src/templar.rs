@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 
 use super::derived::DerivedCache;
 use super::engine::Engine;
-use super::problem::Result;
+use super::error::Result;
 use super::{Scope, Variables};
 use crate::PythonPlugins;
 use gatewright_project::config::Settings;
 use gatewright_project::files::Files;
 
-const REMEMBERED_PATTERNS: usize = 512;
+const MAX_CACHED_PATTERNS: usize = 512;
 
 /// Runs a module on the controller, by name, and gives its return values.
 type RunModule = dyn Fn(&str, &Map) -> std::result::Result<Value, Error> + Send + Sync;
@@ -124,7 +124,7 @@ impl Templar {
         }
         let regex = Arc::new(Regex::new(pattern, flags)?);
         let mut patterns = self.patterns.lock();
-        if patterns.len() >= REMEMBERED_PATTERNS {
+        if patterns.len() >= MAX_CACHED_PATTERNS {
             patterns.clear();
         }
         patterns.insert(key, Arc::clone(&regex));

@@ -14,8 +14,10 @@ const SPECIAL: [&str; 4] = ["loop", "caller", "super", "self"];
 impl Writer<'_> {
     pub(super) fn expression(&mut self, expression: &Expr) -> &mut Self {
         match expression {
-            Expr::Var(variable) => self.reach(variable.span()).variable(variable.id),
-            Expr::Const(constant) => self.reach(constant.span()).constant(&constant.value),
+            Expr::Var(variable) => self.advance_to_line(variable.span()).variable(variable.id),
+            Expr::Const(constant) => self
+                .advance_to_line(constant.span())
+                .constant(&constant.value),
             Expr::GetAttr(field) => {
                 self.expression(&field.expr).put("|attribute(");
                 self.quoted(field.name).put(",");
@@ -35,15 +37,16 @@ impl Writer<'_> {
             Expr::Compare(chain) => self.comparisons(chain),
             Expr::IfExpr(choice) => self.choice(choice),
             Expr::Filter(filter) => {
-                self.operand(filter.expr.as_ref()).reach(filter.span());
+                self.operand(filter.expr.as_ref())
+                    .advance_to_line(filter.span());
                 self.note_filter(filter);
-                self.before(filter.name, filter.expr.as_ref());
+                self.check_members_before(filter.name, filter.expr.as_ref());
                 self.plugin("filter", filter.name, &filter.args)
             }
             Expr::Test(test) => {
-                self.expression(&test.expr).reach(test.span());
+                self.expression(&test.expr).advance_to_line(test.span());
                 self.uses.tests.push(self.here(test.name));
-                self.before(test.name, Some(&test.expr));
+                self.check_members_before(test.name, Some(&test.expr));
                 self.plugin("test", test.name, &test.args)
             }
             Expr::Call(call) => self.call(call),
@@ -58,7 +61,7 @@ impl Writer<'_> {
 
     /// In Ansible, an undefined item makes the result of some filters undefined. Older playbooks
     /// go on to `select('defined')`, so here that is so only for what asks whether it is defined.
-    fn before(&mut self, plugin: &str, operand: Option<&Expr>) {
+    fn check_members_before(&mut self, plugin: &str, operand: Option<&Expr>) {
         let is_among = |name: &str, names: [&str; 4]| {
             names.contains(&name.strip_prefix("ansible.builtin.").unwrap_or(name))
         };
@@ -109,7 +112,7 @@ impl Writer<'_> {
                 _ => self.put(&constant.to_string()),
             };
         };
-        let mut text = source::unmask(masked);
+        let mut text = source::restore_escapes(masked);
         if !self.strings.are_literal {
             text = source::unescape(&text);
         }
@@ -309,7 +312,7 @@ fn written(expression: &Expr) -> String {
             format!("{}[{}]", written(&item.expr), written(&item.subscript_expr))
         }
         Expr::Const(constant) => match constant.value.as_str() {
-            Some(text) => format!("'{}'", source::unmask(text)),
+            Some(text) => format!("'{}'", source::restore_escapes(text)),
             None => constant.value.to_string(),
         },
         Expr::UnaryOp(unary) if matches!(unary.op, UnaryOpKind::Neg) => {

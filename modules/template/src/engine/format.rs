@@ -3,8 +3,8 @@
 use minijinja::Value;
 use minijinja::formatting::{FormatStyle, format};
 
+use crate::error::Result;
 use crate::limits;
-use crate::problem::Result;
 use crate::term::{Number, Term};
 
 /// `field` is a single field, such as `%05.1f` or `{:>8}`.

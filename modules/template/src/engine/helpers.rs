@@ -7,11 +7,11 @@ use gatewright_data::Value as Data;
 use minijinja::value::{Kwargs, Rest, Value, ValueOrKwargs};
 use minijinja::{Environment, Error, State};
 
-use super::bridge::{Run, Walk, split_arguments, to_engine, to_term};
+use super::objects::{LiveIterator, Run, split_arguments, to_engine, to_term};
 use super::{File, Form, Identity, Piece};
 use crate::arguments::Args;
+use crate::error::{EvalError, Result};
 use crate::file::Header;
-use crate::problem::{EvalError, Result};
 use crate::term::{self, Dict, Term};
 use crate::{filters, limits, methods, predicates, reads};
 
@@ -91,7 +91,7 @@ fn close(state: &State, _: Rest<Value>) -> Answer {
 fn assign(holder: &Value, name: &str, value: &Value) -> Answer {
     match to_term(holder) {
         Term::Namespace(namespace) => namespace.insert(name, to_term(value)),
-        other => return Err(other.unfit("a `namespace()` to assign to").into()),
+        other => return Err(other.wrong_type("a `namespace()` to assign to").into()),
     }
     answer(Ok(Term::NULL))
 }
@@ -146,7 +146,7 @@ fn attribute(holder: &Value, name: &str, written: &str) -> Answer {
     answer(Ok(to_term(holder).attribute(name, written)))
 }
 
-/// An undefined key is a fault that `default` does not catch: it would hide a misspelt name.
+/// An undefined key is an error that `default` does not catch: it would hide a misspelt name.
 fn item(holder: &Value, key: &Value, written: &str) -> Answer {
     let (holder, key) = (to_term(holder), to_term(key));
     if holder.checked().is_ok() {
@@ -190,7 +190,7 @@ fn iterate(value: &Value) -> Answer {
         return Ok(term.items()?.into_iter().map(to_engine).collect());
     };
     limits::spend(list.len())?;
-    Ok(Value::make_iterable(move || Walk {
+    Ok(Value::make_iterable(move || LiveIterator {
         list: list.clone(),
         next: 0,
     }))
@@ -226,18 +226,18 @@ pub(super) fn method(
         let run = Run::of(state)?;
         let call = |args: &mut Args| methods::call(&term, name, args);
         let result = run.arguments(arguments).pass_to(call);
-        let result = result.map_err(|problem| problem.inside("method", name));
+        let result = result.map_err(|error| error.in_plugin("method", name));
         return answer(Term::caught(result));
     }
     match (&term, name, term.entry(&name.into())) {
         (.., Some(function)) => invoke(state, &to_engine(function), arguments),
-        (Term::Foreign(_), "changed", _) => {
+        (Term::EngineObject(_), "changed", _) => {
             // The loop remembers what it was given, and must be able to compare it.
             let shown = |value| Ok(Value::from(to_term(value).repr()?));
             let shown: Result<Vec<_>> = arguments.iter().map(shown).collect();
             receiver.call_method(state, name, &shown?)
         }
-        (Term::Foreign(_), ..) => receiver.call_method(state, name, arguments),
+        (Term::EngineObject(_), ..) => receiver.call_method(state, name, arguments),
         _ => {
             let cause = format!("{} has no method `{name}`", term.type_name());
             answer(Ok(Term::Failed(EvalError::undefined(cause))))
@@ -252,9 +252,9 @@ fn call(state: &mut State, function: &Value, arguments: Arguments) -> Answer {
 fn invoke(state: &mut State, function: &Value, arguments: &[Value]) -> Answer {
     let run = Run::of(state)?;
     match to_term(function) {
-        Term::Foreign(_) => {
+        Term::EngineObject(_) => {
             open(state)?;
-            function.call(state, &with_surplus_gathered(function, arguments))?;
+            function.call(state, &with_varargs(function, arguments))?;
             answer(run.captured())
         }
         other => answer(Term::caught(other.call(run.arguments(arguments)))),
@@ -262,7 +262,7 @@ fn invoke(state: &mut State, function: &Value, arguments: &[Value]) -> Answer {
 }
 
 /// Puts the arguments that a macro does not name into its `varargs` and `kwargs`, if it has them.
-fn with_surplus_gathered(function: &Value, arguments: &[Value]) -> Vec<Value> {
+fn with_varargs(function: &Value, arguments: &[Value]) -> Vec<Value> {
     let parameters = function.get_attr("arguments").and_then(|it| it.try_iter());
     let parameters: Vec<_> = parameters.into_iter().flatten().collect();
     let has = |name: &str| parameters.iter().any(|it| it.as_str() == Some(name));
@@ -291,8 +291,8 @@ fn with_surplus_gathered(function: &Value, arguments: &[Value]) -> Vec<Value> {
 fn callee(function: &Value) -> Answer {
     limits::check_stack()?;
     match to_term(function) {
-        Term::Foreign(_) => Ok(function.clone()),
-        other => Err(other.unfit("a macro").into()),
+        Term::EngineObject(_) => Ok(function.clone()),
+        other => Err(other.wrong_type("a macro").into()),
     }
 }
 
@@ -322,9 +322,9 @@ fn load(state: &State, names: &Value, may_be_missing: Option<bool>) -> Answer {
         None if may_be_missing == Some(true) => Ok(Vec::<Value>::new().into()),
         None => {
             let names: Data = names.into_iter().collect();
-            let problem = EvalError::new(format!("no template was found for {names}"));
+            let error = EvalError::new(format!("no template was found for {names}"));
             let remedy = "put it in a `templates` folder, or beside the file that includes it";
-            Err(problem.remedy(remedy).into())
+            Err(error.remedy(remedy).into())
         }
     }
 }

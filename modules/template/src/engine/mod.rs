@@ -3,11 +3,11 @@
 //! Its operators and values are not Python's, so a template is first rewritten to call the
 //! `helpers` for every operation and every piece of output. Each text is compiled once.
 
-mod bridge;
 mod condition;
 mod expression;
 mod format;
 mod helpers;
+mod objects;
 mod output;
 mod rewrite;
 mod selector;
@@ -23,13 +23,13 @@ use gatewright_data::{Error, Origin, Source};
 use minijinja::{AutoEscape, Environment, ErrorKind};
 use parking_lot::{Mutex, RwLock};
 
-pub(super) use self::bridge::Foreign;
-use self::bridge::Run;
 pub(super) use self::format::format_field;
+pub(super) use self::objects::EngineObject;
+use self::objects::Run;
 pub(super) use self::output::{Output, Piece};
 pub(super) use self::source::unescape;
+use super::error::{EvalError, Result, TemplateError};
 use super::file::Header;
-use super::problem::{EvalError, Result, TemplateError};
 use super::term::Term;
 use super::{Scope, Syntax, Uses, file, limits};
 
@@ -170,10 +170,10 @@ impl Engine {
             error = inner;
         }
         let ours = error.source().and_then(|cause| cause.downcast_ref());
-        let problem = ours.cloned().unwrap_or_else(|| describe(error));
+        let cause = ours.cloned().unwrap_or_else(|| describe(error));
         let file = |index: usize| self.compiled.lock().get(index)?.file.clone();
         let file = error.name().and_then(|name| file(name.parse().ok()?));
-        problem.at(file.map(|file| file.origin(error.line())).as_ref())
+        cause.at(file.map(|file| file.origin(error.line())).as_ref())
     }
 }
 
@@ -244,7 +244,7 @@ fn describe(error: &minijinja::Error) -> EvalError {
 /// Checks a template's syntax and lists what it refers to, without running it. The error for a
 /// file has the line, in a source with an empty path.
 pub fn inspect(text: &str, syntax: Syntax) -> std::result::Result<Uses, Error> {
-    uses(text, syntax).map_err(|problem| TemplateError::from(problem).error)
+    uses(text, syntax).map_err(|error| TemplateError::from(error).error)
 }
 
 fn uses(text: &str, syntax: Syntax) -> Result<Uses> {

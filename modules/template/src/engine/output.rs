@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use gatewright_data::{Kind, Value};
 
+use crate::error::Result;
 use crate::limits;
-use crate::problem::Result;
 use crate::term::{Term, printed};
 
 pub(crate) enum Piece {

@@ -19,8 +19,8 @@ pub(super) fn rewrite(
 ) -> Result<(String, Uses), Error> {
     let is_expression = matches!(form, Form::Expression | Form::Condition);
     let syntax = source::syntax(options)?;
-    let text = source::with_plain_spaces(source::mask(text), is_expression, &syntax);
-    let text = source::vet(&text, is_expression, &syntax)?;
+    let text = source::with_plain_spaces(source::hide_escapes(text), is_expression, &syntax);
+    let text = source::check_and_fix(&text, is_expression, &syntax)?;
     let mut writer = Writer {
         form,
         text: &text,
@@ -91,8 +91,8 @@ impl Writer<'_> {
         self.put("\"").put(&escaped).put("\"")
     }
 
-    /// Catches up with the line of the original.
-    pub(super) fn reach(&mut self, span: Span) -> &mut Self {
+    /// Adds line breaks until the output is at the line of the original.
+    pub(super) fn advance_to_line(&mut self, span: Span) -> &mut Self {
         while self.line < span.start_line.into() {
             self.put("\n").line += 1;
         }
@@ -109,7 +109,7 @@ impl Writer<'_> {
     }
 
     /// A body whose output counts even after `extends`.
-    fn audible(&mut self, statements: &[Stmt]) -> Result<&mut Self, Error> {
+    fn body_with_output(&mut self, statements: &[Stmt]) -> Result<&mut Self, Error> {
         let was_silent = std::mem::take(&mut self.is_silent);
         self.body(statements)?.is_silent = was_silent;
         Ok(self)
@@ -118,14 +118,14 @@ impl Writer<'_> {
     /// A body whose output waits for the next `__close()`.
     fn captured(&mut self, statements: &[Stmt]) -> Result<&mut Self, Error> {
         self.put("{% do __open() %}{% with %}")
-            .audible(statements)?;
+            .body_with_output(statements)?;
         Ok(self.put("{% endwith %}"))
     }
 
     fn plain_text(&mut self, part: &str) -> &mut Self {
         let lost = source::newline_lost_after_raw(self.text, part, self.options);
         let newline = self.options.newline_sequence.as_deref().unwrap_or("\n");
-        match source::unmask(&[lost, part].concat()).replace('\n', newline) {
+        match source::restore_escapes(&[lost, part].concat()).replace('\n', newline) {
             text if text.is_empty() => self,
             text => self.put("{% do __text(").quoted(&text).put(") %}"),
         }
@@ -142,16 +142,18 @@ impl Writer<'_> {
             Stmt::EmitRaw(raw) => self.plain_text(raw.raw),
             Stmt::EmitExpr(print) => {
                 self.strings.are_literal = self.form == Form::Inline;
-                self.reach(print.span()).emit(&print.expr);
+                self.advance_to_line(print.span()).emit(&print.expr);
                 self.strings.are_literal = false;
                 self
             }
-            Stmt::ForLoop(each) => self.reach(each.span()).for_loop(each)?,
+            Stmt::ForLoop(each) => self.advance_to_line(each.span()).for_loop(each)?,
             Stmt::IfCond(choice) => self.put("{% if ").branches(choice)?,
-            Stmt::WithBlock(with) => self.reach(with.span()).with_block(with)?,
-            Stmt::Set(set) => self.reach(set.span()).assign(&set.target, Some(&set.expr)),
+            Stmt::WithBlock(with) => self.advance_to_line(with.span()).with_block(with)?,
+            Stmt::Set(set) => self
+                .advance_to_line(set.span())
+                .assign(&set.target, Some(&set.expr)),
             Stmt::SetBlock(set) => {
-                self.reach(set.span()).captured(&set.body)?;
+                self.advance_to_line(set.span()).captured(&set.body)?;
                 self.assign(&set.target, set.filter.as_ref())
             }
             Stmt::FilterBlock(block) => {
@@ -165,10 +167,11 @@ impl Writer<'_> {
                 self.put(" (").expression(&block.call.expr).put("|callee)(");
                 self.arguments(&block.call.args).put(") %}");
                 self.defaults(&block.macro_decl);
-                self.audible(&block.macro_decl.body)?.put("{% endcall %}")
+                self.body_with_output(&block.macro_decl.body)?
+                    .put("{% endcall %}")
             }
             Stmt::Do(effect) => {
-                self.reach(effect.span()).put("{% do __check(");
+                self.advance_to_line(effect.span()).put("{% do __check(");
                 self.call(&effect.call).put(") %}")
             }
             Stmt::Continue(_) => self.put("{% continue %}"),
@@ -184,27 +187,31 @@ impl Writer<'_> {
                 let required = if block.required { " required" } else { "" };
                 self.put("{% block ").put(block.name).put(required);
                 let body: &[_] = if block.required { &[] } else { &block.body };
-                self.put(" %}").audible(body)?.put("{% endblock %}")
+                self.put(" %}")
+                    .body_with_output(body)?
+                    .put("{% endblock %}")
             }
             Stmt::Extends(extends) => {
                 self.is_silent = true;
-                self.reach(extends.span()).put("{% extends ");
+                self.advance_to_line(extends.span()).put("{% extends ");
                 self.file(&extends.name).put("|load %}")
             }
             Stmt::Include(include) => {
-                self.reach(include.span())
+                self.advance_to_line(include.span())
                     .mention_locals()
                     .put("{% include ");
                 self.file(&include.name);
                 self.put(&format!("|load({}) %}}", include.ignore_missing))
             }
             Stmt::Import(import) => {
-                self.reach(import.span()).put("{% do __open() %}{% import ");
+                self.advance_to_line(import.span())
+                    .put("{% do __open() %}{% import ");
                 self.file(&import.expr).put("|load as ");
                 self.target(&import.name).put(" %}{% do __close() %}")
             }
             Stmt::FromImport(import) => {
-                self.reach(import.span()).put("{% do __open() %}{% from ");
+                self.advance_to_line(import.span())
+                    .put("{% do __open() %}{% from ");
                 self.file(&import.expr).put("|load import ");
                 for (name, alias) in &import.names {
                     self.target(name).put(" as ");
@@ -238,7 +245,7 @@ impl Writer<'_> {
             .parameters(definition);
         let (list_end, known) = (self.out.len() - 1, self.uses.variables.len());
         self.put(" %}").defaults(definition);
-        self.audible(&definition.body)?.locals = outer_locals;
+        self.body_with_output(&definition.body)?.locals = outer_locals;
         let mut read = self.uses.variables.split_off(known);
         for name in ["kwargs", "varargs"] {
             if read.extract_if(.., |it| it.name == name).count() > 0 {

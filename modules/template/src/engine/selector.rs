@@ -6,9 +6,9 @@
 use minijinja::value::Value;
 use minijinja::{Environment, State};
 
-use super::bridge::{to_engine, to_term};
 use super::helpers::{self, Answer, Arguments};
-use crate::problem::EvalError;
+use super::objects::{to_engine, to_term};
+use crate::error::EvalError;
 use crate::term::Term;
 
 const FILTERS: [&str; 23] = [

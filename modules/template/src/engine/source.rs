@@ -9,30 +9,32 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Error, ErrorKind};
 
 const BACKSLASH: char = '\u{fdd0}';
-/// A character that a backslash may protect, and its disguise.
+/// A character that a backslash may protect, and its placeholder.
 const PROTECTED: [(char, char); 3] = [('\\', BACKSLASH), ('\'', '\u{fdd1}'), ('"', '\u{fdd2}')];
 
 /// The parser and the compiler recurse once for each link of a chain of operators or `elif`s.
 const MAX_CHAIN: usize = 1000;
 
-pub(super) fn mask(text: &str) -> String {
+pub(super) fn hide_escapes(text: &str) -> String {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut is_escaped = false;
-    let disguised = |letter: char| {
-        let disguise = PROTECTED.iter().find(|(plain, _)| *plain == letter);
-        let disguise = disguise.filter(|_| is_escaped || letter == '\\');
+    let replaced = |letter: char| {
+        let placeholder = PROTECTED.iter().find(|(plain, _)| *plain == letter);
+        let placeholder = placeholder.filter(|_| is_escaped || letter == '\\');
         is_escaped = !is_escaped && letter == '\\';
-        disguise.map_or(letter, |(_, disguise)| *disguise)
+        placeholder.map_or(letter, |(_, placeholder)| *placeholder)
     };
-    text.chars().map(disguised).collect()
+    text.chars().map(replaced).collect()
 }
 
-pub(super) fn unmask(text: &str) -> String {
-    let revealed = |letter: char| {
-        let plain = PROTECTED.iter().find(|(_, disguise)| *disguise == letter);
+pub(super) fn restore_escapes(text: &str) -> String {
+    let restored = |letter: char| {
+        let plain = PROTECTED
+            .iter()
+            .find(|(_, placeholder)| *placeholder == letter);
         plain.map_or(letter, |(plain, _)| *plain)
     };
-    text.chars().map(revealed).collect()
+    text.chars().map(restored).collect()
 }
 
 /// Reads the escapes of a Python string. An unknown one is kept.
@@ -70,7 +72,8 @@ fn read_escape(escape: &str) -> Option<(char, &str)> {
 }
 
 pub(super) fn syntax(options: &TemplateOptions) -> Result<SyntaxConfig, Error> {
-    let mark = |given: &Option<String>, usual: &str| mask(given.as_deref().unwrap_or(usual));
+    let mark =
+        |given: &Option<String>, usual: &str| hide_escapes(given.as_deref().unwrap_or(usual));
     SyntaxConfig::builder()
         .trim_blocks(options.trim_blocks.unwrap_or(true))
         .lstrip_blocks(options.lstrip_blocks.unwrap_or(false))
@@ -141,15 +144,19 @@ pub(super) fn with_plain_spaces(
     text
 }
 
-/// Refuses a template whose tree would be too deep to handle, and mends the forms of Jinja that
+/// Refuses a template whose tree would be too deep to handle, and rewrites the forms of Jinja that
 /// the parser lacks: a tuple without brackets, a leading `+`, and a colon at the end of a tag.
-pub(super) fn vet(text: &str, is_expression: bool, syntax: &SyntaxConfig) -> Result<String, Error> {
+pub(super) fn check_and_fix(
+    text: &str,
+    is_expression: bool,
+    syntax: &SyntaxConfig,
+) -> Result<String, Error> {
     let (mut level, mut outer) = (Level::default(), Vec::new());
     let mut branches = 0;
-    let mut mending = Mending::default();
-    // A fault in the text is left for the parser, which says more about it.
+    let mut fixes = SyntaxFixes::default();
+    // A syntax error is left for the parser, which says more about it.
     for (token, span) in tokenize(text, is_expression, syntax.clone()).map_while(Result::ok) {
-        mending.note(&token, span, outer.len());
+        fixes.note(&token, span, outer.len());
         match token {
             Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => {
                 outer.push(std::mem::take(&mut level));
@@ -170,11 +177,11 @@ pub(super) fn vet(text: &str, is_expression: bool, syntax: &SyntaxConfig) -> Res
             return Err(Error::new(ErrorKind::SyntaxError, cause));
         }
     }
-    Ok(mending.apply(text))
+    Ok(fixes.apply(text))
 }
 
 #[derive(Default)]
-struct Mending {
+struct SyntaxFixes {
     /// Where the expression of a `{{` or a `for` starts, and whether a bare comma is in it.
     print: Option<(usize, bool)>,
     is_in_for: bool,
@@ -185,7 +192,7 @@ struct Mending {
     edits: Vec<(usize, usize, &'static str)>,
 }
 
-impl Mending {
+impl SyntaxFixes {
     fn note(&mut self, token: &Token, span: minijinja::machinery::Span, depth: usize) {
         let (start, end) = (span.start_offset as usize, span.end_offset as usize);
         if let (Token::BlockEnd, Some(colon)) = (token, self.colon) {

@@ -5,15 +5,19 @@ use gatewright_data::{Error, Kind};
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::limits;
 use crate::network::Cidr;
-use crate::problem::{EvalError, Result};
 use crate::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[
-    ("ipaddr", |input, args| sift(&input, args, None)),
-    ("ipv4", |input, args| sift(&input, args, Some(32))),
-    ("ipv6", |input, args| sift(&input, args, Some(128))),
+    ("ipaddr", |input, args| filter_addresses(&input, args, None)),
+    ("ipv4", |input, args| {
+        filter_addresses(&input, args, Some(32))
+    }),
+    ("ipv6", |input, args| {
+        filter_addresses(&input, args, Some(128))
+    }),
     ("ipwrap", |input, args| {
         wrap(&input, &args.text_or("query", "")?)
     }),
@@ -69,7 +73,7 @@ impl Given {
     }
 }
 
-fn sift(input: &Term, args: &mut Args, width: Option<u32>) -> Result<Term> {
+fn filter_addresses(input: &Term, args: &mut Args, width: Option<u32>) -> Result<Term> {
     let query = args.text_or("query", "")?;
     let version = args.optional("version").map(|it| it.text()).transpose()?;
     let width = width.or(match version.as_deref() {
@@ -78,18 +82,18 @@ fn sift(input: &Term, args: &mut Args, width: Option<u32>) -> Result<Term> {
         _ => None,
     });
     if !matches!(input, Term::List(_) | Term::Scalar(_)) || input.is_null() {
-        return Err(input.unfit("an address or a list of addresses"));
+        return Err(input.wrong_type("an address or a list of addresses"));
     }
-    sifted(input, &query, width)
+    matching_addresses(input, &query, width)
 }
 
-fn sifted(input: &Term, query: &str, width: Option<u32>) -> Result<Term> {
+fn matching_addresses(input: &Term, query: &str, width: Option<u32>) -> Result<Term> {
     if !matches!(input.checked()?, Term::List(_)) {
         return Given::read(input, width).map_or(Ok(false.into()), |given| answer(&given, query));
     }
     let mut kept = Vec::new();
     for item in input.items()? {
-        let found = limits::in_value(|| sifted(&item, query, width))?;
+        let found = limits::in_value(|| matching_addresses(&item, query, width))?;
         kept.extend(found.truth()?.then_some(found));
     }
     Ok(kept.into())
@@ -101,7 +105,7 @@ fn wrap(input: &Term, query: &str) -> Result<Term> {
         let wrapped = |item: &Term| limits::in_value(|| wrap(item, query));
         return input.items()?.iter().map(wrapped).collect();
     }
-    let Some(given) = Given::read(&sifted(input, query, None)?, None) else {
+    let Some(given) = Given::read(&matching_addresses(input, query, None)?, None) else {
         return Ok(input.clone());
     };
     Ok(bracketed(&given).into())
@@ -235,7 +239,7 @@ fn reverse_name(cidr: Cidr) -> String {
 
 /// The usable address at this distance, or null.
 pub(super) fn neighbour(cidr: Cidr, distance: i128) -> Term {
-    let found = cidr.moved(distance).zip(cidr.usable());
+    let found = cidr.offset_by(distance).zip(cidr.usable());
     let found = found.filter(|(it, (first, last))| (*first..=*last).contains(&it.address));
     found.map(|(found, _)| found.bare()).into()
 }

@@ -5,7 +5,7 @@ use gatewright_data::{Error, Kind};
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -33,7 +33,10 @@ fn mandatory(input: Term, args: &mut Args) -> Result<Term> {
     }
     Err(match message {
         Some(message) => EvalError::new(&*message.text()?),
-        None => EvalError::new(format!("a mandatory variable: {}", input.unfit("a value"))),
+        None => EvalError::new(format!(
+            "a mandatory variable: {}",
+            input.wrong_type("a value")
+        )),
     })
 }
 
@@ -76,7 +79,7 @@ fn python_type(term: &Term) -> &'static str {
         (Term::Dict(_), _) => "dict",
         (Term::Namespace(_), _) => "Namespace",
         (Term::Span(_), _) => "timedelta",
-        (Term::Callable(_) | Term::Foreign(_), _) => "function",
+        (Term::Callable(_) | Term::EngineObject(_), _) => "function",
         (Term::Blank | Term::Failed(_), _) => "UndefinedMarker",
     }
 }

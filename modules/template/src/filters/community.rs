@@ -7,8 +7,8 @@ use gatewright_data::regex::Flags;
 use super::{Filter, dicts, json_query};
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::Result;
 use crate::methods;
-use crate::problem::Result;
 use crate::term::{Dict, Key, Term, sorted};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -38,7 +38,7 @@ fn counter(input: Term, _: &mut Args) -> Result<Term> {
     let counts = Dict::default();
     for item in input.items()? {
         if matches!(item, Term::Dict(_)) {
-            return Err(item.unfit("text or a number to count"));
+            return Err(item.wrong_type("text or a number to count"));
         }
         let key = item.measured_value()?;
         let count = counts.get(&key).map_or(Ok(0), |count| count.integer())?;

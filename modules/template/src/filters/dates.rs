@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::reads;
 use crate::term::{self, Moment, Term};
 
@@ -27,7 +27,7 @@ fn strftime(format: Term, args: &mut Args) -> Result<Term> {
             Timestamp::now()
         }
     };
-    let time = term::on_the_clock(time, args.flag("utc")?);
+    let time = term::to_zoned(time, args.flag("utc")?);
     Ok(term::strftime(&format.string()?, &time).into())
 }
 

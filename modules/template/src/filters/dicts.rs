@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::{Dict, List, Term, sorted};
 use crate::{limits, methods};
 
@@ -189,8 +189,8 @@ pub(super) fn rekey_on_member(input: Term, args: &mut Args) -> Result<Term> {
     for item in members(&input)? {
         let name = member(&item, &key)?.value()?;
         if rekeyed.contains(&name) && !may_overwrite {
-            let problem = EvalError::new(format!("the key `{name}` is not unique"));
-            return Err(problem.remedy("pass `duplicates='overwrite'` to keep the last"));
+            let error = EvalError::new(format!("the key `{name}` is not unique"));
+            return Err(error.remedy("pass `duplicates='overwrite'` to keep the last"));
         }
         rekeyed.insert(name, item);
     }

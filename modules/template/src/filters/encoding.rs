@@ -9,9 +9,9 @@ use uuid::Uuid;
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::crypt::{Recipe, Scheme};
+use crate::crypt::{HashSettings, Scheme};
+use crate::error::{EvalError, Result};
 use crate::limits;
-use crate::problem::{EvalError, Result};
 use crate::random::Random;
 use crate::reads;
 use crate::term::Term;
@@ -143,13 +143,13 @@ fn password_hash(input: Term, args: &mut Args) -> Result<Term> {
         None => scheme.salt(length, &mut Random::System)?.into(),
     };
     let (rounds, ident) = (args.integer("rounds")?, args.optional_text("ident")?);
-    let recipe = Recipe {
+    let settings = HashSettings {
         scheme,
         salt: &salt,
         rounds,
         ident: ident.as_deref(),
     };
-    Ok(recipe.hash(input.string()?.as_bytes())?.into())
+    Ok(settings.hash(input.string()?.as_bytes())?.into())
 }
 
 fn to_uuid(input: Term, args: &mut Args) -> Result<Term> {

@@ -4,8 +4,8 @@ use gatewright_data::regex::Flags;
 
 use super::web::escape;
 use crate::arguments::Args;
+use crate::error::Result;
 use crate::limits;
-use crate::problem::Result;
 use crate::term::Term;
 
 /// A word that is a web or mail address, apart from the brackets and stops around it.

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::limits;
-use crate::problem::{EvalError, Result};
 use crate::term::{Key, List, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -35,8 +35,8 @@ pub(super) const FILTERS: Table<Filter> = &[
         Ok(zipped(&lists, Some(fill)).into())
     }),
     ("product", product),
-    ("permutations", |input, args| arrange(&input, args, true)),
-    ("combinations", |input, args| arrange(&input, args, false)),
+    ("permutations", |input, args| choose(&input, args, true)),
+    ("combinations", |input, args| choose(&input, args, false)),
     ("union", union),
     ("intersect", |input, args| {
         set_operation(&input, &args.required("b")?, |first, second| {
@@ -165,7 +165,7 @@ fn longer<T: Clone>(row: &[T], item: &T) -> Vec<T> {
 }
 
 /// The ways to choose `r` items: in any order, or only in the order that they have.
-fn arrange(input: &Term, args: &mut Args, in_any_order: bool) -> Result<Term> {
+fn choose(input: &Term, args: &mut Args, in_any_order: bool) -> Result<Term> {
     let items = input.items()?;
     let width = args.size_or("r", items.len())?;
     let Some(spare) = items.len().checked_sub(width) else {

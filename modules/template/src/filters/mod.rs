@@ -31,7 +31,7 @@ pub(super) use self::patterns::flags;
 pub(super) use self::web::Url;
 use super::arguments::Args;
 use super::catalogue::Catalogue;
-use super::problem::Result;
+use super::error::Result;
 use super::python;
 use super::term::Term;
 use crate::PluginKind;
@@ -84,5 +84,5 @@ pub(super) fn apply(name: &str, input: Term, args: Args) -> Result<Term> {
     if let (Some(text), Ok(result)) = (&text, &result) {
         scope.note_derived(text, result);
     }
-    Term::caught(result.map_err(|problem| problem.inside("filter", name)))
+    Term::caught(result.map_err(|error| error.in_plugin("filter", name)))
 }

@@ -3,7 +3,7 @@
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::{Number, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
@@ -45,7 +45,7 @@ fn lenient_float(term: &Term) -> Option<f64> {
 }
 
 fn float(term: &Term) -> Result<f64> {
-    lenient_float(term).ok_or_else(|| term.unfit("a number"))
+    lenient_float(term).ok_or_else(|| term.wrong_type("a number"))
 }
 
 /// An underscore may stand between two digits.

@@ -7,8 +7,8 @@ use gatewright_api::accounts::expand_user;
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::lookups::matching_files;
-use crate::problem::{EvalError, Result};
 use crate::reads;
 use crate::term::Term;
 

@@ -5,8 +5,8 @@ use gatewright_data::regex::{self, Captures, Flags, Regex};
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::limits;
-use crate::problem::{EvalError, Result};
 use crate::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[

@@ -3,7 +3,7 @@
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::random::Random;
 use crate::term::Term;
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::{Key, List, Term, add, sorted};
 use crate::{limits, methods, predicates};
 
@@ -33,7 +33,7 @@ pub(super) const FILTERS: Table<Filter> = &[
 ];
 
 fn attribute(item: &Term, path: Option<&Term>) -> Term {
-    path.map_or_else(|| item.clone(), |path| item.follow(path))
+    path.map_or_else(|| item.clone(), |path| item.get_path(path))
 }
 
 fn attributes(input: &Term, path: Option<&Term>) -> Result<Vec<Term>> {
@@ -61,7 +61,7 @@ fn map(input: Term, args: &mut Args) -> Result<Term> {
     let items = items_if_any(&input)?.into_iter();
     if !args.has_positional() {
         let (path, default) = (args.required("attribute")?, args.optional("default"));
-        let found = items.map(|item| or_default(item.follow(&path), default.as_ref()));
+        let found = items.map(|item| or_default(item.get_path(&path), default.as_ref()));
         return found.collect();
     }
     let (name, rest) = (args.text("filter")?, args.remainder());
@@ -143,7 +143,7 @@ fn groupby(input: Term, args: &mut Args) -> Result<Term> {
     let is_case_sensitive = args.flag("case_sensitive")?;
     let mut pairs = Vec::new();
     for item in input.items()? {
-        let label = or_default(item.follow(&path), default.as_ref())?;
+        let label = or_default(item.get_path(&path), default.as_ref())?;
         pairs.push((label.clone().folded(is_case_sensitive), (label, item)));
     }
     let mut groups: Vec<(Term, Term, Vec<Term>)> = Vec::new();

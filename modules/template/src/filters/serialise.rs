@@ -9,7 +9,7 @@ use gatewright_data::{Error, Kind, Map, Source, Value};
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::{self, Term};
 use crate::{Scope, limits};
 

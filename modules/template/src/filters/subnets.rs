@@ -6,15 +6,15 @@ use super::Filter;
 use super::addresses::{Given, neighbour, whole};
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::limits;
 use crate::network::{Cidr, hardware_address};
-use crate::problem::{EvalError, Result};
 use crate::term::{Dict, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[
     ("ipsubnet", subnet),
     ("ipmath", |input, args| {
-        let moved = cidr(&input)?.moved(number(args, "amount")?);
+        let moved = cidr(&input)?.offset_by(number(args, "amount")?);
         let moved = moved.ok_or_else(|| EvalError::new("the result is no address"))?;
         Ok(moved.bare().into())
     }),
@@ -60,7 +60,7 @@ fn cidr(term: &Term) -> Result<Cidr> {
 fn number(args: &mut Args, name: &str) -> Result<i128> {
     let given = args.required(name)?;
     let number = given.value()?.to_integer();
-    number.ok_or_else(|| given.unfit("a whole number"))
+    number.ok_or_else(|| given.wrong_type("a whole number"))
 }
 
 fn or_false(found: Option<impl Into<Term>>) -> Term {
@@ -93,15 +93,16 @@ fn subnet(input: Term, args: &mut Args) -> Result<Term> {
     let Ok(prefix) = query.parse() else {
         return position_in(own, cidr(&query.into())?);
     };
-    let unfit = || EvalError::new(format!("a /{} has no part that is a /{prefix}", own.prefix));
+    let wrong_type =
+        || EvalError::new(format!("a /{} has no part that is a /{prefix}", own.prefix));
     let sized = own.with_prefix(prefix);
     match (own.is_single(), index) {
-        (true, _) => supernet(own, prefix, index.unwrap_or(0)).ok_or_else(unfit),
+        (true, _) => supernet(own, prefix, index.unwrap_or(0)).ok_or_else(wrong_type),
         (false, Some(index)) => Ok(or_false(sized.and_then(|it| nth_subnet(own, it, index)))),
         (false, None) => {
             let bits = sized.and_then(|_| prefix.checked_sub(own.prefix));
             let count = bits.and_then(|bits| 1_u128.checked_shl(bits));
-            Ok(count.ok_or_else(unfit)?.to_string().into())
+            Ok(count.ok_or_else(wrong_type)?.to_string().into())
         }
     }
 }

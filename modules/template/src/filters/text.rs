@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::format::percent_format;
 use crate::limits;
 use crate::methods::text::{self, End};
-use crate::problem::{EvalError, Result};
 use crate::term::{Dict, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[

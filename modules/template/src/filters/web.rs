@@ -5,8 +5,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::limits;
-use crate::problem::{EvalError, Result};
 use crate::term::{Dict, Term};
 
 pub(super) const FILTERS: Table<Filter> = &[

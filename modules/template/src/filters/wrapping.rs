@@ -8,9 +8,9 @@ use gatewright_data::regex::Flags;
 use super::Filter;
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::limits;
 use crate::methods::text;
-use crate::problem::{EvalError, Result};
 use crate::term::Term;
 
 pub(super) const FILTERS: Table<Filter> = &[("wordwrap", word_wrap), ("pprint", pretty)];

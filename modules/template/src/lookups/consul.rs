@@ -3,9 +3,9 @@
 use gatewright_data::{Map, Value};
 use reqwest::Url;
 
-use super::{each_with_options, waiting};
+use super::{blocking, each_with_options};
 use crate::arguments::Args;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::Term;
 
 /// The options that may also follow the key within a term.
@@ -37,7 +37,7 @@ fn values(key: &str, options: &mut Args) -> Result<Vec<Term>> {
         arguments.overlay(&parts(&url.to_string())?);
     }
     arguments.insert("key", key);
-    let result = waiting(|| templar.run_module("consul_kv_info", &arguments))?;
+    let result = blocking(|| templar.run_module("consul_kv_info", &arguments))?;
     let entries = result
         .get("data")
         .and_then(Value::as_list)

@@ -9,13 +9,13 @@ use tokio::io::AsyncReadExt;
 use super::{Lookup, block_on, text_or_binary};
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::Term;
 use crate::{Scope, limits, methods};
 
 pub(super) const LOOKUPS: Table<Lookup> = &[("env", env), ("pipe", pipe), ("lines", lines)];
 
-const COMMAND_TIME: Duration = Duration::from_secs(600);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
 
 fn env(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     let default = options.named("default").unwrap_or_else(|| "".into());
@@ -72,7 +72,7 @@ fn output(scope: &Scope, line: &str) -> Result<Term> {
     {
         command.current_dir(folder);
     }
-    let finished = block_on(COMMAND_TIME, async {
+    let finished = block_on(COMMAND_TIMEOUT, async {
         let mut child = command.kill_on_drop(true).spawn()?;
         let mut output = Vec::new();
         if let Some(stdout) = child.stdout.take() {

@@ -1,4 +1,4 @@
-//! The author's files.
+//! Files of the playbook and its roles.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use gatewright_data::{Map, Value};
 use super::{Lookup, switch, text_or_binary};
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::file::{TEXT_OPTIONS, text_option};
-use crate::problem::{EvalError, Result};
 use crate::reads;
 use crate::scope::Caller;
 use crate::term::Term;
@@ -66,7 +66,7 @@ fn template(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
             *field = options.optional_text(name)?.as_deref().map(String::from);
         }
     }
-    // Ansible no longer heeds these two either: text is never parsed.
+    // Ansible ignores these two as well: text is never parsed.
     options.named("convert_data");
     options.named("jinja2_native");
     let extra = options.optional("template_vars").map(|it| it.value());

@@ -3,25 +3,29 @@
 use super::{Lookup, each_with_options, switch};
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::format::percent_format;
-use crate::problem::{EvalError, Result};
 use crate::term::Term;
 use crate::{filters, functions, limits};
 
 pub(super) const LOOKUPS: Table<Lookup> = &[
     ("list", |terms, _| Ok(terms)),
-    ("items", |terms, _| spread(terms)),
+    ("items", |terms, _| flatten_once(terms)),
     ("indexed_items", |terms, _| {
         let pair = |(index, item): (usize, Term)| Term::tuple([index.into(), item]);
-        Ok(spread(terms)?.into_iter().enumerate().map(pair).collect())
+        Ok(flatten_once(terms)?
+            .into_iter()
+            .enumerate()
+            .map(pair)
+            .collect())
     }),
     ("dict", |terms, _| {
         let items = |dict: &Term| filters::entries_as_items(dict, "key", "value");
-        spread(terms.iter().map(items).collect::<Result<_>>()?)
+        flatten_once(terms.iter().map(items).collect::<Result<_>>()?)
     }),
     ("nested", nested),
     ("together", |terms, _| {
-        spread_each(filters::zipped(&lists(terms)?, Some(Term::NULL)))
+        flatten_each_once(filters::zipped(&lists(terms)?, Some(Term::NULL)))
     }),
     ("subelements", subelements),
     ("sequence", sequence),
@@ -35,7 +39,7 @@ pub(super) const COMMUNITY: Table<Lookup> = &[
 ];
 
 /// Opens the lists among these terms, by one level.
-fn spread(terms: Vec<Term>) -> Result<Vec<Term>> {
+fn flatten_once(terms: Vec<Term>) -> Result<Vec<Term>> {
     let mut flat = Vec::new();
     for term in terms {
         match term {
@@ -47,8 +51,8 @@ fn spread(terms: Vec<Term>) -> Result<Vec<Term>> {
     Ok(flat)
 }
 
-fn spread_each(rows: Vec<Term>) -> Result<Vec<Term>> {
-    let flat = |row: &Term| spread(row.items()?).map(Term::from);
+fn flatten_each_once(rows: Vec<Term>) -> Result<Vec<Term>> {
+    let flat = |row: &Term| flatten_once(row.items()?).map(Term::from);
     rows.iter().map(flat).collect()
 }
 
@@ -56,11 +60,14 @@ fn lists(terms: Vec<Term>) -> Result<Vec<Vec<Term>>> {
     if terms.is_empty() {
         return Err(EvalError::new("it needs at least one list"));
     }
-    terms.into_iter().map(|term| spread(vec![term])).collect()
+    terms
+        .into_iter()
+        .map(|term| flatten_once(vec![term]))
+        .collect()
 }
 
 fn nested(terms: Vec<Term>, _: &mut Args) -> Result<Vec<Term>> {
-    spread_each(filters::product_of(lists(terms)?.iter())?)
+    flatten_each_once(filters::product_of(lists(terms)?.iter())?)
 }
 
 fn subelements(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
@@ -94,7 +101,7 @@ fn subelements(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
 
 /// Unlike the filter, the lookup leaves the list out of the element.
 fn without_list(pair: &Term, path: &str) -> Result<Term> {
-    let (element, item) = (pair.follow(&0_i64.into()), pair.follow(&1_i64.into()));
+    let (element, item) = (pair.get_path(&0_i64.into()), pair.get_path(&1_i64.into()));
     Ok(Term::tuple([without(&element, path)?, item]))
 }
 
@@ -126,8 +133,9 @@ fn one_sequence(shorthand: &str, options: &mut Args) -> Result<Vec<Term>> {
     let (start, end) = range.split_once('-').unwrap_or(("1", range));
     let mut number = |name: &str, short: &str| {
         let text = options.text_or(name, short)?;
-        let unfit = || EvalError::new(format!("`{text}` is not a whole number"));
-        let number = (!text.is_empty()).then(|| filters::parse_integer(&text, 0).ok_or_else(unfit));
+        let wrong_type = || EvalError::new(format!("`{text}` is not a whole number"));
+        let number =
+            (!text.is_empty()).then(|| filters::parse_integer(&text, 0).ok_or_else(wrong_type));
         number.transpose()
     };
     let (start, stride) = (number("start", start)?, number("stride", stride)?);

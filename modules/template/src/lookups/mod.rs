@@ -20,7 +20,7 @@ use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 pub(super) use self::files::matching_files;
 use super::arguments::Args;
 use super::catalogue::Catalogue;
-use super::problem::{EvalError, Result};
+use super::error::{EvalError, Result};
 use super::term::Term;
 use super::{Scope, limits, methods, python, reads};
 use crate::PluginKind;
@@ -75,7 +75,7 @@ pub(super) fn query(args: &mut Args) -> Result<Term> {
     Ok(call(args)?.unwrap_or_default().into())
 }
 
-/// `None` for a failure that `errors=` forgives.
+/// `None` for a failure that `errors=` ignores.
 fn call(args: &mut Args) -> Result<Option<Vec<Term>>> {
     let (name, terms) = (args.text("name")?, args.rest());
     let errors = args.text_or("errors", "strict")?;
@@ -83,9 +83,9 @@ fn call(args: &mut Args) -> Result<Option<Vec<Term>>> {
     args.named("allow_unsafe");
     python::native(&ALL, PluginKind::Lookup, &name, &args.scope.templar)?;
     match (run(&name, terms, args.remainder()), &*errors) {
-        (Err(problem), "warn" | "ignore") if !problem.is_undefined() => {
+        (Err(error), "warn" | "ignore") if !error.is_undefined() => {
             if &*errors == "warn" {
-                args.scope.templar.warn(Error::new(problem.to_string()));
+                args.scope.templar.warn(Error::new(error.to_string()));
             }
             Ok(None)
         }
@@ -120,7 +120,7 @@ fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
         Some((_, lookup)) => options.pass_to(|options| lookup(terms, options)),
         None => python::look_up(name, terms, options),
     };
-    found.map_err(|problem| problem.inside("lookup", name))
+    found.map_err(|error| error.in_plugin("lookup", name))
 }
 
 /// What is not text stays binary data, which can be copied or encoded but not joined with text.
@@ -141,7 +141,7 @@ pub fn works_offline(name: &str) -> bool {
 }
 
 /// Runs something that waits, without holding up the other hosts.
-pub(super) fn waiting<T>(work: impl FnOnce() -> T) -> T {
+pub(super) fn blocking<T>(work: impl FnOnce() -> T) -> T {
     match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
         Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
         _ => work(),
@@ -154,7 +154,7 @@ fn block_on<T: Send>(limit: Duration, work: impl Future<Output = T> + Send) -> R
         let runtime = Builder::new_current_thread().enable_all().build().ok()?;
         Some(runtime.block_on(async { tokio::time::timeout(limit, work).await }))
     };
-    let ended = waiting(|| {
+    let ended = blocking(|| {
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().spawn_scoped(scope, run);
             thread.ok()?.join().ok()?
@@ -202,8 +202,8 @@ fn switch(options: &mut Args, name: &str, default: bool) -> Result<bool> {
     let Some(given) = options.optional(name) else {
         return Ok(default);
     };
-    let unfit = || EvalError::new(format!("`{name}` must be true or false"));
-    given.value()?.to_switch().ok_or_else(unfit)
+    let wrong_type = || EvalError::new(format!("`{name}` must be true or false"));
+    given.value()?.to_switch().ok_or_else(wrong_type)
 }
 
 /// An option that counts, also when written as text.

@@ -8,11 +8,11 @@ use base64::Engine;
 use gatewright_api::{accounts, private_file};
 use gatewright_data::text;
 
-use super::{Lookup, each_with_options, size, switch, waiting};
+use super::{Lookup, blocking, each_with_options, size, switch};
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::crypt::{Recipe, Scheme};
-use crate::problem::{EvalError, Result};
+use crate::crypt::{HashSettings, Scheme};
+use crate::error::{EvalError, Result};
 use crate::random::Random;
 use crate::term::Term;
 use gatewright_project::{files, vault};
@@ -52,8 +52,8 @@ impl Stored {
         }
         let bytes = files::read(path)?;
         if vault::is_vault(&bytes) {
-            let problem = EvalError::new(format!("{} is encrypted", path.display()));
-            return Err(problem.remedy("read it with the `file` lookup"));
+            let error = EvalError::new(format!("{} is encrypted", path.display()));
+            return Err(error.remedy("read it with the `file` lookup"));
         }
         let content = text::with_lf(text::decode(&bytes, path)?);
         let content = content.trim_end();
@@ -114,22 +114,25 @@ fn password(name: &str, options: &mut Args) -> Result<Vec<Term>> {
     let stored = match name {
         "" => return Err(EvalError::new("it needs the name of a file, or /dev/null")),
         "/dev/null" => complete(None)?,
-        _ => waiting(|| keep(&folder.join(accounts::expand_user(name)), complete))?,
+        _ => blocking(|| load_or_store(&folder.join(accounts::expand_user(name)), complete))?,
     };
     let Some((scheme, salt)) = scheme.zip(stored.salt.as_deref()) else {
         return Ok(vec![stored.password.into()]);
     };
-    let recipe = Recipe {
+    let settings = HashSettings {
         scheme,
         salt,
         rounds: None,
         ident: stored.ident.as_deref(),
     };
-    Ok(vec![recipe.hash(stored.password.as_bytes())?.into()])
+    Ok(vec![settings.hash(stored.password.as_bytes())?.into()])
 }
 
 /// The folder is locked, so that hosts and runs that race all get the first one's password.
-fn keep(path: &Path, complete: impl Fn(Option<Stored>) -> Result<Stored>) -> Result<Stored> {
+fn load_or_store(
+    path: &Path,
+    complete: impl Fn(Option<Stored>) -> Result<Stored>,
+) -> Result<Stored> {
     let path = &std::path::absolute(path).unwrap_or_else(|_| path.into());
     let unwritable = |error| EvalError::from(files::unwritable(path, &error));
     let folder = path.parent().unwrap_or(path);

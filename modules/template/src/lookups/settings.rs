@@ -6,7 +6,7 @@ use gatewright_data::{Error, Kind, Value};
 
 use crate::Scope;
 use crate::arguments::Args;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::Term;
 use gatewright_project::config::{Gathering, Settings};
 

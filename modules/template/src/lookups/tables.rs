@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use super::{Lookup, each_with_options, files, size, switch};
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::limits;
-use crate::problem::{EvalError, Result};
 use crate::term::Term;
 
 pub(super) const LOOKUPS: Table<Lookup> = &[

@@ -10,12 +10,12 @@ use reqwest::{Method, Response, StatusCode, Url};
 
 use super::{block_on, switch};
 use crate::arguments::Args;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::Term;
 use crate::{limits, methods};
 use gatewright_project::files;
 
-const WHOLE_TIME: Duration = Duration::from_secs(600);
+const TOTAL_TIMEOUT: Duration = Duration::from_secs(600);
 
 struct Fetcher {
     connection: ControllerOptions,
@@ -32,7 +32,7 @@ pub(super) fn url(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
     for term in terms {
         let url = Url::parse(term.string()?.trim());
         let url = url.map_err(|error| EvalError::new(format!("the URL is not valid: {error}")))?;
-        let body = block_on(WHOLE_TIME, fetcher.body(&url))?;
+        let body = block_on(TOTAL_TIMEOUT, fetcher.body(&url))?;
         // The login and the query may be secret.
         let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
         let body =
@@ -78,7 +78,7 @@ fn connection(options: &mut Args) -> Result<ControllerOptions> {
         ca_file,
         socket: socket.map(|path| path.to_string().into()),
         use_proxy: switch(options, "use_proxy", true)?,
-        timeout: patience.min(WHOLE_TIME),
+        timeout: patience.min(TOTAL_TIMEOUT),
     })
 }
 
@@ -97,12 +97,12 @@ fn headers(options: &mut Args) -> Result<HeaderMap> {
     {
         let header = HeaderName::try_from(name.to_string()).ok();
         let header = header.zip(HeaderValue::from_str(&value.text()?).ok());
-        let unfit = || {
+        let wrong_type = || {
             EvalError::new(format!(
                 "the header `{name}` has a character that is not allowed"
             ))
         };
-        headers.extend([header.ok_or_else(unfit)?]);
+        headers.extend([header.ok_or_else(wrong_type)?]);
     }
     Ok(headers)
 }

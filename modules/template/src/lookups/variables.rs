@@ -5,7 +5,7 @@ use gatewright_data::regex::Flags;
 use super::Lookup;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::Result;
+use crate::error::Result;
 use crate::term::Term;
 use crate::{filters, limits};
 

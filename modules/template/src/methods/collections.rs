@@ -6,8 +6,8 @@ use gatewright_data::Value;
 
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::limits;
-use crate::problem::{EvalError, Result};
 use crate::term::{Dict, Key, List, Term, position, sorted};
 
 type Method<Receiver> = fn(&Receiver, &mut Args) -> Result<Term>;

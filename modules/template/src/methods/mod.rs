@@ -8,7 +8,7 @@ use gatewright_data::Kind;
 pub(super) use self::collections::{is_subset, update};
 use super::arguments::Args;
 use super::catalogue::Table;
-use super::problem::Result;
+use super::error::Result;
 use super::term::{Moment, Term};
 
 fn find<F: Copy>(table: Table<F>, name: &str) -> Option<F> {
@@ -41,5 +41,5 @@ pub(super) fn call(receiver: &Term, name: &str, args: &mut Args) -> Result<Term>
             method(&text, args).inspect(|result| args.scope.note_derived(&text, result))
         }),
     };
-    result.unwrap_or_else(|| Err(receiver.unfit(&format!("a value with the method `{name}`"))))
+    result.unwrap_or_else(|| Err(receiver.wrong_type(&format!("a value with the method `{name}`"))))
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::{EvalError, Result};
 use crate::format::brace_format;
 use crate::limits;
-use crate::problem::{EvalError, Result};
 use crate::term::{Dict, Term};
 
 type Method = fn(&str, &mut Args) -> Result<Term>;
@@ -287,7 +287,7 @@ pub(crate) fn padded(text: &str, width: usize, fill: &str, end: End) -> Result<S
     let left = match end {
         End::Left => missing,
         End::Right => 0,
-        // Python's rule for the odd one.
+        // Python's rule for which side gets the odd space.
         End::Both => missing / 2 + (missing & width & 1),
     };
     Ok(fill.repeat(left) + text + &fill.repeat(missing - left))

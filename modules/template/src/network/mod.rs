@@ -120,7 +120,7 @@ impl Cidr {
         (found.first() == self.first() && found.address <= self.highest()).then_some(found)
     }
 
-    pub(super) fn moved(self, distance: i128) -> Option<Self> {
+    pub(super) fn offset_by(self, distance: i128) -> Option<Self> {
         let address = self.address.checked_add_signed(distance)?;
         (address <= self.highest()).then(|| self.at(address))
     }

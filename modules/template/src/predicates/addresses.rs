@@ -3,8 +3,8 @@
 use super::Test;
 use crate::arguments::Args;
 use crate::catalogue::Table;
+use crate::error::Result;
 use crate::network::{Cidr, hardware_address};
-use crate::problem::Result;
 use crate::term::Term;
 
 pub(super) const TESTS: Table<Test> = &[
@@ -30,10 +30,14 @@ pub(super) const TESTS: Table<Test> = &[
     ("in_network", is_in_network),
     ("subnet_of", is_in_network),
     ("supernet_of", |it, args| {
-        Ok(lies_in(&args.required("network_b")?, it))
+        Ok(is_in_network_of(&args.required("network_b")?, it))
     }),
-    ("in_any_network", |it, args| Ok(holders(it, args)? > 0)),
-    ("in_one_network", |it, args| Ok(holders(it, args)? == 1)),
+    ("in_any_network", |it, args| {
+        Ok(count_containing_networks(it, args)? > 0)
+    }),
+    ("in_one_network", |it, args| {
+        Ok(count_containing_networks(it, args)? == 1)
+    }),
     ("mac", |it, _| {
         let is_whole = |text: &&str| text.matches(|it: char| it.is_ascii_hexdigit()).count() == 12;
         let text = it.as_str().filter(is_whole);
@@ -67,16 +71,22 @@ fn is_private(address: Cidr) -> bool {
     !unmapped(address).is_global() && !address.is_within("100.64.0.0/10")
 }
 
-fn lies_in(inner: &Term, outer: &Term) -> bool {
+fn is_in_network_of(inner: &Term, outer: &Term) -> bool {
     let both = network(inner).zip(network(outer));
     both.is_some_and(|(inner, outer)| outer.contains(inner))
 }
 
 fn is_in_network(subject: &Term, args: &mut Args) -> Result<bool> {
-    Ok(lies_in(subject, args.required("network")?.checked()?))
+    Ok(is_in_network_of(
+        subject,
+        args.required("network")?.checked()?,
+    ))
 }
 
-fn holders(subject: &Term, args: &mut Args) -> Result<usize> {
+fn count_containing_networks(subject: &Term, args: &mut Args) -> Result<usize> {
     let networks = args.required("networks")?.list()?.to_vec();
-    Ok(networks.iter().filter(|it| lies_in(subject, it)).count())
+    Ok(networks
+        .iter()
+        .filter(|it| is_in_network_of(subject, it))
+        .count())
 }

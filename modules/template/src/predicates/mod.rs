@@ -9,7 +9,7 @@ mod versions;
 pub(super) use self::versions::LOOSE_PART;
 use super::arguments::Args;
 use super::catalogue::Catalogue;
-use super::problem::Result;
+use super::error::Result;
 use super::python;
 use super::term::Term;
 use crate::PluginKind;
@@ -33,5 +33,5 @@ pub(super) fn apply(name: &str, subject: &Term, args: Args) -> Result<bool> {
         None => python::run(PluginKind::Test, name, vec![subject.clone()], args)
             .and_then(|it| it.truth()),
     };
-    verdict.map_err(|problem| problem.inside("test", name))
+    verdict.map_err(|error| error.in_plugin("test", name))
 }

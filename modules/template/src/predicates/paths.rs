@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::Test;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::Result;
+use crate::error::Result;
 use crate::reads;
 use crate::term::Term;
 use gatewright_project::files;

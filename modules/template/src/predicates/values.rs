@@ -6,7 +6,7 @@ use super::Test;
 use crate::PluginKind;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::{Term, calculate};
 use crate::{filters, methods};
 
@@ -31,7 +31,7 @@ pub(super) const TESTS: Table<Test> = &[
     ("sequence", |it, _| Ok(it.len().is_ok())),
     ("iterable", |it, _| Ok(it.len().is_ok())),
     ("callable", |it, _| {
-        Ok(matches!(it, Term::Callable(_) | Term::Foreign(_)))
+        Ok(matches!(it, Term::Callable(_) | Term::EngineObject(_)))
     }),
     ("escaped", |_, _| Ok(false)),
     ("filter", |it, args| {
@@ -42,10 +42,10 @@ pub(super) const TESTS: Table<Test> = &[
     ("isnan", is_nan),
     ("lower", |it, _| Ok(methods::text::is_lower(&it.text()?))),
     ("upper", |it, _| Ok(methods::text::is_upper(&it.text()?))),
-    ("odd", |it, _| leaves(it, &2_i64.into(), 1)),
-    ("even", |it, _| leaves(it, &2_i64.into(), 0)),
+    ("odd", |it, _| has_remainder(it, &2_i64.into(), 1)),
+    ("even", |it, _| has_remainder(it, &2_i64.into(), 0)),
     ("divisibleby", |it, args| {
-        leaves(it, &args.required("num")?, 0)
+        has_remainder(it, &args.required("num")?, 0)
     }),
     ("truthy", is_truthy),
     ("falsy", |it, args| Ok(!is_truthy(it, args)?)),
@@ -73,9 +73,11 @@ pub(super) const TESTS: Table<Test> = &[
     ("issuperset", is_superset),
     ("any", |it, _| has_item(it, true)),
     ("all", |it, _| Ok(!has_item(it, false)?)),
-    ("match", |it, args| fits(it, args, Some("match"))),
-    ("search", |it, args| fits(it, args, Some("search"))),
-    ("regex", |it, args| fits(it, args, None)),
+    ("match", |it, args| matches_pattern(it, args, Some("match"))),
+    ("search", |it, args| {
+        matches_pattern(it, args, Some("search"))
+    }),
+    ("regex", |it, args| matches_pattern(it, args, None)),
     ("uri", |it, args| has_scheme(it, args, false)),
     ("url", |it, args| has_scheme(it, args, true)),
     ("urn", |it, _| {
@@ -91,7 +93,7 @@ fn is_nan(subject: &Term, _: &mut Args) -> Result<bool> {
     Ok(subject.float().is_ok_and(f64::is_nan))
 }
 
-fn leaves(number: &Term, divisor: &Term, remainder: i64) -> Result<bool> {
+fn has_remainder(number: &Term, divisor: &Term, remainder: i64) -> Result<bool> {
     number.float()?;
     calculate(number, "%", divisor)?.equals(&remainder.into())
 }
@@ -134,7 +136,7 @@ fn has_item(subject: &Term, truth: bool) -> Result<bool> {
     Ok(false)
 }
 
-fn fits(subject: &Term, args: &mut Args, how: Option<&str>) -> Result<bool> {
+fn matches_pattern(subject: &Term, args: &mut Args, how: Option<&str>) -> Result<bool> {
     let (pattern, flags) = (args.text_or("pattern", "")?, filters::flags(args)?);
     let how = how.map_or_else(|| args.text_or("match_type", "search"), |it| Ok(it.into()))?;
     let (templar, text) = (&args.scope.templar, subject.text()?);

@@ -7,7 +7,7 @@ use gatewright_data::regex::Flags;
 use super::Test;
 use crate::arguments::Args;
 use crate::catalogue::Table;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::Term;
 
 pub(super) const TESTS: Table<Test> = &[("version", version), ("version_compare", version)];
@@ -62,7 +62,7 @@ fn version(subject: &Term, args: &mut Args) -> Result<bool> {
     };
     let (own, other) = (read(&own, &scheme, args)?, read(&other, &scheme, args)?);
     if &*scheme == "loose" {
-        refuse_unlike(&own, &other)?;
+        check_comparable(&own, &other)?;
     }
     let holds = match &*operator {
         "==" | "=" | "eq" => Ordering::is_eq,
@@ -80,7 +80,7 @@ fn version(subject: &Term, args: &mut Args) -> Result<bool> {
 }
 
 /// A number and a word in the same place have no order.
-fn refuse_unlike(own: &Version, other: &Version) -> Result<()> {
+fn check_comparable(own: &Version, other: &Version) -> Result<()> {
     let mut pairs = own.iter().flatten().zip(other.iter().flatten());
     match pairs.find(|(own, other)| own != other) {
         Some((Part::Number(_), Part::Word(word)) | (Part::Word(word), Part::Number(_))) => Err(

@@ -3,7 +3,7 @@
 use gatewright_data::{Kind, Value};
 
 use super::{Callable, Moment, Term};
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::{functions, limits, methods};
 
 impl Term {
@@ -11,7 +11,7 @@ impl Term {
     pub(crate) fn attribute(&self, name: &str, written: &str) -> Self {
         let method = || self.method(name);
         let found = method().or_else(|| self.entry(&name.into()));
-        found.unwrap_or_else(|| self.lacks(&name.into(), written))
+        found.unwrap_or_else(|| self.missing_entry(&name.into(), written))
     }
 
     /// `term[key]`: a key comes before a method of the same name.
@@ -19,14 +19,14 @@ impl Term {
         let key = match key.value() {
             Ok(key) => key,
             Err(_) if matches!(self, Self::Failed(_)) => return self.clone(),
-            Err(problem) => return Self::Failed(problem),
+            Err(error) => return Self::Failed(error),
         };
         let found = self.entry(&key).or_else(|| self.method(key.as_str()?));
-        found.unwrap_or_else(|| self.lacks(&key, written))
+        found.unwrap_or_else(|| self.missing_entry(&key, written))
     }
 
     /// What an `attribute=` argument names: keys and indexes, joined by dots.
-    pub(crate) fn follow(&self, path: &Self) -> Self {
+    pub(crate) fn get_path(&self, path: &Self) -> Self {
         let Some(path) = path.as_str() else {
             return self.item(path, "");
         };
@@ -59,12 +59,12 @@ impl Term {
             }
             (_, Some(Kind::Date(date)), Kind::Str(name)) => Moment::parse(date).ok()?.field(name),
             (Self::Span(span), _, Kind::Str(name)) => span.field(name),
-            (Self::Foreign(foreign), _, Kind::Str(name)) => foreign.attribute(name),
+            (Self::EngineObject(object), _, Kind::Str(name)) => object.attribute(name),
             _ => None,
         }
     }
 
-    fn lacks(&self, key: &Value, written: &str) -> Self {
+    fn missing_entry(&self, key: &Value, written: &str) -> Self {
         let cause = match (self, key.kind()) {
             (Self::Dict(_), Kind::Str(_)) => format!("the mapping has no key `{key}`"),
             (Self::Dict(_), _) => format!("the mapping has no key {}", key.repr()),
@@ -73,13 +73,13 @@ impl Term {
             }
             _ => format!("{} has no attribute `{key}`", self.type_name()),
         };
-        let problem = EvalError::undefined(match written {
+        let error = EvalError::undefined(match written {
             "" => format!("an item is undefined: {cause}"),
             _ => format!("`{written}` is undefined: {cause}"),
         });
         Self::Failed(match self {
-            Self::Dict(dict) => problem.sought_in(key.to_string(), dict.clone()),
-            _ => problem,
+            Self::Dict(dict) => error.with_missing_key(key.to_string(), dict.clone()),
+            _ => error,
         })
     }
 
@@ -99,7 +99,7 @@ impl Term {
                     kept.collect()
                 })
             }
-            _ => Err(self.unfit("a list or text to slice")),
+            _ => Err(self.wrong_type("a list or text to slice")),
         }
     }
 
@@ -124,7 +124,7 @@ impl Term {
             (Self::Blank, _) => Ok(0),
             (_, Some(Kind::Str(text))) => Ok(text.chars().count()),
             (_, Some(Kind::Bytes(bytes))) => Ok(bytes.len()),
-            _ => Err(self.unfit("a list, a mapping or text")),
+            _ => Err(self.wrong_type("a list, a mapping or text")),
         }
     }
 
@@ -135,8 +135,11 @@ impl Term {
             Self::List(list) => list.contains(wanted),
             Self::Blank => Ok(false),
             _ => {
-                let unfit = |_| self.unfit("a list, a mapping or text to look in");
-                Ok(self.string().map_err(unfit)?.contains(&*wanted.string()?))
+                let wrong_type = |_| self.wrong_type("a list, a mapping or text to look in");
+                Ok(self
+                    .string()
+                    .map_err(wrong_type)?
+                    .contains(&*wanted.string()?))
             }
         }
     }

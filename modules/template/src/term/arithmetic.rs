@@ -5,9 +5,9 @@ use std::cmp::Ordering;
 use gatewright_data::Kind;
 
 use super::{Term, time};
+use crate::error::{EvalError, Result};
 use crate::format::percent_format;
 use crate::limits;
-use crate::problem::{EvalError, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Number {
@@ -103,8 +103,8 @@ fn repeat(term: &Term, times: i128) -> Result<Term> {
         limits::make_text(text.len().saturating_mul(times))?;
         return Ok(text.repeat(times).into());
     }
-    let unfit = |_| term.unfit("a number, a list or text to multiply");
-    let items = term.list().map_err(unfit)?.to_vec();
+    let wrong_type = |_| term.wrong_type("a number, a list or text to multiply");
+    let items = term.list().map_err(wrong_type)?.to_vec();
     let length = items.len().saturating_mul(times);
     limits::make_items(length)?;
     Ok(items.into_iter().cycle().take(length).collect())

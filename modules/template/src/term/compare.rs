@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use gatewright_data::{Kind, Map, Value};
 
 use super::{Moment, Number, Term};
+use crate::error::{EvalError, Result};
 use crate::limits;
-use crate::problem::{EvalError, Result};
 
 impl Term {
     pub(crate) fn equals(&self, other: &Self) -> Result<bool> {

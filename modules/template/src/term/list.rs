@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::release::release;
 use super::snapshot::Snapshot;
 use super::{Term, is_same_collection, is_worth_keeping};
-use crate::problem::Result;
+use crate::error::Result;
 use crate::{Scope, limits};
 
 /// Clones are the same list, as in Python.

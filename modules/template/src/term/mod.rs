@@ -21,10 +21,10 @@ pub(super) use self::arithmetic::{Number, add, calculate};
 pub(super) use self::compare::{Key, sorted};
 pub(super) use self::dict::Dict;
 pub(super) use self::list::List;
-pub(super) use self::time::{Moment, Span, on_the_clock, strftime};
+pub(super) use self::time::{Moment, Span, strftime, to_zoned};
 use super::arguments::Args;
-use super::engine::Foreign;
-use super::problem::{EvalError, Result};
+use super::engine::EngineObject;
+use super::error::{EvalError, Result};
 use super::{Scope, limits};
 
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub(super) enum Term {
     Span(Span),
     Callable(Callable),
     /// A macro, a loop or an imported template.
-    Foreign(Foreign),
+    EngineObject(EngineObject),
     /// What an `if` with no `else` gives: undefined, yet it prints as nothing.
     Blank,
     /// Something undefined, or a variable whose template failed. It fails whatever uses it.
@@ -101,7 +101,7 @@ impl Term {
     /// Something undefined is a value that `default` can still catch; other failures are not.
     pub(super) fn caught(result: Result<Self>) -> Result<Self> {
         match result {
-            Err(problem) if problem.is_undefined() => Ok(Self::Failed(problem)),
+            Err(error) if error.is_undefined() => Ok(Self::Failed(error)),
             other => other,
         }
     }
@@ -109,7 +109,7 @@ impl Term {
     /// This term, unless it is a failure.
     pub(super) fn checked(&self) -> Result<&Self> {
         match self {
-            Self::Failed(problem) => Err(problem.clone()),
+            Self::Failed(error) => Err(error.clone()),
             _ => Ok(self),
         }
     }
@@ -117,7 +117,7 @@ impl Term {
     pub(super) fn is_defined(&self) -> Result<bool> {
         match self {
             Self::Blank => Ok(false),
-            Self::Failed(problem) if problem.is_undefined() => Ok(false),
+            Self::Failed(error) if error.is_undefined() => Ok(false),
             _ => self.checked().map(|_| true),
         }
     }
@@ -130,8 +130,8 @@ impl Term {
             Self::Dict(dict) | Self::Namespace(dict) => finished(|| dict.value()),
             Self::Span(span) => Ok(span.to_string().into()),
             Self::Blank => Ok("".into()),
-            Self::Foreign(foreign) => Ok(foreign.to_string().into()),
-            Self::Failed(problem) => Err(problem.clone()),
+            Self::EngineObject(object) => Ok(object.to_string().into()),
+            Self::Failed(error) => Err(error.clone()),
             Self::Callable(Callable { name, .. }) => {
                 let remedy = format!("call it with `{name}()`, or read a key with `['{name}']`");
                 Err(EvalError::new(format!("`{name}` is a function, not a value")).remedy(remedy))
@@ -176,7 +176,7 @@ impl Term {
     pub(super) fn string(&self) -> Result<Arc<str>> {
         match self.kind() {
             Some(Kind::Str(_) | Kind::Bytes(_)) => self.text(),
-            _ => Err(self.unfit("text")),
+            _ => Err(self.wrong_type("text")),
         }
     }
 
@@ -190,26 +190,28 @@ impl Term {
     pub(super) fn integer(&self) -> Result<i128> {
         match self.as_number() {
             Some(Number::Int(whole)) => Ok(whole),
-            _ => Err(self.unfit("a whole number")),
+            _ => Err(self.wrong_type("a whole number")),
         }
     }
 
     pub(super) fn float(&self) -> Result<f64> {
-        let number = self.as_number().ok_or_else(|| self.unfit("a number"))?;
+        let number = self
+            .as_number()
+            .ok_or_else(|| self.wrong_type("a number"))?;
         Ok(number.float())
     }
 
     pub(super) fn dict(&self) -> Result<&Dict> {
         match self {
             Self::Dict(dict) => Ok(dict),
-            _ => Err(self.unfit("a mapping")),
+            _ => Err(self.wrong_type("a mapping")),
         }
     }
 
     pub(super) fn list(&self) -> Result<&List> {
         match self {
             Self::List(list) => Ok(list),
-            _ => Err(self.unfit("a list")),
+            _ => Err(self.wrong_type("a list")),
         }
     }
 
@@ -249,7 +251,7 @@ impl Term {
     pub(super) fn call(&self, args: Args) -> Result<Self> {
         match self {
             Self::Callable(callable) => args.pass_to(&*callable.body),
-            _ => Err(self.unfit("a function")),
+            _ => Err(self.wrong_type("a function")),
         }
     }
 
@@ -262,15 +264,15 @@ impl Term {
             Self::Namespace(_) => "a namespace",
             Self::Span(_) => "a span of time",
             Self::Callable(_) => "a function",
-            Self::Foreign(_) => "a macro or loop",
+            Self::EngineObject(_) => "a macro or loop",
             Self::Blank | Self::Failed(_) => "nothing",
         }
     }
 
     /// The error for a term of the wrong type. A failure speaks for itself.
-    pub(super) fn unfit(&self, wanted: &str) -> EvalError {
+    pub(super) fn wrong_type(&self, wanted: &str) -> EvalError {
         match self {
-            Self::Failed(problem) => problem.clone(),
+            Self::Failed(error) => error.clone(),
             _ => EvalError::new(format!("expected {wanted}, not {}", self.type_name())),
         }
     }

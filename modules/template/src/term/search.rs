@@ -6,8 +6,8 @@ use gatewright_data::persistent::MIN_SHARED_LEN;
 use gatewright_data::{List as Values, ListIndex};
 
 use super::{Key, List, Term};
+use crate::error::Result;
 use crate::limits;
-use crate::problem::Result;
 
 /// The index of a larger list would take too much memory.
 const MAX_INDEXED_SIZE: usize = 16 << 20;

@@ -6,7 +6,7 @@ use gatewright_data::Value;
 
 use super::{Term, needs_rendering};
 use crate::Scope;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 
 /// A collection can hold itself.
 const MAX_DEPTH: usize = 32;

@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp, Zoned};
 
 use super::Term;
 use crate::arguments::Args;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::reads;
 
 const DAY_MICROSECONDS: i128 = 86_400_000_000;
@@ -28,12 +28,12 @@ pub(crate) struct Moment {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) struct Span(SignedDuration);
 
-fn problem(error: jiff::Error) -> EvalError {
+fn time_error(error: jiff::Error) -> EvalError {
     EvalError::new(error.to_string())
 }
 
 /// A time as the controller's clock shows it, or else in UTC.
-pub(crate) fn on_the_clock(time: Timestamp, in_utc: bool) -> Zoned {
+pub(crate) fn to_zoned(time: Timestamp, in_utc: bool) -> Zoned {
     time.to_zoned(if in_utc { TimeZone::UTC } else { local_zone() })
 }
 
@@ -42,7 +42,7 @@ impl Moment {
 
     pub(crate) fn now(in_utc: bool) -> Self {
         reads::note_unrepeatable();
-        Self::local(&on_the_clock(Timestamp::now(), in_utc))
+        Self::local(&to_zoned(Timestamp::now(), in_utc))
     }
 
     pub(crate) fn local(time: &Zoned) -> Self {
@@ -54,7 +54,7 @@ impl Moment {
     }
 
     pub(crate) fn parse(iso: &str) -> Result<Self> {
-        let pieces = Pieces::parse(iso).map_err(problem)?;
+        let pieces = Pieces::parse(iso).map_err(time_error)?;
         Ok(Self {
             clock: pieces
                 .date()
@@ -76,7 +76,7 @@ impl Moment {
             .or_else(|_| attempt(&text, "%:z"))
             .or_else(|_| attempt(&text.replace('Z', "+0000"), "%z"))
             .map_err(|_| EvalError::new(format!("`{text}` does not fit the format `{format}`")))?;
-        let clock = with_defaults(&mut parts).map_err(problem)?;
+        let clock = with_defaults(&mut parts).map_err(time_error)?;
         Ok(Self {
             clock,
             has_time: true,
@@ -94,7 +94,7 @@ impl Moment {
 
     fn zoned(&self) -> Result<Zoned> {
         let zone = self.offset.map_or_else(local_zone, TimeZone::fixed);
-        self.clock.to_zoned(zone).map_err(problem)
+        self.clock.to_zoned(zone).map_err(time_error)
     }
 
     pub(super) fn since(&self, earlier: &Self) -> Result<Span> {
@@ -154,14 +154,14 @@ impl Moment {
             "milliseconds" => "%H:%M:%S.%3f",
             "microseconds" => "%H:%M:%S.%6f",
             _ => {
-                let problem = EvalError::new(format!("`{timespec}` is no `timespec`"));
+                let error = EvalError::new(format!("`{timespec}` is no `timespec`"));
                 return Err(
-                    problem.remedy("use hours, minutes, seconds, milliseconds or microseconds")
+                    error.remedy("use hours, minutes, seconds, milliseconds or microseconds")
                 );
             }
         };
         let offset = self.offset.map_or("", |_| "%:z");
-        strtime::format(format!("%FT{time}{offset}"), &self.zoned()?).map_err(problem)
+        strtime::format(format!("%FT{time}{offset}"), &self.zoned()?).map_err(time_error)
     }
 
     fn replace(&mut self, args: &mut Args) -> Result<()> {
@@ -185,7 +185,7 @@ impl Moment {
                 _ => return Err(EvalError::new(format!("a date has no part `{name}`"))),
             };
         }
-        self.clock = clock.build().map_err(problem)?;
+        self.clock = clock.build().map_err(time_error)?;
         Ok(())
     }
 }
@@ -302,7 +302,10 @@ pub(super) fn calculate(left: &Term, operator: &str, right: &Term) -> Result<Opt
         _ if !matches!(operator, "+" | "-") => return Ok(None),
         (_, Some(Kind::Date(date)), Term::Span(span), _) => {
             let mut moment = Moment::parse(date)?;
-            moment.clock = moment.clock.checked_add(signed(span)?).map_err(problem)?;
+            moment.clock = moment
+                .clock
+                .checked_add(signed(span)?)
+                .map_err(time_error)?;
             Term::Scalar(moment.into())
         }
         (Term::Span(first), _, Term::Span(second), _) => {

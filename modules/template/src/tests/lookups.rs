@@ -12,7 +12,7 @@ fn render(template: &str) -> Result<String, String> {
     let result = scope("{}").render(&Value::authored(template));
     result
         .map(|value| value.to_string())
-        .map_err(|fault| fault.error.message)
+        .map_err(|failure| failure.error.message)
 }
 
 #[test]

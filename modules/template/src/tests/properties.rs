@@ -70,7 +70,7 @@ fn filled(form: &str, parts: &[String]) -> String {
 
 fn render(template: &str) -> Result<Value, String> {
     let result = scope("{n: 5, l: [1, a], d: {a: '{{ n }}'}}").render(&Value::authored(template));
-    result.map_err(|fault| fault.error.message)
+    result.map_err(|failure| failure.error.message)
 }
 
 /// Hashing a password is slow on purpose.

@@ -19,8 +19,8 @@ fn check(table: &str) {
         let result = scope.render(&Value::authored(template.replace('␤', "\n")));
         let (got, cause) = match result {
             Ok(value) => (value.to_json().to_string(), String::new()),
-            Err(fault) if fault.undefined => ("undefined".into(), fault.error.message),
-            Err(fault) => ("error".into(), fault.error.message),
+            Err(failure) if failure.undefined => ("undefined".into(), failure.error.message),
+            Err(failure) => ("error".into(), failure.error.message),
         };
         if got != expected {
             differences.push(format!(

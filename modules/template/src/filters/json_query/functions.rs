@@ -5,8 +5,8 @@ use jmespath::ast::Ast;
 use jmespath::{Context, DEFAULT_RUNTIME, Variable};
 
 use super::evaluate;
+use crate::error::{EvalError, Result};
 use crate::limits::walk_value;
-use crate::problem::{EvalError, Result};
 use crate::term::{self, Term};
 
 pub(super) fn call(name: &str, arguments: &[Ast], data: &Value) -> Result<Value> {

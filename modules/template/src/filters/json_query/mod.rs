@@ -7,8 +7,8 @@ use gatewright_data::{Kind, Map, Value};
 use jmespath::ast::{Ast, Comparator};
 
 use crate::arguments::Args;
+use crate::error::{EvalError, Result};
 use crate::limits;
-use crate::problem::{EvalError, Result};
 use crate::term::Term;
 
 /// The parser recurses once for each.

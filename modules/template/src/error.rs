@@ -13,13 +13,13 @@ pub(super) type Result<T> = std::result::Result<T, EvalError>;
 #[derive(Debug, Clone)]
 pub struct TemplateError {
     pub error: Error,
-    /// Whether the cause is something undefined, which some keywords forgive.
+    /// Whether the cause is something undefined, which some keywords ignore.
     pub undefined: bool,
 }
 
 impl From<TemplateError> for Error {
-    fn from(fault: TemplateError) -> Self {
-        fault.error
+    fn from(failure: TemplateError) -> Self {
+        failure.error
     }
 }
 
@@ -40,8 +40,8 @@ pub(super) struct EvalError(Arc<Details>);
 struct Details {
     error: Error,
     undefined: bool,
-    /// A missing name and where it was sought. Near names are costly, so they wait for a report.
-    sought: Option<(String, Dict)>,
+    /// A missing name and where it was looked up. Near names are costly, so they wait for a report.
+    missing_key: Option<(String, Dict)>,
 }
 
 impl EvalError {
@@ -53,8 +53,8 @@ impl EvalError {
         Self::new(message).edit(|details| details.undefined = true)
     }
 
-    pub(super) fn sought_in(self, name: String, holder: Dict) -> Self {
-        self.edit(|details| details.sought = Some((name, holder)))
+    pub(super) fn with_missing_key(self, name: String, holder: Dict) -> Self {
+        self.edit(|details| details.missing_key = Some((name, holder)))
     }
 
     pub(super) fn remedy(self, remedy: impl Into<String>) -> Self {
@@ -70,7 +70,7 @@ impl EvalError {
     }
 
     /// Says which plug-in failed, unless the failure is that of a variable that it read.
-    pub(super) fn inside(self, kind: &str, name: &str) -> Self {
+    pub(super) fn in_plugin(self, kind: &str, name: &str) -> Self {
         if self.is_undefined() || self.0.error.origin.is_some() {
             return self;
         }
@@ -93,22 +93,22 @@ impl From<Error> for EvalError {
         Self(Arc::new(Details {
             error,
             undefined: false,
-            sought: None,
+            missing_key: None,
         }))
     }
 }
 
 impl From<EvalError> for TemplateError {
-    fn from(problem: EvalError) -> Self {
+    fn from(failure: EvalError) -> Self {
         let Details {
             mut error,
             undefined,
-            sought,
-        } = Arc::unwrap_or_clone(problem.0);
+            missing_key,
+        } = Arc::unwrap_or_clone(failure.0);
         if undefined && error.remedy.is_none() {
             error = error.remedy("define it, or give it a fallback with `| default(...)`");
         }
-        if let Some((name, holder)) = sought {
+        if let Some((name, holder)) = missing_key {
             holder.report_missing_key();
             let keys = holder.keys();
             error = error.suggest(&name, keys.iter().filter_map(|key| key.as_str()));

@@ -1,4 +1,4 @@
-//! Carries terms, failures and the state of a run through minijinja.
+//! Terms, errors and the state of a run, as objects of minijinja.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::{File, Output, Piece};
 use crate::Scope;
 use crate::arguments::Args;
-use crate::problem::{EvalError, Result};
+use crate::error::{EvalError, Result};
 use crate::term::{List, Term};
 
 /// One execution of a template. It is also the context, in which variables are looked up.
@@ -113,9 +113,9 @@ impl Object for Run {
 }
 
 /// A term inside minijinja, which itself only ever tests or unpacks it.
-struct Carried(Term);
+struct TermObject(Term);
 
-impl Object for Carried {
+impl Object for TermObject {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }
@@ -127,18 +127,18 @@ impl Object for Carried {
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         Enumerator::Values(match self.0.items() {
             Ok(items) => items.into_iter().map(to_engine).collect(),
-            Err(problem) => vec![Error::from(problem).into()],
+            Err(error) => vec![Error::from(error).into()],
         })
     }
 }
 
 /// Goes through a list as Python does: the loop sees what its body adds or removes.
-pub(super) struct Walk {
+pub(super) struct LiveIterator {
     pub(super) list: List,
     pub(super) next: usize,
 }
 
-impl Iterator for Walk {
+impl Iterator for LiveIterator {
     type Item = Value;
 
     fn next(&mut self) -> Option<Value> {
@@ -159,7 +159,7 @@ impl fmt::Debug for Run {
     }
 }
 
-impl fmt::Debug for Carried {
+impl fmt::Debug for TermObject {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.0.type_name())
     }
@@ -167,16 +167,16 @@ impl fmt::Debug for Carried {
 
 /// One of minijinja's own objects.
 #[derive(Clone)]
-pub(crate) struct Foreign(pub(super) Value);
+pub(crate) struct EngineObject(pub(super) Value);
 
-impl Foreign {
+impl EngineObject {
     pub(crate) fn attribute(&self, name: &str) -> Option<Term> {
         let found = self.0.get_attr(name).ok().filter(|it| !it.is_undefined());
         found.as_ref().map(to_term)
     }
 }
 
-impl fmt::Display for Foreign {
+impl fmt::Display for EngineObject {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(out)
     }
@@ -187,13 +187,13 @@ pub(super) fn to_engine(term: Term) -> Value {
         (_, Some(Kind::Null)) => Value::from(()),
         (_, Some(Kind::Bool(flag))) => Value::from(*flag),
         (_, Some(Kind::Int(whole))) if i64::try_from(*whole).is_ok() => Value::from(*whole as i64),
-        (Term::Foreign(foreign), _) => foreign.0.clone(),
-        _ => Value::from_object(Carried(term)),
+        (Term::EngineObject(object), _) => object.0.clone(),
+        _ => Value::from_object(TermObject(term)),
     }
 }
 
 pub(super) fn to_term(value: &Value) -> Term {
-    if let Some(Carried(term)) = value.downcast_object_ref() {
+    if let Some(TermObject(term)) = value.downcast_object_ref() {
         return term.clone();
     }
     match value.kind() {
@@ -208,12 +208,12 @@ pub(super) fn to_term(value: &Value) -> Term {
         ValueKind::Undefined => Term::Failed(EvalError::undefined(
             "a macro's argument or an imported name is undefined",
         )),
-        _ => Term::Foreign(Foreign(value.clone())),
+        _ => Term::EngineObject(EngineObject(value.clone())),
     }
 }
 
 impl From<EvalError> for Error {
-    fn from(problem: EvalError) -> Self {
-        Self::from(ErrorKind::InvalidOperation).with_source(problem)
+    fn from(error: EvalError) -> Self {
+        Self::from(ErrorKind::InvalidOperation).with_source(error)
     }
 }
