@@ -4,7 +4,7 @@ BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/release/gatewright)
 # The demo takes the debug build, which is ready in a quarter of the time.
 DEMO_BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/debug/gatewright)
 
-.PHONY: release demo-build demo demo-up demo-down check test sweep proof lint dist bench
+.PHONY: release demo-build demo demo-up demo-down check test sweep proof lint dist bench bench-distance bench-growth
 
 release:
 ifndef GATEWRIGHT
@@ -58,3 +58,13 @@ dist: release
 bench: release
 	scripts/install-packages time
 	fixtures/bench/run --bin "$(BINARY)" $(BENCH)
+
+# Counts round trips in series, which decide the time at a distance. Needs root.
+bench-distance: release
+	scripts/install-packages busybox
+	fixtures/bench/distance --bin "$(BINARY)" --targets $(BENCH)
+
+# What ten times the work costs.
+bench-growth: release
+	scripts/install-packages time
+	fixtures/bench/growth --bin "$(BINARY)" --targets $(BENCH)
