@@ -112,11 +112,11 @@ fn joined(tags: &BTreeSet<&str>) -> String {
 
 pub(super) fn host_lines(workspace: &Workspace, plan: &PlayPlan) -> Vec<String> {
     let inventory = workspace.store.inventory();
-    let names = plan
-        .hosts
+    let hosts = Vec::from_iter(plan.own_hosts(workspace));
+    let names = hosts
         .iter()
         .map(|host| format!("    {}", inventory.name(*host)));
-    std::iter::once(format!("  hosts ({}):", plan.hosts.len()))
+    std::iter::once(format!("  hosts ({}):", hosts.len()))
         .chain(names)
         .collect()
 }

@@ -12,6 +12,7 @@ use super::options::PasswordOptions;
 use super::output::OutputOptions;
 use super::workspace::WorkspaceOptions;
 use crate::config::Settings;
+use crate::inventory::Shard;
 use crate::playbook::Playbook;
 use crate::report::{Layout, Reports};
 use crate::runner::events::{Event, Reporter};
@@ -22,6 +23,10 @@ pub(super) struct SessionOptions {
     /// Change nothing, and say what would change
     #[arg(short = 'C', long)]
     check: bool,
+
+    /// Run on the Kth of N even shares of the hosts, for parallel jobs
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
 
     /// Show what changes
     #[arg(short = 'D', long)]
@@ -103,11 +108,11 @@ impl SessionOptions {
     ) -> Result<Control, Error> {
         let has_tags =
             settings.tags_run.iter().any(|tag| tag != "all") || !settings.tags_skip.is_empty();
-        if !owned.is_empty() && (has_tags || self.workspace.is_limited()) {
+        if !owned.is_empty() && (has_tags || self.workspace.is_limited() || self.shard.is_some()) {
             return Err(Error::new(
-                "--own needs the whole playbook, and tags or a limit run only part of it",
+                "--own needs the whole playbook, and tags, a limit or a shard run only part of it",
             )
-            .remedy("leave out --own, or --tags, --skip-tags and --limit"));
+            .remedy("leave out --own, or --tags, --skip-tags, --limit and --shard"));
         }
         let mut control = self.control.open(command, self.check)?;
         control.shows_diff = settings.diff_always;
@@ -134,6 +139,11 @@ impl SessionOptions {
             let workspace =
                 self.workspace
                     .open_with(files, settings.clone(), is_check, warn.clone())?;
+            if let Some(shard) = self.shard {
+                workspace
+                    .store
+                    .change_inventory(|inventory| inventory.set_shard(shard))?;
+            }
             let session = Session {
                 options: self,
                 reports: Arc::clone(reports),

@@ -4,6 +4,7 @@ mod export;
 mod graph;
 mod pattern;
 mod selection;
+mod shard;
 mod source;
 mod vars_folder;
 
@@ -14,6 +15,8 @@ use gatewright_data::{Error, Map, Value};
 
 pub(crate) use self::graph::HostId;
 use self::graph::{ALL, Graph, GroupId};
+use self::shard::Shares;
+pub(crate) use self::shard::{Shard, stable_hash};
 pub(crate) use self::source::split_port;
 use self::vars_folder::VarsFolder;
 use crate::config::{Reaction, Settings};
@@ -27,6 +30,7 @@ pub(crate) struct Inventory {
     beside_sources: Vec<Arc<VarsFolder>>,
     beside_playbook: Option<Arc<VarsFolder>>,
     limit: Option<Vec<String>>,
+    shares: Option<Arc<Shares>>,
     mismatch: Reaction,
     limit_may_match_nothing: bool,
     warnings: Vec<Error>,
@@ -73,6 +77,7 @@ impl Inventory {
             beside_sources,
             beside_playbook: None,
             limit: None,
+            shares: None,
             mismatch: settings.inventory_rules.pattern_mismatch,
             limit_may_match_nothing: settings.inventory_rules.limit_may_match_nothing,
             warnings,
@@ -87,6 +92,7 @@ impl Inventory {
     pub(crate) fn refresh(&mut self, settings: &Settings, files: &Files) -> Result<(), Error> {
         let mut fresh = Self::load_into(self.graph.emptied(), settings, files)?;
         fresh.limit.clone_from(&self.limit);
+        fresh.keep_shares(self);
         if let Some(folder) = &self.beside_playbook {
             fresh.use_playbook_folder(&folder.path, files)?;
         }

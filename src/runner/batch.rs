@@ -32,6 +32,10 @@ pub(super) struct State {
     pub(super) ended: HashSet<HostId>,
     /// Hosts that skip the rest of the role that they are in.
     pub(super) leaving_role: HashSet<HostId>,
+    /// Hosts of other shards that may not have entered the current include.
+    pub(super) undecided: HashSet<HostId>,
+    /// Hosts of other shards to which an `end_host` or `end_role` may have applied.
+    pub(super) may_have_ended: HashSet<HostId>,
     /// Hosts that failed in this batch and were not rescued.
     pub(super) failed: HashSet<HostId>,
     /// The (role identity, host) pairs on which a role has started, and has finished.
@@ -62,6 +66,7 @@ pub(super) enum Ending {
 pub(super) struct Enclosing {
     pub(super) has_rescue: bool,
     pub(super) is_handler: bool,
+    pub(super) is_rescue: bool,
 }
 
 /// The hosts that failed in a list of steps.
@@ -217,8 +222,12 @@ impl<'a> Batch<'a> {
         };
         let mut failures = self.run_steps(&block.body, hosts, inside).await?;
         if has_rescue && !self.state().is_stopped {
+            let rescuing = Enclosing {
+                is_rescue: true,
+                ..enclosing
+            };
             failures = self
-                .run_steps(&block.rescue, &failures.failed(hosts), enclosing)
+                .run_steps(&block.rescue, &failures.failed(hosts), rescuing)
                 .await?;
         }
         failures.add(self.run_steps(&block.always, hosts, enclosing).await?);

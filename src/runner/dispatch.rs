@@ -29,7 +29,8 @@ impl Batch<'_> {
         if !enclosing.is_handler && !self.runner.workspace.tags.selects(&task.keywords.tags) {
             return Ok(Failures::default());
         }
-        let leader = self.job(task, first);
+        let (own, foreign) = self.split(hosts);
+        let leader = self.job(task, own.first().copied().unwrap_or(first));
         let info = Arc::new(TaskInfo {
             id: self.runner.next_task_id(),
             name: leader.heading(),
@@ -42,7 +43,8 @@ impl Batch<'_> {
         if self.is_before_start(task, &info) {
             return Ok(Failures::default());
         }
-        if !(self.policy.is_free && matches!(task.action, Action::Meta(_))) {
+        let is_silent = self.policy.is_free && matches!(task.action, Action::Meta(_));
+        if !is_silent && !own.is_empty() {
             self.runner.report(Event::TaskStarted(Arc::clone(&info)));
         }
         let mut round = Round::new(task, info, enclosing);
@@ -56,16 +58,24 @@ impl Batch<'_> {
             .unwrap_or(self.runner.workspace.settings.any_errors_fatal);
         let throttle = leader.throttle().ok().flatten();
         drop(leader);
-        if self.policy.is_free {
+        if self.policy.is_free && own.is_empty() {
+            self.pass_foreign(&mut round, hosts, None)?;
+        } else if self.policy.is_free {
             self.run_with_free_strategy(&mut round, first, once, throttle)
                 .await?;
         } else if once {
             self.run_once(&mut round, hosts).await?;
         } else if task.action.has(Property::RunsOnce) {
             round.is_fatal = true;
-            self.run_on_each(&mut round, &[first], None).await?;
+            // Every shard must wait at a `pause`, but only one may add a host.
+            let adds_host = task.action.control() == Some(Control::AddHost);
+            let chosen = own.first().filter(|_| !adds_host).unwrap_or(&first);
+            let (own, foreign) = self.split(&[*chosen]);
+            self.run_on_each(&mut round, &own, None).await?;
+            self.pass_foreign(&mut round, &foreign, None)?;
         } else {
-            self.run_on_each(&mut round, hosts, throttle).await?;
+            self.run_on_each(&mut round, &own, throttle).await?;
+            self.pass_foreign(&mut round, &foreign, None)?;
         }
         self.finish(round).await
     }

@@ -115,7 +115,7 @@ impl Batch<'_> {
         }
     }
 
-    fn apply_effect(
+    pub(super) fn apply_effect(
         &self,
         effect: Effect,
         round: &mut Round,
@@ -146,6 +146,7 @@ impl Batch<'_> {
                 .iter()
                 .for_each(|owner| store.include(owner, &values)),
             Effect::AddHost { name, groups, vars } => {
+                self.check_addition_in_shard(&name).map_err(place)?;
                 store
                     .change_inventory(|inventory| inventory.add_host(&name, &groups, vars))
                     .map_err(place)?;
@@ -226,7 +227,9 @@ impl Batch<'_> {
             self.runner.warn(warning);
         }
         self.runner.flush_warnings();
-        store.check()?;
+        store
+            .check()
+            .map_err(|error| error.at(&round.task.origin))?;
         self.run_includes(inclusions, &mut failures, round.enclosing)
             .await?;
         Ok(failures)
@@ -245,9 +248,16 @@ impl Batch<'_> {
     }
 
     fn have_too_many_failed(&self) -> bool {
-        let share = 100.0 * self.state().failed.len() as f64 / self.hosts.len() as f64;
-        let most = self.policy.max_fail_percentage;
-        !self.policy.is_free && most.is_some_and(|most| share > most)
+        let Some(most) = self.policy.max_fail_percentage else {
+            return false;
+        };
+        let own = self
+            .hosts
+            .iter()
+            .filter(|it| !self.is_foreign(**it))
+            .count();
+        let share = 100.0 * self.state().failed.len() as f64 / own as f64;
+        !self.policy.is_free && share > most
     }
 }
 

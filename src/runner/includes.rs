@@ -26,6 +26,8 @@ pub(super) struct Includes {
     positions: HashMap<String, Vec<usize>>,
     /// For each host, the lowest position that keeps its requests in order.
     next: HashMap<HostId, usize>,
+    /// Hosts of other shards, of which it is not known what they include.
+    pub(super) undecided: Vec<HostId>,
 }
 
 impl Includes {
@@ -54,6 +56,7 @@ impl Includes {
 pub(super) struct Inclusion {
     content: Included,
     hosts: Vec<HostId>,
+    undecided: Vec<HostId>,
 }
 
 impl Batch<'_> {
@@ -61,16 +64,30 @@ impl Batch<'_> {
     pub(super) fn load_includes(&self, round: &mut Round) -> Result<Vec<Inclusion>, FatalError> {
         let (task, workspace) = (Arc::clone(&round.task), &self.runner.workspace);
         let mut inclusions = Vec::new();
-        for (request, hosts) in std::mem::take(&mut round.includes).groups {
+        let Includes {
+            groups, undecided, ..
+        } = std::mem::take(&mut round.includes);
+        if groups.is_empty() {
+            workspace.store.unknown().add_everything(&undecided);
+        }
+        for (request, hosts) in groups {
+            let (own, _) = self.split(&hosts);
             let loader = &workspace.loader;
             match loader.include(&task, &request.arguments, &request.loop_vars) {
                 Ok(content) => {
                     preflight::check_steps(&content.steps, &workspace.tags)?;
-                    self.report_include(&content, request.label, &hosts);
-                    inclusions.push(Inclusion { content, hosts });
+                    if !own.is_empty() {
+                        self.report_include(&content, request.label, &own);
+                    }
+                    let undecided = undecided.clone();
+                    inclusions.push(Inclusion {
+                        content,
+                        hosts,
+                        undecided,
+                    });
                 }
                 Err(LoadError { error, is_missing }) if is_missing => {
-                    for host in round.failures.surviving(&hosts) {
+                    for host in round.failures.surviving(&own) {
                         self.record_result(
                             round,
                             self.job(&task, host).failed(error.clone()),
@@ -105,10 +122,23 @@ impl Batch<'_> {
         failures: &mut Failures,
         enclosing: Enclosing,
     ) -> Result<(), FatalError> {
-        for Inclusion { content, hosts } in inclusions {
+        for Inclusion {
+            content,
+            mut hosts,
+            mut undecided,
+        } in inclusions
+        {
+            hosts.extend(&undecided);
+            if self.runner.workspace.store.inventory().is_sharded() {
+                hosts.sort_by_key(|host| self.hosts.get_index_of(host));
+            }
+            undecided.retain(|host| self.state().undecided.insert(*host));
             let hosts = failures.surviving(&hosts);
             self.register_handlers_and_roles(&content.found, &hosts);
             failures.add(self.run_steps(&content.steps, &hosts, enclosing).await?);
+            for host in undecided {
+                self.state().undecided.remove(&host);
+            }
         }
         Ok(())
     }

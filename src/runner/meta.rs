@@ -48,6 +48,15 @@ impl Batch<'_> {
         );
         let mut passed = Vec::new();
         for host in hosts.iter().take(if is_for_each { usize::MAX } else { 1 }) {
+            if self.is_foreign(*host) {
+                let applies = match meta {
+                    Meta::EndHost | Meta::EndRole => self.is_ending_foreign(&task, *host),
+                    _ if is_for_each => false,
+                    _ => self.decide_foreign(&round, *host)?,
+                };
+                passed.extend(applies.then_some(*host));
+                continue;
+            }
             match self.job(&task, *host).skipped_meta() {
                 None => passed.push(*host),
                 Some(skip) if skip.result.verdict == Verdict::Skipped => {

@@ -14,6 +14,7 @@ mod preflight;
 mod prompts;
 mod run_once;
 mod run_state;
+mod shard;
 mod stats;
 mod task;
 

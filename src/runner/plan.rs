@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::Workspace;
 use super::task::{as_number, as_switch};
-use crate::inventory::HostId;
+use crate::inventory::{HostId, stable_hash};
 use crate::playbook::{Play, one_or_many};
 use crate::template::Scope;
 use crate::vars::{HostVars, PlayVars};
@@ -109,6 +109,11 @@ impl PlayPlan {
         match name.as_str() {
             "inventory" | "reverse_inventory" => {}
             "sorted" | "reverse_sorted" => self.hosts.sort_by_key(|host| inventory.name(*host)),
+            // The shards must agree on who comes first.
+            "shuffle" if inventory.is_sharded() => {
+                self.hosts
+                    .sort_by_cached_key(|host| stable_hash(inventory.name(*host)).swap_bytes());
+            }
             "shuffle" => {
                 let random = RandomState::new();
                 self.hosts.sort_by_cached_key(|host| random.hash_one(host));

@@ -9,6 +9,7 @@ use super::batch::{Batch, Ending};
 use super::events::Event;
 use super::plan::PlayPlan;
 use super::{FatalError, Runner};
+use crate::inventory::HostId;
 use crate::playbook::Play;
 use crate::vars::PlayVars;
 
@@ -25,6 +26,10 @@ impl Runner {
         plan.warnings
             .iter()
             .for_each(|warning| self.warn(warning.clone()));
+        self.workspace.store.check()?;
+        plan.check_serial_in_shard(&self.workspace)?;
+        let cause = plan.unknown_members(&self.workspace);
+        self.workspace.store.unknown().play_hosts = cause;
         let policy = plan.policy(&self.workspace)?;
         if policy.is_free && policy.max_fail_percentage.is_some() {
             let warning =
@@ -38,19 +43,20 @@ impl Runner {
                 check: self.options.check,
             })
         };
-        if plan.hosts.is_empty() {
+        if plan.own_hosts(&self.workspace).next().is_none() {
             announce();
             self.report(Event::NoHostsMatched);
         }
         for hosts in plan.batches()? {
-            announce();
-            let none_had_failed = !hosts.iter().any(|host| self.run_state().has_failed(*host));
             let batch = Batch::new(self, &plan, policy, hosts);
+            let (own, _) = batch.split(&Vec::from_iter(batch.hosts.iter().copied()));
+            let has_failed = |host: &HostId| self.run_state().has_failed(*host);
+            let none_had_failed = !own.is_empty() && !own.iter().any(has_failed);
+            if !own.is_empty() {
+                announce();
+            }
             let ending = batch.run().await?;
-            let all_have_failed = batch
-                .hosts
-                .iter()
-                .all(|host| self.run_state().has_failed(*host));
+            let all_have_failed = own.iter().all(has_failed);
             match ending {
                 Ending::Fatal => {
                     self.report(Event::NoHostsLeft);

@@ -3,10 +3,12 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gatewright_data::{Error, Kind, Map, Value};
 use indexmap::IndexSet;
 
+use super::foreign::Read;
 use super::play::PlayVars;
 use super::store::{Learned, Store};
 use super::{Level, Observer, special};
@@ -15,7 +17,7 @@ use crate::playbook::{Loader, Task};
 use crate::template::{Templar, Variables};
 
 /// What the inventory and the facts say of a host. A playbook's own variables can override these.
-const OF_HOST: [&str; 6] = [
+pub(super) const OF_HOST: [&str; 6] = [
     "ansible_facts",
     "group_names",
     "inventory_dir",
@@ -48,6 +50,8 @@ pub(crate) struct HostVars {
     observers: Vec<Arc<dyn Observer>>,
     /// Whether a variable that the run has set, on any host, counts as undefined.
     is_files_only: bool,
+    /// For a task of another shard's host: is set, and nothing stops, if it reads what is unknown.
+    read_unknown: Option<Arc<AtomicBool>>,
 }
 
 #[derive(Clone)]
@@ -79,6 +83,7 @@ impl HostVars {
             fallback: None,
             observers: Vec::new(),
             is_files_only: false,
+            read_unknown: None,
         }
     }
 
@@ -116,6 +121,30 @@ impl HostVars {
     pub(crate) fn observed(mut self, observer: Arc<dyn Observer>) -> Self {
         self.observers.push(observer);
         self
+    }
+
+    pub(crate) fn for_probe(self) -> Self {
+        Self {
+            read_unknown: Some(Arc::default()),
+            ..self
+        }
+    }
+
+    pub(crate) fn has_read_unknown(&self) -> bool {
+        let flag = self.read_unknown.as_ref();
+        flag.is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
+    /// Stops the run if only another shard knows a variable, for which `unknown` gives the error.
+    fn check_known(&self, unknown: impl FnOnce() -> Option<Error>) {
+        if !self.inventory.is_sharded() || self.is_files_only {
+            return;
+        }
+        match (unknown(), &self.read_unknown) {
+            (Some(_), Some(flag)) => flag.store(true, Ordering::Relaxed),
+            (Some(error), None) => self.store.note_fault(error),
+            (None, _) => {}
+        }
     }
 
     /// Only what the inventory and the variable files say, and no task has changed on any host.
@@ -388,6 +417,10 @@ impl Variables for HostVars {
             if name == "environment" {
                 self.warn_of_hidden_environment();
             }
+            // `hostvars` has `groups` too, and is often read whole.
+            if self.in_play {
+                self.check_known(|| self.store.unknown_special(name));
+            }
             return Some(value);
         }
         let layered = self.each_layer(|level, layer| match layer.get(name) {
@@ -400,10 +433,20 @@ impl Variables for HostVars {
             }
             winner => winner,
         };
-        let is_settable = layered
-            .as_ref()
-            .is_none_or(|(level, _)| *level <= Level::SetFact);
-        self.note_read(name, self.host_id().filter(|_| is_settable));
+        let level = layered.as_ref().map(|(level, _)| *level);
+        let settable_on = self.host_id().filter(|_| level <= Some(Level::SetFact));
+        self.note_read(name, settable_on);
+        if let Some(host) = settable_on {
+            self.check_known(|| {
+                self.store.unknown_variable(&Read {
+                    host,
+                    name,
+                    learned: &self.learned,
+                    is_defined: level.is_some(),
+                    is_of_another_host: !self.in_play || self.read_unknown.is_some(),
+                })
+            });
+        }
         match layered {
             Some((level, value)) if level > Level::Facts => Some(value),
             lower => self
@@ -445,6 +488,7 @@ impl Variables for HostVars {
         let vars = Self {
             in_play: false,
             observers: self.observers.clone(),
+            read_unknown: self.read_unknown.clone(),
             ..Self::new(&self.store, Some(host), self.play.as_ref())
         };
         if self.is_files_only {
@@ -466,7 +510,8 @@ impl Variables for HostVars {
     }
 
     fn is_hostvars_unchanged(&self, version: u64, names: &[&str]) -> bool {
-        let is_observed = self.observers.iter().any(|it| it.needs_hostvars_reads());
+        let is_observed = self.inventory.is_sharded()
+            || self.observers.iter().any(|it| it.needs_hostvars_reads());
         let depends_on_play = names.iter().any(|name| OF_ASKING_PLAY.contains(name));
         let versions = &self.store.versions;
         let has_changed = versions.is_any_changed(version.min(self.version), names);

@@ -1,6 +1,7 @@
 //! The layered variables of one host. Layers are shared, never copied, and nothing is rendered here.
 
 mod cache;
+mod foreign;
 mod host;
 mod observer;
 mod play;
@@ -8,6 +9,7 @@ mod special;
 mod store;
 mod versions;
 
+pub(crate) use foreign::ForeignTask;
 pub(crate) use host::HostVars;
 pub(crate) use observer::Observer;
 pub(crate) use play::{PlayHosts, PlayVars};

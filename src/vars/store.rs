@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use gatewright_api::{Secret, Secrets};
 use gatewright_data::{Error, Kind, Map, Value};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::cache;
+use super::foreign::Unknown;
 use super::versions::Versions;
 use crate::config::Settings;
 use crate::inventory::{HostId, Inventory};
@@ -22,6 +23,7 @@ pub(crate) struct Store {
     learned_names: RwLock<HashSet<String>>,
     /// Hosts whose facts the cache has yet to get.
     unsaved: Mutex<BTreeSet<HostId>>,
+    unknown: Mutex<Unknown>,
     /// A fault met inside a template, which has no way to report it.
     fault: Mutex<Option<Error>>,
     warning: Mutex<Option<Error>>,
@@ -77,6 +79,13 @@ fn holds_any(value: &Value, secrets: &[Secret]) -> bool {
 }
 
 impl Learned {
+    pub(super) fn has(&self, name: &str) -> bool {
+        let mut layers = [&self.facts, &self.included, &self.set]
+            .into_iter()
+            .flatten();
+        layers.any(|layer| layer.contains(name))
+    }
+
     pub(super) fn add_facts(&mut self, facts: &Map) {
         extend(&mut self.facts, facts);
         let short = facts.iter().map(|(key, value)| {
@@ -110,6 +119,7 @@ impl Store {
             unlisted: Mutex::default(),
             learned_names: RwLock::default(),
             unsaved: Mutex::default(),
+            unknown: Mutex::default(),
             fault: Mutex::default(),
             warning: Mutex::default(),
             versions: Versions::default(),
@@ -127,6 +137,11 @@ impl Store {
         let result = change(Arc::make_mut(&mut self.inventory.write()));
         self.versions.note_change_of_all();
         result
+    }
+
+    /// What only other shards know.
+    pub(crate) fn unknown(&self) -> MutexGuard<'_, Unknown> {
+        self.unknown.lock()
     }
 
     pub(crate) fn is_extra(&self, name: &str) -> bool {
@@ -221,6 +236,7 @@ impl Store {
 
     /// `set_fact` and `register`.
     pub(crate) fn set(&self, owner: &Owner, values: &Map) {
+        self.unknown().remove(owner, values.names());
         self.change_owner(owner, |learned| learned.set(values));
         self.versions.note_change(values);
     }

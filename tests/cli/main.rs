@@ -14,6 +14,7 @@ mod explain;
 mod lint;
 mod oneshot;
 mod run_once;
+mod shards;
 
 use std::sync::LazyLock;
 

@@ -33,8 +33,17 @@ impl Batch<'_> {
         let Some(&first) = hosts.first() else {
             return Ok(());
         };
+        let own = hosts.iter().copied().find(|host| !self.is_foreign(*host));
+        let everyone: Vec<_> = self.hosts.iter().copied().collect();
         let chosen = self.choose(&task, hosts, rule);
-        let mut job = chosen.unwrap_or_else(|| self.job(&task, first));
+        let mut job = chosen.unwrap_or_else(|| self.job(&task, own.unwrap_or(first)));
+        self.check_choice_in_shard(round, hosts, job.host)?;
+        if self.is_foreign(job.host) {
+            if let Some(own) = own {
+                self.report_run_elsewhere(round, own, job.host);
+            }
+            return self.pass_foreign(round, &[job.host], Some(&everyone));
+        }
         if rule == RunOnce::FirstHost && !job.is_eligible() {
             self.warn_of_skip(round, &job, hosts);
         }
@@ -48,8 +57,8 @@ impl Batch<'_> {
             }
             let mut later = hosts.splitn(2, |host| *host == conclusion.host).skip(1);
             match self.choose(&task, later.next().unwrap_or_default(), rule) {
-                Some(next) => job = next,
-                None => break conclusion,
+                Some(next) if !self.is_foreign(next.host) => job = next,
+                _ => break conclusion,
             }
             self.record_result(round, conclusion, None)?;
             round.has_unreachable_host = false;
@@ -66,7 +75,6 @@ impl Batch<'_> {
                 .produce(source);
         }
         round.is_fatal = true;
-        let everyone: Vec<_> = self.hosts.iter().copied().collect();
         self.record_result(round, conclusion, Some(&everyone))
     }
 
@@ -75,6 +83,10 @@ impl Batch<'_> {
         hosts.iter().find_map(|host| {
             let mut job = self.job(task, *host);
             let is_chosen = match rule {
+                RunOnce::Auto if self.is_foreign(*host) => job.exclusion().is_none(),
+                RunOnce::FirstEligible if self.is_foreign(*host) => {
+                    job.exclusion().is_none() && job.probe_conditions() != Some(false)
+                }
                 RunOnce::Auto => job.is_eligible() || job.exclusion().is_none(),
                 RunOnce::FirstEligible => job.is_eligible(),
                 RunOnce::FirstHost => true,

@@ -12,6 +12,7 @@ mod looping;
 mod module_context;
 mod pipelined;
 mod prepare;
+mod probe;
 mod python;
 mod result;
 mod target;
@@ -19,7 +20,7 @@ mod target;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gatewright_data::{Error, Value};
+use gatewright_data::{Error, Map, Value};
 use parking_lot::Mutex;
 
 use self::items::Items;
@@ -69,17 +70,24 @@ impl Job {
     ) -> Self {
         let workspace = &runner.workspace;
         let mut vars = HostVars::new(&workspace.store, Some(host), Some(play));
+        let is_foreign = workspace.store.inventory().is_foreign(host);
+        if is_foreign {
+            vars = vars.for_probe();
+        }
         let skipped_files = vars.read_files(&workspace.templar, &workspace.loader);
         // A name in `vars_files` may need the facts that are about to be gathered.
-        if !Arc::ptr_eq(task, &play.play.gathering) {
+        if !is_foreign && !Arc::ptr_eq(task, &play.play.gathering) {
             skipped_files
                 .iter()
                 .flatten()
                 .for_each(|warning| runner.warn(warning.clone()));
         }
-        let is_traced = !runner.run_once_results().is_empty();
+        let is_traced = is_foreign || !runner.run_once_results().is_empty();
         let trace = is_traced.then(|| Trace::new(runner, host));
         if let Some(trace) = &trace {
+            if is_foreign {
+                trace.begin_dry_run();
+            }
             vars = vars.observed(Arc::<Trace>::clone(trace));
         }
         Self {
@@ -202,6 +210,15 @@ impl Job {
         self.conclude(TaskOutcome {
             handling: Handling::FailHost,
             ..outcome
+        })
+    }
+
+    /// The line that a shard shows for a `run_once` task of another.
+    pub(super) fn skipped_for(&self, chosen: &str) -> Conclusion {
+        let reason = format!("run_once chose {chosen}");
+        self.conclude(TaskOutcome {
+            verdict: Verdict::Skipped,
+            ..TaskOutcome::ok(Map::from_iter([("skip_reason", reason)]))
         })
     }
 

@@ -1,0 +1,263 @@
+//! `--shard K/N`: parallel jobs together do what one run does, or say why they cannot.
+
+use std::collections::BTreeMap;
+
+use crate::support::{Ran, Scratch};
+
+const SHARDS: usize = 4;
+/// Appends the task's `note` and the host to a log that all shards share.
+const NOTE: &str = "shell: 'echo {{ note }} {{ inventory_hostname }} >> {{ playbook_dir }}/log'";
+
+fn inventory(hosts: impl Iterator<Item = usize>) -> String {
+    let line = |number: usize| {
+        let role = if number > 4 { "server" } else { "client" };
+        format!("web{number} role={role}\n")
+    };
+    let lines: String = hosts.map(line).collect();
+    format!("[web]\n{lines}[all:vars]\nansible_connection=local\n")
+}
+
+fn site(playbook: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("hosts", inventory(1..=10));
+    scratch.write("site.yml", playbook.replace("NOTE", NOTE));
+    scratch.write("log", "");
+    scratch
+}
+
+fn play(tasks: &str) -> String {
+    format!("- hosts: web\n  gather_facts: false\n  tasks:\n{tasks}\n")
+}
+
+/// Runs the four jobs at once.
+fn run_shards(scratch: &Scratch) -> Vec<Ran> {
+    let run = |number| scratch.run_line(&format!("play -i hosts site.yml --shard {number}/4"));
+    std::thread::scope(|threads| {
+        let jobs = Vec::from_iter((1..=SHARDS).map(|number| threads.spawn(move || run(number))));
+        jobs.into_iter().map(|job| job.join().unwrap()).collect()
+    })
+}
+
+fn take_log(scratch: &Scratch) -> Vec<String> {
+    let mut lines = Vec::from_iter(scratch.read("log").lines().map(str::to_owned));
+    lines.sort();
+    scratch.write("log", "");
+    lines
+}
+
+fn shares(scratch: &Scratch, flags: &str) -> BTreeMap<String, usize> {
+    let mut shares = BTreeMap::new();
+    for number in 1..=SHARDS {
+        let line = format!("play -i hosts site.yml --list-hosts --shard {number}/4 {flags}");
+        let listing = scratch.run_line(line.trim()).succeeds();
+        let lines = listing.stdout.lines().map(str::trim);
+        for host in lines.filter(|line| line.starts_with("web")) {
+            assert_eq!(shares.insert(host.to_owned(), number), None, "{host}");
+        }
+    }
+    shares
+}
+
+fn sizes(shares: &BTreeMap<String, usize>) -> Vec<usize> {
+    let size = |number| shares.values().filter(|it| **it == number).count();
+    (1..=SHARDS).map(size).collect()
+}
+
+/// Requires that all shards but one stop with `message`, and gives what ran.
+fn all_but_one_stop(scratch: &Scratch, message: &str) -> Vec<String> {
+    let (stopped, others): (Vec<_>, Vec<_>) = run_shards(scratch)
+        .into_iter()
+        .partition(|ran| ran.has(message));
+    assert_eq!(stopped.len(), SHARDS - 1);
+    for ran in stopped {
+        ran.exits(1);
+    }
+    for ran in others {
+        ran.succeeds();
+    }
+    take_log(scratch)
+}
+
+#[test]
+fn shares_are_even_and_stable() {
+    let scratch = site(&play("    - ping:"));
+    scratch.write("hosts", inventory(1..=102));
+    let first = shares(&scratch, "");
+    assert_eq!(sizes(&first), [26, 25, 26, 25]);
+    assert_eq!(sizes(&shares(&scratch, "--limit web?")), [3, 2, 2, 2]);
+
+    scratch.write("hosts", inventory((1..=102).rev()));
+    assert_eq!(shares(&scratch, ""), first);
+
+    scratch.write("hosts", inventory(1..=103));
+    let grown = shares(&scratch, "");
+    let moved = first.iter().filter(|(host, was)| grown[*host] != **was);
+    assert!(moved.count() < SHARDS);
+}
+
+#[test]
+fn four_processes_together_do_what_one_run_does() {
+    let scratch = site(
+        "
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - {vars: {note: prepare}, NOTE}
+- hosts: all
+  gather_facts: false
+  handlers:
+    - {name: restart, vars: {note: handler}, NOTE}
+  tasks:
+    - include_vars: settings.yml
+      run_once: true
+    - {vars: {note: 'each-{{ colour }}-{{ ansible_play_hosts_all | first }}'}, notify: restart, NOTE}
+    - {vars: {note: first}, run_once: true, NOTE}
+    - {vars: {note: first-server}, run_once: true, when: role == 'server', NOTE}
+    - include_tasks: servers.yml
+      when: role == 'server' and inventory_hostname != 'web5'
+    - meta: end_host
+      when: inventory_hostname in ['web1', 'web2']
+    - {vars: {note: first-left}, run_once: true, NOTE}
+    - add_host: {name: extra, groups: added, ansible_connection: local}
+- hosts: added
+  gather_facts: false
+  tasks:
+    - {vars: {note: added}, run_once: true, NOTE}
+",
+    );
+    scratch.write("settings.yml", "colour: green\n");
+    let included = format!("- {NOTE}\n  vars: {{note: included}}\n  run_once: true\n");
+    scratch.write("servers.yml", included);
+
+    scratch.run_line("play -i hosts site.yml").succeeds();
+    let whole = take_log(&scratch);
+    for once in ["first-server web5", "included web6", "first-left web3"] {
+        assert!(whole.contains(&once.to_owned()), "{whole:?}");
+    }
+    for ran in run_shards(&scratch) {
+        ran.succeeds();
+    }
+    assert_eq!(take_log(&scratch), whole);
+}
+
+#[test]
+fn a_shard_that_needs_a_result_of_another_stops_before_it_acts() {
+    let sources = [
+        "command: echo token\n      register: made",
+        "set_fact: {made: {stdout: token}}",
+    ];
+    for source in sources {
+        let scratch = site(&play(&format!(
+            "    - name: Make it
+      {source}
+      run_once: true
+    - NOTE
+      vars: {{note: \"{{{{ made.stdout | default('nothing') }}}}\"}}
+      ignore_errors: true"
+        )));
+        let message = "which is set by the run_once task `Make it` on web1 (shard";
+        let log = all_but_one_stop(&scratch, message);
+        assert!(log.contains(&"token web1".to_owned()));
+        assert!(log.iter().all(|line| line.starts_with("token ")), "{log:?}");
+    }
+}
+
+#[test]
+fn a_shard_does_not_guess_what_another_has_learned() {
+    let reads = [
+        (
+            "hostvars.web1.ansible_hostname",
+            "whose facts another shard gathers",
+        ),
+        (
+            "hostvars.web1.ansible_facts.hostname",
+            "whose facts another shard gathers",
+        ),
+        ("hostvars.web1.own", "needs `own` of web1"),
+        ("hostvars.localhost.central", "needs `central` of localhost"),
+    ];
+    for (read, message) in reads {
+        let scratch = site(&format!(
+            "
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - set_fact: {{central: 1}}
+- hosts: web
+  gather_subset: min
+  tasks:
+    - set_fact: {{own: 1}}
+    - NOTE
+      vars: {{note: \"{{{{ {read} | default('guess') }}}}-{{{{ hostvars.web1.role }}}}\"}}
+"
+        ));
+        let log = all_but_one_stop(&scratch, message);
+        assert!(
+            !log.is_empty() && !log.concat().contains("guess"),
+            "{log:?}"
+        );
+    }
+}
+
+#[test]
+fn a_shard_stops_where_it_cannot_tell_who_runs_a_task_once() {
+    let once = "{shell: 'echo once >> {{ playbook_dir }}/log', run_once: true, name: once}";
+    let ways = [
+        "    - {command: 'true', register: probe}
+    - {include_tasks: once.yml, when: probe.rc == 0}",
+        "    - {command: 'true', register: probe}
+    - {meta: end_host, when: probe.rc != 0}
+    - import_tasks: once.yml",
+        "    - {block: [fail: null], rescue: [import_tasks: once.yml]}",
+        "    - {command: 'true', notify: once}\n  handlers: [import_tasks: once.yml]",
+    ];
+    for way in ways {
+        let scratch = site(&play(way));
+        scratch.write("once.yml", format!("- {once}\n"));
+        let log = all_but_one_stop(&scratch, "only its shard knows whether it gets there");
+        assert_eq!(log, ["once"], "{way}");
+    }
+}
+
+#[test]
+fn groups_that_tasks_make_are_played_but_not_counted_on() {
+    let grouped = |task: &str| {
+        let first = play("    - group_by: key=is_{{ role }}");
+        site(&(first + &play(task).replace("hosts: web", "hosts: is_server")))
+    };
+    let scratch = grouped("    - NOTE\n      vars: {note: server}");
+    for ran in run_shards(&scratch) {
+        ran.succeeds();
+    }
+    assert_eq!(take_log(&scratch).len(), 6);
+
+    let unsafe_tasks = [
+        "    - NOTE\n      vars: {note: server}\n      run_once: true",
+        "    - NOTE\n      vars: {note: '{{ groups.is_server | length }}'}",
+        "    - NOTE\n      vars: {note: '{{ ansible_play_hosts | length }}'}",
+    ];
+    for task in unsafe_tasks {
+        let scratch = grouped(task);
+        let runs = run_shards(&scratch);
+        assert!(
+            runs.iter()
+                .any(|ran| ran.has("`group_by` in another shard"))
+        );
+        assert_eq!(take_log(&scratch), [""; 0]);
+    }
+}
+
+#[test]
+fn what_cannot_be_shared_out_is_refused_before_any_change() {
+    let first = play("    - NOTE\n      vars: {note: early}");
+    let scratch = site(&(first + "- {hosts: web, serial: 2, tasks: []}\n"));
+    for ran in run_shards(&scratch) {
+        ran.exits(1).says("`serial` cannot hold across shards");
+    }
+    assert_eq!(take_log(&scratch), [""; 0]);
+
+    for wrong in ["0/4", "5/4", "2", "1/0", "a/b"] {
+        let line = format!("play -i hosts site.yml --shard {wrong}");
+        scratch.run_line(&line).exits(2).says("write K/N");
+    }
+}
