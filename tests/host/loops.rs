@@ -125,3 +125,23 @@ fn a_lost_connection_repeats_no_item() {
     assert_eq!(validated, "lost-1\nlost-2\n");
     assert!(!path_on("node3", "/srv/lost-2").exists());
 }
+
+#[test]
+fn an_item_copies_what_an_earlier_one_wrote_on_the_controller() {
+    // The link gives the folder one path on both ends, as when the host is the controller.
+    let folder = path_on("node3", "/srv/chain");
+    let tasks = json!([
+        {"file": {"path": folder.parent(), "state": "directory"}},
+        {"copy": {"dest": "/srv/chain/a", "content": "new"}},
+        {"copy": {"dest": "/srv/chain/b", "content": "old"}},
+        {"file": {"path": folder, "src": "/srv/chain", "state": "link"}},
+        {
+            "copy": {"src": folder.join("{{ item.0 }}"), "dest": folder.join("{{ item.1 }}")},
+            "loop": [["a", "b"], ["b", "c"]],
+        },
+    ]);
+    let site = site();
+    std::fs::create_dir(&folder).unwrap();
+    play(&site, "node3", &tasks).succeeds();
+    assert_eq!(std::fs::read_to_string(folder.join("c")).unwrap(), "new");
+}

@@ -7,6 +7,7 @@ use gatewright_data::{Error, Map, Value};
 
 use super::item_dependency::ItemDependency;
 use super::items::Items;
+use super::pipelined::Destinations;
 use super::result::{Cause, Conclusion, Effect, Form, Handling, TaskOutcome};
 use super::{Job, Prepared, first_false, keywords};
 use crate::playbook::{Action, Control, Keyword, one_or_many};
@@ -107,12 +108,13 @@ impl Job {
         }
         let vars = self.vars.clone().observed(dependency.clone());
         let mut leader = None;
+        let mut destinations = Destinations::default();
         for index in 0..items.len() {
             let prepared_item = self.prepare_item(&vars, items, index);
             let leading = leader.and_then(|at: usize| batch.get(at)?.as_ref().ok());
-            let differs = prepared_item
-                .as_ref()
-                .is_ok_and(|item| !item.can_join(leading.unwrap_or(item)));
+            let differs = prepared_item.as_ref().is_ok_and(|item| {
+                !item.can_join(leading.unwrap_or(item)) || !destinations.add(&self.task, item)
+            });
             if differs || dependency.is_found() {
                 let is_valid = leader.is_none() && self.ignores_skipped_items(index);
                 return (batch, is_valid.then_some(prepared_item));

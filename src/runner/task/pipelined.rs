@@ -1,5 +1,7 @@
 //! Runs a loop's items on a remote host through a [`pipeline`].
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
@@ -9,7 +11,31 @@ use gatewright_api::{Host, pipeline};
 
 use super::item_dependency::ItemDependency;
 use super::looping::PreparedItem;
-use super::{Job, TaskOutcome};
+use super::{Job, Prepared, TaskOutcome};
+use crate::playbook::Task;
+
+/// What a loop's items write so far. The host may be the controller itself, where a later item
+/// must not read its source before an earlier one has written it.
+#[derive(Default)]
+pub(super) struct Destinations(BTreeSet<PathBuf>);
+
+impl Destinations {
+    /// False if the item may read one of them.
+    pub(super) fn add(&mut self, task: &Task, item: &Prepared) -> bool {
+        let path = |name| item.arguments.get(name)?.as_str();
+        let is_written = |source: PathBuf| {
+            let next = self.0.range(source.clone()..).next();
+            next.is_some_and(|it| it.starts_with(&source))
+                || source.ancestors().any(|it| self.0.contains(it))
+        };
+        let reads_one = path("src").is_some_and(|source| {
+            let folders = task.site.search_path();
+            folders.iter().map(|it| it.join(source)).any(is_written)
+        });
+        self.0.extend(path("dest").map(PathBuf::from));
+        !reads_one
+    }
+}
 
 impl Job {
     /// Records the outcomes of the leading items, up to one whose template file turns out to depend
