@@ -27,7 +27,7 @@ use crate::acl::{ANONYMOUS, is_built_in};
 ///
 /// `default-allow` (high): the agent's `default_policy` is `allow`.
 ///
-/// `bootstrap-unclaimed` (high): nobody has bootstrapped the ACLs. This check needs no token, and
+/// `bootstrap-unclaimed` (high): no token has been made yet. This check needs no token, and
 /// does not use the bootstrap up.
 ///
 /// `ignored-rule` (medium; high if a deny is lost): Consul accepts some text of a policy and does

@@ -24,7 +24,7 @@ const DEFAULT_ALLOW: Check = Check {
 };
 const BOOTSTRAP_UNCLAIMED: Check = Check {
     name: "bootstrap-unclaimed",
-    summary: "Anybody can still take the first management token",
+    summary: "Nobody has asked for the first management token",
 };
 const IGNORED_RULE: Check = Check {
     name: "ignored-rule",
@@ -58,8 +58,9 @@ pub(super) fn bootstrap_unclaimed(datacenter: &str) -> Finding {
     BOOTSTRAP_UNCLAIMED.finding(
         Severity::High,
         datacenter,
-        "anybody who reaches an agent can take the first management token",
-        "run `gatewright consul acl-bootstrap`",
+        "no token has been made: unless the servers' configuration names a management token, \
+         anybody who reaches an agent can take the first",
+        "run `gatewright consul acl-bootstrap`, or audit with the configured token",
     )
 }
 

@@ -76,8 +76,9 @@ async fn take(reader: &Reader, client: &Client, plans_bootstrap: bool) -> Result
     }
     collections.insert("templated_policies".into(), templates);
     collections.insert("nodes".into(), nodes);
-    collections.insert("agent".into(), vec![agent(client).await?]);
     remove_secrets(&mut collections, client.token());
+    // Its `RefusedToken` is an accessor, which would be taken for a secret.
+    collections.insert("agent".into(), vec![agent(client).await?]);
     Ok(Snapshot::new(
         SYSTEM,
         client.identity().await?,
@@ -106,15 +107,19 @@ fn add_bootstrap(kind: &Kind, objects: &mut Vec<Object>) {
     }
 }
 
-/// Whether the anonymous token is the only one that was ever written. Trying the bootstrap would
-/// tell too, but would use it up.
+/// Whether no token was written since the anonymous one was made. Trying the bootstrap would tell
+/// more, but would use it up.
 async fn is_unclaimed(client: &Client) -> bool {
     let anonymous = client.acting_as(Secret::new("anonymous"));
     let Ok(reply) = anonymous.get_once(&Request::to("acl/token/self")).await else {
         return false;
     };
-    let token = reply.json::<Object>();
-    token.is_ok_and(|token| reply.index == Some(token.number("CreateIndex")))
+    let Ok(token) = reply.json::<Object>() else {
+        return false;
+    };
+    // A new leader now and then writes it twice in a row, which leaves no room for another token.
+    let modified = token.number("ModifyIndex");
+    reply.index == Some(modified) && modified.saturating_sub(token.number("CreateIndex")) <= 1
 }
 
 /// The rules of each template in use. They differ between versions, so the server is asked.
