@@ -25,8 +25,10 @@ pub trait Resource: Sync {
         context: &Context,
     ) -> impl Future<Output = Result<Applied<Self::State>>> + Send;
 
-    /// The state after a step, worked out in memory.
-    fn pretend(&self, step: &Self::Step, state: Self::State) -> Self::State;
+    /// The state after a step, worked out in memory, for a resource that reports on that state.
+    fn pretend(&self, _step: &Self::Step, state: Self::State) -> Self::State {
+        state
+    }
 
     /// Under `--check`, leaves the planned state where later tasks will observe it.
     fn remember(&self, _before: &Self::State, _planned: &Self::State, _context: &Context) {}

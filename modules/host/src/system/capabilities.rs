@@ -1,6 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Status};
+use gatewright_api::{
+    About, Applied, Context, Failure, Module, Outcome, Resource, Result, reconcile,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -50,36 +52,59 @@ impl Module for Capabilities {
             .parameter("capability"));
         }
         let path = operand(&disk::expand(args.path.trim(), context).await?);
-        let listed = attempt(tool(["getcap", "-v"]).arg(&path), context).await?;
-        let said = String::from_utf8_lossy(listed.stdout.strip_prefix(&*path).unwrap_or_default());
+        let program = Program {
+            args: &args,
+            path: &path,
+            wanted,
+        };
+        reconcile(&program, context).await
+    }
+}
+
+struct Program<'a> {
+    args: &'a Capabilities,
+    path: &'a [u8],
+    wanted: Flags,
+}
+
+impl Resource for Program<'_> {
+    type State = Flags;
+    /// All that the program is to have, as `setcap` takes it.
+    type Step = String;
+
+    async fn observe(&self, context: &Context) -> Result<Flags> {
+        let listed = attempt(tool(["getcap", "-v"]).arg(self.path), context).await?;
+        let said = listed.stdout.strip_prefix(self.path).unwrap_or_default();
+        let said = String::from_utf8_lossy(said);
         // For a link or a folder, it prints the reason in brackets and exits with 0.
         if !listed.succeeded() || !listed.stderr.is_empty() || said.trim().starts_with('(') {
             return Err(refusal(&listed, "reading the capabilities"));
         }
-        let mut flags = parse(&said);
-        let before = written(&flags);
-        for (name, wanted) in wanted {
-            match args.state {
-                Presence::Present => flags.insert(name, wanted),
-                Presence::Absent => flags.remove(&name),
-            };
+        Ok(parse(&said))
+    }
+
+    fn plan(&self, before: &Flags) -> Result<Vec<String>> {
+        let mut after = before.clone();
+        match self.args.state {
+            Presence::Present => after.extend(self.wanted.clone()),
+            Presence::Absent => after.retain(|name, _| !self.wanted.contains_key(name)),
         }
-        let after = written(&flags);
-        if before == after {
-            return Ok(Outcome::ok());
-        }
-        if !context.is_check() {
-            let text = if after.is_empty() { "-r" } else { &after };
-            perform(
-                tool(["setcap", text]).arg(&path),
-                "setting the capabilities",
-                context,
-            )
-            .await?;
-        }
-        let mut outcome = compared(args.path, before + "\n", after + "\n");
-        outcome.status = Status::Changed;
-        Ok(outcome.with("msg", "capabilities changed"))
+        let text = Some(written(&after)).filter(|it| *it != written(before));
+        Ok(Vec::from_iter(text))
+    }
+
+    async fn apply(&self, text: &String, old: Flags, context: &Context) -> Result<Applied<Flags>> {
+        let setcap = tool(["setcap", if text.is_empty() { "-r" } else { text }]);
+        perform(setcap.arg(self.path), "setting the capabilities", context).await?;
+        Ok(Applied::Done(old))
+    }
+
+    fn describe(&self, before: &Flags, steps: &[String], _: &Flags) -> Outcome {
+        let Some(text) = steps.first() else {
+            return Outcome::ok();
+        };
+        compared(&self.args.path, written(before) + "\n", format!("{text}\n"))
+            .with("msg", "capabilities changed")
     }
 }
 

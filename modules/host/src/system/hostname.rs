@@ -1,4 +1,6 @@
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Status};
+use gatewright_api::{
+    About, Applied, Context, Failure, Module, Outcome, Resource, Result, reconcile,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -58,33 +60,52 @@ impl Module for Hostname {
             Some(Keeper::Sles) => "/etc/HOSTNAME",
             Some(Keeper::Debian | Keeper::Systemd) => "systemd",
         };
-        let script = || step!("hostname.sh").arg(keeper);
-        let mut names = read(script(), "reading the host's name", context).await?;
-        let other = ["running", "stored"]
-            .map(|part| names.text(part))
-            .into_iter()
-            .find(|it| *it != name);
-        let mut outcome = Outcome::ok();
-        if let Some(other) = other {
-            outcome = compared(
-                "",
-                format!("hostname = {other}\n"),
-                format!("hostname = {name}\n"),
-            );
-            outcome.status = Status::Changed;
-            if !context.is_check() {
-                let output =
-                    perform(script().arg(name), "setting the host's name", context).await?;
-                names = Reply::parse(output.stdout);
-            }
-        }
-        let full = names.text("full");
+        reconcile(&WantedName { name, keeper }, context).await
+    }
+}
+
+struct WantedName<'a> {
+    name: &'a str,
+    /// As `hostname.sh` takes it.
+    keeper: &'a str,
+}
+
+/// Replaces this name.
+struct Rename(String);
+
+impl Resource for WantedName<'_> {
+    type State = Reply;
+    type Step = Rename;
+
+    async fn observe(&self, context: &Context) -> Result<Reply> {
+        let script = step!("hostname.sh").arg(self.keeper);
+        read(script, "reading the host's name", context).await
+    }
+
+    fn plan(&self, names: &Reply) -> Result<Vec<Rename>> {
+        let present = ["running", "stored"].map(|part| names.text(part));
+        let other = present.into_iter().find(|it| *it != self.name);
+        Ok(Vec::from_iter(other.map(|it| Rename(it.to_owned()))))
+    }
+
+    async fn apply(&self, _: &Rename, _: Reply, context: &Context) -> Result<Applied<Reply>> {
+        let script = step!("hostname.sh").args([self.keeper, self.name]);
+        let output = perform(script, "setting the host's name", context).await?;
+        Ok(Applied::Done(Reply::parse(output.stdout)))
+    }
+
+    fn describe(&self, _: &Reply, steps: &[Rename], after: &Reply) -> Outcome {
+        let (name, full) = (self.name, after.text("full"));
+        let old = steps.first().map_or(name, |Rename(old)| old);
+        let [old, new] = [old, name].map(|it| format!("hostname = {it}\n"));
         let facts = json!({
             "ansible_hostname": name.split('.').next(),
             "ansible_nodename": name,
             "ansible_fqdn": full,
             "ansible_domain": full.split_once('.').map_or("", |(_, domain)| domain),
         });
-        Ok(outcome.with("name", name).with("ansible_facts", facts))
+        compared("", old, new)
+            .with("name", name)
+            .with("ansible_facts", facts)
     }
 }

@@ -1,7 +1,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
+use gatewright_api::{
+    About, Applied, Context, Failure, Module, Outcome, Resource, Result, reconcile,
+};
 use gatewright_data::shell;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -64,20 +66,11 @@ impl Module for Modprobe {
             .arg(args.name.replace('-', "_"))
             .arg(reads_files);
         let found = read(script, "reading the kernel's modules", context).await?;
-        let is_wanted = args.state == Presence::Present;
-        let mut outcome = Outcome::changed_if(found.has("loaded") != is_wanted);
-        if outcome.is_changed() && !context.is_check() {
-            let options = if is_wanted {
-                shell::split(&args.params)?
-            } else {
-                Vec::new()
-            };
-            let words = Words::of(["modprobe"])
-                .when(!is_wanted, "-r")
-                .word(&args.name)
-                .all(options);
-            perform(tool(words), &format!("modprobe {}", args.name), context).await?;
-        }
+        let kernel = Kernel {
+            args: &args,
+            is_loaded: found.has("loaded"),
+        };
+        let mut outcome = reconcile(&kernel, context).await?;
         if args.persistent != Persistence::Disabled {
             for folder in [AT_BOOT, OPTIONS] {
                 let stored = args.store(folder, &found, context).await;
@@ -88,6 +81,48 @@ impl Module for Modprobe {
             }
         }
         Ok(outcome.with("name", args.name).with("params", args.params))
+    }
+}
+
+/// The module in the running kernel, which is read together with its files.
+struct Kernel<'a> {
+    args: &'a Modprobe,
+    is_loaded: bool,
+}
+
+impl Resource for Kernel<'_> {
+    type State = bool;
+    /// The words for `modprobe`.
+    type Step = Vec<String>;
+
+    async fn observe(&self, _: &Context) -> Result<bool> {
+        Ok(self.is_loaded)
+    }
+
+    fn plan(&self, is_loaded: &bool) -> Result<Vec<Vec<String>>> {
+        let name = self.args.name.clone();
+        Ok(match (self.args.state, is_loaded) {
+            (Presence::Present, false) => {
+                vec![[vec![name], shell::split(&self.args.params)?].concat()]
+            }
+            (Presence::Absent, true) => vec![vec!["-r".to_owned(), name]],
+            _ => Vec::new(),
+        })
+    }
+
+    async fn apply(
+        &self,
+        words: &Vec<String>,
+        was_loaded: bool,
+        context: &Context,
+    ) -> Result<Applied<bool>> {
+        let doing = format!("modprobe {}", self.args.name);
+        perform(tool(Words::of(["modprobe"]).all(words)), &doing, context).await?;
+        Ok(Applied::Done(!was_loaded))
+    }
+
+    fn describe(&self, _: &bool, _: &[Vec<String>], _: &bool) -> Outcome {
+        Outcome::ok()
     }
 }
 

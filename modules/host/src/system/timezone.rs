@@ -1,6 +1,8 @@
 use std::path::{Component, Path};
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Status};
+use gatewright_api::{
+    About, Applied, Context, Failure, Module, Outcome, Resource, Result, reconcile,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -38,55 +40,92 @@ impl Module for Timezone {
     };
 
     async fn run(args: Self, context: &Context) -> Result<Outcome> {
-        let zone = args.name.as_deref().map(str::trim);
-        if zone.is_none() && args.hwclock.is_none() {
+        if args.name.is_none() && args.hwclock.is_none() {
             return Err(Failure::new("there is nothing to set").remedy("give `name` or `hwclock`"));
         }
-        zone.map(|zone| plain_name(zone, "name")).transpose()?;
-        let script = step!("timezone.sh").args(["read", zone.unwrap_or_default()]);
+        args.zone().map(|it| plain_name(it, "name")).transpose()?;
+        reconcile(&args, context).await
+    }
+}
+
+impl Timezone {
+    fn zone(&self) -> Option<&str> {
+        self.name.as_deref().map(str::trim)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct TimeSettings {
+    has_wanted_zone_file: bool,
+    /// Debian has the name in /etc/timezone too.
+    zones: Vec<String>,
+    is_clock_local: bool,
+}
+
+pub(super) struct TimeChange {
+    setting: &'static str,
+    before: String,
+    after: String,
+}
+
+impl Resource for Timezone {
+    type State = TimeSettings;
+    type Step = TimeChange;
+
+    async fn observe(&self, context: &Context) -> Result<TimeSettings> {
+        let script = step!("timezone.sh").args(["read", self.zone().unwrap_or_default()]);
         let found = read(script, "reading the time zone", context).await?;
+        let zones = ["zone", "noted"].into_iter().filter_map(|it| found.get(it));
+        Ok(TimeSettings {
+            has_wanted_zone_file: found.has("known"),
+            zones: zones.map(|zone| zone.trim().to_owned()).collect(),
+            is_clock_local: found.has("local"),
+        })
+    }
+
+    fn plan(&self, found: &TimeSettings) -> Result<Vec<TimeChange>> {
+        let change = |setting, before: &str, after: &str| TimeChange {
+            setting,
+            before: before.to_owned(),
+            after: after.to_owned(),
+        };
         let mut changes = Vec::new();
-        if let Some(zone) = zone {
+        if let Some(zone) = self.zone() {
             let is_plain = Path::new(zone)
                 .components()
                 .all(|it| matches!(it, Component::Normal(_)));
-            if !is_plain || !found.has("known") {
+            if !is_plain || !found.has_wanted_zone_file {
                 return Err(Failure::new(format!("the host has no time zone `{zone}`"))
                     .remedy("name a file below /usr/share/zoneinfo, which the tzdata package fills")
                     .parameter("name"));
             }
-            // Debian has the name in /etc/timezone too.
-            let mut present = ["zone", "noted"]
-                .into_iter()
-                .filter_map(|part| found.get(part));
-            changes.extend(
-                present
-                    .find(|it| it.trim() != zone)
-                    .map(|other| ("zone", other.trim(), zone)),
-            );
+            let other = found.zones.iter().find(|it| *it != zone);
+            changes.extend(other.map(|other| change("zone", other, zone)));
         }
-        match (args.hwclock, found.has("local")) {
-            (Some(Clock::Local), false) => changes.push(("clock", "UTC", "local")),
-            (Some(Clock::Utc), true) => changes.push(("clock", "local", "UTC")),
+        match (self.hwclock, found.is_clock_local) {
+            (Some(Clock::Local), false) => changes.push(change("clock", "UTC", "local")),
+            (Some(Clock::Utc), true) => changes.push(change("clock", "local", "UTC")),
             _ => {}
         }
-        let mut outcome = Outcome::ok();
-        for (setting, before, after) in changes {
-            if !context.is_check() {
-                let set = perform(
-                    step!("timezone.sh").args([setting, after]),
-                    "setting the time zone",
-                    context,
-                );
-                set.await
-                    .map_err(|failure| failure.after(outcome.clone()))?;
-            }
-            outcome = joined(
-                outcome,
-                compared(setting, format!("{before}\n"), format!("{after}\n")),
-            );
-            outcome.status = Status::Changed;
-        }
-        Ok(outcome)
+        Ok(changes)
+    }
+
+    async fn apply(
+        &self,
+        change: &TimeChange,
+        found: TimeSettings,
+        context: &Context,
+    ) -> Result<Applied<TimeSettings>> {
+        let script = step!("timezone.sh").args([change.setting, &change.after]);
+        perform(script, "setting the time zone", context).await?;
+        Ok(Applied::Done(found))
+    }
+
+    fn describe(&self, _: &TimeSettings, changes: &[TimeChange], _: &TimeSettings) -> Outcome {
+        let diff = |it: &TimeChange| {
+            let [before, after] = [&it.before, &it.after].map(|value| format!("{value}\n"));
+            compared(it.setting, before, after)
+        };
+        changes.iter().map(diff).fold(Outcome::ok(), joined)
     }
 }

@@ -1,16 +1,18 @@
 mod fstab;
+mod point;
 
 use std::path::Path;
 use std::sync::OnceLock;
 
-use gatewright_api::{About, Context, Failure, Module, Outcome, Result, Status};
+use gatewright_api::{About, Context, Failure, Module, Outcome, Result, reconcile};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{converge_text, one_word};
+use super::{converge_text, joined, one_word};
 use crate::step::expand::expand;
-use crate::step::{Words, perform, plain_name, read, step, tool};
+use crate::step::plain_name;
+use point::MountPoint;
 
 const FSTAB: &str = "/etc/fstab";
 
@@ -59,13 +61,6 @@ enum State {
     Present,
     Remounted,
     Unmounted,
-}
-
-/// What the host has at the mount point.
-struct MountPoint {
-    exists: bool,
-    is_mounted: bool,
-    has_our_source: bool,
 }
 
 impl Module for Mount {
@@ -125,29 +120,6 @@ impl Mount {
         format!("{options}{}", if needs_noauto { ",noauto" } else { "" })
     }
 
-    async fn observe(&self, context: &Context) -> Result<MountPoint> {
-        let source = self.src.as_deref().unwrap_or_default();
-        let reply = read(
-            step!("observe.sh").args([&self.path, source]),
-            "reading the mounts",
-            context,
-        )
-        .await?;
-        let spelt = |text: &str| fstab::escaped(text).replace("\\046", "&");
-        let path = spelt(reply.text("path"));
-        let mounted = reply
-            .text("mounts")
-            .lines()
-            .rfind(|line| line.split(' ').nth(1) == Some(&path));
-        let mounted = mounted.and_then(|line| line.split(' ').next());
-        let is_ours = |found: &str| found == spelt(source) || found == spelt(reply.text("source"));
-        Ok(MountPoint {
-            exists: reply.has("path"),
-            is_mounted: mounted.is_some(),
-            has_our_source: mounted.is_some_and(is_ours) || reply.has("bound"),
-        })
-    }
-
     async fn converge(&self, context: &Context) -> Result<Outcome> {
         let fields = [
             self.src.as_deref(),
@@ -168,7 +140,7 @@ impl Mount {
                 _ => text.map(|text| fstab::without(text, &line)),
             }
         };
-        let mut outcome = match self.state {
+        let outcome = match self.state {
             State::Present | State::AbsentFromFstab => {
                 return converge_text(file, self.backup, edit, context).await;
             }
@@ -177,86 +149,19 @@ impl Mount {
             }
             State::Ephemeral | State::Remounted | State::Unmounted => Outcome::ok(),
         };
-        match self.act(outcome.is_changed(), context).await {
-            Ok(true) => outcome.status = Status::Changed,
-            Ok(false) => {}
+        let point = MountPoint {
+            args: self,
+            fstab_changed: outcome.is_changed(),
+        };
+        match reconcile(&point, context).await {
+            Ok(mounted) => Ok(joined(outcome, mounted)),
             Err(failure) => {
                 // A line that cannot be mounted may keep the host from booting.
                 if let Some(before) = before.get().filter(|_| outcome.is_changed()) {
                     converge_text(file, false, |_| before.clone(), context).await?;
                 }
-                return Err(failure);
+                Err(failure)
             }
-        }
-        Ok(outcome)
-    }
-
-    /// Mounts or unmounts, once fstab is as it should be. Says whether there was anything to do.
-    async fn act(&self, fstab_changed: bool, context: &Context) -> Result<bool> {
-        let found = self.observe(context).await?;
-        let run = async |words: Words| {
-            if context.is_check() {
-                return Ok(true);
-            }
-            let doing = format!("changing the mount {}", self.path);
-            perform(tool(words.word(&self.path)), &doing, context)
-                .await
-                .map(|_| true)
-        };
-        let unmount = || run(Words::of(["umount"]));
-        let own_options = self
-            .opts
-            .as_ref()
-            .filter(|_| self.state == State::Remounted);
-        match self.state {
-            State::Unmounted if found.is_mounted => unmount().await,
-            State::Absent if fstab_changed && found.exists => {
-                if found.is_mounted {
-                    unmount().await?;
-                }
-                // A folder that holds files is not ours to remove.
-                Ok(run(Words::of(["rmdir"])).await.unwrap_or(true))
-            }
-            State::Mounted | State::Ephemeral if !found.is_mounted => {
-                if !found.exists {
-                    run(Words::of(["mkdir", "-p"])).await?;
-                }
-                let mounted = run(self.command(None)).await;
-                if mounted.is_err() && !found.exists {
-                    run(Words::of(["rmdir"])).await?;
-                }
-                mounted
-            }
-            State::Ephemeral if !found.has_our_source => {
-                let failure = Failure::new(format!("another source is mounted at {}", self.path));
-                Err(failure.remedy("unmount it first, with `state: unmounted`"))
-            }
-            State::Mounted if !fstab_changed => Ok(false),
-            State::Mounted | State::Ephemeral | State::Remounted => {
-                let remount =
-                    own_options.map_or_else(|| "remount".to_owned(), |it| format!("remount,{it}"));
-                match run(self.command(Some(remount))).await {
-                    // Some file systems take new options only when they are mounted afresh.
-                    Err(failure) if own_options.is_none() && !failure.is_unreachable() => {
-                        unmount().await?;
-                        run(self.command(None)).await
-                    }
-                    remounted => remounted,
-                }
-            }
-            _ => Ok(false),
-        }
-    }
-
-    /// `mount`, up to its last word, which is the mount point.
-    fn command(&self, remount: Option<String>) -> Words {
-        let words = Words::of(["mount"]).option("-o", remount);
-        match self.state {
-            State::Ephemeral => words
-                .option("-t", self.fstype.as_ref())
-                .option("-o", self.opts.as_ref())
-                .all(&self.src),
-            _ => words.option("-T", Some(&self.fstab).filter(|path| *path != FSTAB)),
         }
     }
 }

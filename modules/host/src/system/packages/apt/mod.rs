@@ -240,10 +240,6 @@ impl Resource for Args {
         }))
     }
 
-    fn pretend(&self, _: &Words, state: State) -> State {
-        state
-    }
-
     fn describe(&self, before: &State, _: &[Words], after: &State) -> Outcome {
         let mut outcome = Outcome::ok();
         if let Some(output) = &after.output {

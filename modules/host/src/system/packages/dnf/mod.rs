@@ -178,10 +178,6 @@ impl Resource for Args {
         Ok(Applied::Done(State { installed, ..state }))
     }
 
-    fn pretend(&self, _: &Words, state: State) -> State {
-        state
-    }
-
     fn describe(&self, before: &State, steps: &[Words], after: &State) -> Outcome {
         let added = after.installed.difference(&before.installed);
         let removed = before.installed.difference(&after.installed);
