@@ -125,11 +125,7 @@ impl<'a> Pass<'a> {
     }
 
     async fn restore(&mut self, step: &UndoStep, change: &Change, at: &Reconciler) -> Result<bool> {
-        let mut inverse = change.inverse();
-        if let Some(Object(fields)) = &mut inverse.after {
-            // Even an empty `binding:profile` needs the service role, and none means the same.
-            fields.retain(|_, value| !value.as_object().is_some_and(|it| it.is_empty()));
-        }
+        let inverse = change.inverse();
         if inverse.differences().0.values().any(is_masked) {
             self.lost.insert(step.change.id().to_owned());
             return Ok(false);

@@ -115,7 +115,12 @@ impl Change {
                 restored
             }
             None => {
-                let is_set = |it: &&Field| it.null_counts || !before.get(it.name).is_null();
+                let is_set = |field: &&Field| match before.get(field.name) {
+                    Json::Null => field.null_counts,
+                    // Even an empty `binding:profile` needs the service role.
+                    Json::Object(entries) => !entries.is_empty(),
+                    _ => true,
+                };
                 let restored = fields.filter(|field| field.is_writable()).filter(is_set);
                 let entry = |field: &Field| (field.name.into(), before.get(field.name).clone());
                 Object(restored.map(entry).collect())
