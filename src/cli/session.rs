@@ -24,10 +24,6 @@ pub(super) struct SessionOptions {
     #[arg(short = 'C', long)]
     check: bool,
 
-    /// Run on the Kth of N even shares of the hosts, for parallel jobs
-    #[arg(long, value_name = "K/N")]
-    shard: Option<Shard>,
-
     /// Show what changes
     #[arg(short = 'D', long)]
     diff: bool,
@@ -39,6 +35,10 @@ pub(super) struct SessionOptions {
     /// How many hosts to work on at once [default: 50]
     #[arg(short, long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
     forks: Option<u32>,
+
+    /// Run on the Kth of N even shares of the hosts, for parallel jobs
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
 
     /// Forget the cached facts of every host first
     #[arg(long)]

@@ -12,6 +12,7 @@ use super::events::Event;
 use super::plan::PlayPlan;
 use super::{FatalError, Workspace};
 use crate::config::RunOnce;
+use crate::connection::is_connection_variable;
 use crate::inventory::HostId;
 use crate::playbook::{Control, Keyword, Task};
 use crate::vars::ForeignTask;
@@ -133,7 +134,9 @@ impl Batch<'_> {
             unknown.add_variable(name, recipients, &cause);
         }
         if task.action.has(Property::GathersFacts) {
-            unknown.add_facts(&receivers);
+            unknown.add_facts(&receivers, |name| {
+                name.starts_with("ansible_") && !is_connection_variable(name)
+            });
         }
         if let Some(Control::AddHost | Control::GroupBy) = task.action.control() {
             unknown.add_groups(&cause);

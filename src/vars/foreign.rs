@@ -9,7 +9,6 @@ use gatewright_data::Error;
 use super::host::OF_HOST;
 use super::store::Learned;
 use super::{Owner, Store};
-use crate::connection::is_connection_variable;
 use crate::inventory::HostId;
 
 /// A task that another shard runs, as words for a message.
@@ -19,8 +18,8 @@ pub(crate) type ForeignTask = Arc<str>;
 pub(crate) struct Unknown {
     /// By name, the hosts on which a task of another shard may have set a variable.
     variables: HashMap<String, HashMap<HostId, ForeignTask>>,
-    /// The hosts whose facts another shard has gathered.
-    facts: HashSet<HostId>,
+    /// The hosts whose facts another shard has gathered, with the test for a fact's name.
+    facts: HashMap<HostId, fn(&str) -> bool>,
     /// The hosts that may have run tasks which this shard could not read.
     everything: HashSet<HostId>,
     /// The `add_host` or `group_by` with which another shard has changed its groups.
@@ -35,8 +34,9 @@ impl Unknown {
         causes.extend(hosts.iter().map(|host| (*host, Arc::clone(cause))));
     }
 
-    pub(crate) fn add_facts(&mut self, hosts: &[HostId]) {
-        self.facts.extend(hosts);
+    pub(crate) fn add_facts(&mut self, hosts: &[HostId], may_be_fact: fn(&str) -> bool) {
+        self.facts
+            .extend(hosts.iter().map(|host| (*host, may_be_fact)));
     }
 
     pub(crate) fn add_everything(&mut self, hosts: &[HostId]) {
@@ -89,8 +89,11 @@ impl Store {
         if !read.is_of_another_host || read.learned.has(name) {
             return None;
         }
-        let may_be_a_fact = name.starts_with("ansible_") && !is_connection_variable(name);
-        if !read.is_defined && may_be_a_fact && unknown.facts.contains(&host) {
+        let is_gathered = unknown
+            .facts
+            .get(&host)
+            .is_some_and(|may_be_fact| may_be_fact(name));
+        if !read.is_defined && is_gathered {
             // A fact that the cache lacks is one that the host lacks.
             return (!read.learned.has("module_setup")).then(|| {
                 let owner = inventory.name(host);
