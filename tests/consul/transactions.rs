@@ -44,10 +44,10 @@ fn numbered(prefix: &str, count: usize, parameters: &Json) -> Json {
     json!({ "keys": Json::from_iter((0..count).map(item)) })
 }
 
-/// The entries below `prefix`, by key. A key beside them keeps the list from being a 404.
+/// The entries below `prefix`, by key. A key for the folder keeps the list from being a 404.
 fn stored(cluster: &Cluster, prefix: &str) -> Vec<Json> {
-    cluster.put(&format!("kv/{prefix}"), json!(0));
-    cluster.list(&format!("kv/{prefix}?recurse")).split_off(1)
+    cluster.put(&format!("kv/{prefix}/"), json!(0));
+    cluster.list(&format!("kv/{prefix}/?recurse")).split_off(1)
 }
 
 fn item(prefix: &str, session: &str, (number, wish): (u8, u8)) -> Json {
