@@ -45,6 +45,10 @@ impl Hold {
         self.steps.iter().map(|(record, _)| &record.server)
     }
 
+    pub(super) fn is_all_taken(&self) -> bool {
+        self.progress.lock().is_taken.iter().all(|it| *it)
+    }
+
     /// Whether this goes on with something that the run has begun as planned, in requests that only
     /// the server's answer decides. An old Consul's bootstrap is followed by an exchange of secrets.
     pub(super) fn is_continued_by(&self, change: &Change) -> bool {
@@ -84,11 +88,28 @@ impl Hold {
         let mut progress = self.progress.lock();
         let Progress { ids, is_taken } = &mut *progress;
         let mut steps = self.steps.iter().zip(is_taken.iter_mut()).enumerate();
-        let (step, (_, is_taken)) = steps.find(|(_, ((planned, _), is_taken))| {
-            !**is_taken && is_as_planned(record, planned, ids, kinds)
+        let (step, (_, is_taken)) = steps.find(|(step, ((planned, _), is_taken))| {
+            !**is_taken
+                && is_as_planned(record, planned, ids, kinds)
+                && self.has_planned_revision(record, *step)
         })?;
         *is_taken = true;
         Some(step)
+    }
+
+    /// A plan lacks an object's old data, so the revision tells whether that has changed since.
+    fn has_planned_revision(&self, record: &Record, step: usize) -> bool {
+        let Some(((_, planned), earlier)) = self.steps.get(..=step).and_then(<[_]>::split_last)
+        else {
+            return true;
+        };
+        let (Some(field), Some(now), Some(then)) =
+            (planned.kind.revision, &record.before, &planned.before)
+        else {
+            return true;
+        };
+        let is_same = |(_, it): &(_, Change)| it.kind == planned.kind && it.key() == planned.key();
+        now.get(field) == then.get(field) || earlier.iter().any(is_same)
     }
 
     /// An earlier run with this plan may have made objects that its later steps refer to.

@@ -15,7 +15,7 @@ const NAMES: [&str; 3] = ["name", "Name", "Description"];
 
 pub(super) struct Recorder {
     masker: Masker,
-    /// By ID: an object's own name, and the ID of the project that it is in.
+    /// By ID: an object's own name, and the ID of what it is in.
     names: HashMap<String, (String, String)>,
 }
 
@@ -31,13 +31,17 @@ impl Recorder {
         let mut names = NAMES.iter().map(|field| object.text(field));
         let name = names.find(|name| !name.is_empty());
         if let Some(name) = name.filter(|_| !kind.id_of(object).is_empty()) {
-            let named = (name.to_owned(), object.text("project_id").to_owned());
+            let named = (name.to_owned(), container(object).to_owned());
             self.names.insert(kind.id_of(object).to_owned(), named);
         }
     }
 
     pub(super) fn write(&mut self, server: &str, write: &Write) -> Record {
         let mut record = self.change(server, &write.change);
+        if write.hides_data {
+            drop_private(write.change.kind, &mut record.sets);
+        }
+        mask_unset_data(write.change.kind, &mut record);
         for taken in &write.takes {
             record.takes.push(self.change(server, taken));
         }
@@ -52,11 +56,13 @@ impl Recorder {
             .chain(&change.after)
             .for_each(|it| self.note(kind, it));
         let mut concealed = |object: &Object| self.concealed(kind, object);
-        let (before, after) = (
+        let (mut before, after) = (
             change.before.as_ref().map(&mut concealed),
             change.after.as_ref().map(&mut concealed),
         );
         let sets = concealed(&change.differences());
+        // The run cannot know whether the data that it finds is a secret.
+        before.iter_mut().for_each(|it| drop_private(kind, it));
         Record {
             server: server.to_owned(),
             service: kind.service.to_owned(),
@@ -129,12 +135,20 @@ impl Recorder {
     }
 
     fn name_of(&self, id: &str) -> String {
-        let Some((name, project)) = self.names.get(id) else {
-            return printable(id);
+        match self.names.get(id) {
+            Some((name, container)) => self.qualified(name, container),
+            None => printable(id),
+        }
+    }
+
+    /// As in `shop/web`, or `acme/shop/web` outside the default domain.
+    fn qualified(&self, name: &str, container: &str) -> String {
+        let Some((parent, domain)) = self.names.get(container) else {
+            return printable(name);
         };
-        match self.names.get(project) {
-            Some((project, _)) => printable(&format!("{project}/{name}")),
-            None => printable(name),
+        match self.names.get(domain) {
+            Some((domain, _)) => printable(&format!("{domain}/{parent}/{name}")),
+            None => printable(&format!("{parent}/{name}")),
         }
     }
 
@@ -157,10 +171,10 @@ impl Recorder {
         let mut names = NAMES.iter().map(|field| change.text(field));
         let words = match (
             names.find(|name| !name.is_empty()),
-            change.text("project_id"),
+            change.object().map_or("", container),
         ) {
             (Some(name), "") => printable(name),
-            (Some(name), project) => format!("{}/{}", name_of(project), printable(name)),
+            (Some(name), container) => format!("{}/{}", name_of(container), printable(name)),
             (None, _) => {
                 let parts = kind.key.iter().map(|field| change.text(field));
                 let parts = parts.filter(|part| !part.is_empty());
@@ -168,6 +182,26 @@ impl Recorder {
             }
         };
         format!("{} {words}", kind.noun()).trim_end().to_owned()
+    }
+}
+
+/// The ID of an object's project, or else of its domain, unless that is the default one.
+fn container(object: &Object) -> &str {
+    let ids = ["project_id", "domain_id"].map(|field| object.text(field));
+    let found = ids.into_iter().find(|id| !id.is_empty());
+    found.filter(|id| *id != "default").unwrap_or_default()
+}
+
+/// Leaves in `after` only such data as the record shows being set.
+pub(super) fn mask_unset_data(kind: &Kind, record: &mut Record) {
+    let Some(after) = &mut record.after else {
+        return;
+    };
+    for field in kind.fields.iter().filter(|field| field.is_private) {
+        let value = after.get(field.name);
+        if !is_blank(value) && value != record.sets.get(field.name) {
+            after.set(field.name, MASK);
+        }
     }
 }
 

@@ -1,5 +1,8 @@
 //! Changes and what they mean, for a person: at the end of a check, and from `gatewright show`.
 
+use std::collections::HashSet;
+
+use gatewright_api::MASK;
 use gatewright_api::record::{Meaning, Record, SavedPlan};
 use gatewright_api::snapshot::{AccessChange, Effect};
 use gatewright_api::store::{Kind, Object, Operation};
@@ -69,8 +72,22 @@ impl Summary {
     /// What is unknown counts: it cannot be shown to open nothing.
     pub(crate) fn may_give_access(&self) -> bool {
         let Meaning { access, unknown } = &self.plan.meaning;
-        let gives = |change: &AccessChange| matches!(change.effect, Effect::Opens | Effect::Grants);
-        access.iter().any(gives) || !unknown.is_empty()
+        access.iter().any(gives_access) || !unknown.is_empty()
+    }
+
+    /// The access that is given here, and not in `reviewed`. How many ports have it may differ.
+    pub(crate) fn access_beyond(&self, reviewed: &Meaning) -> Vec<&AccessChange> {
+        let reviewed = reviewed.access.iter().filter(|it| gives_access(it));
+        let reviewed = HashSet::<_>::from_iter(reviewed.map(|it| (&it.subject, &it.access)));
+        let given = self
+            .plan
+            .meaning
+            .access
+            .iter()
+            .filter(|it| gives_access(it));
+        given
+            .filter(|it| !reviewed.contains(&(&it.subject, &it.access)))
+            .collect()
     }
 
     fn counts(&self) -> [usize; 3] {
@@ -220,6 +237,10 @@ impl Summary {
     }
 }
 
+fn gives_access(change: &AccessChange) -> bool {
+    matches!(change.effect, Effect::Opens | Effect::Grants)
+}
+
 fn described(record: &Record) -> Json {
     let action = match record.operation() {
         Operation::Create => "add",
@@ -260,6 +281,15 @@ fn fields(record: &Record, kinds: &[&'static Kind]) -> Vec<String> {
         .iter_mut()
         .chain(&mut change.after)
         .for_each(only_set);
+    // A masked value would look unchanged, and the server never sends a password back.
+    for (name, value) in record.sets.0.iter().filter(|(_, value)| **value == MASK) {
+        if let Some(before) = &mut change.before {
+            before.0.shift_remove(name);
+        }
+        if let Some(after) = &mut change.after {
+            after.set(name, value.clone());
+        }
+    }
     let diff = change.diff(String::new(), &|id| record.names.get(id).cloned());
     let lines = diff_lines(&diff, CONTEXT, &Masker::default())
         .into_iter()

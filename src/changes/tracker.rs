@@ -8,6 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use gatewright_api::http::{RequestError, RequestErrorKind};
 use gatewright_api::record::{Meaning, Record, SavedPlan};
+use gatewright_api::snapshot::{AccessChange, Effect};
 use gatewright_api::store::{
     Change, Journal, Kind, Object, Reconciler, Server, Write, is_same_server,
 };
@@ -18,7 +19,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::journal::{Header, Line, Writer};
-use super::recorder::{Recorder, drop_private};
+use super::recorder::{Recorder, drop_private, mask_unset_data};
 use super::{DIFFERS, Hold, Summary, history};
 use crate::runner::events::{Event, Reporter};
 
@@ -109,6 +110,11 @@ impl Tracker {
         self.state.lock().unplanned.clone()
     }
 
+    /// Whether the run has every change of its plan, and so does not finish an earlier one.
+    pub(crate) fn has_whole_plan(&self) -> bool {
+        self.purpose.hold.as_ref().is_some_and(Hold::is_all_taken)
+    }
+
     /// The plan's changes that the run does not make, and that have not been made.
     pub(crate) async fn missing(&self, servers: &[Server]) -> Result<Vec<Record>> {
         let mut missing = Vec::new();
@@ -166,6 +172,8 @@ impl Tracker {
         changes
             .iter_mut()
             .for_each(|it| recorder.rename(it, &kinds));
+        let grants = changes.iter().filter_map(|it| grant(it, &kinds));
+        meaning.access.extend(grants);
         for change in &mut meaning.access {
             for text in [&mut change.subject, &mut change.access, &mut change.detail] {
                 recorder.conceal_text(text);
@@ -407,7 +415,11 @@ impl Journal for Tracker {
         let (record, line) = (admitted.record.take(), admitted.line);
         if let Some(record) = record {
             match result {
-                Ok(_) => state.planned.push(Record { after, ..record }),
+                Ok(_) => {
+                    let mut record = Record { after, ..record };
+                    mask_unset_data(kind, &mut record);
+                    state.planned.push(record);
+                }
                 Err(_) => state.failing.push(record),
             }
             return;
@@ -467,6 +479,17 @@ impl Journal for Tracker {
             self.state.lock().managed.insert(id.to_owned());
         }
     }
+}
+
+/// The line for a change to a kind that is itself a grant, such as a role assignment.
+fn grant(record: &Record, kinds: &[&'static Kind]) -> Option<AccessChange> {
+    let change = record.change(kinds).ok().filter(|it| it.kind.is_grant)?;
+    Some(AccessChange {
+        effect: change.after.map_or(Effect::Revokes, |_| Effect::Grants),
+        subject: record.label.clone(),
+        access: String::new(),
+        detail: String::new(),
+    })
 }
 
 /// After any other fault the write stays unconfirmed, and an undo settles it by reading.

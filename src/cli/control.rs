@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use gatewright_api::record::{Record, SavedPlan};
+use gatewright_api::table::aligned;
 use gatewright_api::{Failure, Result, Secrets, private_file};
 use gatewright_data::{Error, text};
 
@@ -198,6 +199,7 @@ impl Control {
                     "the run would not do what its plan says, so nothing was written",
                 ));
             }
+            require_reviewed_access(plan, tracker, reporter).await?;
         }
         let mut summary = Summary::default();
         if self.summarises(pass) {
@@ -232,6 +234,30 @@ impl Control {
         }
         Ok(())
     }
+}
+
+/// The same changes open more if, say, a group that they put on a port has gained a rule since.
+async fn require_reviewed_access(
+    plan: &SavedPlan,
+    tracker: &Tracker,
+    reporter: &dyn Reporter,
+) -> Result<()> {
+    // Neither what was not worked out then, nor the rest of an interrupted run, can be compared.
+    if !plan.meaning.unknown.is_empty() || !tracker.has_whole_plan() {
+        return Ok(());
+    }
+    let summary = tracker.summary().await?;
+    let access = summary.access_beyond(&plan.meaning);
+    if access.is_empty() {
+        return Ok(());
+    }
+    let mut lines = vec!["In the run, and not in the plan:".to_owned()];
+    lines.extend(aligned(access.iter().map(|it| it.row())));
+    let fields = serde_json::json!({ "unplanned": [], "missing": [], "access": access });
+    reporter.report(Event::Changes { lines, fields });
+    Err(differs(
+        "the plan's changes would now give other access, so nothing was written",
+    ))
 }
 
 fn differs(message: &str) -> Failure {

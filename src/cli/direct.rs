@@ -48,6 +48,7 @@ impl Call {
                 run: Arc::new(Run::new(self.secrets.clone()).with_journal(tracker.clone())),
                 mode: self.mode,
                 diff: self.shows_diff,
+                hides_data: false,
                 host_name: "localhost".into(),
                 files: Arc::new(NoPlaybook),
 variables: Arc::new(NoPlaybook),

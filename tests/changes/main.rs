@@ -5,6 +5,7 @@
 pub mod support;
 
 mod files;
+mod plans;
 mod servers;
 mod sweep;
 mod undo;

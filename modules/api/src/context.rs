@@ -39,6 +39,8 @@ pub struct Context {
     pub mode: Mode,
     /// Whether diffs will be shown, and so are worth an extra read.
     pub diff: bool,
+    /// Whether the task has `no_log` or `diff: false`, so that no plan may show its data.
+    pub hides_data: bool,
     /// The playbook's name for the play's host.
     pub host_name: Arc<str>,
     pub caller: Caller,

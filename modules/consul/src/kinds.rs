@@ -1,6 +1,7 @@
 //! All that gatewright can change in Consul.
 
 use gatewright_api::store::{Field, Kind, Undo};
+use gatewright_api::table::printable;
 use serde_json::json;
 
 use crate::acl::same;
@@ -134,6 +135,12 @@ pub(crate) static BINDING_RULE: Kind = Kind {
         field("BindName", "bind_name").required(),
         field("BindVars", "bind_vars").compared_by(same::mapping),
     ],
+    label: Some(|rule, _| {
+        let fields = ["Description", "AuthMethod", "BindType", "BindName"];
+        let [name, method, kind, bound] = fields.map(|it| printable(rule.text(it)));
+        format!("binding rule {name} ({kind} {bound} for logins by {method})")
+    }),
+    is_grant: true,
     ..BASE
 };
 

@@ -237,6 +237,7 @@ impl Job {
             run: Arc::clone(&runner.run),
             mode: placement.mode,
             diff: placement.diff,
+            hides_data: placement.hides_data,
             host_name: Arc::clone(&self.name),
         }
     }

@@ -37,6 +37,7 @@ pub(super) struct Placement {
     pub(super) environment: Environment,
     pub(super) mode: Mode,
     pub(super) diff: bool,
+    pub(super) hides_data: bool,
     pub(super) timeout: Option<Duration>,
 }
 
@@ -179,6 +180,7 @@ impl Job {
         let timeout = keywords::number(task, scope, Keyword::Timeout)?
             .map(keywords::seconds)
             .or(settings.task_timeout);
+        let diff = keywords::switch(task, scope, Keyword::Diff)?;
         Ok(Placement {
             endpoint,
             play_host: uses_both
@@ -186,21 +188,26 @@ impl Job {
                 .transpose()?,
             environment: self.environment(scope)?,
             mode,
-            diff: keywords::switch(task, scope, Keyword::Diff)?.unwrap_or(settings.diff_always),
+            diff: diff.unwrap_or(settings.diff_always),
+            hides_data: diff == Some(false) || self.has_no_log(scope),
             timeout: timeout.filter(|limit| !limit.is_zero()),
         })
     }
 
-    /// Applies `no_log`, `ignore_errors` and `ignore_unreachable`. An invalid `no_log` counts as
-    /// true.
+    /// An invalid `no_log` counts as true.
+    pub(super) fn has_no_log(&self, scope: &Scope) -> bool {
+        let given = keywords::switch(&self.task, scope, Keyword::NoLog).unwrap_or(Some(true));
+        given.unwrap_or(self.runner.workspace.settings.no_log)
+    }
+
+    /// Applies `no_log`, `ignore_errors` and `ignore_unreachable`.
     pub(super) fn apply_result_keywords(
         &self,
         mut outcome: TaskOutcome,
         scope: &Scope,
     ) -> TaskOutcome {
         let switch = |keyword| keywords::switch(&self.task, scope, keyword);
-        let hidden = switch(Keyword::NoLog).unwrap_or(Some(true));
-        outcome.is_hidden |= hidden.unwrap_or(self.runner.workspace.settings.no_log);
+        outcome.is_hidden |= self.has_no_log(scope);
         let ignores = match outcome.verdict {
             Verdict::Failed => switch(Keyword::IgnoreErrors),
             Verdict::Unreachable => switch(Keyword::IgnoreUnreachable),

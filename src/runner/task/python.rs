@@ -7,9 +7,8 @@ use gatewright_api::{Called, Context};
 
 use super::execute::within;
 use super::prepare::Placement;
-use super::{Job, Prepared, TaskOutcome, keywords};
+use super::{Job, Prepared, TaskOutcome};
 use crate::bridge::{Call, PythonModule};
-use crate::playbook::Keyword;
 
 impl Job {
     pub(super) async fn call_python(
@@ -29,8 +28,6 @@ impl Job {
             .scope(Arc::new(target.clone()))
             .variable("ansible_python_interpreter");
         let interpreter = interpreter.map_err(|error| Box::new(error.into()))?;
-        let no_log =
-            keywords::switch(&self.task, &prepared.scope, Keyword::NoLog).unwrap_or(Some(true));
         let background = self.background(prepared, context)?;
         let call = Call {
             arguments: &prepared.arguments,
@@ -39,7 +36,7 @@ impl Job {
                 .map(|it| it.to_string()),
             is_implicit_localhost: target.is_implicit_localhost(),
             is_ordinary_user: placement.endpoint.becomes_ordinary_user(),
-            no_log: no_log.unwrap_or(workspace.settings.no_log),
+            no_log: self.has_no_log(&prepared.scope),
             job_limit: background
                 .filter(|(_, poll)| poll.is_zero())
                 .map(|(limit, _)| limit),

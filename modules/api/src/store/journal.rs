@@ -42,6 +42,8 @@ pub struct Write {
     pub takes: Vec<Change>,
     /// Whether it takes back a write of the same task, after a failure.
     pub is_rollback: bool,
+    /// Whether its task keeps the values of private fields from plans.
+    pub hides_data: bool,
 }
 
 /// A cloud or cluster, as plans and journals name it.

@@ -31,6 +31,8 @@ pub struct Kind {
     /// A field that the server changes with every write. It stands in for a value that no journal
     /// holds, to tell whether the object has changed since.
     pub revision: Option<&'static str>,
+    /// Whether one gives somebody rights that no evaluator of access follows.
+    pub is_grant: bool,
 }
 
 type Label = fn(&Object, &dyn Fn(&str) -> String) -> String;
@@ -53,7 +55,7 @@ pub struct Field {
     /// Its name in tasks, errors and diffs.
     pub parameter: &'static str,
     pub is_secret: bool,
-    /// Whether a journal leaves it out.
+    /// Whether it holds the user's own data. A journal leaves it out, and a plan its old value.
     pub is_private: bool,
     pub(super) null_counts: bool,
     pub(super) write: Write,
@@ -291,6 +293,7 @@ impl Kind {
         label: None,
         undo: Undo::All,
         revision: None,
+        is_grant: false,
     };
 
     /// Its name in a sentence.

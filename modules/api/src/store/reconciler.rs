@@ -24,6 +24,7 @@ pub struct Reconciler {
     overlay: Option<Arc<Overlay>>,
     run: Arc<Run>,
     mode: Mode,
+    hides_data: bool,
 }
 
 impl Reconciler {
@@ -39,11 +40,17 @@ impl Reconciler {
             real: store,
             run: Arc::clone(run),
             mode,
+            hides_data: false,
         };
         if let Some(journal) = reconciler.journal() {
             journal.connected(&reconciler);
         }
         reconciler
+    }
+
+    /// See [`Context::hides_data`](crate::Context::hides_data).
+    pub fn hiding_data(self, hides_data: bool) -> Self {
+        Self { hides_data, ..self }
     }
 
     /// The same connection in a check of its own, of which nothing else hears.
@@ -189,6 +196,7 @@ impl Reconciler {
             change: change.clone(),
             takes: Vec::new(),
             is_rollback,
+            hides_data: self.hides_data,
         }));
         let Some(journal) = self.journal() else {
             return Ok(writes.into_iter().enumerate().map(Ok).collect());

@@ -105,7 +105,8 @@ impl Connection {
             refreshed_for_loop,
             key_index: Arc::clone(&key_index),
         };
-        let reconciler = Reconciler::new(Arc::new(cluster), &context.run, context.mode);
+        let reconciler = Reconciler::new(Arc::new(cluster), &context.run, context.mode)
+            .hiding_data(context.hides_data);
         let reading = Reading {
             reader: reconciler.reader(),
             is_unreadable,

@@ -43,6 +43,7 @@ impl FakeHost {
             caller: Caller::Task,
             keeps_result: false,
             task_number: None,
+            hides_data: false,
         }
     }
 }

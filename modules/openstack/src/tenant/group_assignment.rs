@@ -17,6 +17,11 @@ pub(crate) static GROUP_ASSIGNMENT: Kind = Kind {
         Field::new("user_id").parameter("user").belongs_to(&USER),
         Field::new("group_id").parameter("group").belongs_to(&GROUP),
     ],
+    label: Some(|it, name_of| {
+        let [user, group] = ["user_id", "group_id"].map(|field| name_of(it.text(field)));
+        format!("membership of user {user} in group {group}")
+    }),
+    is_grant: true,
     ..Kind::NAMED
 };
 

@@ -1,4 +1,4 @@
-use gatewright_api::store::{Field, Kind};
+use gatewright_api::store::{Field, Kind, Object};
 use gatewright_api::{About, Failure, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,8 +36,25 @@ pub(crate) static ROLE_ASSIGNMENT: Kind = Kind {
             .belongs_to(&DOMAIN),
         Field::new("system").fixed(),
     ],
+    label: Some(label),
+    is_grant: true,
     ..Kind::NAMED
 };
+
+/// As in `role member for user ci on project shop`.
+fn label(grant: &Object, name_of: &dyn Fn(&str) -> String) -> String {
+    let named = |noun: &str| {
+        let id = grant.text(&format!("{noun}_id"));
+        (!id.is_empty()).then(|| format!("{noun} {}", name_of(id)))
+    };
+    let holder = named("user").or_else(|| named("group")).unwrap_or_default();
+    let scope = named("project").or_else(|| named("domain"));
+    let scope = scope.as_deref().unwrap_or("the system");
+    format!(
+        "role {} for {holder} on {scope}",
+        name_of(grant.text("role_id"))
+    )
+}
 
 /// Gives a user or a group a role on a project, else on a domain, else on the system; or takes it
 /// away.

@@ -116,6 +116,15 @@ fn password(name: &str, options: &mut Args) -> Result<Vec<Term>> {
         "/dev/null" => complete(None)?,
         _ => blocking(|| load_or_store(&folder.join(accounts::expand_user(name)), complete))?,
     };
+    // One that is not kept is often just a random name.
+    if name != "/dev/null" {
+        options
+            .scope
+            .templar
+            .files
+            .secrets()
+            .conceal(&stored.password);
+    }
     let Some((scheme, salt)) = scheme.zip(stored.salt.as_deref()) else {
         return Ok(vec![stored.password.into()]);
     };

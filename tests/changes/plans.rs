@@ -1,0 +1,118 @@
+//! What a saved plan shows, and what it holds a run to besides its changes.
+
+use crate::servers::{Servers, playbook};
+
+fn of(tasks: &[&str]) -> String {
+    playbook(
+        &Vec::from_iter(tasks.iter().map(|it| (*it).to_owned())),
+        false,
+    )
+}
+
+#[test]
+fn a_plan_shows_no_old_value_and_no_hidden_one_and_still_notices_a_new_one() {
+    let cluster = Servers::consul();
+    let scratch = cluster.scratch(&cluster.address);
+    for key in ["shown", "hidden", "quiet", "drawn", "gone"] {
+        let set = format!("consul kv --key {key} --value old-value");
+        scratch.run_line(&set).succeeds();
+    }
+    let playbook = of(&[
+        "consul_kv: {key: shown, value: vermilion}",
+        "{consul_kv: {key: hidden, value: new-value}, no_log: true}",
+        "{consul_kv: {key: quiet, value: new-value}, diff: false}",
+        r#"consul_kv: {key: drawn, value: "{{ lookup('password', 'drawn') }}"}"#,
+        "consul_kv: {key: gone, state: absent}",
+        "consul_kv: {key: shown, value: carmine}",
+    ]);
+    let checked = scratch.play(&playbook, "--check --save-plan keys.plan --output json");
+    let shown = scratch.run_line("show keys.plan").succeeds();
+    let shown = shown
+        .says("+     value: vermilion")
+        .says("+     value: ********");
+    let drawn = scratch.read("drawn");
+    let events = checked.succeeds().stdout;
+    let summary = events.lines().find(|it| it.contains("not_covered"));
+    for text in [&scratch.read("keys.plan"), &shown.stdout, summary.unwrap()] {
+        for value in ["old-value", "new-value", drawn.trim()] {
+            assert!(!text.contains(value), "{text}");
+        }
+    }
+
+    scratch
+        .run_line("consul kv --key gone --value since")
+        .succeeds();
+    scratch
+        .play(&playbook, "--plan keys.plan")
+        .exits(5)
+        .says("key gone");
+    scratch
+        .play(&playbook, "--check --save-plan keys.plan")
+        .succeeds();
+    scratch.play(&playbook, "--plan keys.plan").succeeds();
+    scratch.run_line("consul kv --key hidden").says("new-value");
+}
+
+#[test]
+fn a_plan_is_refused_once_its_changes_would_grant_more() {
+    let cluster = Servers::consul();
+    let scratch = cluster.scratch(&cluster.address);
+    let policy = |rules: &str| scratch.run(&["consul", "policy", "--name=small", "--rules", rules]);
+    policy(r#"operator = "read""#).succeeds();
+    let playbook = of(&["consul_token: {description: holder, policies: [{name: small}]}"]);
+    scratch
+        .play(&playbook, "--check --save-plan token.plan")
+        .succeeds();
+
+    policy(r#"acl = "write""#).succeeds();
+    let before = cluster.state();
+    let refused = scratch.play(&playbook, "--plan token.plan").exits(5);
+    refused.says("grants  token holder  write acl");
+    assert_eq!(cluster.state(), before);
+
+    policy("# no rights").succeeds();
+    scratch.play(&playbook, "--plan token.plan").succeeds();
+}
+
+#[test]
+fn a_plan_names_roles_passwords_and_domains_and_is_refused_once_it_would_open_more() {
+    let cloud = Servers::openstack();
+    let scratch = cloud.scratch(&cloud.address);
+    let base = of(&[
+        "identity_domain: {name: acme}",
+        "project: {name: alpha, domain: acme}",
+        "network: {name: inner, project: acme/alpha}",
+        "subnet: {name: inner, network_name: inner, cidr: 10.7.0.0/24, project: acme/alpha}",
+        "security_group: {name: quiet, project: acme/alpha}",
+        "openstack.cloud.port: {name: server, network: inner, security_groups: [], project: acme/alpha}",
+        "openstack.cloud.port: {name: client, network: inner, project: acme/alpha}",
+    ]);
+    scratch.play(&base, "").succeeds();
+
+    let playbook = of(&[
+        "identity_user: {name: beta, password: another-1, update_password: always}",
+        "role_assignment: {user: beta, role: admin, project: acme/alpha}",
+    ]);
+    let flags = "--check --fail-on-new-access --save-plan role.plan";
+    let checked = scratch.play(&playbook, flags).exits(3);
+    checked.says("grants  role admin for user beta on project acme/alpha");
+    scratch
+        .run_line("show role.plan")
+        .says("+     password: ********");
+
+    let playbook = of(&[
+        "openstack.cloud.port: {name: server, network: inner, security_groups: [quiet], project: acme/alpha}",
+    ]);
+    scratch
+        .play(&playbook, "--check --save-plan port.plan")
+        .succeeds();
+    let ssh = "openstack security-group-rule --project acme/alpha --security-group quiet \
+               --protocol tcp --port-range-min 22 --port-range-max 22 --remote-ip-prefix 10.7.0.0/24";
+    scratch.run_line(ssh).succeeds();
+    let before = cloud.state();
+    scratch
+        .play(&playbook, "--plan port.plan")
+        .exits(5)
+        .says("tcp 22");
+    assert_eq!(cloud.state(), before);
+}
