@@ -38,6 +38,8 @@ pub(super) struct State {
     pub(super) may_have_ended: HashSet<HostId>,
     /// Hosts that failed in this batch and were not rescued.
     pub(super) failed: HashSet<HostId>,
+    /// Hosts that failed in a block, and skip the rest of it until its `rescue`.
+    pub(super) awaiting_rescue: HashSet<HostId>,
     /// The (role identity, host) pairs on which a role has started, and has finished.
     pub(super) started_roles: HashSet<(Arc<str>, HostId)>,
     finished_roles: HashSet<(Arc<str>, HostId)>,
@@ -221,16 +223,23 @@ impl<'a> Batch<'a> {
             ..enclosing
         };
         let mut failures = self.run_steps(&block.body, hosts, inside).await?;
-        if has_rescue && !self.state().is_stopped {
+        let is_rescued = has_rescue && !self.state().is_stopped;
+        let rescues_all = is_rescued && failures.is_fatal;
+        if is_rescued {
+            let failed = failures.failed(hosts);
+            for host in &failed {
+                self.state().awaiting_rescue.remove(host);
+            }
             let rescuing = Enclosing {
                 is_rescue: true,
                 ..enclosing
             };
-            failures = self
-                .run_steps(&block.rescue, &failures.failed(hosts), rescuing)
-                .await?;
+            failures = self.run_steps(&block.rescue, &failed, rescuing).await?;
         }
         failures.add(self.run_steps(&block.always, hosts, enclosing).await?);
+        if rescues_all {
+            self.check_shared_rescue_in_shard(hosts)?;
+        }
         Ok(failures)
     }
 

@@ -12,6 +12,7 @@ use super::FatalError;
 use super::batch::{Batch, Enclosing, Failures};
 use super::effects::Round;
 use super::events::{Event, TaskInfo};
+use super::shard::cannot_hold;
 use super::task::{Conclusion, Job};
 use crate::inventory::HostId;
 use crate::playbook::{Action, Control, Keyword, Task};
@@ -56,6 +57,12 @@ impl Batch<'_> {
         let once = switch(Keyword::RunOnce) == Some(true);
         round.is_fatal = switch(Keyword::AnyErrorsFatal)
             .unwrap_or(self.runner.workspace.settings.any_errors_fatal);
+        if round.is_fatal && !self.policy.is_free && self.plan.may_be_spread(&self.runner.workspace)
+        {
+            return Err(cannot_hold("any_errors_fatal", None)
+                .at(&task.origin)
+                .into());
+        }
         let throttle = leader.throttle().ok().flatten();
         drop(leader);
         if self.policy.is_free && own.is_empty() {

@@ -135,6 +135,10 @@ impl Batch<'_> {
             store.note_learned(names.filter(|name| !round.task.sets_to_itself(name)));
         }
         let place = |error: Error| error.at(&round.task.origin);
+        if let Effect::Facts(None, facts) = &effect {
+            self.check_facts_in_shard(round, facts, recipients)
+                .map_err(place)?;
+        }
         match effect {
             Effect::Facts(delegate, facts) => owners(delegate)
                 .iter()
@@ -191,6 +195,7 @@ impl Batch<'_> {
             Verdict::Ok | Verdict::Changed if round.task.is_include() => {}
             Verdict::Failed if !ignored && round.enclosing.has_rescue => {
                 tally.rescued += 1;
+                state.awaiting_rescue.insert(host);
                 round.failures.hosts.insert(host);
             }
             Verdict::Failed if !ignored => {
@@ -251,12 +256,7 @@ impl Batch<'_> {
         let Some(most) = self.policy.max_fail_percentage else {
             return false;
         };
-        let own = self
-            .hosts
-            .iter()
-            .filter(|it| !self.is_foreign(**it))
-            .count();
-        let share = 100.0 * self.state().failed.len() as f64 / own as f64;
+        let share = 100.0 * self.state().failed.len() as f64 / self.hosts.len() as f64;
         !self.policy.is_free && share > most
     }
 }

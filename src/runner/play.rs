@@ -27,7 +27,7 @@ impl Runner {
             .iter()
             .for_each(|warning| self.warn(warning.clone()));
         self.workspace.store.check()?;
-        plan.check_serial_in_shard(&self.workspace)?;
+        plan.check_keywords_in_shard(&self.workspace)?;
         let cause = plan.unknown_members(&self.workspace);
         self.workspace.store.unknown().play_hosts = cause;
         let policy = plan.policy(&self.workspace)?;

@@ -19,10 +19,9 @@ fn sure_to_run(task: &Task, rescuing: bool, tags: &TagFilter) -> bool {
 pub(super) fn check(workspace: &Workspace, playbooks: &[Playbook]) -> Result<(), FatalError> {
     for play in playbooks.iter().flat_map(|playbook| &playbook.plays) {
         if workspace.store.inventory().is_sharded()
-            && play.keyword("serial").is_some()
             && let Ok(plan) = PlayPlan::new(workspace, play)
         {
-            plan.check_serial_in_shard(workspace)?;
+            plan.check_keywords_in_shard(workspace)?;
         }
         let Err(fatal) = check_play(play, &workspace.tags) else {
             continue;

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use gatewright_api::Property;
-use gatewright_data::{Error, Value};
+use gatewright_data::{Error, Map, Origin, Value};
 
 use super::batch::Batch;
 use super::effects::Round;
@@ -14,8 +14,8 @@ use super::{FatalError, Workspace};
 use crate::config::RunOnce;
 use crate::connection::is_connection_variable;
 use crate::inventory::HostId;
-use crate::playbook::{Control, Keyword, Task};
-use crate::vars::ForeignTask;
+use crate::playbook::{Action, Control, Keyword, Task};
+use crate::vars::{ForeignTask, GATHERED};
 
 const RUN_WHOLE: &str = "run this play in a job of its own, without --shard";
 
@@ -28,21 +28,49 @@ impl PlayPlan {
             .filter(move |host| !inventory.is_foreign(*host))
     }
 
-    /// `serial` promises that few hosts are at work at once, which parallel jobs would break.
-    pub(super) fn check_serial_in_shard(&self, workspace: &Workspace) -> Result<(), Error> {
-        let inventory = workspace.store.inventory();
-        let serial = self.vars.play.keyword("serial");
-        let Some(serial) = serial.filter(|_| inventory.is_sharded()) else {
-            return Ok(());
-        };
-        let mut shards = self.hosts.iter().map(|host| inventory.other_shard(*host));
-        let first = shards.next().flatten();
-        let is_spread = shards.any(|shard| shard != first) && self.batches()?.len() > 1;
-        if !is_spread && self.unknown_members(workspace).is_none() {
+    /// Refuses the keywords by which one host holds up or stops the others.
+    pub(super) fn check_keywords_in_shard(&self, workspace: &Workspace) -> Result<(), Error> {
+        if !self.may_be_spread(workspace) {
             return Ok(());
         }
-        let error = Error::new("`serial` cannot hold across shards, as none waits for another");
-        Err(error.remedy(RUN_WHOLE).at(serial.origin()))
+        let play = &self.vars.play;
+        if let Some(serial) = play.keyword("serial")
+            && (self.batches()?.len() > 1 || self.unknown_members(workspace).is_some())
+        {
+            return Err(cannot_hold("serial", serial.origin()));
+        }
+        // The other two have no effect under the free strategy.
+        let Some(policy) = self.policy(workspace).ok().filter(|it| !it.is_free) else {
+            return Ok(());
+        };
+        if policy.max_fail_percentage.is_some() {
+            let origin = play.keyword("max_fail_percentage").and_then(Value::origin);
+            return Err(cannot_hold("max_fail_percentage", origin));
+        }
+        // One that is templated or included is refused when it is reached.
+        let mut refusal = None;
+        play.walk(&mut |task, _| {
+            let values = Vec::from_iter(task.keywords.values(Keyword::AnyErrorsFatal));
+            let is_on = |value: &&Value| value.to_switch() == Some(true);
+            if let Some(value) = values.first()
+                && values.iter().all(is_on)
+                && workspace.tags.selects(&task.keywords.tags)
+            {
+                refusal.get_or_insert_with(|| cannot_hold("any_errors_fatal", value.origin()));
+            }
+        });
+        refusal.map_or(Ok(()), Err)
+    }
+
+    /// Whether the play's hosts may be in more than one shard.
+    pub(super) fn may_be_spread(&self, workspace: &Workspace) -> bool {
+        let inventory = workspace.store.inventory();
+        if !inventory.is_sharded() {
+            return false;
+        }
+        let mut shards = self.hosts.iter().map(|host| inventory.other_shard(*host));
+        let first = shards.next().flatten();
+        shards.any(|shard| shard != first) || self.unknown_members(workspace).is_some()
     }
 
     /// The task of another shard that may have changed which hosts this play has.
@@ -126,6 +154,20 @@ impl Batch<'_> {
         };
         let registered = task.register.as_ref().map(Value::to_string);
         store.note_learned(facts.iter().chain(&registered).map(String::as_str));
+        let is_shared = everyone.is_some() && !delegates_facts;
+        for name in module_facts(&task) {
+            for host in &receivers {
+                let is_known = if self.is_foreign(*host) {
+                    // A fact cache may have what another shard gathers.
+                    *name == GATHERED
+                } else {
+                    store.has_fact(*host, name)
+                };
+                if is_shared || !is_known {
+                    store.unknown().add_fact(name, *host, &cause);
+                }
+            }
+        }
         let mut unknown = store.unknown();
         for name in &facts {
             unknown.add_variable(name, &receivers, &cause);
@@ -134,9 +176,7 @@ impl Batch<'_> {
             unknown.add_variable(name, recipients, &cause);
         }
         if task.action.has(Property::GathersFacts) {
-            unknown.add_facts(&receivers, |name| {
-                name.starts_with("ansible_") && !is_connection_variable(name)
-            });
+            unknown.add_gathered(&receivers, may_be_gathered);
         }
         if let Some(Control::AddHost | Control::GroupBy) = task.action.control() {
             unknown.add_groups(&cause);
@@ -201,7 +241,8 @@ impl Batch<'_> {
         let is_selected =
             |host: &HostId| selects_any || self.job(task, *host).exclusion().is_none();
         let (own, _) = self.split(hosts);
-        if !own.iter().any(is_selected) {
+        let awaits_rescue = |host: &HostId| self.state().awaiting_rescue.contains(host);
+        if !own.iter().any(is_selected) && !self.hosts.iter().any(awaits_rescue) {
             return Ok(());
         }
         let earlier = self
@@ -211,7 +252,8 @@ impl Batch<'_> {
             .take_while(|host| *host != chosen);
         let (own_earlier, foreign_earlier) = self.split(&Vec::from_iter(earlier));
         let doubtful = if inventory.is_foreign(chosen) {
-            let has_failed = |host: &HostId| self.runner.run_state().has_failed(*host);
+            let has_failed =
+                |host: &HostId| awaits_rescue(host) || self.runner.run_state().has_failed(*host);
             if let Some(failed) = own_earlier.into_iter().filter(has_failed).find(is_selected) {
                 return stop(format!(
                     "{} is out, which the shard of the next host, {}, cannot know",
@@ -281,6 +323,32 @@ impl Batch<'_> {
         })
     }
 
+    /// Stops the run if a `run_once` task gave facts that the other shards do not know to expect.
+    pub(super) fn check_facts_in_shard(
+        &self,
+        round: &Round,
+        facts: &Map,
+        recipients: &[HostId],
+    ) -> Result<(), Error> {
+        let is_expected = facts.is_empty() || !module_facts(&round.task).is_empty();
+        if is_expected || !recipients.iter().any(|host| self.is_foreign(*host)) {
+            return Ok(());
+        }
+        let name = &round.info.name;
+        let message = format!("the run_once task `{name}` gave facts, which the other shards lack");
+        Err(Error::new(message).remedy(RUN_WHOLE))
+    }
+
+    /// Stops the run after a rescue that a whole run would have given to all of `hosts`.
+    pub(super) fn check_shared_rescue_in_shard(&self, hosts: &[HostId]) -> Result<(), Error> {
+        if !hosts.iter().any(|host| self.is_foreign(*host)) {
+            return Ok(());
+        }
+        let message =
+            "a failure sent all hosts to `rescue`, but the other shards went on without it";
+        Err(Error::new(message).remedy(RUN_WHOLE))
+    }
+
     /// `add_host` may change only this shard's hosts, as the others would never hear of it.
     pub(super) fn check_addition_in_shard(&self, name: &str) -> Result<(), Error> {
         let inventory = self.runner.workspace.store.inventory();
@@ -295,8 +363,42 @@ impl Batch<'_> {
     }
 }
 
-/// The variables that a task sets with `set_fact`. `None` if a template gives their names.
+pub(super) fn cannot_hold(keyword: &str, origin: Option<&Origin>) -> Error {
+    let message = format!("`{keyword}` cannot hold across shards, as none waits for another");
+    Error::new(message).remedy(RUN_WHOLE).at(origin)
+}
+
+/// The facts that a task's module is known to give.
+fn module_facts(task: &Task) -> &'static [&'static str] {
+    let properties = task
+        .action
+        .entry()
+        .map_or(&[][..], |it| it.about.properties);
+    let facts = properties.iter().find_map(|property| match property {
+        Property::GathersFacts => Some(&[GATHERED][..]),
+        Property::SetsFacts(names) => Some(*names),
+        _ => None,
+    });
+    facts.unwrap_or_default()
+}
+
+fn may_be_gathered(name: &str) -> bool {
+    // Tasks ask for these whether or not the playbook names them.
+    let is_setting = is_connection_variable(name)
+        || name.ends_with("_interpreter")
+        || matches!(
+            name,
+            "ansible_async_dir" | "ansible_managed" | "ansible_package_use"
+        );
+    name.starts_with("ansible_") && !is_setting
+}
+
+/// The variables that a task sets with `set_fact`. `None` if a template gives their names, or if
+/// it runs a module for facts that is not native.
 fn fact_names(task: &Task) -> Option<Vec<String>> {
+    if matches!(task.action, Action::Python(_) | Action::Library(_)) {
+        return (!task.written.ends_with("_facts")).then(Vec::new);
+    }
     if task.action.control() != Some(Control::SetFact) {
         return Some(Vec::new());
     }

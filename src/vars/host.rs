@@ -14,7 +14,7 @@ use super::store::{Learned, Store};
 use super::{Level, Observer, special};
 use crate::inventory::{HostId, Inventory};
 use crate::playbook::{Loader, Task};
-use crate::template::{Templar, Variables};
+use crate::template::{Outside, Templar, Variables};
 
 /// What the inventory and the facts say of a host. A playbook's own variables can override these.
 pub(super) const OF_HOST: [&str; 6] = [
@@ -442,7 +442,7 @@ impl Variables for HostVars {
                     host,
                     name,
                     learned: &self.learned,
-                    is_defined: level.is_some(),
+                    level,
                     is_of_another_host: !self.in_play || self.read_unknown.is_some(),
                 })
             });
@@ -550,6 +550,21 @@ impl Variables for HostVars {
         let lists_files = matches!(name, "fileglob" | "first_found");
         let is_allowed = self.observers.iter().all(|it| it.allows_lookup(name));
         is_allowed && !(self.is_files_only && lists_files)
+    }
+
+    fn on_outside_read(&self, outside: Outside) {
+        for observer in &self.observers {
+            observer.on_outside_read(outside);
+        }
+    }
+
+    fn on_listing(&self) {
+        if self.inventory.is_sharded() {
+            // To read a variable that only another shard knows stops the run.
+            for name in self.store.doubtful_names() {
+                self.get(&name);
+            }
+        }
     }
 
     fn on_missing_key(&self, mapping: &Arc<Map>) {

@@ -9,7 +9,7 @@ mod special;
 mod store;
 mod versions;
 
-pub(crate) use foreign::ForeignTask;
+pub(crate) use foreign::{ForeignTask, GATHERED};
 pub(crate) use host::HostVars;
 pub(crate) use observer::Observer;
 pub(crate) use play::{PlayHosts, PlayVars};

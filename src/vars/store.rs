@@ -7,6 +7,7 @@ use gatewright_api::{Secret, Secrets};
 use gatewright_data::{Error, Kind, Map, Value};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
+use super::GATHERED;
 use super::cache;
 use super::foreign::Unknown;
 use super::versions::Versions;
@@ -218,17 +219,23 @@ impl Store {
         name == "ansible_facts" || learned.contains(name)
     }
 
+    pub(super) fn learned_names(&self) -> Vec<String> {
+        self.learned_names.read().iter().cloned().collect()
+    }
+
+    pub(crate) fn has_fact(&self, host: HostId, name: &str) -> bool {
+        self.learned(host).facts.is_some_and(|it| it.contains(name))
+    }
+
     pub(crate) fn has_gathered(&self, host: HostId) -> bool {
-        let marks = ["module_setup", "_ansible_facts_gathered"];
-        self.learned(host)
-            .facts
-            .is_some_and(|facts| marks.iter().any(|mark| facts.contains(mark)))
+        self.has_fact(host, GATHERED) || self.has_fact(host, "_ansible_facts_gathered")
     }
 
     pub(crate) fn add_facts(&self, owner: &Owner, facts: &Map) {
         self.change_owner(owner, |learned| learned.add_facts(facts));
         self.versions.note_change_of_all();
         if let Owner::Listed(host) = owner {
+            self.unknown().remove_facts(*host, facts);
             let mut unsaved = self.unsaved.lock();
             unsaved.insert(*host);
         }

@@ -261,3 +261,131 @@ fn what_cannot_be_shared_out_is_refused_before_any_change() {
         scratch.run_line(&line).exits(2).says("write K/N");
     }
 }
+
+#[test]
+fn keywords_that_stop_all_hosts_are_refused() {
+    let first = play("    - NOTE\n      vars: {note: early}");
+    let plays = [
+        (
+            "any_errors_fatal",
+            "any_errors_fatal: true, tasks: [ping: null]",
+        ),
+        (
+            "any_errors_fatal",
+            "tasks: [{block: [ping: null], any_errors_fatal: true}]",
+        ),
+        ("max_fail_percentage", "max_fail_percentage: 10, tasks: []"),
+    ];
+    for (keyword, rest) in plays {
+        let scratch = site(&format!("{first}- {{hosts: web, {rest}}}\n"));
+        for ran in run_shards(&scratch) {
+            ran.exits(1)
+                .says(&format!("`{keyword}` cannot hold across shards"));
+        }
+        assert_eq!(take_log(&scratch), [""; 0]);
+
+        let on_one_host = format!("- {{hosts: web1, gather_facts: false, {rest}}}\n");
+        for ran in run_shards(&site(&on_one_host)) {
+            ran.succeeds();
+        }
+    }
+    let templated = site(&play("    - {ping: null, any_errors_fatal: '{{ true }}'}"));
+    for ran in run_shards(&templated) {
+        ran.exits(1)
+            .says("`any_errors_fatal` cannot hold across shards");
+    }
+}
+
+/// Requires that exactly one shard stops, with `message`.
+fn one_stops(scratch: &Scratch, message: &str) {
+    let (stopped, _): (Vec<_>, Vec<_>) = run_shards(scratch)
+        .into_iter()
+        .partition(|ran| ran.has(message));
+    assert_eq!(stopped.len(), 1);
+    for ran in stopped {
+        ran.exits(1);
+    }
+}
+
+#[test]
+fn a_rescue_does_not_hide_that_a_task_ran_in_no_shard() {
+    let failure = r#"{fail: null, when: "inventory_hostname in ['web1', 'web2']"}"#;
+    let once = "{vars: {note: once}, run_once: true, NOTE}";
+    for hosts in [4, 10] {
+        let scratch = site(&play(&format!(
+            "    - {{block: [{failure}, {once}], rescue: [ping: null]}}"
+        )));
+        scratch.write("hosts", inventory(1..=hosts));
+        one_stops(&scratch, "web1 is out, which the shard of the next host");
+    }
+
+    let after_rescue = site(&play(&format!(
+        "    - {{block: [{failure}], rescue: [ping: null]}}\n    - {once}"
+    )));
+    for ran in run_shards(&after_rescue) {
+        ran.succeeds();
+    }
+    assert_eq!(take_log(&after_rescue), ["once web1"]);
+}
+
+#[test]
+fn a_rescue_for_all_hosts_fails_the_shard_that_ran_it_alone() {
+    let block = "    - {block: [{fail: null, run_once: true}], rescue: [ping: null]}";
+    one_stops(&site(&play(block)), "the other shards went on without it");
+}
+
+#[test]
+fn a_shard_that_needs_the_facts_of_a_run_once_task_stops() {
+    let setup = "setup: {gather_subset: min}";
+    let getent = "getent: {database: passwd, key: root}";
+    let cases = [
+        (setup, "ansible_facts.system"),
+        (setup, "ansible_system"),
+        (getent, "getent_passwd.root.1"),
+        (getent, "ansible_facts.getent_passwd.root.1"),
+    ];
+    for (module, read) in cases {
+        let scratch = site(&play(&format!(
+            "    - {{{module}, run_once: true}}
+    - {{vars: {{note: unrelated}}, NOTE}}
+    - {{vars: {{note: \"{{{{ {read} | default('guess') }}}}\"}}, NOTE}}"
+        )));
+        let log = all_but_one_stop(&scratch, "which is set by the run_once task").concat();
+        assert_eq!(log.matches("unrelated").count(), 10, "{read}");
+        assert!(!log.contains("guess"), "{read}");
+    }
+
+    let gathered_again = site(&play(&format!(
+        "    - {{{setup}, run_once: true}}
+    - {setup}
+    - {{vars: {{note: '{{{{ ansible_facts.system }}}}'}}, NOTE}}"
+    )));
+    for ran in run_shards(&gathered_again) {
+        ran.succeeds();
+    }
+}
+
+#[test]
+fn facts_that_no_shard_could_expect_stop_the_shard_that_got_them() {
+    let scratch = site(&play(
+        "    - {action: \"{{ 'getent' }} database=passwd\", run_once: true}",
+    ));
+    one_stops(&scratch, "gave facts, which the other shards lack");
+}
+
+#[test]
+fn a_shard_does_not_list_variables_of_which_it_lacks_some() {
+    let reads = [
+        ("false", "hostvars.web1.keys() | list"),
+        ("false", "hostvars.web1 | dict2items"),
+        ("false", "hostvars.web1 | to_json"),
+        ("true", "query('varnames', '^own$')"),
+    ];
+    for (once, read) in reads {
+        let scratch = site(&play(&format!(
+            "    - {{set_fact: {{own: 1}}, run_once: {once}}}
+    - {{vars: {{note: \"{{{{ {read} | length }}}}\"}}, NOTE}}"
+        )));
+        all_but_one_stop(&scratch, "needs `own` of web");
+    }
+}

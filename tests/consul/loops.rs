@@ -272,3 +272,26 @@ fn new_objects_are_on_their_way_together_and_cost_a_fixed_number_of_requests() {
     assert_eq!(play(&scratch, &variables), ["ok"; 2 * COUNT]);
     assert_eq!(proxy.calls().len(), 6 * COUNT + 3 + 2);
 }
+
+#[test]
+fn a_lookup_sees_the_key_as_the_earlier_items_left_it() {
+    let cluster = Cluster::shared();
+    let playbook = r#"
+- hosts: localhost
+  gather_facts: false
+  vars:
+    key: loop-with-lookup
+    now: >-
+      {{ lookup('community.general.consul_kv', key,
+                url='http://ADDRESS', token=lookup('env', 'CONSUL_HTTP_TOKEN')) }}
+  tasks:
+    - consul_kv: {key: "{{ key }}", value: "{{ item }}"}
+      loop: [first, second, start]
+      failed_when: now != item
+    - consul_kv: {key: "{{ key }}", value: "{{ now }},{{ item }}"}
+      loop: [a, b, c]
+    - assert: {that: "now == 'start,a,b,c'"}
+"#;
+    let playbook = playbook.replace("ADDRESS", &cluster.address);
+    cluster.scratch().play(&playbook, "").succeeds();
+}

@@ -145,3 +145,42 @@ fn an_item_copies_what_an_earlier_one_wrote_on_the_controller() {
     play(&site, "node3", &tasks).succeeds();
     assert_eq!(std::fs::read_to_string(folder.join("c")).unwrap(), "new");
 }
+
+#[test]
+fn lookups_and_path_tests_see_what_earlier_items_wrote() {
+    let folder = path_on("node3", "/srv/seen");
+    let write = |name: &str, content: &str| {
+        let copy = json!({"dest": format!("/srv/seen/{name}"), "content": content});
+        json!({"copy": copy, "loop": ["a", "b", "c"], "vars": {"here": folder}})
+    };
+    let mut once = write("once", "{{ item }}");
+    once["when"] = "(here ~ '/once') is not exists".into();
+    let mut checked = write("checked", "{{ item }}");
+    checked["vars"]["seen"] = "{{ lookup('file', here ~ '/checked') }}".into();
+    checked["failed_when"] = "seen != item".into();
+    let tasks = json!([
+        {"copy": {"dest": "/srv/seen/", "src": "list"}},
+        write("list", "{{ lookup('file', here ~ '/list') }},{{ item }}"),
+        once,
+        checked,
+    ]);
+    let site = site();
+    site.write("list", "start");
+    play(&site, "node3", &tasks).succeeds();
+    let read = |name| std::fs::read_to_string(folder.join(name)).unwrap();
+    assert_eq!([read("list"), read("once")], ["start,a,b,c", "a"]);
+}
+
+#[test]
+fn a_lookup_sees_what_earlier_items_wrote_beside_the_playbook() {
+    let site = site();
+    let play = "
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - lineinfile: {path: '{{ playbook_dir }}/list', regexp: ^start, line: \"{{ lookup('file', 'list') }},{{ item }}\"}
+      loop: [a, b, c]
+";
+    site.write("list", "start\n").play(play, "").succeeds();
+    assert_eq!(site.read("list"), "start,a,b,c\n");
+}

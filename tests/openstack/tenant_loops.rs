@@ -106,3 +106,26 @@ fn a_remote_group_is_the_one_that_an_earlier_item_made() {
     ];
     check("remotes", &loops, &["c", "ccc", "---"]);
 }
+
+#[test]
+fn a_removal_frees_what_a_later_item_needs() {
+    let flat = |name| json!({ "name": name, "provider_network_type": "flat", "provider_physical_network": "PREFIX" });
+    let networks = json!([{ "name": "PREFIX-old", "state": "absent" }, flat("PREFIX-new")]);
+    let subnet = json!({
+        "name": "PREFIX", "network": "PREFIX-new", "cidr": "10.78.0.0/24", "enable_dhcp": false,
+        "allocation_pool_start": "10.78.0.10", "allocation_pool_end": "10.78.0.11",
+    });
+    let port = |name| json!({ "name": format!("PREFIX-{name}"), "network": "PREFIX-new" });
+    let replacement = json!([{ "name": "PREFIX-a", "state": "absent" }, port("g")]);
+    let loops = [
+        ("network", json!([flat("PREFIX-old")])),
+        ("network", networks),
+        ("subnet", json!([subnet])),
+        (
+            "openstack.cloud.port",
+            json!(["a", "b", "c", "d", "e", "f"].map(port)),
+        ),
+        ("openstack.cloud.port", replacement),
+    ];
+    check("freed", &loops, &["c", "cc", "c", "ccFFFF", "cc"]);
+}

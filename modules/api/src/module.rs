@@ -136,6 +136,8 @@ pub enum Property {
     UsesPlayHost,
     /// It gathers the facts that `environment` may read, and that are too many to print.
     GathersFacts,
+    /// It gives these facts. A name that ends in `_` stands for all that start so.
+    SetsFacts(&'static [&'static str]),
     /// `gatewright run` shows its output and exit code in place of its result.
     RunsCommand,
     /// It takes a `jid`, and tells how that background job is doing.

@@ -18,6 +18,7 @@ mod limits;
 mod lookups;
 mod methods;
 mod network;
+mod outside;
 mod plugins;
 mod predicates;
 mod python;
@@ -39,6 +40,7 @@ pub use self::functions::is_global;
 pub use self::lookups::works_offline;
 
 pub use self::error::TemplateError;
+pub use self::outside::Outside;
 pub use self::plugins::{Answerer, PluginKind, PythonPlugins, Question};
 pub use self::scope::Scope;
 pub use self::templar::Templar;
@@ -82,6 +84,10 @@ pub trait Variables: Send + Sync {
     fn allows_lookup(&self, _name: &str) -> bool {
         true
     }
+    /// Called when a template reads something other than a variable.
+    fn on_outside_read(&self, _outside: Outside) {}
+    /// Called when a template's result depends on which variables there are.
+    fn on_listing(&self) {}
     /// Called when a template fails because `mapping` lacks a key.
     fn on_missing_key(&self, _mapping: &Arc<Map>) {}
 }
@@ -114,6 +120,8 @@ pub struct Uses {
     pub lookups: Vec<Use>,
     /// The expressions that name other template files; `(...)` for one that is not a plain one.
     pub templates: Vec<Use>,
+    /// Also true for one whose name is computed, which `lookups` lacks.
+    has_lookup: bool,
     /// Whether the text is a condition whose outermost operator is `and`, `or` or `not`.
     is_logic: bool,
 }

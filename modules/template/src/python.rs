@@ -6,8 +6,8 @@ use super::arguments::Args;
 use super::catalogue::Catalogue;
 use super::error::{EvalError, Result, TemplateError};
 use super::term::Term;
-use super::{Scope, Templar, filters, limits, lookups, predicates, reads};
-use crate::{PluginKind, Question};
+use super::{Scope, Templar, filters, limits, lookups, predicates};
+use crate::{Outside, PluginKind, Question};
 
 /// The native plug-in of a name, with its short name. `None` if Python has the one to use.
 pub(super) fn native<F: Copy>(
@@ -49,8 +49,8 @@ pub(super) fn run(
     subject: Vec<Term>,
     mut args: Args,
 ) -> Result<Term> {
-    reads::note_unrepeatable();
     let scope = args.scope;
+    scope.note_outside_read(Outside::Anything);
     let positional = subject
         .into_iter()
         .chain(args.rest())
@@ -109,7 +109,12 @@ fn answer(question: Question, scope: &Scope) -> std::result::Result<Value, Templ
     };
     let value = match question {
         Question::Hosts => Ok(Some(scope.variables.host_names())),
-        Question::Names { host } => Ok(of_host(host).map(|it| names(&it))),
+        // Each lookup is given its own host's names, whether it needs them or not.
+        Question::Names { host: None } => Ok(Some(names(scope))),
+        Question::Names { host } => {
+            let other = of_host(host).inspect(|it| it.variables.on_listing());
+            Ok(other.map(|it| names(&it)))
+        }
         Question::Variable { host, name } => {
             of_host(host).map_or(Ok(None), |it| it.variable(&name))
         }

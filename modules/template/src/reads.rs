@@ -10,8 +10,8 @@ use gatewright_data::persistent::MIN_SHARED_LEN;
 use gatewright_data::{Kind, Value};
 use indexmap::IndexMap;
 
-use super::Scope;
 use super::term::is_same_collection;
+use super::{Outside, Scope};
 
 thread_local! {
     /// One for each variable that is being rendered, the outermost first.
@@ -127,7 +127,13 @@ impl Scope {
 
     pub(super) fn names(&self) -> Vec<Arc<str>> {
         note_unrepeatable();
+        self.variables.on_listing();
         self.variables.names()
+    }
+
+    pub(super) fn note_outside_read(&self, outside: Outside) {
+        note_unrepeatable();
+        self.variables.on_outside_read(outside);
     }
 
     /// `hostvars[name]`.

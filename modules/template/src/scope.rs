@@ -8,7 +8,7 @@ use gatewright_data::{Error, Kind, List, Map, Value};
 use super::engine::{Form, Output};
 use super::error::{EvalError, Result, TemplateError};
 use super::term::{Dict, Term};
-use super::{Templar, Variables, functions, limits, lookups};
+use super::{Outside, Templar, Variables, functions, limits, lookups};
 
 #[derive(Clone)]
 pub struct Scope {
@@ -263,6 +263,14 @@ impl Variables for InFile {
 
     fn allows_lookup(&self, name: &str) -> bool {
         self.under.allows_lookup(name)
+    }
+
+    fn on_outside_read(&self, outside: Outside) {
+        self.under.on_outside_read(outside);
+    }
+
+    fn on_listing(&self) {
+        self.under.on_listing();
     }
 
     fn on_missing_key(&self, mapping: &Arc<Map>) {

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use gatewright_api::Property;
 use gatewright_data::{Error, Map, Value};
 
-use super::item_dependency::ItemDependency;
+use super::item_dependency::{ItemDependency, reads_outside_after_item};
 use super::items::Items;
 use super::pipelined::Destinations;
 use super::result::{Cause, Conclusion, Effect, Form, Handling, TaskOutcome};
 use super::{Job, Prepared, first_false, keywords};
 use crate::playbook::{Action, Control, Keyword, one_or_many};
 use crate::runner::events::{Event, Shown, TaskInfo, Verdict};
-use crate::template::{Syntax, inspect};
 use crate::vars::HostVars;
 
 /// An item that is ready to run, or the outcome of one that was skipped or failed to render.
@@ -113,7 +112,8 @@ impl Job {
             let prepared_item = self.prepare_item(&vars, items, index);
             let leading = leader.and_then(|at: usize| batch.get(at)?.as_ref().ok());
             let differs = prepared_item.as_ref().is_ok_and(|item| {
-                !item.can_join(leading.unwrap_or(item)) || !destinations.add(&self.task, item)
+                !item.can_join(leading.unwrap_or(item))
+                    || !destinations.add(&self.task, item, dependency)
             });
             if differs || dependency.is_found() {
                 let is_valid = leader.is_none() && self.ignores_skipped_items(index);
@@ -138,21 +138,11 @@ impl Job {
             .is_some_and(|looping| looping.control.contains("break_when"));
         let is_simple =
             task.retry.is_none() && task.background.is_none() && items.pause.is_zero() && !breaks;
-        // Conditions are evaluated after the whole batch, so a lookup in one would see later
-        // changes.
-        let looks_up = |condition: &Value| {
-            let uses = inspect(&condition.to_string(), Syntax::Expression);
-            uses.map_or(true, |uses| !uses.lookups.is_empty())
-        };
         is_simple
-            && !task
-                .changed_when
-                .iter()
-                .chain(&task.failed_when)
-                .any(looks_up)
             && items.len() > 1
             && matches!(task.action, Action::Module(entry)
                 if entry.about.batches || entry.about.has(Property::Pipelined))
+            && !reads_outside_after_item(task, &self.vars, &self.runner.workspace.templar)
     }
 
     async fn run_batch(&self, batch: &mut Vec<PreparedItem>) -> Vec<TaskOutcome> {

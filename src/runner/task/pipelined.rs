@@ -7,12 +7,15 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use futures_util::FutureExt;
-use gatewright_api::{Host, pipeline};
+use gatewright_api::{Host, Property, accounts, pipeline};
 
 use super::item_dependency::ItemDependency;
 use super::looping::PreparedItem;
 use super::{Job, Prepared, TaskOutcome};
 use crate::playbook::Task;
+
+/// The names under which file modules take the path that they write.
+const DESTINATION_PARAMETERS: [&str; 4] = ["dest", "destfile", "name", "path"];
 
 /// What a loop's items write so far. The host may be the controller itself, where a later item
 /// must not read its source before an earlier one has written it.
@@ -21,18 +24,32 @@ pub(super) struct Destinations(BTreeSet<PathBuf>);
 
 impl Destinations {
     /// False if the item may read one of them.
-    pub(super) fn add(&mut self, task: &Task, item: &Prepared) -> bool {
+    pub(super) fn add(
+        &mut self,
+        task: &Task,
+        item: &Prepared,
+        dependency: &ItemDependency,
+    ) -> bool {
+        if !task.action.has(Property::Pipelined) {
+            return true;
+        }
         let path = |name| item.arguments.get(name)?.as_str();
+        let folders = task.site.search_path();
         let is_written = |source: PathBuf| {
             let next = self.0.range(source.clone()..).next();
             next.is_some_and(|it| it.starts_with(&source))
                 || source.ancestors().any(|it| self.0.contains(it))
         };
-        let reads_one = path("src").is_some_and(|source| {
-            let folders = task.site.search_path();
-            folders.iter().map(|it| it.join(source)).any(is_written)
-        });
-        self.0.extend(path("dest").map(PathBuf::from));
+        let reads_one = path("src")
+            .is_some_and(|source| folders.iter().map(|it| it.join(source)).any(is_written));
+        for written in DESTINATION_PARAMETERS.into_iter().filter_map(path) {
+            let written = PathBuf::from(accounts::expand_user(written));
+            let overlaps = |it: &PathBuf| written.starts_with(it) || it.starts_with(&written);
+            if written.is_relative() || folders.iter().any(overlaps) {
+                dependency.note_write_to_playbook_files();
+            }
+            self.0.insert(written);
+        }
         !reads_one
     }
 }

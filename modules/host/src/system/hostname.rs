@@ -1,5 +1,5 @@
 use gatewright_api::{
-    About, Applied, Context, Failure, Module, Outcome, Resource, Result, reconcile,
+    About, Applied, Context, Failure, Module, Outcome, Property, Resource, Result, reconcile,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -44,6 +44,12 @@ impl Module for Hostname {
                 "The new `hostname`, `nodename`, `fqdn` and `domain`.",
             ),
         ],
+        properties: &[Property::SetsFacts(&[
+            "ansible_domain",
+            "ansible_fqdn",
+            "ansible_hostname",
+            "ansible_nodename",
+        ])],
         ..About::BUILTIN
     };
 

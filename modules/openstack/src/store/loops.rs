@@ -9,13 +9,18 @@ use super::{Api, in_parallel, service_of};
 use crate::config::Service;
 use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
 use crate::tenant::application_credential::APPLICATION_CREDENTIAL;
+use crate::tenant::port::PORT;
+use crate::tenant::router_interfaces::ROUTER_INTERFACE;
+use crate::tenant::subnet::SUBNET;
 use crate::tenant::user::USER;
 
 /// Neutron gives each value of these fields to the first object that asks for it.
-const EXCLUSIVE_FIELDS: [&str; 4] = [
+const EXCLUSIVE_FIELDS: [&str; 6] = [
     "cidr",
+    "external_gateway_info",
     "fixed_ips",
     "mac_address",
+    "provider:physical_network",
     "provider:segmentation_id",
 ];
 
@@ -27,6 +32,20 @@ struct Bulk {
 
 impl Api {
     pub(super) async fn write_for_loop(&self, changes: &[Change]) -> Vec<Written> {
+        // Only rules may overtake each other: a removal may free what a later item needs.
+        let mut others = changes.iter().filter(|it| *it.kind != SECURITY_GROUP_RULE);
+        let first = others.next().map(Change::operation);
+        if others.all(|it| Some(it.operation()) == first) {
+            return self.write_together(changes).await;
+        }
+        let mut results = Vec::with_capacity(changes.len());
+        for alike in changes.chunk_by(|one, other| one.operation() == other.operation()) {
+            results.extend(self.write_together(alike).await);
+        }
+        results
+    }
+
+    async fn write_together(&self, changes: &[Change]) -> Vec<Written> {
         let neighbours = Vec::from_iter(changes.chunk_by(go_in_one_request));
         if neighbours.len() == 1 || self.depend_on_order(changes).await {
             let mut results = Vec::with_capacity(changes.len());
@@ -64,6 +83,10 @@ impl Api {
                 return true;
             }
             if change.operation() == Operation::Create {
+                // These take the next free address or range, without naming it.
+                if [&PORT, &SUBNET, &ROUTER_INTERFACE].contains(&change.kind) {
+                    return true;
+                }
                 let home = self.cloud.token.project_id();
                 let owner = change.get("project_id").as_str().or(home);
                 let quota = (owner.unwrap_or_default(), change.kind.name);

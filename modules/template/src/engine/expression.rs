@@ -124,6 +124,7 @@ impl Writer<'_> {
             self.uses.variables.extend(moved(inner.variables));
             self.uses.filters.extend(moved(inner.filters));
             self.uses.tests.extend(moved(inner.tests));
+            self.uses.has_lookup |= inner.has_lookup;
             self.uses.lookups.extend(moved(inner.lookups));
             self.uses.templates.extend(moved(inner.templates));
             self.put("|render");
@@ -271,6 +272,7 @@ impl Writer<'_> {
     }
 
     fn note_lookup(&mut self, arguments: &[CallArg]) {
+        self.uses.has_lookup = true;
         let Some(name) = literal_argument(arguments, 0) else {
             return;
         };

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use gatewright_api::accounts::expand_user;
 
 use super::Filter;
+use crate::Outside;
 use crate::arguments::Args;
 use crate::catalogue::Table;
 use crate::error::{EvalError, Result};
@@ -32,8 +33,8 @@ pub(super) const FILTERS: Table<Filter> = &[
     ("commonpath", common_path),
     ("relpath", relative_path),
     ("realpath", real_path),
-    ("fileglob", |pattern, _| {
-        Ok(matching_files(&pattern.string()?)?.into())
+    ("fileglob", |pattern, args| {
+        Ok(matching_files(args.scope, &pattern.string()?)?.into())
     }),
     ("win_basename", |path, _| {
         Ok(split(split_drive(&path.string()?).1, WINDOWS).1.into())
@@ -162,8 +163,8 @@ fn relative_path(input: Term, args: &mut Args) -> Result<Term> {
 }
 
 /// Follows links as far as the path exists.
-fn real_path(input: Term, _: &mut Args) -> Result<Term> {
-    reads::note_unrepeatable();
+fn real_path(input: Term, args: &mut Args) -> Result<Term> {
+    args.scope.note_outside_read(Outside::File);
     let mut real = PathBuf::from("/");
     for part in parts(&absolute(&input.string()?).to_string_lossy()) {
         let next = real.join(part);

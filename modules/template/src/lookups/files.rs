@@ -11,10 +11,9 @@ use crate::arguments::Args;
 use crate::catalogue::Table;
 use crate::error::{EvalError, Result};
 use crate::file::{TEXT_OPTIONS, text_option};
-use crate::reads;
 use crate::scope::Caller;
 use crate::term::Term;
-use crate::{Scope, filters};
+use crate::{Outside, Scope, filters};
 use gatewright_project::files;
 
 pub(super) const LOOKUPS: Table<Lookup> = &[
@@ -29,6 +28,7 @@ pub(super) const LOOKUPS: Table<Lookup> = &[
 ];
 
 pub(super) fn find(scope: &Scope, folder: &str, name: &str) -> Result<PathBuf> {
+    scope.note_outside_read(Outside::of_file(name));
     Ok(files::find(&scope.variables.search_path(), folder, name)?)
 }
 
@@ -93,8 +93,8 @@ fn template(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
 }
 
 /// The files, but not the folders, that a pattern matches, in name order.
-pub(crate) fn matching_files(pattern: &str) -> Result<Vec<Term>> {
-    reads::note_unrepeatable();
+pub(crate) fn matching_files(scope: &Scope, pattern: &str) -> Result<Vec<Term>> {
+    scope.note_outside_read(Outside::File);
     // To Python's `glob`, two stars are no more than one.
     let paths = glob::glob(&pattern.replace("**", "*"))
         .map_err(|error| EvalError::new(format!("`{pattern}` is not a pattern: {}", error.msg)))?;
@@ -117,7 +117,8 @@ fn fileglob(terms: Vec<Term>, options: &mut Args) -> Result<Vec<Term>> {
         let pattern = accounts::expand_user(&term.string()?);
         for folder in search.iter().flat_map(|it| [it.join("files"), it.clone()]) {
             let folder = glob::Pattern::escape(&folder.to_string_lossy());
-            let found = matching_files(&Path::new(&folder).join(&pattern).to_string_lossy())?;
+            let pattern = Path::new(&folder).join(&pattern);
+            let found = matching_files(options.scope, &pattern.to_string_lossy())?;
             if !found.is_empty() {
                 all.extend(found);
                 break;

@@ -23,7 +23,7 @@ use super::catalogue::Catalogue;
 use super::error::{EvalError, Result};
 use super::term::Term;
 use super::{Scope, limits, methods, python, reads};
-use crate::PluginKind;
+use crate::{Outside, PluginKind};
 
 /// Takes the terms, and the options by name.
 pub(super) type Lookup = fn(Vec<Term>, &mut Args) -> Result<Vec<Term>>;
@@ -114,6 +114,9 @@ fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
             "the lookup `{name}` is not run offline"
         )));
     }
+    if let Some(outside) = outside_read_by(name) {
+        options.scope.note_outside_read(outside);
+    }
     // Most lookups reach outside the process, which costs far more than a step.
     limits::spend(100)?;
     let found = match native {
@@ -121,6 +124,18 @@ fn run(name: &str, terms: Vec<Term>, options: Args) -> Result<Vec<Term>> {
         None => python::look_up(name, terms, options),
     };
     found.map_err(|error| error.in_plugin("lookup", name))
+}
+
+/// A lookup that is not known here to be harmless may read anything.
+fn outside_read_by(name: &str) -> Option<Outside> {
+    match name {
+        "fileglob" | "password" => Some(Outside::File),
+        // `files::find` tells which file it is.
+        "csvfile" | "file" | "first_found" | "ini" | "template" | "unvault" => None,
+        "config" | "env" | "random_choice" | "random_string" => None,
+        _ if works_offline(name) => None,
+        _ => Some(Outside::Anything),
+    }
 }
 
 /// What is not text stays binary data, which can be copied or encoded but not joined with text.

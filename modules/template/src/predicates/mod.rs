@@ -6,6 +6,7 @@ mod results;
 mod values;
 mod versions;
 
+pub(super) use self::paths::is_path_test;
 pub(super) use self::versions::LOOSE_PART;
 use super::arguments::Args;
 use super::catalogue::Catalogue;

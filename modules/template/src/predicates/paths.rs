@@ -5,26 +5,26 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use super::Test;
+use crate::Outside;
 use crate::arguments::Args;
 use crate::catalogue::Table;
 use crate::error::Result;
-use crate::reads;
 use crate::term::Term;
 use gatewright_project::files;
 
 pub(super) const TESTS: Table<Test> = &[
-    ("exists", |it, _| Ok(path(it)?.exists())),
-    ("link_exists", |it, _| {
-        Ok(path(it)?.symlink_metadata().is_ok())
+    ("exists", |it, args| Ok(path(it, args)?.exists())),
+    ("link_exists", |it, args| {
+        Ok(path(it, args)?.symlink_metadata().is_ok())
     }),
-    ("file", |it, _| Ok(path(it)?.is_file())),
-    ("is_file", |it, _| Ok(path(it)?.is_file())),
-    ("directory", |it, _| Ok(path(it)?.is_dir())),
-    ("is_dir", |it, _| Ok(path(it)?.is_dir())),
-    ("link", |it, _| Ok(path(it)?.is_symlink())),
-    ("is_link", |it, _| Ok(path(it)?.is_symlink())),
-    ("abs", |it, _| Ok(path(it)?.is_absolute())),
-    ("is_abs", |it, _| Ok(path(it)?.is_absolute())),
+    ("file", |it, args| Ok(path(it, args)?.is_file())),
+    ("is_file", |it, args| Ok(path(it, args)?.is_file())),
+    ("directory", |it, args| Ok(path(it, args)?.is_dir())),
+    ("is_dir", |it, args| Ok(path(it, args)?.is_dir())),
+    ("link", |it, args| Ok(path(it, args)?.is_symlink())),
+    ("is_link", |it, args| Ok(path(it, args)?.is_symlink())),
+    ("abs", |it, args| Ok(path(it, args)?.is_absolute())),
+    ("is_abs", |it, args| Ok(path(it, args)?.is_absolute())),
     ("same_file", is_same_file),
     ("is_same_file", is_same_file),
     ("mount", is_mount),
@@ -32,8 +32,12 @@ pub(super) const TESTS: Table<Test> = &[
     ("vaulted_file", is_vaulted),
 ];
 
-fn path(term: &Term) -> Result<PathBuf> {
-    reads::note_unrepeatable();
+pub(crate) fn is_path_test(name: &str) -> bool {
+    TESTS.iter().any(|(known, _)| *known == name)
+}
+
+fn path(term: &Term, args: &Args) -> Result<PathBuf> {
+    args.scope.note_outside_read(Outside::File);
     Ok(PathBuf::from(&*term.string()?))
 }
 
@@ -46,11 +50,12 @@ fn is_same_file(subject: &Term, args: &mut Args) -> Result<bool> {
         let found = path.metadata().map(identity);
         found.map_err(|error| files::unreadable(&path, &error))
     };
-    Ok(identify(path(subject)?)? == identify(path(&args.required("f2")?)?)?)
+    let other = args.required("f2")?;
+    Ok(identify(path(subject, args)?)? == identify(path(&other, args)?)?)
 }
 
-fn is_mount(subject: &Term, _: &mut Args) -> Result<bool> {
-    let path = path(subject)?;
+fn is_mount(subject: &Term, args: &mut Args) -> Result<bool> {
+    let path = path(subject, args)?;
     Ok(
         match (path.symlink_metadata(), path.join("..").metadata()) {
             (Ok(own), Ok(parent)) if own.is_dir() => {
@@ -61,6 +66,6 @@ fn is_mount(subject: &Term, _: &mut Args) -> Result<bool> {
     )
 }
 
-fn is_vaulted(subject: &Term, _: &mut Args) -> Result<bool> {
-    Ok(files::is_encrypted(&path(subject)?)?)
+fn is_vaulted(subject: &Term, args: &mut Args) -> Result<bool> {
+    Ok(files::is_encrypted(&path(subject, args)?)?)
 }

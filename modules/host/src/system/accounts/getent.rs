@@ -1,4 +1,6 @@
-use gatewright_api::{About, CheckMode, Context, Failure, Fields, Module, Outcome, Result};
+use gatewright_api::{
+    About, CheckMode, Context, Failure, Fields, Module, Outcome, Property, Result,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -38,6 +40,7 @@ impl Module for Getent {
 ",
         returns: &[("ansible_facts", "The fact `getent_DATABASE`.")],
         check_mode: CheckMode::Reads,
+        properties: &[Property::SetsFacts(&["getent_"])],
         ..About::BUILTIN
     };
 

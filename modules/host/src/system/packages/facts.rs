@@ -1,4 +1,6 @@
-use gatewright_api::{About, CheckMode, Context, Failure, Fields, Module, Outcome, Result};
+use gatewright_api::{
+    About, CheckMode, Context, Failure, Fields, Module, Outcome, Property, Result,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -47,6 +49,7 @@ impl Module for PackageFacts {
         examples: "- name: List the packages\n  package_facts:\n    manager: auto\n",
         returns: &[("ansible_facts", "The fact `packages`.")],
         check_mode: CheckMode::Reads,
+        properties: &[Property::SetsFacts(&["packages"])],
         ..About::BUILTIN
     };
 

@@ -1,4 +1,4 @@
-use gatewright_api::{About, CheckMode, Context, Fields, Module, Outcome, Result};
+use gatewright_api::{About, CheckMode, Context, Fields, Module, Outcome, Property, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -21,6 +21,7 @@ impl Module for ServiceFacts {
         examples: "- name: List the services\n  service_facts:\n",
         returns: &[("ansible_facts", "The fact `services`.")],
         check_mode: CheckMode::Reads,
+        properties: &[Property::SetsFacts(&["services"])],
         ..About::BUILTIN
     };
 
