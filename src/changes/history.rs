@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use gatewright_data::Error;
 
+use super::ids::IdMap;
+use super::journal::Journaled;
 use crate::files;
 
 const MOST_KEPT: usize = 500;
@@ -54,6 +56,21 @@ pub(super) fn new_path() -> Result<PathBuf, Error> {
     }
     let name = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f");
     Ok(folder.join(format!("{name}.{ENDING}")))
+}
+
+/// The new IDs that the recent undos gave, but for those of the journal `except`.
+pub(super) fn new_ids(except: Option<&Path>) -> IdMap {
+    let mut ids = IdMap::default();
+    // What an unreadable journal would tell is not guessed: an undo then stops at that object.
+    for path in journals().unwrap_or_default().iter().rev() {
+        let content = std::fs::read(path).unwrap_or_default();
+        if Some(path.as_path()) != except
+            && memchr::memmem::find(&content, b"\"new_ids\"").is_some()
+        {
+            ids.follow(Journaled::parse(&content, path).unwrap_or_default().new_ids);
+        }
+    }
+    ids
 }
 
 /// What `history` calls the run of this journal.

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use gatewright_api::store::{Change, Object};
 use serde_json::Value as Json;
 
+use super::journal::NewIds;
+
 /// How a planned ID starts.
 const PLANNED: &str = "00000000-";
 
@@ -20,6 +22,21 @@ impl IdMap {
 
     pub(super) fn has(&self, then: &str) -> bool {
         self.0.contains_key(then)
+    }
+
+    /// Adds the bindings of a later undo, which may have moved an object once more.
+    pub(super) fn follow(&mut self, later: NewIds) {
+        for now in self.0.values_mut() {
+            if let Some(newer) = later.get(now) {
+                now.clone_from(newer);
+            }
+        }
+        self.0.extend(later);
+    }
+
+    pub(super) fn changed(&self) -> NewIds {
+        let all = self.0.clone().into_iter();
+        all.filter(|(then, now)| then != now).collect()
     }
 
     pub(super) fn change(&self, change: &Change) -> Change {

@@ -1,6 +1,7 @@
 //! The journal's file: one JSON line before each write and one after it. Each line's checksum
 //! covers the one before, so that an edit shows and a last line cut by a kill does not matter.
 
+use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -29,9 +30,10 @@ pub(crate) struct Header {
     pub(crate) undoes: Option<PathBuf>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Line {
+    /// The server and the login of the writes that follow.
     Server(Server),
     /// Comes before the request. They are numbered from 0.
     Write(Box<Record>),
@@ -45,20 +47,41 @@ pub(super) enum Line {
     },
     End {
         succeeded: bool,
+        #[serde(default, skip_serializing_if = "NewIds::is_empty")]
+        new_ids: NewIds,
     },
 }
+
+/// The IDs of the objects that an undo made again, by the IDs that they had.
+pub(super) type NewIds = BTreeMap<String, String>;
 
 /// A journal as it was read.
 #[derive(Default)]
 pub(crate) struct Journaled {
     pub(crate) header: Header,
     pub(crate) servers: Vec<Server>,
-    writes: Vec<(Record, Fate)>,
+    /// Places in `servers`, the most recently named last.
+    named: Vec<usize>,
+    writes: Vec<Written>,
+    pub(super) new_ids: NewIds,
     /// `None` if the run was killed, or is still running.
     pub(crate) succeeded: Option<bool>,
     last_checksum: String,
     /// In bytes, without a last line that was cut.
     length: u64,
+}
+
+pub(super) struct Written {
+    pub(super) record: Record,
+    /// The place in `servers` of the login that made it.
+    pub(super) server: usize,
+    fate: Fate,
+}
+
+impl Written {
+    pub(super) fn is_confirmed(&self) -> bool {
+        self.fate == Fate::Made
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -133,25 +156,41 @@ impl Journaled {
     fn take(&mut self, line: Line) -> Option<()> {
         self.succeeded = None;
         match line {
-            Line::Server(server) => self.servers.push(server),
-            Line::Write(record) => self.writes.push((*record, Fate::Unconfirmed)),
-            Line::Made { write, after } => {
-                let (record, fate) = self.writes.get_mut(write)?;
-                (record.after, *fate) = (after, Fate::Made);
+            Line::Server(server) => {
+                let known = self.servers.iter().position(|it| *it == server);
+                self.named.push(known.unwrap_or(self.servers.len()));
+                self.servers.extend(known.is_none().then_some(server));
             }
-            Line::Refused { write } => self.writes.get_mut(write)?.1 = Fate::Refused,
-            Line::End { succeeded } => self.succeeded = Some(succeeded),
+            Line::Write(record) => {
+                let is_its_server = |place: &usize| self.servers[*place].identity == record.server;
+                let server = self.named.iter().copied().rfind(is_its_server)?;
+                self.writes.push(Written {
+                    record: *record,
+                    server,
+                    fate: Fate::Unconfirmed,
+                });
+            }
+            Line::Made { write, after } => {
+                let written = self.writes.get_mut(write)?;
+                (written.record.after, written.fate) = (after, Fate::Made);
+            }
+            Line::Refused { write } => self.writes.get_mut(write)?.fate = Fate::Refused,
+            Line::End { succeeded, new_ids } => {
+                self.succeeded = Some(succeeded);
+                self.new_ids.extend(new_ids);
+            }
         }
         Some(())
     }
 
-    /// The changes that were made or may have been, each with whether that is confirmed.
+    /// The writes that were made or may have been.
+    pub(super) fn sent(&self) -> impl Iterator<Item = &Written> {
+        self.writes.iter().filter(|it| it.fate != Fate::Refused)
+    }
+
+    /// The changes of [`Journaled::sent`], each with whether it is confirmed.
     pub(crate) fn changes(&self) -> impl Iterator<Item = (&Record, bool)> {
-        let sent = self
-            .writes
-            .iter()
-            .filter(|(_, fate)| *fate != Fate::Refused);
-        sent.map(|(record, fate)| (record, *fate == Fate::Made))
+        self.sent().map(|it| (&it.record, it.is_confirmed()))
     }
 }
 
@@ -165,9 +204,11 @@ pub(super) struct Writer {
     file: File,
     pub(super) path: PathBuf,
     last_checksum: String,
-    servers: Vec<Server>,
+    last_server: Option<Server>,
     /// How many writes it holds.
     pub(super) writes: usize,
+    /// A second journal that gets the same lines, for as long as it can be written.
+    copy: Option<Box<Writer>>,
 }
 
 impl Writer {
@@ -188,7 +229,8 @@ impl Writer {
             file,
             path: path.to_owned(),
             last_checksum: earlier.last_checksum,
-            servers: earlier.servers,
+            last_server: None,
+            copy: None,
             writes: earlier.writes.len(),
         };
         let mut text = String::new();
@@ -203,12 +245,18 @@ impl Writer {
         Ok(writer)
     }
 
+    pub(super) fn with_copy(mut self, copy: Option<Self>) -> Self {
+        self.copy = copy.map(Box::new);
+        self
+    }
+
     pub(super) fn append(&mut self, lines: Vec<Line>) -> Result<(), Error> {
+        self.append_to_copy(&lines);
         let mut text = String::new();
         for line in lines {
             match &line {
-                Line::Server(server) if self.servers.contains(server) => continue,
-                Line::Server(server) => self.servers.push(server.clone()),
+                Line::Server(server) if self.last_server.as_ref() == Some(server) => continue,
+                Line::Server(server) => self.last_server = Some(server.clone()),
                 Line::Write(_) => self.writes += 1,
                 _ => {}
             }
@@ -216,6 +264,22 @@ impl Writer {
         }
         let written = self.file.write_all(text.as_bytes());
         written.map_err(|error| files::unwritable(&self.path, &error))
+    }
+
+    fn append_to_copy(&mut self, lines: &[Line]) {
+        let Some(copy) = &mut self.copy else {
+            return;
+        };
+        // Either file may hold the writes of earlier runs, so each has its own numbers.
+        let mut lines = lines.to_vec();
+        for line in &mut lines {
+            if let Line::Made { write, .. } | Line::Refused { write } = line {
+                *write = (*write + copy.writes).saturating_sub(self.writes);
+            }
+        }
+        if copy.append(lines).is_err() {
+            self.copy = None;
+        }
     }
 
     fn line(&mut self, mut line: Json) -> String {

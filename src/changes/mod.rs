@@ -12,7 +12,7 @@ mod undo;
 pub(crate) use hold::Hold;
 pub(crate) use summary::Summary;
 pub(crate) use tracker::{Purpose, Tracker};
-pub(crate) use undo::Undoing;
+pub(crate) use undo::{UndoRun, Undoing};
 
 /// The exit code when the cloud is not as a plan or a journal says.
 pub(crate) const DIFFERS: u8 = 5;

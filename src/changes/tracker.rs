@@ -20,15 +20,15 @@ use tokio::sync::OnceCell;
 
 use super::journal::{Header, Line, Writer};
 use super::recorder::{Recorder, drop_private, mask_unset_data};
-use super::{DIFFERS, Hold, Summary, history};
+use super::{DIFFERS, Hold, Summary, UndoRun, history};
 use crate::runner::events::{Event, Reporter};
 
 #[derive(Default)]
 pub(crate) struct Purpose {
     pub(crate) command: String,
-    /// `None` is a new file in the history.
+    /// A file for the journal, besides the one in the history.
     pub(crate) journal: Option<PathBuf>,
-    pub(crate) undoes: Option<PathBuf>,
+    pub(crate) undoes: Option<Arc<UndoRun>>,
     pub(crate) hold: Option<Hold>,
     /// Whether this is the check that comes before a run with a plan. It writes nothing at all.
     pub(crate) is_precheck: bool,
@@ -96,10 +96,12 @@ impl Tracker {
     pub(crate) fn finish(&self, succeeded: bool) {
         let mut state = self.state.lock();
         // An undo that was cut short after its last write must still be marked as finished.
-        let resumes = self.purpose.undoes.is_some()
-            && self.purpose.journal.as_ref().is_some_and(|it| it.exists());
+        let undo = self.purpose.undoes.as_deref();
+        let has_journal = self.purpose.journal.as_ref().is_some_and(|it| it.exists());
+        let resumes = undo.is_some_and(|it| it.resumes.is_some() || has_journal);
         if matches!(state.journal, JournalFile::Open(_)) || resumes && succeeded {
-            let ended = self.append(&mut state.journal, vec![Line::End { succeeded }]);
+            let new_ids = undo.map(|it| it.new_ids.lock().clone()).unwrap_or_default();
+            let ended = self.append(&mut state.journal, vec![Line::End { succeeded, new_ids }]);
             ended.unwrap_or_else(|failure| self.warn(failure.error().clone()));
         }
         *state = State::default();
@@ -312,17 +314,20 @@ impl Tracker {
 
     fn open<'a>(&self, journal: &'a mut JournalFile) -> Result<Option<&'a mut Writer>, Error> {
         if matches!(journal, JournalFile::NotYet) {
-            let path = self
-                .purpose
-                .journal
-                .clone()
-                .map_or_else(history::new_path, Ok)?;
+            let undo = self.purpose.undoes.as_deref();
             let header = Header {
                 started_at: super::now(),
                 command: self.purpose.command.clone(),
-                undoes: self.purpose.undoes.clone(),
+                undoes: undo.map(|it| it.target.clone()),
             };
-            *journal = JournalFile::Open(Writer::open(&path, &header)?);
+            let in_history = || {
+                let resumed = undo.and_then(|it| it.resumes.clone());
+                Writer::open(&resumed.map_or_else(history::new_path, Ok)?, &header)
+            };
+            *journal = JournalFile::Open(match &self.purpose.journal {
+                Some(given) => Writer::open(given, &header)?.with_copy(in_history().ok()),
+                None => in_history()?,
+            });
         }
         Ok(match journal {
             JournalFile::Open(writer) => Some(writer),

@@ -11,7 +11,7 @@ use gatewright_data::{Error, text};
 
 use super::output::writable;
 use super::registry::kinds;
-use crate::changes::{DIFFERS, Hold, Purpose, Summary, Tracker};
+use crate::changes::{DIFFERS, Hold, Purpose, Summary, Tracker, UndoRun};
 use crate::files;
 use crate::runner::Exit;
 use crate::runner::events::{Event, Reporter};
@@ -36,7 +36,7 @@ pub(super) struct ControlOptions {
     #[arg(id = "--fail-on-new-access", long = "fail-on-new-access")]
     fail_on_new_access: bool,
 
-    /// Keep the journal of changes here, and not in the history
+    /// Keep the journal of changes here too
     #[arg(id = "--journal", long = "journal", value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
     journal: Option<PathBuf>,
 }
@@ -83,7 +83,7 @@ pub(super) struct Control {
     pub(super) owned: Vec<Owned>,
     /// Whether unmanaged objects in `owned` make the exit code 3.
     pub(super) fails_on_change: bool,
-    pub(super) undoes: Option<PathBuf>,
+    pub(super) undoes: Option<Arc<UndoRun>>,
 }
 
 impl ControlOptions {

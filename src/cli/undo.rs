@@ -1,8 +1,8 @@
 //! `gatewright undo`: reverts a run's changes to OpenStack and Consul.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use gatewright_api::store::{Reconciler, Server, is_same_server};
 use gatewright_api::table::counted;
@@ -13,7 +13,7 @@ use super::control::ControlOptions;
 use super::oneshot::{Switches, execute};
 use super::registry::{kinds, suites};
 use crate::changes::journal::{Journaled, lock};
-use crate::changes::{DIFFERS, Summary, Undoing, history};
+use crate::changes::{DIFFERS, Summary, UndoRun, Undoing, history};
 use crate::files;
 
 const FAILED: u8 = 2;
@@ -32,7 +32,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     cloud: Option<String>,
 
-    /// Keep the journal of the undo here, and not in the history
+    /// Keep the journal of the undo here too
     #[arg(long, value_name = "FILE")]
     journal: Option<PathBuf>,
 
@@ -43,19 +43,17 @@ pub(super) struct Args {
 struct Target {
     path: PathBuf,
     journal: Journaled,
-    /// The journal of an interrupted undo of this run, which this one resumes.
-    unfinished: Option<PathBuf>,
+    run: Arc<UndoRun>,
 }
 
 pub(super) fn main(args: Args) -> ExitCode {
     let opened = Target::find(args.run.as_ref()).and_then(|target| {
-        let options =
-            ControlOptions::with_journal(args.journal.clone().or(target.unfinished.clone()));
+        let options = ControlOptions::with_journal(args.journal.clone());
         let mut control = options.open(
             format!("undo {}", history::run_name(&target.path)),
             args.switches.check,
         )?;
-        control.undoes = std::path::absolute(&target.path).ok();
+        control.undoes = Some(Arc::clone(&target.run));
         Ok((target, control))
     });
     match opened {
@@ -88,20 +86,21 @@ impl Target {
         };
         let file = std::fs::File::open(&path).map_err(|error| files::unreadable(&path, &error))?;
         lock(&file, &path)?;
-        let is_same_run = |(_, undone): &(PathBuf, PathBuf)| {
-            std::path::absolute(&path).is_ok_and(|it| it == *undone)
-        };
+        let absolute =
+            std::path::absolute(&path).map_err(|error| files::unreadable(&path, &error))?;
+        let resumes = unfinished.filter(|(_, undone)| *undone == absolute);
         Ok(Self {
             journal: Journaled::read(&path)?,
-            unfinished: unfinished.filter(is_same_run).map(|(own, _)| own),
+            run: Arc::new(UndoRun::new(absolute, resumes.map(|(own, _)| own))),
             path,
         })
     }
 
     async fn undo(&self, args: &Args, context: &Context) -> Result<Outcome> {
-        let undoing = Undoing::new(&self.journal, kinds(), self.unfinished.is_some())?;
+        let undoing = Undoing::new(&self.journal, kinds(), &self.run)?;
+        let connections = self.connect(args, context).await?;
         let mut outcome = Outcome::ok();
-        let losses = undoing.losses();
+        let losses = undoing.losses(&connections).await?;
         outcome
             .warnings
             .extend(losses.iter().map(|loss| format!("cannot undo {loss}")));
@@ -114,15 +113,14 @@ impl Target {
                 .remedy("add --partial to undo the rest")
                 .after(outcome));
         }
-        let connections = self.connect(args, context).await?;
-        if !context.is_check() {
-            let dry = connections
-                .iter()
-                .map(|(server, at)| (server.clone(), at.dry_run()));
-            let checked = undoing.run(&dry.collect()).await;
+        let checked = undoing.run(&Reconciler::dry_run(&connections), false).await;
+        let undone = if context.is_check() {
+            checked?
+        } else {
             checked.map_err(|failure| failure.during("nothing was written"))?;
-        }
-        let undone = undoing.run(&connections).await?;
+            let undone = undoing.run(&connections, args.partial).await;
+            undone.map_err(|failure| failure.after(outcome.clone()))?
+        };
         let name = history::run_name(&self.path);
         if undone.is_empty() {
             return Ok(outcome.summary(format!("nothing is left to undo of {name}")));
@@ -140,9 +138,9 @@ impl Target {
         Ok(outcome.summary(format!("undo of {name} ({command}), {count}")))
     }
 
-    /// For each server, the run's connection with the widest visibility.
-    async fn connect(&self, args: &Args, context: &Context) -> Result<HashMap<String, Reconciler>> {
-        let mut connections = HashMap::<String, Reconciler>::new();
+    /// A connection for each server and login of the run.
+    async fn connect(&self, args: &Args, context: &Context) -> Result<Vec<Reconciler>> {
+        let mut connections = Vec::new();
         for Server {
             suite,
             identity,
@@ -169,12 +167,7 @@ impl Target {
                 let remedy = "give the credentials and the address of that one";
                 return Err(Failure::new(message).remedy(remedy).exit_code(DIFFERS));
             }
-            if !connections
-                .get(identity)
-                .is_some_and(|it| it.caller().sees_all)
-            {
-                connections.insert(identity.clone(), at);
-            }
+            connections.push(at);
         }
         Ok(connections)
     }

@@ -5,7 +5,10 @@
 pub mod support;
 
 mod files;
+mod history;
+mod logins;
 mod plans;
+mod refusals;
 mod servers;
 mod sweep;
 mod undo;

@@ -89,6 +89,7 @@ impl Servers {
         self.write_clouds_file(&scratch, address);
         let address = format!("http://{address}");
         scratch
+            .env("OS_CLOUD", "admin")
             .env("CONSUL_HTTP_ADDR", address)
             .env("CONSUL_HTTP_TOKEN", &self.token)
     }
@@ -102,16 +103,16 @@ impl Servers {
 
     fn write_clouds_file(&self, scratch: &Scratch, address: &str) {
         if self.suite == "openstack" {
-            let auth = json!({
-                "auth_url": self.lab.variable("LAB_KEYSTONE_URL"), "username": "admin", "password": "admin-secret",
-                "project_name": "admin", "domain_name": "Default",
-            });
-            let cloud =
-                json!({ "auth": auth, "network_endpoint_override": format!("http://{address}") });
-            scratch.write(
-                "clouds.yaml",
-                json!({ "clouds": { "admin": cloud } }).to_string(),
-            );
+            let cloud = |name: &str| {
+                let auth = json!({
+                    "auth_url": self.lab.variable("LAB_KEYSTONE_URL"), "username": name, "password": format!("{name}-secret"),
+                    "project_name": name, "domain_name": "Default",
+                });
+                json!({ "auth": auth, "network_endpoint_override": format!("http://{address}") })
+            };
+            let clouds =
+                json!({ "admin": cloud("admin"), "alpha": cloud("alpha"), "beta": cloud("beta") });
+            scratch.write("clouds.yaml", json!({ "clouds": clouds }).to_string());
         }
     }
 
@@ -247,4 +248,10 @@ pub(crate) fn playbook(tasks: &[String], ignores_errors: bool) -> String {
     format!(
         "- hosts: localhost\n  gather_facts: false\n  ignore_errors: {ignores_errors}\n  tasks:\n{tasks}"
     )
+}
+
+/// Runs tasks that must succeed.
+pub(crate) fn play(scratch: &Scratch, tasks: &[&str], flags: &str) {
+    let tasks = Vec::from_iter(tasks.iter().map(|&task| task.to_owned()));
+    scratch.play(&playbook(&tasks, false), flags).succeeds();
 }

@@ -169,7 +169,11 @@ pub(crate) static SESSION: Kind = Kind {
     fields: &[
         DATACENTER,
         Field::new("Name").parameter("name").fixed(),
-        Field::new("Node").parameter("node").ignoring_case().fixed(),
+        // Left out, it is the agent's own, which the answer to a creation does not tell.
+        Field::new("Node")
+            .parameter("node")
+            .ignoring_case()
+            .at_creation(),
         Field::new("Checks").parameter("checks").at_creation(),
         Field::new("LockDelay").parameter("delay").fixed(),
         Field::new("Behavior").parameter("behavior").fixed(),

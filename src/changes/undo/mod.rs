@@ -5,55 +5,140 @@ mod compare;
 mod pass;
 mod steps;
 
-use std::collections::HashMap;
+use std::path::PathBuf;
 
+use gatewright_api::http::{RequestError, RequestErrorKind};
 use gatewright_api::record::Record;
 use gatewright_api::store::{Kind, Reconciler};
+use gatewright_api::table::counted;
 use gatewright_api::{Failure, Outcome, Result};
+use parking_lot::Mutex;
 
-use super::journal::Journaled;
+use super::history;
+use super::journal::{Journaled, NewIds};
 use pass::Pass;
-use steps::UndoSteps;
+use steps::{UndoStep, UndoSteps};
 
-pub(crate) struct Undoing {
-    steps: UndoSteps,
-    /// Whether an earlier undo of the same run was cut short, and may have left an object half done.
-    is_resumed: bool,
+const MOST_NAMED: usize = 10;
+const AFTER_REFUSAL: &str =
+    "remove the cause and run the undo again, or add --partial to undo the rest";
+
+/// What an undo's own journal needs to know of it.
+pub(crate) struct UndoRun {
+    /// The journal of the run that it undoes.
+    pub(super) target: PathBuf,
+    /// The journal, in the history, of an earlier undo of that run which was cut short.
+    pub(super) resumes: Option<PathBuf>,
+    pub(super) new_ids: Mutex<NewIds>,
 }
 
-impl Undoing {
+impl UndoRun {
+    pub(crate) fn new(target: PathBuf, resumes: Option<PathBuf>) -> Self {
+        Self {
+            target,
+            resumes,
+            new_ids: Mutex::default(),
+        }
+    }
+}
+
+/// Its methods take one connection for each of the journal's `servers`.
+pub(crate) struct Undoing<'a> {
+    steps: UndoSteps,
+    run: &'a UndoRun,
+}
+
+impl<'a> Undoing<'a> {
     pub(crate) fn new(
         journal: &Journaled,
         kinds: &[&'static Kind],
-        is_resumed: bool,
+        run: &'a UndoRun,
     ) -> Result<Self> {
-        let steps = UndoSteps::new(journal, kinds)?;
-        Ok(Self { steps, is_resumed })
+        let new_ids = history::new_ids(run.resumes.as_deref());
+        let steps = UndoSteps::new(journal, kinds, &new_ids)?;
+        Ok(Self { steps, run })
     }
 
     /// What cannot be brought back, in words.
-    pub(crate) fn losses(&self) -> Vec<String> {
-        let described = |step: &steps::UndoStep| {
-            Some(format!("{}: {}", step.record.label, self.steps.loss(step)?))
-        };
-        self.steps.all().filter_map(described).collect()
+    pub(crate) async fn losses(&self, connections: &[Reconciler]) -> Result<Vec<String>> {
+        let mut losses = Vec::new();
+        for step in self.steps.all() {
+            let label = &step.record.label;
+            let stranded = self.stranded(step, step.connection(connections)?).await;
+            let stranded = stranded.map_err(|failure| failure.during(label))?;
+            let reasons = self.steps.loss(step).into_iter().chain(stranded);
+            losses.extend(reasons.map(|reason| format!("{label}: {reason}")));
+        }
+        Ok(losses)
     }
 
-    /// Undoes every step through `connections`, which are by server. Gives what it did.
+    /// What a deleted object would not get back, as it is made again under another ID.
+    async fn stranded(&self, step: &UndoStep, at: &Reconciler) -> Result<Option<String>> {
+        let change = &step.change;
+        if change.after.is_some() || self.steps.is_created_by_run(step) {
+            return Ok(None);
+        }
+        let stranded = at.leftovers(change).await?.stranded;
+        if stranded.is_empty() || at.reader().get(change.kind, change.id()).await?.is_some() {
+            return Ok(None);
+        }
+        let (id, stranded) = (change.id(), listed(&stranded));
+        Ok(Some(format!(
+            "it gets a new ID, and these stay under {id}: {stranded}"
+        )))
+    }
+
+    /// Undoes every step, and gives what it did. With `goes_on`, a step that is refused fails the
+    /// undo only after the others are done.
     pub(crate) async fn run(
         &self,
-        connections: &HashMap<String, Reconciler>,
+        connections: &[Reconciler],
+        goes_on: bool,
     ) -> Result<Vec<Record>> {
-        let (mut pass, mut done) = (Pass::new(&self.steps, self.is_resumed), Vec::new());
+        let mut pass = Pass::new(&self.steps, self.run.resumes.is_some());
+        let (mut done, mut so_far, mut stop) = (Vec::new(), Outcome::ok(), None);
+        let is_real = !connections.iter().any(Reconciler::is_check);
         for step in self.steps.all().rev() {
-            let at = connections.get(&step.record.server);
-            let at = at.ok_or_else(|| Failure::new("the journal has a change for no server"))?;
-            let so_far = Outcome::changed_if(!done.is_empty() && !at.is_check());
-            let has_written = pass.undo(step, at).await;
-            if has_written.map_err(|failure| failure.during(&step.record.label).after(so_far))? {
-                done.push(step.inverse());
+            let label = &step.record.label;
+            match pass.undo(step, step.connection(connections)?).await {
+                Ok(has_written) => done.extend(has_written.then(|| step.inverse())),
+                Err(fault) if goes_on && concerns_one_step(&fault) => {
+                    so_far = so_far.warn(format!("cannot undo {label}: {}", fault.failure));
+                }
+                Err(fault) => {
+                    let is_refusal = is_real && matches!(fault.kind, RequestErrorKind::Refused(_));
+                    let failure = fault.failure.during(label);
+                    stop = Some(if is_refusal {
+                        failure.remedy(AFTER_REFUSAL)
+                    } else {
+                        failure
+                    });
+                    break;
+                }
             }
         }
-        Ok(done)
+        if is_real {
+            *self.run.new_ids.lock() = pass.new_ids();
+            so_far.status = Outcome::changed_if(!done.is_empty()).status;
+        }
+        if stop.is_none() && !so_far.warnings.is_empty() {
+            let left = counted(so_far.warnings.len(), "change");
+            let failure = Failure::new(format!("{left} could not be undone, and the rest was"));
+            stop = Some(failure.remedy("remove the cause, and run the undo again"));
+        }
+        stop.map_or(Ok(done), |failure| Err(failure.after(so_far)))
+    }
+}
+
+/// Any other fault is the server's or the network's, and would meet the next step too.
+fn concerns_one_step(fault: &RequestError) -> bool {
+    use RequestErrorKind::{Conflict, Final, Refused};
+    matches!(fault.kind, Refused(_) | Conflict | Final)
+}
+
+fn listed(names: &[String]) -> String {
+    match names.split_at_checked(MOST_NAMED) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
     }
 }

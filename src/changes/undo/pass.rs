@@ -2,14 +2,24 @@
 
 use std::collections::HashSet;
 
+use gatewright_api::Failure;
+use gatewright_api::http::RequestError;
 use gatewright_api::store::{Change, Kind, Object, Operation, Query, Reconciler, Undo};
-use gatewright_api::{Failure, Result};
 
 use super::compare::{is_halfway, is_in_state};
+use super::listed;
 use super::steps::{UndoStep, UndoSteps, owners};
 use crate::changes::DIFFERS;
 use crate::changes::ids::IdMap;
+use crate::changes::journal::NewIds;
 use crate::changes::recorder::is_masked;
+
+type Result<T> = std::result::Result<T, RequestError>;
+
+/// The fields of a key that hold a name, which an object may lack.
+const NAMES: [&str; 3] = ["name", "Name", "Description"];
+/// An application credential is found only below its user, and a session in its datacenter.
+const SCOPES: [&str; 2] = ["user_id", "Datacenter"];
 
 pub(super) struct Pass<'a> {
     steps: &'a UndoSteps,
@@ -32,6 +42,10 @@ impl<'a> Pass<'a> {
         }
     }
 
+    pub(super) fn new_ids(&self) -> NewIds {
+        self.ids.changed()
+    }
+
     /// Whether it wrote anything.
     pub(super) async fn undo(&mut self, step: &UndoStep, at: &Reconciler) -> Result<bool> {
         if self.passes_over(step) {
@@ -39,9 +53,13 @@ impl<'a> Pass<'a> {
         }
         let change = self.ids.change(&step.change);
         let Some(now) = find(&change, at).await? else {
+            let visible = at.require_visible(&change, &step.written_through).await;
+            visible.map_err(|failure| failure.exit_code(DIFFERS))?;
             return match change.operation() {
                 Operation::Delete => self.restore(step, &change, at).await,
-                _ if self.steps.is_created_by_run(step) => Ok(false),
+                _ if self.steps.is_created_by_run(step) => {
+                    self.require_gone(step, &change, at).await.map(|()| false)
+                }
                 _ => Err(not_as_left("it has been deleted since")),
             };
         };
@@ -53,6 +71,43 @@ impl<'a> Pass<'a> {
             Operation::Delete => self.finish_restoring(step, &change, now, at).await,
             _ => Err(not_as_left("it has been changed since")),
         }
+    }
+
+    /// Nothing has the ID of what the run made. It may have been made again, under an ID that the
+    /// history does not tell.
+    async fn require_gone(&self, step: &UndoStep, change: &Change, at: &Reconciler) -> Result<()> {
+        let (kind, reader) = (change.kind, at.reader());
+        // No undo makes a token again, so one of the same name is another token.
+        let can_return = !matches!(kind.undo, Undo::NotDeletion(_));
+        let Some(object) = change.object().filter(|_| can_return && step.is_confirmed) else {
+            return Ok(());
+        };
+        let is_nameless = kind
+            .key
+            .iter()
+            .any(|it| NAMES.contains(it) && object.text(it).is_empty());
+        let mut namesakes = reader.find(kind, &Query::by_key(kind, object)).await?;
+        namesakes.retain(|it| !is_nameless || is_in_state(kind, it, object, false));
+        if let Some(other) = namesakes.first().filter(|_| !self.steps.had_namesake(step)) {
+            let id = kind.id_of(other);
+            return Err(not_as_left(&format!(
+                "it has been deleted since, and {id} made in its place"
+            )));
+        }
+        for field in kind.fields.iter().filter(|it| it.names_owner()) {
+            let (id, journaled) = (object.text(field.name), step.change.text(field.name));
+            let is_older =
+                |owner: &&Kind| !id.is_empty() && !self.steps.has_created(owner, journaled);
+            if let Some(owner) = field.target().filter(is_older)
+                && matches!(reader.get(owner, id).await, Ok(None))
+            {
+                return Err(not_as_left(&format!(
+                    "its {} has been deleted since",
+                    owner.noun()
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn passes_over(&mut self, step: &UndoStep) -> bool {
@@ -119,6 +174,14 @@ impl<'a> Pass<'a> {
                     "the {noun} {id} has come to depend on it since"
                 )));
             }
+        }
+        let leftovers = at.leftovers(&deletion).await?;
+        if !leftovers.stranded.is_empty() {
+            let stranded = listed(&leftovers.stranded);
+            return Err(not_as_left(&format!("deleting it would strand {stranded}")));
+        }
+        for untouched in leftovers.untouched {
+            at.write_one(untouched).await?;
         }
         at.write_one(deletion).await?;
         Ok(true)
@@ -196,17 +259,23 @@ impl<'a> Pass<'a> {
     }
 }
 
-fn not_as_left(cause: &str) -> Failure {
+fn not_as_left(cause: &str) -> RequestError {
     Failure::new(cause)
         .remedy("undo the later runs first, or put it right by hand")
         .exit_code(DIFFERS)
+        .into()
 }
 
 /// The object that a change is about: by its ID, or by its key where it may have another by now.
 async fn find(change: &Change, at: &Reconciler) -> Result<Option<Object>> {
     let (kind, reader) = (change.kind, at.reader());
     if !change.id().is_empty() {
-        let found = reader.get(kind, change.id()).await?;
+        let is_stated = |name: &&str| kind.field(name).is_some() && !change.text(name).is_empty();
+        let mut by_id = Query::all().with(kind.id, change.id());
+        for scope in SCOPES.into_iter().filter(is_stated) {
+            by_id = by_id.with(scope, change.text(scope));
+        }
+        let found = reader.find(kind, &by_id).await?.pop();
         if found.is_some() || change.after.is_some() {
             return Ok(found);
         }

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use gatewright_api::Result;
 use gatewright_api::record::Record;
-use gatewright_api::store::{Change, Field, Kind, Undo};
+use gatewright_api::store::{Change, Field, Kind, Operation, Reconciler, Undo};
+use gatewright_api::{Failure, Fields, Result};
 
+use crate::changes::ids::IdMap;
 use crate::changes::journal::Journaled;
 use crate::changes::recorder::is_masked;
 
@@ -20,15 +21,39 @@ pub(super) struct UndoStep {
     pub(super) record: Record,
     pub(super) change: Change,
     pub(super) is_confirmed: bool,
+    /// The place, among the journal's servers, of the login that made it.
+    server: usize,
+    /// The arguments of that login.
+    pub(super) written_through: Fields,
 }
 
 impl UndoSteps {
-    pub(super) fn new(journal: &Journaled, kinds: &[&'static Kind]) -> Result<Self> {
+    /// `new_ids` leads to the objects that other undos have made again since.
+    pub(super) fn new(
+        journal: &Journaled,
+        kinds: &[&'static Kind],
+        new_ids: &IdMap,
+    ) -> Result<Self> {
         let (mut in_order, mut created) = (Vec::new(), HashSet::new());
         let mut by_object = HashMap::<_, Vec<usize>>::new();
-        for (record, is_confirmed) in journal.changes() {
-            for record in record.takes.iter().chain([record]) {
-                let (change, number) = (record.change(kinds)?, in_order.len());
+        for written in journal.sent() {
+            let mut whole = written.record.clone();
+            let takes = std::mem::take(&mut whole.takes);
+            // A domain is disabled to be deleted, and takes no project back while it is disabled.
+            let id = new_ids.change(&whole.change(kinds)?).id().to_owned();
+            let is_deleted = whole.after.is_none() && written.is_confirmed();
+            let prepares = |last: &mut UndoStep| {
+                is_deleted && last.record.kind == whole.kind && last.is_confirmed_update_of(&id)
+            };
+            if let Some(update) = in_order.pop_if(prepares) {
+                whole.before = update.record.before;
+                by_object
+                    .entry((update.change.kind.name, id))
+                    .or_default()
+                    .pop();
+            }
+            for record in takes.iter().chain([&whole]) {
+                let (change, number) = (new_ids.change(&record.change(kinds)?), in_order.len());
                 // It would be made again only to be deleted with its owner.
                 if change.after.is_none() && owners(&change).any(|id| created.contains(id)) {
                     continue;
@@ -46,7 +71,9 @@ impl UndoSteps {
                     number,
                     record: record.clone(),
                     change,
-                    is_confirmed,
+                    is_confirmed: written.is_confirmed(),
+                    server: written.server,
+                    written_through: journal.servers[written.server].arguments.clone(),
                 });
             }
         }
@@ -77,6 +104,21 @@ impl UndoSteps {
         steps
             .first()
             .is_some_and(|first| first.change.before.is_none())
+    }
+
+    /// Whether an object with this step's key was there before the run changed or deleted it.
+    pub(super) fn had_namesake(&self, UndoStep { change, .. }: &UndoStep) -> bool {
+        let of_kind = self.all().filter(|it| it.change.kind == change.kind);
+        let others = of_kind.filter(|it| it.change.id() != change.id());
+        let mut earlier = others.filter_map(|it| it.change.before.as_ref());
+        earlier.any(|it| change.kind.key_of(it) == change.key())
+    }
+
+    /// Whether the run made the object with this ID.
+    pub(super) fn has_created(&self, kind: &Kind, id: &str) -> bool {
+        let numbers = self.by_object.get(&(kind.name, id.to_owned()));
+        let first = numbers.and_then(|it| self.in_order.get(*it.first()?));
+        first.is_some_and(|it| it.change.before.is_none())
     }
 
     /// Deleting a rotated token's successor would leave its holders with no token at all.
@@ -119,6 +161,15 @@ impl UndoSteps {
 }
 
 impl UndoStep {
+    fn is_confirmed_update_of(&self, id: &str) -> bool {
+        self.is_confirmed && self.change.operation() == Operation::Update && self.change.id() == id
+    }
+
+    pub(super) fn connection<'a>(&self, all: &'a [Reconciler]) -> Result<&'a Reconciler> {
+        all.get(self.server)
+            .ok_or_else(|| Failure::new("the journal has a change for no server"))
+    }
+
     pub(super) fn inverse(&self) -> Record {
         let inverse = self.change.inverse();
         Record {

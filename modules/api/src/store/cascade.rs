@@ -33,12 +33,15 @@ impl Reconciler {
             // A rule may be in a group and point to it too.
             taken.retain(|it| deleted.insert((it.kind.name, it.id().to_owned())));
             taken.retain(|it| !self.store().is_part_of_owner(it));
+            let mut updates = Vec::new();
             if change.operation() == Operation::Delete {
-                let mut updates = self.lost_links(change, &mut holders).await?;
+                for deletion in Vec::from_iter(taken.iter().chain([change])) {
+                    updates.extend(self.lost_links(deletion, &mut holders).await?);
+                }
                 updates.retain(|it| !deleted.contains(&(it.kind.name, it.id().to_owned())));
-                taken.extend(updates);
             }
-            all.push(taken);
+            // An undo goes backwards, and must restore a link after its target.
+            all.push([updates, taken].concat());
         }
         Ok(all)
     }
@@ -108,6 +111,11 @@ fn unlink(
     field: &str,
     deletion: &Change,
 ) -> Option<Change> {
+    if holder.get(field) == deletion.id() {
+        let before = holder.clone();
+        holder.set(field, Json::Null);
+        return Some(Change::update(kind, before, holder.clone()));
+    }
     let stays = |link: &&Json| id_in(deletion.kind, link) != deletion.id();
     let kept = Vec::from_iter(holder.list(field).iter().filter(stays).cloned());
     if kept.len() == holder.list(field).len() {

@@ -78,7 +78,7 @@ pub(super) enum Relation {
     None,
     /// An ID or a list of IDs.
     RefersTo(&'static Kind),
-    /// A list. A link leaves it when its target is deleted.
+    /// An ID or a list. A link is dropped when its target is deleted.
     Links(&'static Kind),
     /// An ID. This object is deleted with its target.
     BelongsTo(&'static Kind),
@@ -175,7 +175,7 @@ impl Field {
         self
     }
 
-    /// A list of IDs, or of mappings that have one. Deleting a target takes it off the list.
+    /// An ID, or a list of IDs or of mappings that have one. Deleting a target drops its link.
     pub const fn links(mut self, kind: &'static Kind) -> Self {
         self.relation = Relation::Links(kind);
         self

@@ -32,9 +32,9 @@ pub use plan::{Exclusion, Plan, Planner};
 pub use query::Query;
 pub use reconciler::Reconciler;
 
-use crate::Result;
 use crate::http::RequestError;
 use crate::record::Meaning;
+use crate::{Fields, Result};
 
 /// What became of one change: the object as the store now holds it, or `None` once it is deleted.
 pub type Written = Result<Option<Object>, RequestError>;
@@ -47,6 +47,15 @@ pub enum OnFailure {
     /// They belong to the items of a loop, in its order. Each gets the result that it would have
     /// had if they were made one by one.
     Continue,
+}
+
+/// What outlives a deleted object under its ID, as a project's networks do.
+#[derive(Debug, Default)]
+pub struct Leftovers {
+    /// What somebody made or changed, in words.
+    pub stranded: Vec<String>,
+    /// The deletions of what the server made by itself, and nobody has changed.
+    pub untouched: Vec<Change>,
 }
 
 /// One cloud or cluster, as one caller sees it.
@@ -96,6 +105,17 @@ pub trait Store: Send + Sync {
         _planned: &Reader,
     ) -> Result<bool> {
         Ok(true)
+    }
+
+    /// For an undo: fails if the object of `change`, which was not found, may be hidden from this
+    /// caller. `written_through` is the [`Caller::arguments`] of the run that made the change.
+    async fn require_visible(&self, _change: &Change, _written_through: &Fields) -> Result<()> {
+        Ok(())
+    }
+
+    /// For an undo: what this deletion leaves behind, or has left.
+    async fn leftovers(&self, _deletion: &Change, _planned: &Reader) -> Result<Leftovers> {
+        Ok(Leftovers::default())
     }
 
     /// Whether an object that goes with its owner also comes back with it, unasked.

@@ -266,6 +266,9 @@ impl View<'_> {
                     }
                 }
                 Relation::Links(target) => {
+                    if self.is_deleted_since(time, target, object.text(field.name)) {
+                        object.0.shift_remove(field.name);
+                    }
                     if let Some(Json::Array(links)) = object.0.get_mut(field.name) {
                         links.retain(|it| !self.is_deleted_since(time, target, id_in(target, it)));
                     }

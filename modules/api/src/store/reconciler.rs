@@ -9,13 +9,13 @@ use futures_util::FutureExt;
 use super::overlay::{Overlay, Planned};
 use super::plan::Stage;
 use super::{
-    Caller, Change, Exclusion, Journal, Kind, OnFailure, Operation, Plan, Planner, Reader, Store,
-    Write,
+    Caller, Change, Exclusion, Journal, Kind, Leftovers, OnFailure, Operation, Plan, Planner,
+    Reader, Store, Write,
 };
 use crate::http::{RequestError, RequestErrorKind};
 use crate::reconcile::{ATTEMPTS, always_overtaken};
 use crate::record::Meaning;
-use crate::{Failure, Lock, Mode, Outcome, Result, Run, Status};
+use crate::{Failure, Fields, Lock, Mode, Outcome, Result, Run, Status};
 
 #[derive(Clone)]
 pub struct Reconciler {
@@ -53,15 +53,27 @@ impl Reconciler {
         Self { hides_data, ..self }
     }
 
-    /// The same connection in a check of its own, of which nothing else hears.
-    pub fn dry_run(&self) -> Self {
-        Self::new(Arc::clone(&self.real), &self.run, Mode::CheckTask)
+    /// The same connections in one check, in which each sees what the others have planned.
+    pub fn dry_run(connections: &[Self]) -> Vec<Self> {
+        let planned = Arc::<Planned>::default();
+        let checking = |at: &Self| {
+            if at.mode == Mode::CheckRun {
+                return at.clone();
+            }
+            let overlay = Overlay::new(Arc::clone(&at.real), Arc::clone(&planned));
+            Self {
+                overlay: Some(Arc::new(overlay)),
+                mode: Mode::CheckTask,
+                ..at.clone()
+            }
+        };
+        connections.iter().map(checking).collect()
     }
 
     /// For one item of a loop. Under a task's `check_mode`, no item sees what another has planned.
     pub(super) fn for_item(&self) -> Self {
         if self.mode == Mode::CheckTask {
-            return self.dry_run();
+            return Self::new(Arc::clone(&self.real), &self.run, Mode::CheckTask);
         }
         self.clone()
     }
@@ -124,6 +136,16 @@ impl Reconciler {
     /// See [`Store::unmanaged`].
     pub async fn unmanaged(&self, scope: &str, managed: &HashSet<String>) -> Result<Vec<String>> {
         self.real.unmanaged(scope, managed, &self.reader()).await
+    }
+
+    /// See [`Store::require_visible`].
+    pub async fn require_visible(&self, change: &Change, written_through: &Fields) -> Result<()> {
+        self.real.require_visible(change, written_through).await
+    }
+
+    /// See [`Store::leftovers`].
+    pub async fn leftovers(&self, deletion: &Change) -> Result<Leftovers> {
+        self.real.leftovers(deletion, &self.reader()).await
     }
 
     /// Brings what `planner` manages to its wanted state.

@@ -14,6 +14,7 @@ mod registrations;
 mod sessions;
 mod token_lock;
 mod transactions;
+mod visibility;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -27,7 +28,7 @@ use gatewright_api::store::{
     Caller, Change, Kind, LoopItem, Object, OnFailure, Planner, Query, Reader, Reconciler, Store,
     Written,
 };
-use gatewright_api::{About, Context, Entry, Mode, Outcome, Result};
+use gatewright_api::{About, Context, Entry, Fields, Mode, Outcome, Result};
 use gatewright_data::Map;
 
 pub(crate) use acl_read::{BEFORE_CREATION, LOCAL_ONLY};
@@ -89,12 +90,22 @@ impl Connection {
     }
 
     async fn new(client: Client, refreshed_for_loop: Option<Arc<Refreshed>>) -> Result<Self> {
+        let shares_plans = client.context().mode == Mode::CheckRun;
+        Self::sharing(client, refreshed_for_loop, shares_plans).await
+    }
+
+    /// With `shares_plans`, connections to one cluster's different agents see each other's plans.
+    async fn sharing(
+        client: Client,
+        refreshed_for_loop: Option<Arc<Refreshed>>,
+        shares_plans: bool,
+    ) -> Result<Self> {
         let context = client.context().clone();
         let (client, is_unreadable) = check_run::readable(client);
-        let system = match context.mode {
-            // Hosts reach one cluster through different agents, and must see each other's plans.
-            Mode::CheckRun => client.identity().await?,
-            Mode::Apply | Mode::CheckTask => client.key(),
+        let system = if shares_plans {
+            client.identity().await?
+        } else {
+            client.key()
         };
         let key_index = Arc::<AtomicU64>::default();
         let cluster = Cluster {
@@ -155,7 +166,8 @@ pub(crate) async fn reconnect(journaled: &Map, context: &Context) -> Result<Reco
         .is_some_and(|it| !it.trim().is_empty());
     let arguments = if is_given { &Map::default() } else { journaled };
     let access = Entry::declare::<Access>(About::BUILTIN).parse(arguments)?;
-    Ok(Connection::open(&access, context).await?.reconciler)
+    let client = Client::open(&access, context).await?;
+    Ok(Connection::sharing(client, None, true).await?.reconciler)
 }
 
 impl Reading {
@@ -195,6 +207,10 @@ impl Store for Cluster {
 
     fn kinds(&self) -> &'static [&'static Kind] {
         &crate::kinds::ALL
+    }
+
+    async fn require_visible(&self, change: &Change, through: &Fields) -> Result<()> {
+        visibility::require(change, through, &self.client).await
     }
 
     async fn meaning(&self, changes: &[Change], real: &Reader) -> Result<Meaning> {

@@ -73,7 +73,8 @@ fn explained(server: &str, status: StatusCode, body: &Json) -> Failure {
     let error = service_error(body).or(body.get("error")).unwrap_or(body);
     // An OpenID Connect provider gives a description beside its error code.
     let said = text(error, "message").or(text(body, "error_description"));
-    let said = quote(said.or(error.as_str()).unwrap_or("no reason given"));
+    let said = said.or(error.as_str()).unwrap_or("no reason given");
+    let said = quote(&Vec::from_iter(said.lines().map(str::trim)).join(" "));
     let failure = Failure::new(format!("{server} answered {status}: {said}"));
     let error_type = text(error, "type").unwrap_or_default();
     let failure = match status {

@@ -28,9 +28,9 @@ use futures_util::{StreamExt, stream};
 use gatewright_api::http::RequestError;
 use gatewright_api::record::Meaning;
 use gatewright_api::store::{
-    Caller, Change, Kind, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
+    Caller, Change, Kind, Leftovers, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
 };
-use gatewright_api::{About, Context, Entry, Result};
+use gatewright_api::{About, Context, Entry, Failure, Fields, Result};
 use gatewright_data::Map;
 
 use crate::client::Cloud;
@@ -70,8 +70,9 @@ static DRIVERS: &[&dyn Driver] = &[
 
 pub(crate) static KINDS: &[&Kind] = &[
     &tenant::domain::DOMAIN,
-    &tenant::project::PROJECT,
+    // Before projects, so that an undo restores a user after its default project.
     &tenant::user::USER,
+    &tenant::project::PROJECT,
     &tenant::group::GROUP,
     &tenant::role::ROLE,
     &tenant::group_assignment::GROUP_ASSIGNMENT,
@@ -251,6 +252,26 @@ impl Store for Api {
     /// A network's `shared` and `router:external` are policies for every project.
     fn is_part_of_owner(&self, deletion: &Change) -> bool {
         deletion.text("object_type") == "network" && deletion.text("target_tenant") == EVERYONE
+    }
+
+    /// Keystone refuses what a caller may not read. Neutron says that it is not there.
+    async fn require_visible(&self, change: &Change, _: &Fields) -> Result<()> {
+        let (token, owner) = (&self.cloud.token, change.text("project_id"));
+        let is_owned = service_of(change.kind) == Service::Network && !owner.is_empty();
+        if token.is_admin || !is_owned || token.project_id() == Some(owner) {
+            return Ok(());
+        }
+        let failure = Failure::new(format!(
+            "this login cannot see project {owner}, which owns it"
+        ));
+        Err(failure.remedy("give --cloud for that project, or for an admin"))
+    }
+
+    async fn leftovers(&self, deletion: &Change, planned: &Reader) -> Result<Leftovers> {
+        if *deletion.kind != tenant::project::PROJECT {
+            return Ok(Leftovers::default());
+        }
+        projects::leftovers(self, deletion.id(), planned).await
     }
 
     async fn meaning(&self, changes: &[Change], real: &Reader) -> Result<Meaning> {

@@ -1,14 +1,16 @@
 //! A security group's tags have a request of their own, and Neutron gives a new group some rules.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
-use gatewright_api::store::{Change, Kind, Object, Reader, Written};
+use gatewright_api::store::{Change, Kind, Object, Query, Reader, Written};
 use gatewright_api::{Outcome, Result};
 use serde_json::{Value as Json, json};
 
 use super::{Api, Driver};
 use crate::client::is_missing_or_forbidden;
 use crate::config::Service;
-use crate::model::kinds::SECURITY_GROUP;
+use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
 use crate::model::{Group, Label, StoredRule};
 use crate::tenant::rbac_policy::RBAC_POLICY;
 
@@ -67,6 +69,22 @@ pub(super) async fn default_group(api: &Api, project: &str) -> Result<Vec<Change
     let mut changes = first_rules(api, &group).await?;
     changes.insert(0, Change::create(&SECURITY_GROUP, group));
     Ok(changes)
+}
+
+/// Whether this is a project's default group, as Neutron made it.
+pub(super) async fn is_untouched_default(
+    api: &Api,
+    group: &Object,
+    reader: &Reader,
+) -> Result<bool> {
+    if group.text("name") != "default" || !group.list("tags").is_empty() {
+        return Ok(false);
+    }
+    let shares = Query::all().with("object_id", group.text("id"));
+    let key = |rule: &Json| SECURITY_GROUP_RULE.key_of(&rule.clone().into());
+    let rules = BTreeSet::from_iter(group.list("security_group_rules").iter().map(key));
+    let first = BTreeSet::from_iter(first_rules(api, group).await?.iter().map(Change::key));
+    Ok(rules == first && reader.find(&RBAC_POLICY, &shares).await?.is_empty())
 }
 
 /// The rules that Neutron would put in a new group.

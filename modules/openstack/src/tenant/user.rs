@@ -24,7 +24,7 @@ pub(crate) static USER: Kind = Kind {
         Field::new("email"),
         Field::new("default_project_id")
             .parameter("default_project")
-            .refers_to(&PROJECT),
+            .links(&PROJECT),
         Field::new("enabled").parameter("is_enabled"),
         Field::new("password").secret(),
     ],
