@@ -232,8 +232,9 @@ pub(super) fn judge<'a>(
     if way.doubt.is_some() {
         bounds.sure.clear();
     }
-    let decides =
-        |view: View, it: &Match| !view.apply(&it.permit.traffic).is_disjoint(&bounds.possible);
+    let decides = |view: View, it: &Match| {
+        traffic::overlaps(&bounds.possible, &view.apply(&it.permit.traffic))
+    };
     egress.retain(|it| decides(senders_view, it));
     ingress.retain(|it| decides(receivers_view, it));
     Ok(Passage {

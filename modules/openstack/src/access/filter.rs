@@ -75,7 +75,7 @@ impl Bounds {
 
     pub(super) fn narrow(&mut self, other: &Self) {
         *self = if other.sure == other.possible {
-            self.map(|it| it & &other.sure)
+            self.map(|it| traffic::common(it, &other.sure))
         } else {
             Self {
                 sure: &self.sure & &other.sure,

@@ -34,6 +34,34 @@ pub(super) fn all() -> Traffic {
     (point(0, 0)..=point(u8::MAX, u16::MAX)).into()
 }
 
+/// What is in both. Often one is all traffic, and a copy costs far less than an intersection.
+pub(super) fn common(one: &Traffic, other: &Traffic) -> Traffic {
+    let is_all = |it: &Traffic| it.len() == u64::from(point(u8::MAX, u16::MAX)) + 1;
+    if is_all(one) {
+        other.clone()
+    } else if is_all(other) {
+        one.clone()
+    } else {
+        one & other
+    }
+}
+
+/// As `part.is_subset(set)`, with one look-up for each range of `part`.
+pub(super) fn covers(set: &Traffic, part: &Traffic) -> bool {
+    part.ranges().all(|range| {
+        let (around, is_inside) = set.range_or_gap_at(*range.start());
+        is_inside && around.contains(range.end())
+    })
+}
+
+/// As `!set.is_disjoint(part)`, with one look-up for each range of `part`.
+pub(super) fn overlaps(set: &Traffic, part: &Traffic) -> bool {
+    part.ranges().any(|range| {
+        let (around, is_inside) = set.range_or_gap_at(*range.start());
+        is_inside || !around.contains(range.end())
+    })
+}
+
 pub(super) fn point(protocol: u8, port: u16) -> u32 {
     u32::from(protocol) << 16 | u32::from(port)
 }

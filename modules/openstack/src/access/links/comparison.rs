@@ -131,7 +131,9 @@ pub(super) fn gains<'a>(
                     continue;
                 };
                 let new = newly_passing(&passage.bounds, &known);
-                known.add(&Bounds::exactly(passage.bounds.sure));
+                if ways.len() > 1 {
+                    known.add(&Bounds::exactly(passage.bounds.sure));
+                }
                 passage.bounds = new;
                 if !passage.bounds.possible.is_empty() {
                     gains.push(Gain {
@@ -148,6 +150,9 @@ pub(super) fn gains<'a>(
 
 /// What is in doubt in both states is no change.
 fn newly_passing(now: &Bounds, before: &Bounds) -> Bounds {
+    if before.possible.is_empty() {
+        return now.clone();
+    }
     Bounds {
         sure: &now.sure - &before.possible,
         possible: (&now.sure - &before.sure) | (&now.possible - &before.possible),

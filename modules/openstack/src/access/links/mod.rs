@@ -194,7 +194,7 @@ impl<'a> Survey<'a> {
                     None if is_assumed => continue,
                     None => sender_nodes(sender.host, &gain),
                 };
-                if !public.is_empty() {
+                if traffic::overlaps(public, &bounds.possible) {
                     bounds = bounds.map(|it| it - public);
                 }
                 let is_by_address = found.is_some_and(|it| sender.host.is_matched_by_address(&it));
@@ -227,7 +227,7 @@ impl<'a> Survey<'a> {
             _ => link.ports.extend(ports),
         }
         let egress = gain.passage.egress.iter().copied();
-        let egress = egress.filter(|it| !it.permit.traffic.is_disjoint(&bounds.possible));
+        let egress = egress.filter(|it| traffic::overlaps(&it.permit.traffic, &bounds.possible));
         link.rules.extend(
             egress
                 .chain(found)
@@ -296,7 +296,12 @@ impl<'a> Gain<'a> {
             &passage.egress
         };
         let share = |found: &Match<'a>| {
-            let mut bounds = passage.bounds.map(|it| it & &found.permit.traffic);
+            let permitted = &found.permit.traffic;
+            let mut bounds = if traffic::covers(&passage.bounds.sure, permitted) {
+                Bounds::exactly(permitted.clone())
+            } else {
+                passage.bounds.map(|it| it & permitted)
+            };
             if found.permit.doubt.is_some() {
                 bounds = Bounds {
                     sure: Traffic::new(),
