@@ -68,11 +68,7 @@ fn a_session_or_a_check_that_a_token_cannot_see_is_not_taken_for_gone() {
             .says("this token cannot see");
     }
     scratch.run_line("undo session").succeeds().says("1 change");
-    play(
-        &scratch,
-        &["consul_agent_check: {id: beat, state: absent}"],
-        "",
-    );
+    scratch.run_line("undo check").succeeds().says("1 change");
     for name in ["session", "check"] {
         scratch
             .run(&["undo", name])

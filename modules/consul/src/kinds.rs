@@ -215,13 +215,14 @@ pub(crate) static CHECK: Kind = Kind {
         Field::new("Name").parameter("name"),
         Field::new("ServiceID").parameter("service_id"),
         Field::new("Notes").parameter("notes"),
-        Field::new("Args").parameter("args"),
-        Field::new("HTTP").parameter("http"),
-        Field::new("TCP").parameter("tcp"),
-        Field::new("TTL").parameter("ttl").compared_by(same::duration),
-        Field::new("Interval").parameter("interval").compared_by(same::duration),
-        Field::new("Timeout").parameter("timeout").compared_by(same::duration),
+        Field::new("Args").parameter("args").unreported(),
+        Field::new("HTTP").parameter("http").unreported(),
+        Field::new("TCP").parameter("tcp").unreported(),
+        Field::new("TTL").parameter("ttl").compared_by(same::duration).unreported(),
+        Field::new("Interval").parameter("interval").compared_by(same::duration).unreported(),
+        Field::new("Timeout").parameter("timeout").compared_by(same::duration).unreported(),
     ],
+    undo: Undo::NotDeletion("the agent does not report what a check calls"),
     ..BASE
 };
 

@@ -11,6 +11,9 @@ pub(super) fn is_in_state(kind: &Kind, object: &Object, state: &Object, is_whole
     let mut stated = compared.filter(|field| is_whole || state.has(field.name));
     stated.all(|field| {
         let (now, then) = (object.get(field.name), state.get(field.name));
+        if field.may_be_unreported && is_blank(now) {
+            return true;
+        }
         if !is_masked(then) {
             return kind.is_same(field.name, now, then);
         }

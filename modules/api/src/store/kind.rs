@@ -57,6 +57,8 @@ pub struct Field {
     pub is_secret: bool,
     /// Whether it holds the user's own data. A journal leaves it out, and a plan its old value.
     pub is_private: bool,
+    /// Whether a server may leave it out of its answers, whatever its value.
+    pub may_be_unreported: bool,
     pub(super) null_counts: bool,
     pub(super) write: Write,
     pub(super) relation: Relation,
@@ -110,6 +112,7 @@ impl Field {
             parameter: name,
             is_secret: false,
             is_private: false,
+            may_be_unreported: false,
             null_counts: false,
             write: Write::Update,
             relation: Relation::None,
@@ -150,6 +153,11 @@ impl Field {
     /// A diff and a plan show it, and a journal does not keep it.
     pub const fn private(mut self) -> Self {
         self.is_private = true;
+        self
+    }
+
+    pub const fn unreported(mut self) -> Self {
+        self.may_be_unreported = true;
         self
     }
 
