@@ -1,7 +1,7 @@
 # GATEWRIGHT=PATH names a binary for `demo`, `demo-up`, `dist` and `bench` to use, in place of building one.
 CARGO_TARGET_DIR ?= target
 BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/release/gatewright)
-# The demo takes the debug build, which is ready in a quarter of the time.
+# The demo takes the debug build, which is ready far sooner.
 DEMO_BINARY := $(or $(GATEWRIGHT),$(CARGO_TARGET_DIR)/debug/gatewright)
 
 .PHONY: release demo-build demo demo-up demo-down check test sweep proof lint dist bench bench-distance bench-growth
