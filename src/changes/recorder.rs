@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use crate::report::Masker;
 
 /// The fields that may hold an object's name, the best first.
-const NAMES: [&str; 3] = ["name", "Name", "Description"];
+pub(super) const NAMES: [&str; 3] = ["name", "Name", "Description"];
 
 pub(super) struct Recorder {
     masker: Masker,

@@ -79,15 +79,9 @@ impl Summary {
     pub(crate) fn access_beyond(&self, reviewed: &Meaning) -> Vec<&AccessChange> {
         let reviewed = reviewed.access.iter().filter(|it| gives_access(it));
         let reviewed = HashSet::<_>::from_iter(reviewed.map(|it| (&it.subject, &it.access)));
-        let given = self
-            .plan
-            .meaning
-            .access
-            .iter()
-            .filter(|it| gives_access(it));
+        let mut given = Vec::from_iter(&self.plan.meaning.access);
+        given.retain(|it| gives_access(it) && !reviewed.contains(&(&it.subject, &it.access)));
         given
-            .filter(|it| !reviewed.contains(&(&it.subject, &it.access)))
-            .collect()
     }
 
     fn counts(&self) -> [usize; 3] {

@@ -2,7 +2,7 @@
 
 use crate::servers::{Servers, playbook};
 
-fn of(tasks: &[&str]) -> String {
+fn playbook_of(tasks: &[&str]) -> String {
     playbook(
         &Vec::from_iter(tasks.iter().map(|it| (*it).to_owned())),
         false,
@@ -17,7 +17,7 @@ fn a_plan_shows_no_old_value_and_no_hidden_one_and_still_notices_a_new_one() {
         let set = format!("consul kv --key {key} --value old-value");
         scratch.run_line(&set).succeeds();
     }
-    let playbook = of(&[
+    let playbook = playbook_of(&[
         "consul_kv: {key: shown, value: vermilion}",
         "{consul_kv: {key: hidden, value: new-value}, no_log: true}",
         "{consul_kv: {key: quiet, value: new-value}, diff: false}",
@@ -59,7 +59,7 @@ fn a_plan_is_refused_once_its_changes_would_grant_more() {
     let scratch = cluster.scratch(&cluster.address);
     let policy = |rules: &str| scratch.run(&["consul", "policy", "--name=small", "--rules", rules]);
     policy(r#"operator = "read""#).succeeds();
-    let playbook = of(&["consul_token: {description: holder, policies: [{name: small}]}"]);
+    let playbook = playbook_of(&["consul_token: {description: holder, policies: [{name: small}]}"]);
     scratch
         .play(&playbook, "--check --save-plan token.plan")
         .succeeds();
@@ -78,7 +78,7 @@ fn a_plan_is_refused_once_its_changes_would_grant_more() {
 fn a_plan_names_roles_passwords_and_domains_and_is_refused_once_it_would_open_more() {
     let cloud = Servers::openstack();
     let scratch = cloud.scratch(&cloud.address);
-    let base = of(&[
+    let base = playbook_of(&[
         "identity_domain: {name: acme}",
         "project: {name: alpha, domain: acme}",
         "network: {name: inner, project: acme/alpha}",
@@ -89,7 +89,7 @@ fn a_plan_names_roles_passwords_and_domains_and_is_refused_once_it_would_open_mo
     ]);
     scratch.play(&base, "").succeeds();
 
-    let playbook = of(&[
+    let playbook = playbook_of(&[
         "identity_user: {name: beta, password: another-1, update_password: always}",
         "role_assignment: {user: beta, role: admin, project: acme/alpha}",
     ]);
@@ -100,7 +100,7 @@ fn a_plan_names_roles_passwords_and_domains_and_is_refused_once_it_would_open_mo
         .run_line("show role.plan")
         .says("+     password: ********");
 
-    let playbook = of(&[
+    let playbook = playbook_of(&[
         "openstack.cloud.port: {name: server, network: inner, security_groups: [quiet], project: acme/alpha}",
     ]);
     scratch

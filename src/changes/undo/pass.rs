@@ -12,12 +12,10 @@ use super::steps::{UndoStep, UndoSteps, owners};
 use crate::changes::DIFFERS;
 use crate::changes::ids::IdMap;
 use crate::changes::journal::NewIds;
-use crate::changes::recorder::is_masked;
+use crate::changes::recorder::{NAMES, is_masked};
 
 type Result<T> = std::result::Result<T, RequestError>;
 
-/// The fields of a key that hold a name, which an object may lack.
-const NAMES: [&str; 3] = ["name", "Name", "Description"];
 /// An application credential is found only below its user, and a session in its datacenter.
 const SCOPES: [&str; 2] = ["user_id", "Datacenter"];
 
