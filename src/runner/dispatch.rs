@@ -44,6 +44,11 @@ impl Batch<'_> {
         if self.is_before_start(task, &info) {
             return Ok(Failures::default());
         }
+        if !own.is_empty()
+            && let Some(error) = &self.runner.run_state().unpassed_check
+        {
+            return Err(error.clone().into());
+        }
         let is_silent = self.policy.is_free && matches!(task.action, Action::Meta(_));
         if !is_silent && !own.is_empty() {
             self.runner.report(Event::TaskStarted(Arc::clone(&info)));

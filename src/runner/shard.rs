@@ -121,6 +121,9 @@ impl Batch<'_> {
                 self.follow(round, *host, everyone)?;
             }
         }
+        if everyone.is_some() || self.hosts.len() == 1 {
+            self.repeat_check(round, first);
+        }
         let store = &self.runner.workspace.store;
         let inventory = store.inventory();
         let cause: ForeignTask = match everyone {
@@ -182,6 +185,33 @@ impl Batch<'_> {
             unknown.add_groups(&cause);
         }
         Ok(())
+    }
+
+    /// Evaluates another shard's `assert` or `fail` that decides for all hosts. Unless it passes
+    /// here too, this shard runs no further task.
+    fn repeat_check(&self, round: &Round, host: HostId) {
+        let task = &round.task;
+        let is_check = matches!(task.action.control(), Some(Control::Assert | Control::Fail));
+        if !is_check || round.enclosing.has_rescue {
+            return;
+        }
+        let job = self.job(task, host);
+        let is_ignored = matches!(job.switch(Keyword::IgnoreErrors), Ok(Some(true)));
+        if is_ignored || job.probe_effects().is_some() {
+            return;
+        }
+        let inventory = self.runner.workspace.store.inventory();
+        let message = format!(
+            "`{}` on {} can stop the whole run, and this shard cannot see it pass",
+            round.info.name,
+            inventory.name_with_shard(host)
+        );
+        let error = Error::new(message)
+            .remedy("if it fails, mend the cause; else run it in an earlier job, without --shard");
+        let mut run_state = self.runner.run_state();
+        run_state
+            .unpassed_check
+            .get_or_insert(error.at(&task.origin));
     }
 
     /// Includes for a foreign host what its own shard does, as far as that can be told from here.

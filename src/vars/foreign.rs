@@ -17,6 +17,9 @@ pub(crate) type ForeignTask = Arc<str>;
 /// The fact that `setup` always gives. As an unknown fact, it stands for all that `setup` gives.
 pub(crate) const GATHERED: &str = "module_setup";
 
+/// No variable has this name, so it is unknown only on a host whose tasks this shard could not read.
+const ANY_VARIABLE: &str = "any variable";
+
 #[derive(Default)]
 pub(crate) struct Unknown {
     /// By name, the hosts on which a task of another shard may have set a variable.
@@ -121,11 +124,10 @@ pub(super) struct Read<'a> {
 
 impl Store {
     /// The names that a host may have in a whole run and lack here.
-    pub(super) fn doubtful_names(&self) -> Vec<String> {
+    pub(super) fn names_set_elsewhere(&self) -> Vec<String> {
         let mut names = self.learned_names();
         names.sort();
-        // `*` is no variable, so it is unknown only on a host of which anything may be.
-        names.extend(["ansible_facts", "*"].map(String::from));
+        names.extend(["ansible_facts", ANY_VARIABLE].map(String::from));
         names
     }
 

@@ -561,7 +561,7 @@ impl Variables for HostVars {
     fn on_listing(&self) {
         if self.inventory.is_sharded() {
             // To read a variable that only another shard knows stops the run.
-            for name in self.store.doubtful_names() {
+            for name in self.store.names_set_elsewhere() {
                 self.get(&name);
             }
         }

@@ -389,3 +389,44 @@ fn a_shard_does_not_list_variables_of_which_it_lacks_some() {
         all_but_one_stop(&scratch, "needs `own` of web");
     }
 }
+
+#[test]
+fn a_check_that_stops_a_whole_run_stops_every_shard() {
+    let work = "    - {NOTE, vars: {note: worked}}";
+    let on_localhost = |tasks: &str| {
+        let first = format!("- hosts: localhost\n  gather_facts: false\n  tasks:\n{tasks}\n");
+        first + &play(work)
+    };
+    let once = |check: &str| play(&format!("    - {{{check}, run_once: true}}\n{work}"));
+    for playbook in [
+        once("assert: {that: 1 == 2}"),
+        once("fail: {msg: frozen}"),
+        on_localhost("    - assert: {that: approved | default(false)}"),
+        on_localhost(
+            "    - {command: echo no, register: it}\n    - assert: {that: it.stdout == 'yes'}",
+        ),
+    ] {
+        let scratch = site(&playbook);
+        let runs = run_shards(&scratch);
+        assert!(runs.iter().all(|ran| ran.code != 0), "{playbook}");
+        let stopped = runs.iter().filter(|ran| ran.has("cannot see it pass"));
+        assert_eq!(stopped.count(), SHARDS - 1, "{playbook}");
+        assert_eq!(take_log(&scratch), [""; 0], "{playbook}");
+    }
+
+    let verification = "- hosts: localhost\n  gather_facts: false\n  tasks:
+    - {command: echo yes, register: it}
+    - assert: {that: it.stdout == 'yes'}";
+    for playbook in [
+        once("assert: {that: groups.web | length == 10}"),
+        once("fail: {msg: frozen}, when: false"),
+        once("fail: {msg: frozen}, ignore_errors: true"),
+        play(work) + verification,
+    ] {
+        let scratch = site(&playbook);
+        for ran in run_shards(&scratch) {
+            ran.succeeds();
+        }
+        assert_eq!(take_log(&scratch).len(), 10, "{playbook}");
+    }
+}
