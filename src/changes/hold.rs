@@ -45,8 +45,19 @@ impl Hold {
         self.steps.iter().map(|(record, _)| &record.server)
     }
 
-    pub(super) fn is_all_taken(&self) -> bool {
-        self.progress.lock().is_taken.iter().all(|it| *it)
+    /// The changes that lead from the plan's end on `server` back to its start.
+    pub(super) async fn reverts(&self, server: &str, at: &Reconciler) -> Result<Vec<Change>> {
+        self.find_earlier_creations(server, at, |_| true).await?;
+        let ids = &self.progress.lock().ids;
+        let mut reverts = Vec::new();
+        for (record, _) in self.steps.iter().rev().filter(|it| it.0.server == server) {
+            for record in [record].into_iter().chain(record.takes.iter().rev()) {
+                let mut change = ids.change(&record.change(at.kinds())?);
+                std::mem::swap(&mut change.before, &mut change.after);
+                reverts.push(change);
+            }
+        }
+        Ok(reverts)
     }
 
     /// Whether this goes on with something that the run has begun as planned, in requests that only
@@ -70,7 +81,8 @@ impl Hold {
         if let Some(step) = self.take_known(record, at.kinds()) {
             return Ok(Some(step));
         }
-        self.find_earlier_creations(&record.server, at).await?;
+        self.find_earlier_creations(&record.server, at, |id| self.is_referred_to(id))
+            .await?;
         Ok(self.take_known(record, at.kinds()))
     }
 
@@ -112,20 +124,24 @@ impl Hold {
         now.get(field) == then.get(field) || earlier.iter().any(is_same)
     }
 
-    /// An earlier run with this plan may have made objects that its later steps refer to.
-    async fn find_earlier_creations(&self, server: &str, at: &Reconciler) -> Result<()> {
+    fn is_referred_to(&self, id: &str) -> bool {
+        self.steps.iter().any(|(it, _)| it.names.contains_key(id))
+    }
+
+    /// Learns the IDs of the objects that an earlier run with this plan has made.
+    async fn find_earlier_creations(
+        &self,
+        server: &str,
+        at: &Reconciler,
+        is_needed: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         for (record, change) in &self.steps {
-            let is_referred_to = || {
-                self.steps
-                    .iter()
-                    .any(|(it, _)| it.names.contains_key(change.id()))
-            };
             let is_unknown = change.operation() == Operation::Create
                 && record.server == server
                 && is_planned_id(change.id())
                 && !self.progress.lock().ids.has(change.id());
             if is_unknown
-                && is_referred_to()
+                && is_needed(change.id())
                 && let [made] = self.namesakes(change, at).await?.as_slice()
             {
                 self.progress
@@ -151,7 +167,8 @@ impl Hold {
 
     /// The steps on `server` that the run does not have, and that `at` does not show as made.
     pub(super) async fn missing(&self, server: &str, at: &Reconciler) -> Result<Vec<Record>> {
-        self.find_earlier_creations(server, at).await?;
+        self.find_earlier_creations(server, at, |id| self.is_referred_to(id))
+            .await?;
         let is_taken = self.progress.lock().is_taken.clone();
         let keys = Vec::from_iter(self.steps.iter().map(|(_, it)| (it.kind.name, it.key())));
         let mut missing = Vec::new();

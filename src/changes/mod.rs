@@ -4,6 +4,7 @@ pub(crate) mod history;
 mod hold;
 mod ids;
 pub(crate) mod journal;
+mod journal_file;
 mod recorder;
 mod summary;
 mod tracker;
@@ -11,7 +12,7 @@ mod undo;
 
 pub(crate) use hold::Hold;
 pub(crate) use summary::Summary;
-pub(crate) use tracker::{Purpose, Tracker};
+pub(crate) use tracker::{Purpose, Start, Tracker};
 pub(crate) use undo::{UndoRun, Undoing};
 
 /// The exit code when the cloud is not as a plan or a journal says.

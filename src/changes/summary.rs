@@ -1,10 +1,8 @@
 //! Changes and what they mean, for a person: at the end of a check, and from `gatewright show`.
 
-use std::collections::HashSet;
-
 use gatewright_api::MASK;
-use gatewright_api::record::{Meaning, Record, SavedPlan};
-use gatewright_api::snapshot::{AccessChange, Effect};
+use gatewright_api::record::{Record, SavedPlan};
+use gatewright_api::snapshot::AccessChange;
 use gatewright_api::store::{Kind, Object, Operation};
 use gatewright_api::table::{aligned, printable};
 use serde_json::{Value as Json, json};
@@ -67,21 +65,6 @@ impl Summary {
 
     pub(crate) fn has_changes(&self) -> bool {
         self.asked().next().is_some()
-    }
-
-    /// What is unknown counts: it cannot be shown to open nothing.
-    pub(crate) fn may_give_access(&self) -> bool {
-        let Meaning { access, unknown } = &self.plan.meaning;
-        access.iter().any(gives_access) || !unknown.is_empty()
-    }
-
-    /// The access that is given here, and not in `reviewed`. How many ports have it may differ.
-    pub(crate) fn access_beyond(&self, reviewed: &Meaning) -> Vec<&AccessChange> {
-        let reviewed = reviewed.access.iter().filter(|it| gives_access(it));
-        let reviewed = HashSet::<_>::from_iter(reviewed.map(|it| (&it.subject, &it.access)));
-        let mut given = Vec::from_iter(&self.plan.meaning.access);
-        given.retain(|it| gives_access(it) && !reviewed.contains(&(&it.subject, &it.access)));
-        given
     }
 
     fn counts(&self) -> [usize; 3] {
@@ -229,10 +212,6 @@ impl Summary {
             "unmanaged": self.unmanaged,
         })
     }
-}
-
-fn gives_access(change: &AccessChange) -> bool {
-    matches!(change.effect, Effect::Opens | Effect::Grants)
 }
 
 fn described(record: &Record) -> Json {

@@ -8,19 +8,20 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use gatewright_api::http::{RequestError, RequestErrorKind};
 use gatewright_api::record::{Meaning, Record, SavedPlan};
-use gatewright_api::snapshot::{AccessChange, Effect};
+use gatewright_api::snapshot::{AccessChange, Comparison, Effect};
 use gatewright_api::store::{
     Change, Journal, Kind, Object, Reconciler, Server, Write, is_same_server,
 };
 use gatewright_api::{Failure, Result, Secret, Secrets};
 use gatewright_data::Error;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::journal::{Header, Line, Writer};
+use super::journal::Line;
+use super::journal_file::JournalFile;
 use super::recorder::{Recorder, drop_private, mask_unset_data};
-use super::{DIFFERS, Hold, Summary, UndoRun, history};
+use super::{DIFFERS, Hold, Summary, UndoRun};
 use crate::runner::events::{Event, Reporter};
 
 #[derive(Default)]
@@ -69,12 +70,12 @@ struct Admitted {
     line: Option<usize>,
 }
 
-#[derive(Default)]
-enum JournalFile {
-    #[default]
-    NotYet,
-    Open(Writer),
-    Unwritable,
+/// The state against which the end of a check run is compared.
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    Now,
+    /// Without the changes that an earlier run with the same plan has made.
+    BeforePlan,
 }
 
 impl Tracker {
@@ -95,14 +96,8 @@ impl Tracker {
     /// Closes the journal, and lets go of the connections.
     pub(crate) fn finish(&self, succeeded: bool) {
         let mut state = self.state.lock();
-        // An undo that was cut short after its last write must still be marked as finished.
-        let undo = self.purpose.undoes.as_deref();
-        let has_journal = self.purpose.journal.as_ref().is_some_and(|it| it.exists());
-        let resumes = undo.is_some_and(|it| it.resumes.is_some() || has_journal);
-        if matches!(state.journal, JournalFile::Open(_)) || resumes && succeeded {
-            let new_ids = undo.map(|it| it.new_ids.lock().clone()).unwrap_or_default();
-            let ended = self.append(&mut state.journal, vec![Line::End { succeeded, new_ids }]);
-            ended.unwrap_or_else(|failure| self.warn(failure.error().clone()));
+        if let Some(line) = state.journal.last_line(&self.purpose, succeeded) {
+            self.append_or_warn(&mut state.journal, line);
         }
         *state = State::default();
     }
@@ -110,11 +105,6 @@ impl Tracker {
     /// The changes that the run tried, and its plan lacks.
     pub(crate) fn unplanned(&self) -> Vec<Record> {
         self.state.lock().unplanned.clone()
-    }
-
-    /// Whether the run has every change of its plan, and so does not finish an earlier one.
-    pub(crate) fn has_whole_plan(&self) -> bool {
-        self.purpose.hold.as_ref().is_some_and(Hold::is_all_taken)
     }
 
     /// The plan's changes that the run does not make, and that have not been made.
@@ -160,31 +150,15 @@ impl Tracker {
                 state.failing.clone(),
             )
         };
-        let mut meaning = Meaning::default();
-        let identities = IndexMap::<_, _>::from_iter(servers.iter().map(|it| (&it.identity, ())));
-        for identity in identities.into_keys() {
-            let on_it = Vec::from_iter(changes.iter().filter(|it| it.server == *identity));
-            let of_server = self.meaning(identity, &on_it).await?;
-            meaning.access.extend(of_server.access);
-            meaning.unknown.extend(of_server.unknown);
-        }
+        let mut meaning = self.meaning(Start::Now).await?;
         let connections = self.connections();
         let kinds = Vec::from_iter(connections.iter().flat_map(|at| at.kinds()).copied());
-        let mut recorder = self.recorder.lock();
+        let recorder = self.recorder.lock();
         changes
             .iter_mut()
             .for_each(|it| recorder.rename(it, &kinds));
         let grants = changes.iter().filter_map(|it| grant(it, &kinds));
         meaning.access.extend(grants);
-        for change in &mut meaning.access {
-            for text in [&mut change.subject, &mut change.access, &mut change.detail] {
-                recorder.conceal_text(text);
-            }
-        }
-        meaning
-            .unknown
-            .iter_mut()
-            .for_each(|it| recorder.conceal_text(it));
         Ok(Summary::of_plan(SavedPlan {
             planned_at: super::now(),
             command: self.purpose.command.clone(),
@@ -196,11 +170,45 @@ impl Tracker {
         }))
     }
 
-    async fn meaning(&self, identity: &str, records: &[&Record]) -> Result<Meaning> {
+    /// The access that the check run would open and close, on all servers.
+    pub(crate) async fn meaning(&self, start: Start) -> Result<Meaning> {
+        let (servers, planned) = {
+            let state = self.state.lock();
+            (state.servers.clone(), state.planned.clone())
+        };
+        let mut meaning = Meaning::default();
+        for identity in IndexSet::<_>::from_iter(servers.iter().map(|it| &it.identity)) {
+            let on_it = Vec::from_iter(planned.iter().filter(|it| it.server == *identity));
+            let of_server = self.meaning_on(identity, &on_it, start).await?;
+            meaning.access.extend(of_server.access);
+            meaning.unknown.extend(of_server.unknown);
+        }
+        let mut recorder = self.recorder.lock();
+        let rows = meaning.access.iter_mut();
+        let texts = rows.flat_map(|it| [&mut it.subject, &mut it.access, &mut it.detail]);
+        for text in texts.chain(&mut meaning.unknown) {
+            recorder.conceal_text(text);
+        }
+        Ok(meaning)
+    }
+
+    async fn meaning_on(
+        &self,
+        identity: &str,
+        records: &[&Record],
+        start: Start,
+    ) -> Result<Meaning> {
         let mut unknown = Vec::new();
         for at in self.connections_to(identity).await? {
             let changes = records.iter().map(|record| record.change(at.kinds()));
-            match at.meaning(&changes.collect::<Result<Vec<_>>>()?).await {
+            let comparison = Comparison {
+                changes: changes.collect::<Result<_>>()?,
+                reverts: match (&self.purpose.hold, start) {
+                    (Some(hold), Start::BeforePlan) => hold.reverts(identity, &at).await?,
+                    _ => Vec::new(),
+                },
+            };
+            match at.meaning(&comparison).await {
                 Ok(meaning) => return Ok(meaning),
                 Err(failure) => unknown = vec![format!("access cannot be worked out: {failure}")],
             }
@@ -293,46 +301,17 @@ impl Tracker {
         Ok(steps)
     }
 
-    /// A run goes on without the journal in the history, but not without one that it was given.
     fn append(&self, journal: &mut JournalFile, lines: Vec<Line>) -> Result<()> {
-        let appended = self
-            .open(journal)
-            .and_then(|writer| writer.map_or(Ok(()), |it| it.append(lines)));
-        match appended {
-            Err(error) if self.purpose.journal.is_none() => {
-                *journal = JournalFile::Unwritable;
-                let message = format!(
-                    "this run cannot be undone, as it has no journal: {}",
-                    error.message
-                );
-                self.warn(Error::new(message).remedy("set XDG_STATE_HOME, or give --journal FILE"));
-                Ok(())
-            }
-            appended => Ok(appended?),
+        if let Some(warning) = journal.append(&self.purpose, lines)? {
+            self.warn(warning);
         }
+        Ok(())
     }
 
-    fn open<'a>(&self, journal: &'a mut JournalFile) -> Result<Option<&'a mut Writer>, Error> {
-        if matches!(journal, JournalFile::NotYet) {
-            let undo = self.purpose.undoes.as_deref();
-            let header = Header {
-                started_at: super::now(),
-                command: self.purpose.command.clone(),
-                undoes: undo.map(|it| it.target.clone()),
-            };
-            let in_history = || {
-                let resumed = undo.and_then(|it| it.resumes.clone());
-                Writer::open(&resumed.map_or_else(history::new_path, Ok)?, &header)
-            };
-            *journal = JournalFile::Open(match &self.purpose.journal {
-                Some(given) => Writer::open(given, &header)?.with_copy(in_history().ok()),
-                None => in_history()?,
-            });
+    fn append_or_warn(&self, journal: &mut JournalFile, line: Line) {
+        if let Err(failure) = self.append(journal, vec![line]) {
+            self.warn(failure.error().clone());
         }
-        Ok(match journal {
-            JournalFile::Open(writer) => Some(writer),
-            JournalFile::NotYet | JournalFile::Unwritable => None,
-        })
     }
 
     fn warn(&self, warning: Error) {
@@ -385,10 +364,7 @@ impl Journal for Tracker {
             .into_iter()
             .chain(records.into_iter().map(line));
         self.append(&mut state.journal, lines.collect())?;
-        let end = match &state.journal {
-            JournalFile::Open(writer) => Some(writer.writes),
-            JournalFile::NotYet | JournalFile::Unwritable => None,
-        };
+        let end = state.journal.writes();
         for (index, step) in steps.into_iter().enumerate() {
             let line = end.map(|end| end + index - writes.len());
             state.writes.push(Admitted {
@@ -435,8 +411,7 @@ impl Journal for Tracker {
             (Some(write), Err(fault)) if did_nothing(fault) => Line::Refused { write },
             _ => return,
         };
-        let confirmed = self.append(&mut state.journal, vec![line]);
-        confirmed.unwrap_or_else(|failure| self.warn(failure.error().clone()));
+        self.append_or_warn(&mut state.journal, line);
     }
 
     fn implied(&self, at: &Reconciler, changes: &[Change]) {
@@ -506,10 +481,9 @@ fn did_nothing(fault: &RequestError) -> bool {
 
 fn without_private(record: &mut Record, kinds: &[&'static Kind]) {
     if let Some(kind) = kinds.iter().find(|kind| kind.name == record.kind) {
-        let objects = record.before.iter_mut().chain(&mut record.after);
-        objects
-            .chain([&mut record.sets])
-            .for_each(|it| drop_private(kind, it));
+        for object in record.after.iter_mut().chain([&mut record.sets]) {
+            drop_private(kind, object);
+        }
     }
     record
         .takes

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use gatewright_api::record::{Record, SavedPlan};
-use gatewright_api::table::aligned;
+use gatewright_api::record::{Meaning, Record, SavedPlan};
+use gatewright_api::table::{aligned, printable};
 use gatewright_api::{Failure, Result, Secrets, private_file};
 use gatewright_data::{Error, text};
 
 use super::output::writable;
 use super::registry::kinds;
-use crate::changes::{DIFFERS, Hold, Purpose, Summary, Tracker, UndoRun};
+use crate::changes::{DIFFERS, Hold, Purpose, Start, Summary, Tracker, UndoRun};
 use crate::files;
 use crate::runner::Exit;
 use crate::runner::events::{Event, Reporter};
@@ -199,12 +199,19 @@ impl Control {
                     "the run would not do what its plan says, so nothing was written",
                 ));
             }
-            require_reviewed_access(plan, tracker, reporter).await?;
         }
         let mut summary = Summary::default();
         if self.summarises(pass) {
             summary = tracker.summary().await?;
             summary.plan.not_covered = not_covered;
+        }
+        if let Some(plan) = self.plan.as_ref().filter(|_| pass != Pass::Real) {
+            let meaning = if self.summarises(pass) {
+                summary.plan.meaning.clone()
+            } else {
+                tracker.meaning(Start::Now).await?
+            };
+            require_reviewed_access(&plan.meaning, &meaning, tracker, reporter).await?;
         }
         for Owned { suite, scope } in self.owned.iter().filter(|_| pass != Pass::Precheck) {
             summary
@@ -222,7 +229,8 @@ impl Control {
             let saved = private_file::write(path, summary.plan.to_text().as_bytes());
             saved.map_err(|error| files::unwritable(path, &error))?;
         }
-        if self.options.fail_on_new_access && summary.may_give_access() {
+        let new_access = summary.plan.meaning.beyond(&Meaning::default());
+        if self.options.fail_on_new_access && !new_access.is_empty() {
             let failure =
                 Failure::new("the changes open or grant access, or cannot be shown not to");
             return Err(failure.exit_code(Exit::Changed as u8));
@@ -238,22 +246,29 @@ impl Control {
 
 /// The same changes open more if, say, a group that they put on a port has gained a rule since.
 async fn require_reviewed_access(
-    plan: &SavedPlan,
+    reviewed: &Meaning,
+    meaning: &Meaning,
     tracker: &Tracker,
     reporter: &dyn Reporter,
 ) -> Result<()> {
-    // Neither what was not worked out then, nor the rest of an interrupted run, can be compared.
-    if !plan.meaning.unknown.is_empty() || !tracker.has_whole_plan() {
+    if meaning.beyond(reviewed).is_empty() {
         return Ok(());
     }
-    let summary = tracker.summary().await?;
-    let access = summary.access_beyond(&plan.meaning);
-    if access.is_empty() {
+    // The rest of an interrupted run may only open again what its first part has closed.
+    let further = tracker.meaning(Start::BeforePlan).await?.beyond(reviewed);
+    if further.is_empty() {
         return Ok(());
     }
+    let Meaning { access, unknown } = further;
     let mut lines = vec!["In the run, and not in the plan:".to_owned()];
     lines.extend(aligned(access.iter().map(|it| it.row())));
-    let fields = serde_json::json!({ "unplanned": [], "missing": [], "access": access });
+    lines.extend(
+        unknown
+            .iter()
+            .map(|it| format!("unknown: {}", printable(it))),
+    );
+    let fields =
+        serde_json::json!({ "unplanned": [], "missing": [], "access": access, "unknown": unknown });
     reporter.report(Event::Changes { lines, fields });
     Err(differs(
         "the plan's changes would now give other access, so nothing was written",

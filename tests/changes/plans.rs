@@ -75,6 +75,59 @@ fn a_plan_is_refused_once_its_changes_would_grant_more() {
 }
 
 #[test]
+fn the_rest_of_an_interrupted_plan_is_held_to_the_reviewed_access() {
+    let cluster = Servers::consul();
+    let scratch = cluster.scratch(&cluster.address);
+    let policy = |rules: &str| scratch.run(&["consul", "policy", "--name=new", "--rules", rules]);
+    policy(r#"operator = "read""#).succeeds();
+    let base = playbook_of(&[
+        r#"consul_policy: {name: old, rules: 'operator = "read"'}"#,
+        "consul_token: {description: holder, policies: [{name: old}]}",
+    ]);
+    scratch.play(&base, "").succeeds();
+    // The last task gives back the right that the first one takes.
+    let playbook = playbook_of(&[
+        "consul_policy: {name: old, state: absent}",
+        "{fail: {msg: interrupted}, when: stops is defined and not ansible_check_mode}",
+        "consul_token: {description: holder, policies: [{name: new}]}",
+    ]);
+    let checked = scratch.play(&playbook, "--check --save-plan swap.plan");
+    assert!(!checked.succeeds().has("grants"));
+    scratch
+        .play(&playbook, "--plan swap.plan -e stops=1")
+        .exits(2);
+
+    policy(r#"acl = "write""#).succeeds();
+    let before = cluster.state();
+    let refused = scratch.play(&playbook, "--plan swap.plan").exits(5);
+    refused.says("grants  token holder  write acl");
+    assert_eq!(cluster.state(), before);
+
+    policy(r#"operator = "read""#).succeeds();
+    scratch.play(&playbook, "--plan swap.plan").succeeds();
+    assert_ne!(cluster.state(), before);
+}
+
+#[test]
+fn a_question_after_a_plan_keeps_what_has_changed_since() {
+    let cluster = Servers::consul();
+    let scratch = cluster.scratch(&cluster.address);
+    let policy = |rules: &str| scratch.run(&["consul", "policy", "--name=small", "--rules", rules]);
+    policy(r#"operator = "read""#).succeeds();
+    let holder = playbook_of(&["consul_token: {description: holder, policies: [{name: small}]}"]);
+    scratch.play(&holder, "").succeeds();
+    let note = playbook_of(&["consul_policy: {name: small, description: reviewed}"]);
+    scratch
+        .play(&note, "--check --save-plan note.plan")
+        .succeeds();
+
+    policy(r#"operator = "write""#).succeeds();
+    let answer =
+        scratch.run_line("consul who-can --access write --resource operator --after note.plan");
+    answer.succeeds().says("holder");
+}
+
+#[test]
 fn a_plan_names_roles_passwords_and_domains_and_is_refused_once_it_would_open_more() {
     let cloud = Servers::openstack();
     let scratch = cloud.scratch(&cloud.address);

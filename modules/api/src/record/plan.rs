@@ -1,10 +1,12 @@
 //! The file that `--save-plan` writes.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::{Record, checksum};
-use crate::snapshot::AccessChange;
+use crate::snapshot::{AccessChange, Effect};
 use crate::store::Server;
 use crate::{Failure, Result};
 
@@ -33,6 +35,27 @@ pub struct Meaning {
     pub access: Vec<AccessChange>,
     /// The reasons why `access` may be incomplete.
     pub unknown: Vec<String>,
+}
+
+impl Meaning {
+    /// What is opened, granted or unknown here, and not in `known`. How many ports have an access
+    /// may differ.
+    pub fn beyond(&self, known: &Self) -> Self {
+        let is_given = |it: &&AccessChange| matches!(it.effect, Effect::Opens | Effect::Grants);
+        let rows = known.access.iter().filter(is_given);
+        let rows = HashSet::<_>::from_iter(rows.map(|it| (&it.subject, &it.access)));
+        let given = self.access.iter().filter(is_given);
+        let access = given.filter(|it| !rows.contains(&(&it.subject, &it.access)));
+        let unknown = self.unknown.iter().filter(|it| !known.unknown.contains(it));
+        Self {
+            access: access.cloned().collect(),
+            unknown: unknown.cloned().collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.access.is_empty() && self.unknown.is_empty()
+    }
 }
 
 impl SavedPlan {

@@ -16,7 +16,7 @@ use serde_json::{Value as Json, json};
 
 use checksum::Checksum;
 pub use diff::{AccessChange, Compared, DiffOptions, Effect, ObjectChange, changed_objects};
-pub use planned::Layout;
+pub use planned::{Comparison, Layout};
 
 use crate::{Context, Failure, Outcome, Result, Waiting, controller_file};
 

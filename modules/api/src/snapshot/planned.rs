@@ -14,8 +14,27 @@ pub struct Layout {
     pub collection: fn(&Kind) -> String,
 }
 
+/// The two states between which a change in access is worked out.
+pub struct Comparison {
+    /// From the server's state to the later one.
+    pub changes: Vec<Change>,
+    /// From the later state back to the earlier one. Without any, that is the server's.
+    pub reverts: Vec<Change>,
+}
+
+impl Comparison {
+    /// The earlier state and the later one.
+    pub fn states(&self, now: Snapshot, layout: Layout) -> Result<(Snapshot, Snapshot)> {
+        let later = now.after(&self.changes, layout)?;
+        if self.reverts.is_empty() {
+            return Ok((now, later));
+        }
+        Ok((later.after(&self.reverts, layout)?, later))
+    }
+}
+
 impl Snapshot {
-    pub fn after(&self, changes: &[Change], layout: Layout) -> Result<Self> {
+    fn after(&self, changes: &[Change], layout: Layout) -> Result<Self> {
         let mut collections: Collections = self.parse()?;
         let memory = Memory::new(layout.kinds);
         for kind in layout.kinds {

@@ -40,6 +40,13 @@ impl Memory {
         laid_over(self, changes)
     }
 
+    pub(super) fn get(&self, kind: &Kind, id: &str) -> Option<Object> {
+        let contents = self.contents.lock();
+        let mut objects = contents.objects.iter();
+        let found = objects.find(|(its, it)| *its == kind && kind.id_of(it) == id);
+        found.map(|(_, object)| object.clone())
+    }
+
     pub(super) fn all(&self, kind: &Kind) -> Vec<Object> {
         let contents = self.contents.lock();
         let of_kind = contents.objects.iter().filter(|(its, _)| *its == kind);

@@ -34,6 +34,7 @@ pub use reconciler::Reconciler;
 
 use crate::http::RequestError;
 use crate::record::Meaning;
+use crate::snapshot::Comparison;
 use crate::{Fields, Result};
 
 /// What became of one change: the object as the store now holds it, or `None` once it is deleted.
@@ -123,8 +124,8 @@ pub trait Store: Send + Sync {
         false
     }
 
-    /// The access that these changes would open and close, from the state that `real` shows.
-    async fn meaning(&self, _changes: &[Change], _real: &Reader) -> Result<Meaning> {
+    /// The access that some changes would open and close.
+    async fn meaning(&self, _: &Comparison, _real: &Reader) -> Result<Meaning> {
         Ok(Meaning::default())
     }
 

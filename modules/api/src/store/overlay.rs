@@ -168,7 +168,9 @@ pub(super) fn laid_over(memory: &Memory, changes: &[Change]) -> Vec<Vec<Object>>
         real: memory,
         tables: planned.0.lock(),
     };
-    changes.iter().for_each(|change| view.record(change));
+    for change in changes {
+        view.record(&view.rebased(change, memory));
+    }
     let after = |kind: &&'static Kind| {
         let mut objects = view.surviving(kind, memory.all(kind));
         objects.extend(view.planned(kind, &Query::all()));
@@ -210,6 +212,26 @@ impl View<'_> {
         object.0.extend(change.after.unwrap_or_default().0);
         change.after = Some(object);
         change
+    }
+
+    /// An update as it changes the object that is there, whose other fields may be newer than it.
+    fn rebased(&self, change: &Change, memory: &Memory) -> Change {
+        let (kind, id) = (change.kind, change.id());
+        let (Some(before), Some(after)) = (&change.before, &change.after) else {
+            return change.clone();
+        };
+        let entry = match self.table(kind).and_then(|table| table.objects.get(id)) {
+            Some(planned) => planned.clone(),
+            None => memory.get(kind, id).map(|object| Entry { object, time: 0 }),
+        };
+        let Some(mut object) = entry.and_then(|entry| self.current(kind, entry)) else {
+            return change.clone();
+        };
+        object
+            .0
+            .retain(|name, _| after.has(name) || !before.has(name));
+        object.0.extend(change.differences().0);
+        Change::update(kind, before.clone(), object)
     }
 
     fn record(&mut self, change: &Change) {

@@ -15,6 +15,7 @@ use super::{
 use crate::http::{RequestError, RequestErrorKind};
 use crate::reconcile::{ATTEMPTS, always_overtaken};
 use crate::record::Meaning;
+use crate::snapshot::Comparison;
 use crate::{Failure, Fields, Lock, Mode, Outcome, Result, Run, Status};
 
 #[derive(Clone)]
@@ -125,12 +126,12 @@ impl Reconciler {
     }
 
     /// See [`Store::meaning`].
-    pub async fn meaning(&self, changes: &[Change]) -> Result<Meaning> {
+    pub async fn meaning(&self, comparison: &Comparison) -> Result<Meaning> {
         let real = Reader {
             store: Arc::clone(&self.real),
             journal: self.journal().cloned(),
         };
-        self.real.meaning(changes, &real).await
+        self.real.meaning(comparison, &real).await
     }
 
     /// See [`Store::unmanaged`].

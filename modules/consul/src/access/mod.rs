@@ -19,6 +19,7 @@ mod tools;
 mod who_can;
 
 use gatewright_api::record::Meaning;
+use gatewright_api::snapshot::Comparison;
 use gatewright_api::snapshot::Snapshot;
 use gatewright_api::store::{Change, Reader};
 use gatewright_api::{Context, Result};
@@ -58,7 +59,7 @@ impl Source {
 
 /// The rights that changes would grant and revoke. `reader` shows the cluster without them.
 pub(crate) async fn meaning(
-    changes: &[Change],
+    comparison: &Comparison,
     reader: &Reader,
     client: &Client,
 ) -> Result<Meaning> {
@@ -67,13 +68,13 @@ pub(crate) async fn meaning(
             .iter()
             .any(|(kind, _)| *kind == change.kind)
     };
-    if !changes.iter().any(is_of_acl) {
+    if !comparison.changes.iter().any(is_of_acl) {
         return Ok(Meaning::default());
     }
-    let before = read::snapshot_through(reader, client).await?;
-    let after = before.after(changes, read::LAYOUT)?;
+    let now = read::snapshot_through(reader, client).await?;
+    let (before, after) = comparison.states(now, read::LAYOUT)?;
     let (access, mut unknown) = changes::between(&before, &after)?;
-    for change in changes.iter().filter(|it| *it.kind == INTENTION) {
+    for change in comparison.changes.iter().filter(|it| *it.kind == INTENTION) {
         let only_denies = change
             .after
             .as_ref()

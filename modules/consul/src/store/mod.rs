@@ -24,6 +24,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use gatewright_api::http::RequestError;
 use gatewright_api::record::Meaning;
+use gatewright_api::snapshot::Comparison;
 use gatewright_api::store::{
     Caller, Change, Kind, LoopItem, Object, OnFailure, Planner, Query, Reader, Reconciler, Store,
     Written,
@@ -213,8 +214,8 @@ impl Store for Cluster {
         visibility::require(change, through, &self.client).await
     }
 
-    async fn meaning(&self, changes: &[Change], real: &Reader) -> Result<Meaning> {
-        crate::access::meaning(changes, real, &self.client).await
+    async fn meaning(&self, comparison: &Comparison, real: &Reader) -> Result<Meaning> {
+        crate::access::meaning(comparison, real, &self.client).await
     }
 
     async fn unmanaged(

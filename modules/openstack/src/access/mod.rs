@@ -25,6 +25,7 @@ mod topology;
 mod traffic;
 
 use gatewright_api::record::Meaning;
+use gatewright_api::snapshot::Comparison;
 use gatewright_api::store::Change;
 use gatewright_api::{Context, Result};
 
@@ -39,17 +40,17 @@ pub(crate) use read::FirewallGroups;
 
 /// The access that changes would open and close. `lookup` shows the cloud without them.
 pub(crate) async fn meaning(
-    changes: &[Change],
+    comparison: &Comparison,
     lookup: &Lookup,
     context: &Context,
 ) -> Result<Meaning> {
     let bears_on_traffic =
         |change: &Change| change.kind.service == "network" && *change.kind != NETWORK_QUOTA;
-    if !changes.iter().any(bears_on_traffic) {
+    if !comparison.changes.iter().any(bears_on_traffic) {
         return Ok(Meaning::default());
     }
-    let before = read::snapshot_through(lookup, context).await?;
-    let after = before.after(changes, read::LAYOUT)?;
+    let now = read::snapshot_through(lookup, context).await?;
+    let (before, after) = comparison.states(now, read::LAYOUT)?;
     let (access, unknown) = links::changes(&Cloud::new(&before, None)?, &Cloud::new(&after, None)?);
     Ok(Meaning { access, unknown })
 }

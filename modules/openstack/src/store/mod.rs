@@ -27,6 +27,7 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use gatewright_api::http::RequestError;
 use gatewright_api::record::Meaning;
+use gatewright_api::snapshot::Comparison;
 use gatewright_api::store::{
     Caller, Change, Kind, Leftovers, Object, OnFailure, Query, Reader, Reconciler, Store, Written,
 };
@@ -274,9 +275,9 @@ impl Store for Api {
         projects::leftovers(self, deletion.id(), planned).await
     }
 
-    async fn meaning(&self, changes: &[Change], real: &Reader) -> Result<Meaning> {
+    async fn meaning(&self, comparison: &Comparison, real: &Reader) -> Result<Meaning> {
         let real = Lookup::new(real.clone(), Arc::clone(&self.cloud));
-        crate::access::meaning(changes, &real, &self.context).await
+        crate::access::meaning(comparison, &real, &self.context).await
     }
 
     async fn unmanaged(
