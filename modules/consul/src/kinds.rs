@@ -160,6 +160,7 @@ pub(crate) static KEY: Kind = Kind {
     ],
     defaults: || json!({ "Flags": 0, "Value": null }),
     revision: Some("ModifyIndex"),
+    found_within: Some(DATACENTER.name),
     ..BASE
 };
 
@@ -180,6 +181,7 @@ pub(crate) static SESSION: Kind = Kind {
         Field::new("TTL").parameter("ttl").fixed(),
     ],
     undo: Undo::NotDeletion("a session that has ended cannot go on"),
+    found_within: Some(DATACENTER.name),
     ..BASE
 };
 

@@ -16,9 +16,6 @@ use crate::changes::recorder::{NAMES, is_masked};
 
 type Result<T> = std::result::Result<T, RequestError>;
 
-/// An application credential is found only below its user, and a session in its datacenter.
-const SCOPES: [&str; 2] = ["user_id", "Datacenter"];
-
 pub(super) struct Pass<'a> {
     steps: &'a UndoSteps,
     is_resumed: bool,
@@ -268,10 +265,9 @@ fn not_as_left(cause: &str) -> RequestError {
 async fn find(change: &Change, at: &Reconciler) -> Result<Option<Object>> {
     let (kind, reader) = (change.kind, at.reader());
     if !change.id().is_empty() {
-        let is_stated = |name: &&str| kind.field(name).is_some() && !change.text(name).is_empty();
         let mut by_id = Query::all().with(kind.id, change.id());
-        for scope in SCOPES.into_iter().filter(is_stated) {
-            by_id = by_id.with(scope, change.text(scope));
+        if let Some(field) = kind.found_within.filter(|it| !change.text(it).is_empty()) {
+            by_id = by_id.with(field, change.text(field));
         }
         let found = reader.find(kind, &by_id).await?.pop();
         if found.is_some() || change.after.is_some() {

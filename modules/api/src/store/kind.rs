@@ -33,6 +33,10 @@ pub struct Kind {
     pub revision: Option<&'static str>,
     /// Whether one gives somebody rights that no evaluator of access follows.
     pub is_grant: bool,
+    /// A field without which the server does not find one by its ID.
+    pub found_within: Option<&'static str>,
+    /// Whether a new one takes the next free address or range, so that the order of creations counts.
+    pub takes_addresses: bool,
 }
 
 type Label = fn(&Object, &dyn Fn(&str) -> String) -> String;
@@ -59,6 +63,8 @@ pub struct Field {
     pub is_private: bool,
     /// Whether a server may leave it out of its answers, whatever its value.
     pub may_be_unreported: bool,
+    /// A flag of the task that empties it, in place of a value.
+    pub emptied_by: Option<&'static str>,
     pub(super) null_counts: bool,
     pub(super) write: Write,
     pub(super) relation: Relation,
@@ -113,6 +119,7 @@ impl Field {
             is_secret: false,
             is_private: false,
             may_be_unreported: false,
+            emptied_by: None,
             null_counts: false,
             write: Write::Update,
             relation: Relation::None,
@@ -164,6 +171,11 @@ impl Field {
     /// A new object that is given null differs from one that is given nothing.
     pub const fn null_counts(mut self) -> Self {
         self.null_counts = true;
+        self
+    }
+
+    pub const fn emptied_by(mut self, flag: &'static str) -> Self {
+        self.emptied_by = Some(flag);
         self
     }
 
@@ -302,6 +314,8 @@ impl Kind {
         undo: Undo::All,
         revision: None,
         is_grant: false,
+        found_within: None,
+        takes_addresses: false,
     };
 
     /// Its name in a sentence.

@@ -1,7 +1,10 @@
 //! References to networks, subnets and what else Neutron has, where names are not unique.
 
+use std::collections::BTreeSet;
+
 use gatewright_api::Result;
 use gatewright_api::store::{Kind, Object, Query};
+use serde_json::Value as Json;
 
 use super::{Lookup, LookupError, require_text};
 use crate::model::looks_like_id;
@@ -37,6 +40,27 @@ impl Lookup {
         let names = [name.to_owned()];
         let found = self.all_in_neutron(kind, parameter, &names, scope, Query::all());
         Ok(found.await?.pop().unwrap_or_default())
+    }
+
+    /// The ID for a name, or the IDs for a list of names, sorted and each once.
+    pub(crate) async fn ids_in_neutron(
+        &self,
+        kind: &'static Kind,
+        parameter: &str,
+        given: &Json,
+        scope: Scope<'_>,
+    ) -> Result<Json, LookupError> {
+        if let Some(name) = given.as_str() {
+            let found = self.in_neutron(kind, parameter, name, scope).await?;
+            return Ok(found.text("id").into());
+        }
+        let names = given.as_array().into_iter().flatten();
+        let names = Vec::from_iter(names.filter_map(Json::as_str).map(str::to_owned));
+        let found = self.all_in_neutron(kind, parameter, &names, scope, Query::all());
+        let found = found.await?;
+        Ok(Json::from_iter(BTreeSet::from_iter(
+            found.iter().map(|it| it.text("id")),
+        )))
     }
 
     /// [`Lookup::in_neutron`] for each of `names`, among the objects that `among` admits.

@@ -9,9 +9,6 @@ use super::{Api, in_parallel, service_of};
 use crate::config::Service;
 use crate::model::kinds::{SECURITY_GROUP, SECURITY_GROUP_RULE};
 use crate::tenant::application_credential::APPLICATION_CREDENTIAL;
-use crate::tenant::port::PORT;
-use crate::tenant::router_interfaces::ROUTER_INTERFACE;
-use crate::tenant::subnet::SUBNET;
 use crate::tenant::user::USER;
 
 /// Neutron gives each value of these fields to the first object that asks for it.
@@ -83,8 +80,7 @@ impl Api {
                 return true;
             }
             if change.operation() == Operation::Create {
-                // These take the next free address or range, without naming it.
-                if [&PORT, &SUBNET, &ROUTER_INTERFACE].contains(&change.kind) {
+                if change.kind.takes_addresses {
                     return true;
                 }
                 let home = self.cloud.token.project_id();

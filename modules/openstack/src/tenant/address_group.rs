@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::project::PROJECT;
-use super::{Declared, Place, address};
-use crate::lookup::{Lookup, LookupError};
+use super::{Declared, address};
+use crate::lookup::Lookup;
 use crate::modules::OPENSTACK;
 
 #[rustfmt::skip]
@@ -64,12 +64,6 @@ impl Declared for AddressGroup {
 
     fn check(&self) -> Result<()> {
         self.ranges().map(drop)
-    }
-
-    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
-        Place::named(&self.name)
-            .of_project(&self.project, lookup)
-            .await
     }
 
     async fn complete(&self, wanted: &mut Object, _: Option<&Object>, _: &Lookup) -> Result<()> {

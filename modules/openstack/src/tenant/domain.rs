@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Declared, Listed, Place, Search};
-use crate::lookup::{Lookup, LookupError};
+use super::{Declared, Listed, Search};
 use crate::modules::OPENSTACK;
 
 pub(crate) static DOMAIN: Kind = Kind {
@@ -46,10 +45,6 @@ impl Declared for Domain {
         returns: &[("domain", "The domain, unless it is absent.")],
         ..OPENSTACK
     };
-
-    async fn place(&self, _: &Lookup) -> Result<Place, LookupError> {
-        Ok(Place::named(&self.name))
-    }
 
     /// Keystone deletes only a disabled domain.
     fn plan(&self, wanted: &Wanted, existing: Option<&Object>) -> Result<Plan> {

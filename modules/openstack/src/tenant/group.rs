@@ -1,12 +1,11 @@
+use gatewright_api::About;
 use gatewright_api::store::{Field, Kind};
-use gatewright_api::{About, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::domain::DOMAIN;
-use super::{Declared, InDomain, Listed, Place};
-use crate::lookup::{Lookup, LookupError};
+use super::{Declared, InDomain, Listed};
 use crate::modules::OPENSTACK;
 
 pub(crate) static GROUP: Kind = Kind {
@@ -46,12 +45,6 @@ impl Declared for Group {
         returns: &[("group", "The group, unless it is absent.")],
         ..OPENSTACK
     };
-
-    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
-        Place::named(&self.name)
-            .of_domain("domain_id", &self.domain_id, lookup)
-            .await
-    }
 }
 
 impl Listed for Group {

@@ -3,23 +3,24 @@
 use std::marker::PhantomData;
 
 use gatewright_api::store::{
-    Change, Exclusion, Kind, LoopItem, Object, Operation, Plan, Planner, Presence, Reconciler,
-    Wanted,
+    Change, Exclusion, Field, Kind, LoopItem, Object, Operation, Plan, Planner, Presence,
+    Reconciler, Wanted,
 };
 use gatewright_api::{About, Context, Failure, Module, Outcome, Result};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 
 use super::place::Place;
 use super::result::returned;
-use crate::config::Access;
-use crate::lookup::{Lookup, LookupError, require_text};
+use crate::config::{Access, Service};
+use crate::lookup::{Lookup, LookupError, Scope, require_text};
 use crate::modules::{Batched, run_alone, run_batch};
-use crate::store::{in_parallel, is_secret};
+use crate::store::{in_parallel, is_secret, service_of};
 
-/// A module's own parameters. Each one that is a field of the kind is wanted as it is given,
-/// unless it refers to another object.
+/// A module's own parameters. Each one that is a field of the kind is wanted as it is given, or as
+/// the IDs of the Neutron objects that it names.
 pub(crate) trait Declared:
     DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'static
 {
@@ -32,7 +33,9 @@ pub(crate) trait Declared:
         Ok(())
     }
 
-    fn place(&self, lookup: &Lookup) -> impl Future<Output = Result<Place, LookupError>> + Send;
+    fn place(&self, lookup: &Lookup) -> impl Future<Output = Result<Place, LookupError>> + Send {
+        Place::by_key(Self::KIND, serde_json::json!(self), lookup)
+    }
 
     /// Adds the fields that need a lookup or a conversion. Not called for `state: absent`.
     fn complete(
@@ -90,6 +93,11 @@ impl<D: Declared> Module for Managed<D> {
     fn check(args: &Args<D>) -> Result<Vec<Failure>> {
         if let Some(name) = serde_json::json!(args.own)["name"].as_str() {
             require_text("name", name)?;
+        }
+        for field in D::KIND.fields {
+            if let Some(flag) = field.emptied_by {
+                at_most_one_of(&args.own, [field.parameter, flag])?;
+            }
         }
         args.own.check().map(|()| Vec::new())
     }
@@ -162,10 +170,10 @@ impl<'a, D: Declared> Task<'a, D> {
         let mut fields = Object::default();
         if self.presence == Presence::Present {
             let given = serde_json::json!(self.own);
-            for field in D::KIND.fields.iter().filter(|it| it.target().is_none()) {
-                let value = &given[field.parameter];
-                if !value.is_null() && !self.place.fields.has(field.name) {
-                    fields.set(field.name, value.clone());
+            let has_place = |field: &&Field| self.place.fields.has(field.name);
+            for field in D::KIND.fields.iter().filter(|field| !has_place(field)) {
+                if let Some(value) = self.value_of(field, &given, existing).await? {
+                    fields.set(field.name, value);
                 }
             }
             if existing.is_none() {
@@ -180,6 +188,37 @@ impl<'a, D: Declared> Task<'a, D> {
             presence: self.presence,
             fields,
         })
+    }
+
+    /// What the task's parameters say of one field.
+    async fn value_of(
+        &self,
+        field: &Field,
+        given: &Json,
+        existing: Option<&Object>,
+    ) -> Result<Option<Json>> {
+        if field.emptied_by.is_some_and(|flag| given[flag] == true) {
+            let is_list = field.target().is_some();
+            return Ok(Some(if is_list {
+                Json::Array(Vec::new())
+            } else {
+                Json::Null
+            }));
+        }
+        let value = &given[field.parameter];
+        match field.target() {
+            _ if value.is_null() => Ok(None),
+            None => Ok(Some(value.clone())),
+            Some(target) if service_of(target) == Service::Network => {
+                let project = existing.unwrap_or(&self.place.fields).text("project_id");
+                let scope = Scope::ThenAll(project);
+                let ids = self
+                    .lookup
+                    .ids_in_neutron(target, field.parameter, value, scope);
+                Ok(Some(ids.await?))
+            }
+            Some(_) => Ok(None),
+        }
     }
 
     /// As in `network alpha/web`, or a link's kind with the names of what it links.

@@ -1,11 +1,10 @@
+use gatewright_api::About;
 use gatewright_api::store::{Field, Kind};
-use gatewright_api::{About, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Declared, Listed, Place, Search, project::PROJECT, subnet::SUBNET};
-use crate::lookup::{Lookup, LookupError};
+use super::{Declared, Listed, Search, project::PROJECT, subnet::SUBNET};
 use crate::modules::OPENSTACK;
 
 #[rustfmt::skip]
@@ -83,12 +82,6 @@ impl Declared for Network {
         ],
         ..OPENSTACK
     };
-
-    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
-        Place::named(&self.name)
-            .of_project(&self.project, lookup)
-            .await
-    }
 }
 
 impl Listed for Network {

@@ -1,6 +1,6 @@
 //! Which object a task is about. A name alone never reaches into another project or domain.
 
-use gatewright_api::store::{Kind, Object, Query};
+use gatewright_api::store::{Field, Kind, Object, Query};
 use gatewright_api::{Failure, Result};
 use serde_json::Value as Json;
 
@@ -27,55 +27,42 @@ impl Place {
         self
     }
 
-    /// In the project with the ID `given`, else in one of `usual`. A new object goes in the first.
-    fn in_project(self, given: Option<String>, usual: &[&str]) -> Self {
-        self.owned("project_id", given, usual)
-    }
-
-    /// In the task's `project`, else in the token's.
-    pub(crate) async fn of_project(
-        self,
-        project: &Option<String>,
+    /// From a task's parameters: its `name` in the domain or project that the kind's key has. If
+    /// the task names none, that is the default domain or the token's project.
+    pub(super) async fn by_key(
+        kind: &Kind,
+        parameters: Json,
         lookup: &Lookup,
     ) -> Result<Self, LookupError> {
-        let given = lookup.given_project(project).await?;
-        Ok(self.in_project(given, &[lookup.home()?]))
-    }
-
-    /// On the task's `network`, if it names one. Without `project` the name counts in the token's
-    /// project and in the network's, and a new object goes in the latter if it `follows_network`.
-    pub(crate) async fn on_network(
-        self,
-        network: &Option<String>,
-        project: &Option<String>,
-        follows_network: bool,
-        lookup: &Lookup,
-    ) -> Result<Self, LookupError> {
-        let Some(name) = network else {
-            return self.of_project(project, lookup).await;
+        let key_field = |name| kind.field(name).filter(|_| kind.key.contains(&name));
+        let given = |field: &Field| parameters[field.parameter].as_str().map(str::to_owned);
+        let mut place = Self::named(parameters["name"].as_str().unwrap_or_default());
+        if let Some(field) = key_field("domain_id") {
+            let domain = lookup.given_domain(field.parameter, &given(field)).await?;
+            return Ok(place.owned(field.name, domain, &[lookup.default_domain()]));
+        }
+        let Some(field) = key_field("project_id") else {
+            return Ok(place);
         };
-        let given = lookup.given_project(project).await?;
-        let scope = lookup.scope(given.as_deref())?;
-        let network = lookup.in_neutron(&NETWORK, "network", name, scope).await?;
-        let mut usual = [lookup.home()?, network.text("project_id")];
-        if follows_network {
+        let project = lookup.given_project(&given(field)).await?;
+        let (mut usual, network) = (vec![lookup.home()?], key_field("network_id"));
+        let Some((network, name)) = network.zip(network.and_then(given)) else {
+            return Ok(place.owned(field.name, project, &usual));
+        };
+        let scope = lookup.scope(project.as_deref())?;
+        let found = lookup
+            .in_neutron(&NETWORK, network.parameter, &name, scope)
+            .await?;
+        place = place.with(network.name, found.text("id"));
+        // The name counts in the network's project too, and a part of the network is made there.
+        usual.push(found.text("project_id"));
+        if network.names_owner() {
             usual.reverse();
         }
-        let place = self.with("network_id", network.text("id"));
-        Ok(place.in_project(given, &usual))
+        Ok(place.owned(field.name, project, &usual))
     }
 
-    /// In the task's `domain`, else in the default one.
-    pub(crate) async fn of_domain(
-        self,
-        parameter: &str,
-        domain: &Option<String>,
-        lookup: &Lookup,
-    ) -> Result<Self, LookupError> {
-        let given = lookup.given_domain(parameter, domain).await?;
-        Ok(self.owned("domain_id", given, &[lookup.default_domain()]))
-    }
-
+    /// In the owner with the ID `given`, else in one of `usual`. A new object goes in the first.
     fn owned(mut self, field: &str, given: Option<String>, usual: &[&str]) -> Self {
         if given.is_none() {
             self.usual_owners = usual.iter().map(|&id| id.to_owned()).collect();

@@ -1,14 +1,10 @@
-use gatewright_api::store::{Field, Kind, Object, Query, same};
-use gatewright_api::{About, Fields, Result};
+use gatewright_api::store::{Field, Kind, same};
+use gatewright_api::{About, Fields};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::address::same_meaning;
-use super::network::NETWORK;
-use super::project::PROJECT;
-use super::{Declared, Listed, Place, Search, at_most_one_of};
-use crate::lookup::{Lookup, LookupError, Scope};
+use super::{Declared, Listed, Search, address::same_meaning, network::NETWORK, project::PROJECT};
 use crate::model::kinds::SECURITY_GROUP;
 use crate::modules::OPENSTACK;
 
@@ -23,7 +19,8 @@ pub(crate) static PORT: Kind = Kind {
         Field::new("project_id").parameter("project").refers_to(&PROJECT).fixed(),
         Field::new("network_id").parameter("network").refers_to(&NETWORK).fixed().required(),
         Field::new("description"),
-        Field::new("security_groups").refers_to(&SECURITY_GROUP).compared_by(same::set),
+        Field::new("security_groups").refers_to(&SECURITY_GROUP).compared_by(same::set)
+            .emptied_by("no_security_groups"),
         Field::new("port_security_enabled").parameter("is_port_security_enabled"),
         Field::new("allowed_address_pairs").compared_by(same_meaning),
         Field::new("fixed_ips").compared_by(same_meaning),
@@ -41,6 +38,7 @@ pub(crate) static PORT: Kind = Kind {
         "description": "", "admin_state_up": true, "device_id": "", "device_owner": "", "tags": [],
         "allowed_address_pairs": [], "extra_dhcp_opts": [], "status": "DOWN",
     }),
+    takes_addresses: true,
     ..Kind::NAMED
 };
 
@@ -101,42 +99,6 @@ impl Declared for Port {
         returns: &[("port", "The port, unless it is absent.")],
         ..OPENSTACK
     };
-
-    fn check(&self) -> Result<()> {
-        at_most_one_of(self, ["security_groups", "no_security_groups"])
-    }
-
-    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
-        let place = Place::named(&self.name);
-        place
-            .on_network(&self.network, &self.project, false, lookup)
-            .await
-    }
-
-    async fn complete(
-        &self,
-        wanted: &mut Object,
-        existing: Option<&Object>,
-        lookup: &Lookup,
-    ) -> Result<()> {
-        let none = self.no_security_groups.then_some(&[][..]);
-        let Some(names) = self.security_groups.as_deref().or(none) else {
-            return Ok(());
-        };
-        let scope = Scope::ThenAll(existing.unwrap_or(wanted).text("project_id"));
-        let groups = lookup.all_in_neutron(
-            &SECURITY_GROUP,
-            "security_groups",
-            names,
-            scope,
-            Query::all(),
-        );
-        let mut ids = Vec::from_iter(groups.await?.iter().map(|it| it.text("id").to_owned()));
-        ids.sort();
-        ids.dedup();
-        wanted.set("security_groups", ids);
-        Ok(())
-    }
 }
 
 impl Listed for Port {

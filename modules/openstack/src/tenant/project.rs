@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::domain::DOMAIN;
-use super::{Declared, InDomain, Listed, Place};
-use crate::lookup::{Lookup, LookupError};
+use super::{Declared, InDomain, Listed};
+use crate::lookup::Lookup;
 use crate::modules::OPENSTACK;
 
 #[rustfmt::skip]
@@ -65,12 +65,6 @@ impl Declared for Project {
         Err(failure
             .remedy("give it as a parameter")
             .parameter("extra_specs"))
-    }
-
-    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
-        Place::named(&self.name)
-            .of_domain("domain", &self.domain, lookup)
-            .await
     }
 
     async fn complete(&self, wanted: &mut Object, _: Option<&Object>, _: &Lookup) -> Result<()> {

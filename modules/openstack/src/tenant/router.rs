@@ -9,8 +9,8 @@ use super::network::NETWORK;
 use super::project::PROJECT;
 use super::router_interfaces::Interface;
 use super::subnet::SUBNET;
-use super::{Declared, Listed, Place, Search, at_most_one_of};
-use crate::lookup::{Lookup, LookupError, Scope};
+use super::{Declared, Listed, Search, at_most_one_of};
+use crate::lookup::{Lookup, Scope};
 use crate::modules::OPENSTACK;
 
 const GATEWAY: &str = "external_gateway_info";
@@ -155,12 +155,6 @@ impl Declared for Router {
             .iter()
             .flatten()
             .try_for_each(Interface::check)
-    }
-
-    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
-        Place::named(&self.name)
-            .of_project(&self.project, lookup)
-            .await
     }
 
     async fn complete(

@@ -26,6 +26,7 @@ pub(crate) static ROUTER_INTERFACE: Kind = Kind {
         Field::new("subnet_id").parameter("subnet").refers_to(&SUBNET).fixed(),
         Field::new("ip_address").parameter("portip").fixed(),
     ],
+    takes_addresses: true,
     ..Kind::NAMED
 };
 

@@ -2,13 +2,13 @@ use gatewright_api::store::{Field, Kind, Object};
 use gatewright_api::{About, Failure, Fields, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::address::{address, range, same_meaning, same_sequence};
 use super::network::NETWORK;
 use super::project::PROJECT;
-use super::{Declared, Listed, Place, Search, at_most_one_of};
-use crate::lookup::{Lookup, LookupError};
+use super::{Declared, Listed, Search, at_most_one_of};
+use crate::lookup::Lookup;
 use crate::modules::OPENSTACK;
 
 #[rustfmt::skip]
@@ -24,7 +24,8 @@ pub(crate) static SUBNET: Kind = Kind {
         Field::new("description"),
         Field::new("cidr").compared_by(same_meaning).fixed(),
         Field::new("ip_version").fixed(),
-        Field::new("gateway_ip").compared_by(same_meaning).null_counts(),
+        Field::new("gateway_ip").compared_by(same_meaning).null_counts()
+            .emptied_by("disable_gateway_ip"),
         Field::new("enable_dhcp").parameter("is_dhcp_enabled"),
         Field::new("dns_nameservers").compared_by(same_sequence),
         Field::new("host_routes").compared_by(same_meaning),
@@ -36,6 +37,7 @@ pub(crate) static SUBNET: Kind = Kind {
         Field::new("use_default_subnetpool").parameter("use_default_subnet_pool").at_creation(),
     ],
     defaults: || json!({ "description": "", "dns_nameservers": [], "host_routes": [], "tags": [] }),
+    takes_addresses: true,
     ..Kind::NAMED
 };
 
@@ -158,7 +160,6 @@ impl Declared for Subnet {
 
     fn check(&self) -> Result<()> {
         self.version()?;
-        at_most_one_of(self, ["gateway_ip", "disable_gateway_ip"])?;
         at_most_one_of(self, ["subnet_pool", "use_default_subnet_pool"])?;
         at_most_one_of(self, ["allocation_pools", "allocation_pool_start"])?;
         if self.allocation_pool_start.is_some() != self.allocation_pool_end.is_some() {
@@ -171,18 +172,11 @@ impl Declared for Subnet {
         gateway.try_for_each(|gateway| address("gateway_ip", gateway).map(drop))
     }
 
-    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
-        let place = Place::named(&self.name);
-        place
-            .on_network(&self.network, &self.project, true, lookup)
-            .await
-    }
-
     async fn complete(
         &self,
         wanted: &mut Object,
         existing: Option<&Object>,
-        lookup: &Lookup,
+        _: &Lookup,
     ) -> Result<()> {
         if let Some(version) = self.version()?.or(existing.is_none().then_some(4)) {
             wanted.set("ip_version", version);
@@ -190,15 +184,8 @@ impl Declared for Subnet {
         if let Some(cidr) = &self.cidr {
             wanted.set("cidr", range("cidr", cidr)?.to_string());
         }
-        if self.disable_gateway_ip {
-            wanted.set("gateway_ip", Json::Null);
-        }
         if let (Some(start), Some(end)) = (&self.allocation_pool_start, &self.allocation_pool_end) {
             wanted.set("allocation_pools", json!([{ "start": start, "end": end }]));
-        }
-        if let Some(pool) = &self.subnet_pool {
-            let pool = lookup.in_neutron(&SUBNET_POOL, "subnet_pool", pool, lookup.scope(None)?);
-            wanted.set("subnetpool_id", pool.await?.text("id"));
         }
         if let (Some(length), Some(existing)) = (self.prefix_length, existing)
             && range("cidr", existing.text("cidr")).is_ok_and(|it| it.prefix_len() != length)

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::domain::DOMAIN;
 use super::project::PROJECT;
-use super::{Declared, InDomain, Listed, Place};
-use crate::lookup::{Lookup, LookupError};
+use super::{Declared, InDomain, Listed};
+use crate::lookup::Lookup;
 use crate::modules::OPENSTACK;
 
 pub(crate) static USER: Kind = Kind {
@@ -75,12 +75,6 @@ impl Declared for User {
         returns: &[("user", "The user, unless it is absent.")],
         ..OPENSTACK
     };
-
-    async fn place(&self, lookup: &Lookup) -> Result<Place, LookupError> {
-        Place::named(&self.name)
-            .of_domain("domain", &self.domain, lookup)
-            .await
-    }
 
     async fn complete(&self, wanted: &mut Object, now: Option<&Object>, at: &Lookup) -> Result<()> {
         if let Some(name) = &self.default_project {

@@ -33,6 +33,7 @@ pub(crate) static APPLICATION_CREDENTIAL: Kind = Kind {
     ],
     defaults: || json!({ "description": null, "expires_at": null, "unrestricted": false }),
     undo: Undo::NotDeletion("no journal holds a credential's secret"),
+    found_within: Some("user_id"),
     ..Kind::NAMED
 };
 
