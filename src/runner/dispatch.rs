@@ -196,7 +196,7 @@ impl Batch<'_> {
 }
 
 /// Aborts the task when dropped, as on an interrupt.
-struct Running(JoinHandle<Conclusion>);
+struct Running(JoinHandle<Box<Conclusion>>);
 
 impl Drop for Running {
     fn drop(&mut self) {
@@ -208,12 +208,14 @@ pub(super) fn spawn(
     job: Job,
     info: &Arc<TaskInfo>,
 ) -> impl Future<Output = Result<Conclusion, FatalError>> + use<> {
-    let mut running = Running(tokio::spawn(job.run(Arc::clone(info))));
+    // Boxed, as Tokio copies a future and its result several times, and both are large.
+    let run = Box::pin(job.run(Arc::clone(info)));
+    let mut running = Running(tokio::spawn(async { Box::new(run.await) }));
     async move {
         let joined =
             std::future::poll_fn(|context| std::pin::Pin::new(&mut running.0).poll(context)).await;
         drop(running);
-        joined.map_err(|_| {
+        joined.map(|conclusion| *conclusion).map_err(|_| {
             Error::new("a task ended in an internal error")
                 .remedy("please report this bug")
                 .into()

@@ -114,12 +114,24 @@ impl Job {
             .heading(rendered.flatten().unwrap_or(title).to_string().trim())
     }
 
+    /// `None` if the task lacks the keyword. Most do, and a scope copies the host's variables.
+    fn scope_for(&self, keyword: Keyword) -> Option<Scope> {
+        self.task.keywords.values(keyword).next()?;
+        Some(self.scope(&self.vars))
+    }
+
     pub(super) fn switch(&self, keyword: Keyword) -> Result<Option<bool>, Error> {
-        keywords::switch(&self.task, &self.scope(&self.vars), keyword)
+        let Some(scope) = self.scope_for(keyword) else {
+            return Ok(None);
+        };
+        keywords::switch(&self.task, &scope, keyword)
     }
 
     pub(super) fn throttle(&self) -> Result<Option<usize>, Error> {
-        let width = keywords::number(&self.task, &self.scope(&self.vars), Keyword::Throttle)?;
+        let Some(scope) = self.scope_for(Keyword::Throttle) else {
+            return Ok(None);
+        };
+        let width = keywords::number(&self.task, &scope, Keyword::Throttle)?;
         Ok(width.map(|width| width as usize).filter(|width| *width > 0))
     }
 
