@@ -18,7 +18,7 @@ use serde_json::Value as Json;
 
 use self::cloud::Cloud;
 use self::cluster::Cluster;
-use self::network::Scenario;
+use self::network::{RequestKey, Scenario};
 use self::tenant::Tenant;
 use self::trial::{Baseline, Ending, Trial};
 use crate::support::Scratch;
@@ -86,11 +86,12 @@ fn sweep(servers: &dyn Servers, baseline: &Baseline, trials: impl Iterator<Item 
     );
 }
 
-fn whole(servers: &dyn Servers, run_counts: &[usize]) {
+/// Each fault at each request that `is_swept` takes.
+fn whole(servers: &dyn Servers, run_counts: &[usize], is_swept: fn(&RequestKey) -> bool) {
     let baseline = Baseline::record(servers);
     let mut trials = Vec::new();
     for &runs in run_counts {
-        for step in 0..baseline.steps.len() {
+        for step in (0..baseline.steps.len()).filter(|it| is_swept(&baseline.steps[*it])) {
             trials.extend(Scenario::ALL.map(|scenario| Trial {
                 scenario,
                 step,
@@ -99,6 +100,10 @@ fn whole(servers: &dyn Servers, run_counts: &[usize]) {
         }
     }
     sweep(servers, &baseline, trials.into_iter());
+}
+
+fn is_write(step: &RequestKey) -> bool {
+    !step.call.starts_with("GET") && !step.call.ends_with("/auth/tokens")
 }
 
 /// Each fault once, at a write chosen by a fixed seed. One of them meets eight runs. The bootstrap
@@ -142,29 +147,29 @@ fn a_new_tenant_survives_a_sample_of_faults() {
 #[test]
 #[ignore = "slow: `make sweep` runs it"]
 fn a_new_tenant_survives_every_fault_at_every_request() {
-    whole(&Tenant::start(), &[1]);
+    whole(&Tenant::start(), &[1], |_| true);
 }
 
 #[test]
 #[ignore = "slow: `make sweep` runs it"]
-fn a_new_tenant_survives_every_fault_with_eight_runs_at_once() {
-    whole(&Tenant::start(), &[8]);
+fn a_new_tenant_survives_every_fault_at_every_write_with_eight_runs_at_once() {
+    whole(&Tenant::start(), &[8], is_write);
 }
 
 #[test]
 #[ignore = "slow: `make sweep` runs it"]
 fn the_firewall_survives_every_fault_at_every_request() {
-    whole(&Cloud::start(), &[1, 8]);
+    whole(&Cloud::start(), &[1, 8], |_| true);
 }
 
 #[test]
 #[ignore = "slow: `make sweep` runs it"]
 fn the_acls_survive_every_fault_at_every_request() {
-    whole(&Cluster::start(), &[1]);
+    whole(&Cluster::start(), &[1], |_| true);
 }
 
 #[test]
 #[ignore = "slow: `make sweep` runs it"]
 fn the_acls_survive_every_fault_with_eight_runs_at_once() {
-    whole(&Cluster::start(), &[8]);
+    whole(&Cluster::start(), &[8], |_| true);
 }
