@@ -45,7 +45,7 @@ impl Batch<'_> {
             return Ok(Failures::default());
         }
         if !own.is_empty()
-            && let Some(error) = &self.runner.run_state().unpassed_check
+            && let Some(error) = &self.runner.run_state().blocking_assert
         {
             return Err(error.clone().into());
         }

@@ -18,8 +18,8 @@ pub(super) struct RunState {
     pub(super) start_at: Option<String>,
     pub(super) handlers_due: Vec<(String, Vec<Arc<str>>)>,
     pub(super) stats: Stats,
-    /// An `assert` or `fail` of another shard that may have stopped a whole run.
-    pub(super) unpassed_check: Option<Error>,
+    /// An `assert` or `fail` of another shard that may have stopped a whole run before the next play.
+    pub(super) blocking_assert: Option<Error>,
     warnings: Vec<Error>,
 }
 

@@ -122,7 +122,7 @@ impl Batch<'_> {
             }
         }
         if everyone.is_some() || self.hosts.len() == 1 {
-            self.repeat_check(round, first);
+            self.evaluate_foreign_assert(round, first)?;
         }
         let store = &self.runner.workspace.store;
         let inventory = store.inventory();
@@ -188,30 +188,45 @@ impl Batch<'_> {
     }
 
     /// Evaluates another shard's `assert` or `fail` that decides for all hosts. Unless it passes
-    /// here too, this shard runs no further task.
-    fn repeat_check(&self, round: &Round, host: HostId) {
-        let task = &round.task;
-        let is_check = matches!(task.action.control(), Some(Control::Assert | Control::Fail));
-        if !is_check || round.enclosing.has_rescue {
-            return;
+    /// here too, this shard goes no further.
+    fn evaluate_foreign_assert(&self, round: &mut Round, host: HostId) -> Result<(), FatalError> {
+        let task = Arc::clone(&round.task);
+        let (own, _) = self.split(&Vec::from_iter(self.hosts.iter().copied()));
+        let is_assert = matches!(task.action.control(), Some(Control::Assert | Control::Fail));
+        // The shard that runs it reports a rescue that should have been for all hosts.
+        if !is_assert || round.enclosing.has_rescue && !own.is_empty() {
+            return Ok(());
         }
-        let job = self.job(task, host);
+        let job = self.job(&task, host);
         let is_ignored = matches!(job.switch(Keyword::IgnoreErrors), Ok(Some(true)));
         if is_ignored || job.probe_effects().is_some() {
-            return;
+            return Ok(());
         }
         let inventory = self.runner.workspace.store.inventory();
-        let message = format!(
-            "`{}` on {} can stop the whole run, and this shard cannot see it pass",
+        let subject = format!(
+            "`{}` on {}",
             round.info.name,
             inventory.name_with_shard(host)
         );
-        let error = Error::new(message)
-            .remedy("if it fails, mend the cause; else run it in an earlier job, without --shard");
-        let mut run_state = self.runner.run_state();
-        run_state
-            .unpassed_check
-            .get_or_insert(error.at(&task.origin));
+        let error = if job.has_read_unknown() {
+            let cause = "can stop the whole run, and reads what only that shard knows";
+            Error::new(format!("{subject} {cause}"))
+                .remedy("run it in an earlier job, without --shard")
+        } else {
+            Error::new(format!("{subject} fails, which stops the whole run"))
+                .remedy("see that shard's output for the cause")
+        };
+        let is_active = |host: &HostId| !self.runner.run_state().has_failed(*host);
+        let Some(own) = own.into_iter().find(is_active) else {
+            let mut run_state = self.runner.run_state();
+            run_state
+                .blocking_assert
+                .get_or_insert(error.at(&task.origin));
+            return Ok(());
+        };
+        // As a failure of all hosts, so that their `always` and forced handlers still run.
+        round.is_fatal = true;
+        self.record_result(round, self.job(&task, own).failed(error), None)
     }
 
     /// Includes for a foreign host what its own shard does, as far as that can be told from here.

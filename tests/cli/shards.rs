@@ -401,6 +401,8 @@ fn a_check_that_stops_a_whole_run_stops_every_shard() {
     for playbook in [
         once("assert: {that: 1 == 2}"),
         once("fail: {msg: frozen}"),
+        once("assert: {that: true}, failed_when: true"),
+        on_localhost("    - {block: [assert: {that: false}], rescue: [fail: {msg: frozen}]}"),
         on_localhost("    - assert: {that: approved | default(false)}"),
         on_localhost(
             "    - {command: echo no, register: it}\n    - assert: {that: it.stdout == 'yes'}",
@@ -409,7 +411,7 @@ fn a_check_that_stops_a_whole_run_stops_every_shard() {
         let scratch = site(&playbook);
         let runs = run_shards(&scratch);
         assert!(runs.iter().all(|ran| ran.code != 0), "{playbook}");
-        let stopped = runs.iter().filter(|ran| ran.has("cannot see it pass"));
+        let stopped = runs.iter().filter(|ran| ran.has("the whole run"));
         assert_eq!(stopped.count(), SHARDS - 1, "{playbook}");
         assert_eq!(take_log(&scratch), [""; 0], "{playbook}");
     }
@@ -420,6 +422,7 @@ fn a_check_that_stops_a_whole_run_stops_every_shard() {
     for playbook in [
         once("assert: {that: groups.web | length == 10}"),
         once("fail: {msg: frozen}, when: false"),
+        once("fail: {msg: frozen}, failed_when: false"),
         once("fail: {msg: frozen}, ignore_errors: true"),
         play(work) + verification,
     ] {
@@ -429,4 +432,23 @@ fn a_check_that_stops_a_whole_run_stops_every_shard() {
         }
         assert_eq!(take_log(&scratch).len(), 10, "{playbook}");
     }
+}
+
+#[test]
+fn every_shard_cleans_up_after_a_check_that_stops_it() {
+    let scratch = site(&play(
+        "    - block:
+        - {assert: {that: false}, run_once: true}
+        - {NOTE, vars: {note: worked}}
+      always:
+        - {NOTE, vars: {note: cleaned}}
+    - {NOTE, vars: {note: later}}",
+    ));
+    scratch.run_line("play -i hosts site.yml").exits(2);
+    let whole = take_log(&scratch);
+    assert_eq!(whole.len(), 10);
+    for ran in run_shards(&scratch) {
+        ran.exits(2);
+    }
+    assert_eq!(take_log(&scratch), whole);
 }

@@ -9,7 +9,10 @@ use crate::runner::events::Verdict;
 impl Job {
     /// The effects of one of the runner's own actions. `None` if only the host's shard can tell.
     pub(in crate::runner) fn probe_effects(&self) -> Option<Vec<Effect>> {
-        let run = |prepared: Prepared| actions::run(self, &prepared).ok();
+        let run = |prepared: Prepared| {
+            let outcome = actions::run(self, &prepared).ok()?;
+            Some(self.apply_overrides(outcome, &prepared))
+        };
         let outcomes: Vec<TaskOutcome> = match self.find_work() {
             Work::Done(outcome) => vec![outcome],
             Work::Single => vec![run(self
@@ -27,6 +30,10 @@ impl Job {
             return None;
         }
         Some(outcomes.into_iter().flat_map(|it| it.effects).collect())
+    }
+
+    pub(in crate::runner) fn has_read_unknown(&self) -> bool {
+        self.vars.has_read_unknown()
     }
 
     /// Whether the host would do anything. `None` if only its shard can tell.
