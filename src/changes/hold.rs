@@ -45,13 +45,16 @@ impl Hold {
         self.steps.iter().map(|(record, _)| &record.server)
     }
 
-    /// The changes that lead from the plan's end on `server` back to its start.
+    /// The changes that take back what an earlier run with this plan has made on `server`.
     pub(super) async fn reverts(&self, server: &str, at: &Reconciler) -> Result<Vec<Change>> {
         self.find_earlier_creations(server, at, |_| true).await?;
-        let ids = &self.progress.lock().ids;
+        let Progress { ids, is_taken } = &*self.progress.lock();
         let mut reverts = Vec::new();
-        for (record, _) in self.steps.iter().rev().filter(|it| it.0.server == server) {
-            for record in [record].into_iter().chain(record.takes.iter().rev()) {
+        for ((made, _), is_taken) in self.steps.iter().zip(is_taken).rev() {
+            if *is_taken || made.server != server {
+                continue;
+            }
+            for record in [made].into_iter().chain(made.takes.iter().rev()) {
                 let mut change = ids.change(&record.change(at.kinds())?);
                 std::mem::swap(&mut change.before, &mut change.after);
                 reverts.push(change);

@@ -254,7 +254,7 @@ async fn require_reviewed_access(
     if meaning.beyond(reviewed).is_empty() {
         return Ok(());
     }
-    // The rest of an interrupted run may only open again what its first part has closed.
+    // A resumed run opens only a part of what was reviewed, or reopens what its first part closed.
     let further = tracker.meaning(Start::BeforePlan).await?.beyond(reviewed);
     if further.is_empty() {
         return Ok(());

@@ -109,6 +109,42 @@ fn the_rest_of_an_interrupted_plan_is_held_to_the_reviewed_access() {
 }
 
 #[test]
+fn what_a_holder_has_gained_or_lost_since_the_plan_is_not_taken_for_the_plans_work() {
+    let cluster = Servers::consul();
+    let scratch = cluster.scratch(&cluster.address);
+    let run = |tasks: &[&str]| scratch.play(&playbook_of(tasks), "").succeeds();
+    run(&[
+        r#"consul_policy: {name: old, rules: 'operator = "read"'}"#,
+        r#"consul_policy: {name: new, rules: 'operator = "read"'}"#,
+        r#"consul_policy: {name: admin, rules: 'acl = "write"'}"#,
+        r#"consul_policy: {name: other, rules: 'keyring = "read"'}"#,
+        "consul_role: {name: app}",
+        "consul_token: {description: holder, policies: [{name: old}, {name: admin}], roles: [{name: app}]}",
+    ]);
+    let playbook = playbook_of(&[
+        "consul_policy: {name: old, state: absent}",
+        "{fail: {msg: interrupted}, when: stops is defined and not ansible_check_mode}",
+        "consul_role: {name: app, policies: [{name: new}]}",
+    ]);
+    scratch
+        .play(&playbook, "--check --save-plan swap.plan")
+        .succeeds();
+    scratch
+        .play(&playbook, "--plan swap.plan -e stops=1")
+        .exits(2);
+
+    run(&[
+        "consul_token: {description: holder, policies: [{name: other}]}",
+        r#"consul_policy: {name: new, rules: 'acl = "write"'}"#,
+    ]);
+    let refused = scratch.play(&playbook, "--plan swap.plan").exits(5);
+    refused.says("grants  token holder  write acl");
+
+    run(&[r#"consul_policy: {name: new, rules: 'operator = "read"'}"#]);
+    scratch.play(&playbook, "--plan swap.plan").succeeds();
+}
+
+#[test]
 fn a_question_after_a_plan_keeps_what_has_changed_since() {
     let cluster = Servers::consul();
     let scratch = cluster.scratch(&cluster.address);

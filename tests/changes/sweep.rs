@@ -53,7 +53,7 @@ impl<'a> Bench<'a> {
         end: &BTreeSet<String>,
     ) {
         let has_succeeded = self.run(line, Some(injection)).succeeded;
-        let state = self.servers.state();
+        let mut state = self.servers.state();
         assert_eq!(
             Vec::from_iter(state.difference(allowed)),
             [""; 0],
@@ -62,8 +62,8 @@ impl<'a> Bench<'a> {
         if !has_succeeded {
             println!("{line}: {injection:?} stopped it");
             self.scratch.run_line(line).succeeds();
+            state = self.servers.state();
         }
-        let state = self.servers.state();
         assert_eq!(
             Vec::from_iter(state.symmetric_difference(end)),
             [""; 0],

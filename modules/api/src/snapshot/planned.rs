@@ -18,7 +18,7 @@ pub struct Layout {
 pub struct Comparison {
     /// From the server's state to the later one.
     pub changes: Vec<Change>,
-    /// From the later state back to the earlier one. Without any, that is the server's.
+    /// From the server's state back to the earlier one, if that is another.
     pub reverts: Vec<Change>,
 }
 
@@ -29,7 +29,7 @@ impl Comparison {
         if self.reverts.is_empty() {
             return Ok((now, later));
         }
-        Ok((later.after(&self.reverts, layout)?, later))
+        Ok((now.after(&self.reverts, layout)?, later))
     }
 }
 

@@ -63,7 +63,7 @@ pub struct Field {
     pub is_private: bool,
     /// Whether a server may leave it out of its answers, whatever its value.
     pub may_be_unreported: bool,
-    /// A flag of the task that empties it, in place of a value.
+    /// A flag of the task that empties it, if it is a plain value or a list of IDs.
     pub emptied_by: Option<&'static str>,
     pub(super) null_counts: bool,
     pub(super) write: Write,

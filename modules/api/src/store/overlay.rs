@@ -214,7 +214,7 @@ impl View<'_> {
         change
     }
 
-    /// An update as it changes the object that is there, whose other fields may be newer than it.
+    /// Applies only what an update changes to the current object, which may be newer than it.
     fn rebased(&self, change: &Change, memory: &Memory) -> Change {
         let (kind, id) = (change.kind, change.id());
         let (Some(before), Some(after)) = (&change.before, &change.after) else {
@@ -230,7 +230,17 @@ impl View<'_> {
         object
             .0
             .retain(|name, _| after.has(name) || !before.has(name));
-        object.0.extend(change.differences().0);
+        for (name, mut value) in change.differences().0 {
+            let is_newer = !kind.is_same(&name, object.get(&name), before.get(&name));
+            if let Some(items) = value.as_array_mut().filter(|_| is_newer) {
+                let (old, now) = (before.list(&name), object.list(&name));
+                items.retain(|item| !old.contains(item) && !now.contains(item));
+                let is_removed =
+                    |item: &&Json| old.contains(item) && !after.list(&name).contains(item);
+                items.extend(now.iter().filter(|item| !is_removed(item)).cloned());
+            }
+            object.set(&name, value);
+        }
         Change::update(kind, before.clone(), object)
     }
 

@@ -170,8 +170,12 @@ impl<'a, D: Declared> Task<'a, D> {
         let mut fields = Object::default();
         if self.presence == Presence::Present {
             let given = serde_json::json!(self.own);
-            let has_place = |field: &&Field| self.place.fields.has(field.name);
-            for field in D::KIND.fields.iter().filter(|field| !has_place(field)) {
+            let is_set_by_place = |field: &&Field| self.place.fields.has(field.name);
+            for field in D::KIND
+                .fields
+                .iter()
+                .filter(|field| !is_set_by_place(field))
+            {
                 if let Some(value) = self.value_of(field, &given, existing).await? {
                     fields.set(field.name, value);
                 }
@@ -198,12 +202,12 @@ impl<'a, D: Declared> Task<'a, D> {
         existing: Option<&Object>,
     ) -> Result<Option<Json>> {
         if field.emptied_by.is_some_and(|flag| given[flag] == true) {
-            let is_list = field.target().is_some();
-            return Ok(Some(if is_list {
-                Json::Array(Vec::new())
-            } else {
-                Json::Null
-            }));
+            // A list of links is emptied with `[]`, and a single value with null.
+            return Ok(Some(
+                field
+                    .target()
+                    .map_or(Json::Null, |_| Json::Array(Vec::new())),
+            ));
         }
         let value = &given[field.parameter];
         match field.target() {

@@ -54,7 +54,7 @@ impl Place {
             .in_neutron(&NETWORK, network.parameter, &name, scope)
             .await?;
         place = place.with(network.name, found.text("id"));
-        // The name counts in the network's project too, and a part of the network is made there.
+        // The name counts in the network's project too. A new subnet goes there, a new port does not.
         usual.push(found.text("project_id"));
         if network.names_owner() {
             usual.reverse();
