@@ -97,3 +97,33 @@ fn a_signal_waits_until_a_replaced_rule_is_back() {
     let rules = cloud.state().groups[0]["security_group_rules"].clone();
     assert_eq!(rules[0]["description"], "new");
 }
+
+#[test]
+fn a_router_that_is_withdrawn_before_it_joins_a_subnet_is_sought_again() {
+    let additions = AtomicUsize::new(0);
+    let neutron = address_of(CLOUD.variable("LAB_NEUTRON_URL"));
+    let proxy = Proxy::start(&neutron, move |_, request, moment| {
+        if let Some(router) = request.path().strip_suffix("/add_router_interface")
+            && moment == Moment::Request
+            && additions.fetch_add(1, Ordering::SeqCst) == 0
+        {
+            lab(&format!("api alpha DELETE {router}"));
+        }
+        None
+    });
+    let secure = json!({ "clouds": { "alpha": { "network_endpoint_override": proxy.url() } } });
+    let scratch = real::scratch();
+    scratch.write("secure.yaml", secure.to_string());
+    let name = "withdrawn";
+    let tasks = [
+        json!({ "openstack.cloud.network": { "name": name } }),
+        json!({ "openstack.cloud.subnet": { "name": name, "network": name, "cidr": "10.93.0.0/24" } }),
+        json!({ "openstack.cloud.router": { "name": name, "interfaces": [name] } }),
+    ];
+    scratch.play(&playbook("alpha", tasks), "").succeeds();
+    let calls = proxy.calls();
+    let creations = calls.iter().filter(|it| it.call() == "POST /v2.0/routers");
+    assert_eq!(creations.count(), 2);
+    let shown = lab("show routers withdrawn interfaces");
+    assert!(shown.contains("10.93.0.1"), "{shown}");
+}
