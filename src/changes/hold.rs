@@ -18,6 +18,11 @@ pub(crate) struct Hold {
     progress: Mutex<Progress>,
 }
 
+pub(super) struct MadeStep {
+    pub(super) change: Change,
+    pub(super) takes: Vec<Change>,
+}
+
 #[derive(Default)]
 struct Progress {
     ids: IdMap,
@@ -45,22 +50,26 @@ impl Hold {
         self.steps.iter().map(|(record, _)| &record.server)
     }
 
-    /// The changes that take back what an earlier run with this plan has made on `server`.
-    pub(super) async fn reverts(&self, server: &str, at: &Reconciler) -> Result<Vec<Change>> {
+    /// Whether there are steps that this run does not have, as an earlier one has made them.
+    pub(super) fn is_resumed(&self) -> bool {
+        self.progress.lock().is_taken.contains(&false)
+    }
+
+    /// The steps that an earlier run with this plan has made on `server`, in order.
+    pub(super) async fn made(&self, server: &str, at: &Reconciler) -> Result<Vec<MadeStep>> {
         self.find_earlier_creations(server, at, |_| true).await?;
         let Progress { ids, is_taken } = &*self.progress.lock();
-        let mut reverts = Vec::new();
-        for ((made, _), is_taken) in self.steps.iter().zip(is_taken).rev() {
-            if *is_taken || made.server != server {
-                continue;
-            }
-            for record in [made].into_iter().chain(made.takes.iter().rev()) {
-                let mut change = ids.change(&record.change(at.kinds())?);
-                std::mem::swap(&mut change.before, &mut change.after);
-                reverts.push(change);
+        let with_ids = |record: &Record| Ok(ids.change(&record.change(at.kinds())?));
+        let mut made = Vec::new();
+        for ((record, _), is_taken) in self.steps.iter().zip(is_taken) {
+            if !is_taken && record.server == server {
+                made.push(MadeStep {
+                    change: with_ids(record)?,
+                    takes: record.takes.iter().map(with_ids).collect::<Result<_>>()?,
+                });
             }
         }
-        Ok(reverts)
+        Ok(made)
     }
 
     /// Whether this goes on with something that the run has begun as planned, in requests that only

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use gatewright_api::record::{Meaning, Record, SavedPlan};
-use gatewright_api::table::{aligned, printable};
 use gatewright_api::{Failure, Result, Secrets, private_file};
 use gatewright_data::{Error, text};
 
 use super::output::writable;
 use super::registry::kinds;
-use crate::changes::{DIFFERS, Hold, Purpose, Start, Summary, Tracker, UndoRun};
+use crate::changes::{DIFFERS, Hold, Purpose, Start, Summary, Tracker, UndoRun, unreviewed_access};
 use crate::files;
 use crate::runner::Exit;
 use crate::runner::events::{Event, Reporter};
@@ -202,16 +201,16 @@ impl Control {
         }
         let mut summary = Summary::default();
         if self.summarises(pass) {
-            summary = tracker.summary().await?;
+            summary = tracker.summary(self.options.save_plan.is_some()).await?;
             summary.plan.not_covered = not_covered;
         }
         if let Some(plan) = self.plan.as_ref().filter(|_| pass != Pass::Real) {
-            let meaning = if self.summarises(pass) {
-                summary.plan.meaning.clone()
+            let [meaning] = if self.summarises(pass) {
+                [summary.plan.meaning.clone()]
             } else {
-                tracker.meaning(Start::Now).await?
+                tracker.meanings([Start::Now]).await?
             };
-            require_reviewed_access(&plan.meaning, &meaning, tracker, reporter).await?;
+            refuse_access(unreviewed_access(plan, &meaning, tracker).await?, reporter)?;
         }
         for Owned { suite, scope } in self.owned.iter().filter(|_| pass != Pass::Precheck) {
             summary
@@ -244,29 +243,15 @@ impl Control {
     }
 }
 
-/// The same changes open more if, say, a group that they put on a port has gained a rule since.
-async fn require_reviewed_access(
-    reviewed: &Meaning,
-    meaning: &Meaning,
-    tracker: &Tracker,
-    reporter: &dyn Reporter,
-) -> Result<()> {
-    if meaning.beyond(reviewed).is_empty() {
+fn refuse_access(unreviewed: Meaning, reporter: &dyn Reporter) -> Result<()> {
+    if unreviewed.is_empty() {
         return Ok(());
     }
-    // A resumed run opens only a part of what was reviewed, or reopens what its first part closed.
-    let further = tracker.meaning(Start::BeforePlan).await?.beyond(reviewed);
-    if further.is_empty() {
-        return Ok(());
-    }
-    let Meaning { access, unknown } = further;
+    let mut summary = Summary::default();
+    summary.plan.meaning = unreviewed;
     let mut lines = vec!["In the run, and not in the plan:".to_owned()];
-    lines.extend(aligned(access.iter().map(|it| it.row())));
-    lines.extend(
-        unknown
-            .iter()
-            .map(|it| format!("unknown: {}", printable(it))),
-    );
+    lines.extend(summary.consequences());
+    let Meaning { access, unknown } = summary.plan.meaning;
     let fields =
         serde_json::json!({ "unplanned": [], "missing": [], "access": access, "unknown": unknown });
     reporter.report(Event::Changes { lines, fields });

@@ -109,6 +109,37 @@ fn the_rest_of_an_interrupted_plan_is_held_to_the_reviewed_access() {
 }
 
 #[test]
+fn a_resumed_plan_gives_back_only_what_it_took() {
+    let cluster = Servers::consul();
+    let scratch = cluster.scratch(&cluster.address);
+    let policy = |rules: &str| scratch.run(&["consul", "policy", "--name=lent", "--rules", rules]);
+    policy(r#"operator = "read""#).succeeds();
+    let link = "consul_role: {name: app, policies: [{name: lent}]}";
+    let holder = "consul_token: {description: holder, roles: [{name: app}]}";
+    scratch.play(&playbook_of(&[link, holder]), "").succeeds();
+    let playbook = playbook_of(&[
+        "consul_role: {name: app, policies: []}",
+        "{fail: {msg: interrupted}, when: stops is defined and not ansible_check_mode}",
+        link,
+    ]);
+    let checked = scratch.play(&playbook, "--check --save-plan again.plan");
+    assert!(!checked.succeeds().has("grants"));
+    scratch
+        .play(&playbook, "--plan again.plan -e stops=1")
+        .exits(2);
+
+    policy(r#"acl = "write""#).succeeds();
+    let before = cluster.state();
+    let refused = scratch.play(&playbook, "--plan again.plan").exits(5);
+    refused.says("grants  token holder  write acl");
+    assert_eq!(cluster.state(), before);
+
+    policy(r#"operator = "read""#).succeeds();
+    scratch.play(&playbook, "--plan again.plan").succeeds();
+    assert_ne!(cluster.state(), before);
+}
+
+#[test]
 fn what_a_holder_has_gained_or_lost_since_the_plan_is_not_taken_for_the_plans_work() {
     let cluster = Servers::consul();
     let scratch = cluster.scratch(&cluster.address);

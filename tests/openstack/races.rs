@@ -127,3 +127,41 @@ fn a_router_that_is_withdrawn_before_it_joins_a_subnet_is_sought_again() {
     let shown = lab("show routers withdrawn interfaces");
     assert!(shown.contains("10.93.0.1"), "{shown}");
 }
+
+#[test]
+fn a_network_that_is_replaced_before_it_gets_a_subnet_or_a_port_is_sought_again() {
+    let neutron = address_of(CLOUD.variable("LAB_NEUTRON_URL"));
+    for (module, fields) in [
+        ("subnet", json!({ "cidr": "10.94.0.0/24" })),
+        ("port", json!({})),
+    ] {
+        let name = format!("replaced-{module}");
+        let network = json!({ "openstack.cloud.network": { "name": name } });
+        let rival = real::scratch();
+        rival
+            .play(&playbook("alpha", [network.clone()]), "")
+            .succeeds();
+        let absent = json!({ "openstack.cloud.network": { "name": name, "state": "absent" } });
+        let replacement = playbook("alpha", [absent, network]);
+        let (call, creations) = (format!("POST /v2.0/{module}s"), AtomicUsize::new(0));
+        let proxy = Proxy::start(&neutron, move |_, request, moment| {
+            if request.call() == call
+                && moment == Moment::Request
+                && creations.fetch_add(1, Ordering::SeqCst) == 0
+            {
+                rival.play(&replacement, "").succeeds();
+            }
+            None
+        });
+        let secure = json!({ "clouds": { "alpha": { "network_endpoint_override": proxy.url() } } });
+        let scratch = real::scratch();
+        scratch.write("secure.yaml", secure.to_string());
+        let arguments = with(json!({ "name": name, "network": name }), fields);
+        let tasks = playbook(
+            "alpha",
+            [json!({ format!("openstack.cloud.{module}"): arguments })],
+        );
+        scratch.play(&tasks, "").succeeds().says("changed=1");
+        scratch.play(&tasks, "").succeeds().says("changed=0");
+    }
+}

@@ -112,8 +112,8 @@ fn sample(servers: &dyn Servers) {
     let baseline = Baseline::record(servers);
     let mut writes = Vec::from_iter(0..baseline.steps.len());
     writes.retain(|step| {
-        let call = &baseline.steps[*step].call;
-        !call.starts_with("GET") && !call.ends_with("/bootstrap")
+        let step = &baseline.steps[*step];
+        is_write(step) && !step.call.ends_with("/bootstrap")
     });
     let mut seeded = TestRunner::deterministic();
     let writes = prop::sample::select(writes);

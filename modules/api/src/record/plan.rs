@@ -25,6 +25,10 @@ pub struct SavedPlan {
     pub failing: Vec<Record>,
     #[serde(flatten)]
     pub meaning: Meaning,
+    /// The other access that the changed objects give at the end. The plan may close it on the way,
+    /// and a resumed run may then open it again.
+    #[serde(default)]
+    pub kept: Meaning,
     /// The tasks that may change hosts. A plan says nothing of what they do.
     pub not_covered: Vec<String>,
 }

@@ -1,7 +1,7 @@
 //! A snapshot with planned changes laid over it.
 
 use super::{Collections, Snapshot};
-use crate::record::SavedPlan;
+use crate::record::{Meaning, SavedPlan};
 use crate::store::{Change, Kind, Memory, Object, is_same_server};
 use crate::{Context, Failure, Result, controller_file};
 
@@ -14,22 +14,28 @@ pub struct Layout {
     pub collection: fn(&Kind) -> String,
 }
 
-/// The two states between which a change in access is worked out.
+/// The states between which a change in access is worked out.
 pub struct Comparison {
     /// From the server's state to the later one.
     pub changes: Vec<Change>,
-    /// From the server's state back to the earlier one, if that is another.
-    pub reverts: Vec<Change>,
+    /// From the server's state to each earlier one.
+    pub starts: Vec<Vec<Change>>,
 }
 
 impl Comparison {
-    /// The earlier state and the later one.
-    pub fn states(&self, now: Snapshot, layout: Layout) -> Result<(Snapshot, Snapshot)> {
+    /// What `between` finds from each earlier state to the later one.
+    pub fn meanings(
+        &self,
+        now: &Snapshot,
+        layout: Layout,
+        between: impl Fn(&Snapshot, &Snapshot) -> Result<Meaning>,
+    ) -> Result<Vec<Meaning>> {
         let later = now.after(&self.changes, layout)?;
-        if self.reverts.is_empty() {
-            return Ok((now, later));
-        }
-        Ok((now.after(&self.reverts, layout)?, later))
+        let from = |start: &Vec<Change>| match start.as_slice() {
+            [] => between(now, &later),
+            changes => between(&now.after(changes, layout)?, &later),
+        };
+        self.starts.iter().map(from).collect()
     }
 }
 

@@ -58,22 +58,21 @@ impl Source {
 }
 
 /// The rights that changes would grant and revoke. `reader` shows the cluster without them.
-pub(crate) async fn meaning(
+pub(crate) async fn meanings(
     comparison: &Comparison,
     reader: &Reader,
     client: &Client,
-) -> Result<Meaning> {
+) -> Result<Vec<Meaning>> {
     let is_of_acl = |change: &Change| {
         read::COLLECTIONS
             .iter()
             .any(|(kind, _)| *kind == change.kind)
     };
     if !comparison.changes.iter().any(is_of_acl) {
-        return Ok(Meaning::default());
+        return Ok(Vec::new());
     }
     let now = read::snapshot_through(reader, client).await?;
-    let (before, after) = comparison.states(now, read::LAYOUT)?;
-    let (access, mut unknown) = changes::between(&before, &after)?;
+    let mut of_intentions = Vec::new();
     for change in comparison.changes.iter().filter(|it| *it.kind == INTENTION) {
         let only_denies = change
             .after
@@ -81,10 +80,14 @@ pub(crate) async fn meaning(
             .is_some_and(|it| it.text("Action") == "deny");
         if !only_denies {
             let [source, destination] = ["SourceName", "DestinationName"].map(|it| change.text(it));
-            unknown.push(format!(
+            of_intentions.push(format!(
                 "the intention from {source} to {destination} may allow new calls"
             ));
         }
     }
-    Ok(Meaning { access, unknown })
+    comparison.meanings(&now, read::LAYOUT, |before, after| {
+        let (access, mut unknown) = changes::between(before, after)?;
+        unknown.extend_from_slice(&of_intentions);
+        Ok(Meaning { access, unknown })
+    })
 }

@@ -39,18 +39,20 @@ pub(crate) use links::by_address;
 pub(crate) use read::FirewallGroups;
 
 /// The access that changes would open and close. `lookup` shows the cloud without them.
-pub(crate) async fn meaning(
+pub(crate) async fn meanings(
     comparison: &Comparison,
     lookup: &Lookup,
     context: &Context,
-) -> Result<Meaning> {
+) -> Result<Vec<Meaning>> {
     let bears_on_traffic =
         |change: &Change| change.kind.service == "network" && *change.kind != NETWORK_QUOTA;
     if !comparison.changes.iter().any(bears_on_traffic) {
-        return Ok(Meaning::default());
+        return Ok(Vec::new());
     }
     let now = read::snapshot_through(lookup, context).await?;
-    let (before, after) = comparison.states(now, read::LAYOUT)?;
-    let (access, unknown) = links::changes(&Cloud::new(&before, None)?, &Cloud::new(&after, None)?);
-    Ok(Meaning { access, unknown })
+    comparison.meanings(&now, read::LAYOUT, |before, after| {
+        let (access, unknown) =
+            links::changes(&Cloud::new(before, None)?, &Cloud::new(after, None)?);
+        Ok(Meaning { access, unknown })
+    })
 }

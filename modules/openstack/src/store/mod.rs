@@ -160,7 +160,13 @@ pub(crate) trait Driver: Sync {
     }
 
     async fn write_all(&self, api: &Api, changes: &[Change], stop: OnFailure) -> Vec<Written> {
-        write_each(changes, stop, |change| self.write(api, change)).await
+        let write = |change| async move {
+            match self.write(api, change).await {
+                Err(fault) => Err(api.conflict_if_referent_is_gone(change, fault).await),
+                written => written,
+            }
+        };
+        write_each(changes, stop, write).await
     }
 
     /// See [`Store::predict`].
@@ -275,9 +281,9 @@ impl Store for Api {
         projects::leftovers(self, deletion.id(), planned).await
     }
 
-    async fn meaning(&self, comparison: &Comparison, real: &Reader) -> Result<Meaning> {
+    async fn meanings(&self, comparison: &Comparison, real: &Reader) -> Result<Vec<Meaning>> {
         let real = Lookup::new(real.clone(), Arc::clone(&self.cloud));
-        crate::access::meaning(comparison, &real, &self.context).await
+        crate::access::meanings(comparison, &real, &self.context).await
     }
 
     async fn unmanaged(

@@ -81,10 +81,6 @@ impl Driver for RouterInterfaces {
             Err(fault) if is_refusal(&fault) && find().await?.is_some() => {
                 Err(RequestError::new(RequestErrorKind::Conflict, fault.failure))
             }
-            // It may have been a twin, which the run that made it has withdrawn.
-            Err(fault) if fault.is(StatusCode::NOT_FOUND) && is_router_gone(api, new).await? => {
-                Err(RequestError::new(RequestErrorKind::Conflict, fault.failure))
-            }
             added => added.map(Some),
         }
     }
@@ -147,11 +143,6 @@ fn port_for(interface: &Object, subnet: &Object, router: &Object) -> Object {
         "network_id": subnet.get("network_id"),
         "fixed_ips": [{ "subnet_id": subnet.get("id"), "ip_address": interface.get("ip_address") }],
     }))
-}
-
-async fn is_router_gone(api: &Api, interface: &Object) -> Result<bool, RequestError> {
-    let path = [ROUTER.path, interface.text("router_id")];
-    Ok(api.get_at(&ROUTER, &path).await?.is_none())
 }
 
 fn is_refusal(fault: &RequestError) -> bool {

@@ -6,11 +6,16 @@ use std::cmp::Reverse;
 use gatewright_api::http::{Backoff, RequestError, RequestErrorKind};
 use gatewright_api::store::{Change, Kind, Object, Query, Store};
 use gatewright_api::{Failure, Outcome, Result};
+use reqwest::StatusCode;
+use serde_json::Value as Json;
 
-use super::Api;
+use super::{Api, service_of};
+use crate::config::Service;
 
-/// How often to look whether the loser of a race has deleted its object.
-const ROUNDS: usize = 6;
+/// How often the maker of the first twin looks whether the others have gone, before it gives way.
+const MAKERS_ROUNDS: usize = 4;
+/// How often any other run looks. It must outlast a maker that gives way.
+const READERS_ROUNDS: usize = 10;
 
 impl Api {
     /// The objects with the key of `object`, in an order on which all controllers agree: one that
@@ -52,7 +57,7 @@ impl Api {
     ) -> Result<Object, RequestError> {
         let mut backoff = Backoff::default();
         // Twins would block every later run, so this outlasts a short outage.
-        for _ in 0..ROUNDS {
+        for _ in 0..MAKERS_ROUNDS {
             match self.keep_or_withdraw(kind, &made, false).await {
                 Ok(Some(kept)) => return Ok(kept),
                 Err(fault) if fault.kind == RequestErrorKind::Conflict => return Err(fault),
@@ -99,7 +104,7 @@ impl Api {
         Find: Future<Output = Result<Vec<Object>, RequestError>>,
     {
         let mut backoff = Backoff::default();
-        for _ in 0..ROUNDS {
+        for _ in 0..READERS_ROUNDS {
             let found = find().await?;
             if !has_new_twin(kind, &found) {
                 return Ok(found);
@@ -107,6 +112,36 @@ impl Api {
             self.wait_for_rival(kind, &mut backoff).await;
         }
         find().await
+    }
+
+    /// What a change refers to may have been a twin, which its maker has since withdrawn.
+    pub(super) async fn conflict_if_referent_is_gone(
+        &self,
+        change: &Change,
+        fault: RequestError,
+    ) -> RequestError {
+        if !fault.is(StatusCode::NOT_FOUND) {
+            return fault;
+        }
+        let sent = change.differences();
+        for field in change.kind.fields {
+            let Some(kind) = field
+                .target()
+                .filter(|it| service_of(it) == Service::Network)
+            else {
+                continue;
+            };
+            let listed = sent.list(field.name).iter();
+            for id in listed
+                .chain([sent.get(field.name)])
+                .filter_map(Json::as_str)
+            {
+                if matches!(self.get_at(kind, &[kind.path, id]).await, Ok(None)) {
+                    return RequestError::new(RequestErrorKind::Conflict, fault.failure);
+                }
+            }
+        }
+        fault
     }
 
     async fn wait_for_rival(&self, kind: &Kind, backoff: &mut Backoff) {

@@ -166,11 +166,27 @@ impl<'a, D: Declared> Task<'a, D> {
         }
     }
 
-    async fn wanted(&self, existing: Option<&Object>) -> Result<Wanted> {
+    async fn observe_at(&self, place: &Place) -> Result<State> {
+        let (existing, warnings) = place.find(D::KIND, self.lookup).await?;
+        let state = State {
+            wanted: self.wanted(place, existing.as_ref()).await?,
+            existing,
+            warnings,
+        };
+        if let Some(existing) = &state.existing
+            && self.context.diff
+            && !self.plan(&state)?.is_empty()
+        {
+            self.lookup.learn_references(D::KIND, existing).await?;
+        }
+        Ok(state)
+    }
+
+    async fn wanted(&self, place: &Place, existing: Option<&Object>) -> Result<Wanted> {
         let mut fields = Object::default();
         if self.presence == Presence::Present {
             let given = serde_json::json!(self.own);
-            let is_set_by_place = |field: &&Field| self.place.fields.has(field.name);
+            let is_set_by_place = |field: &&Field| place.fields.has(field.name);
             for field in D::KIND
                 .fields
                 .iter()
@@ -181,7 +197,7 @@ impl<'a, D: Declared> Task<'a, D> {
                 }
             }
             if existing.is_none() {
-                fields.0.extend(self.place.new_fields(D::KIND)?.0);
+                fields.0.extend(place.new_fields(D::KIND)?.0);
             }
             self.own
                 .complete(&mut fields, existing, self.lookup)
@@ -266,19 +282,15 @@ impl<D: Declared> Planner for Task<'_, D> {
     type State = State;
 
     async fn observe(&self) -> Result<State> {
-        let (existing, warnings) = self.place.find(D::KIND, self.lookup).await?;
-        let state = State {
-            wanted: self.wanted(existing.as_ref()).await?,
-            existing,
-            warnings,
-        };
-        if let Some(existing) = &state.existing
-            && self.context.diff
-            && !self.plan(&state)?.is_empty()
-        {
-            self.lookup.learn_references(D::KIND, existing).await?;
+        self.observe_at(&self.place).await
+    }
+
+    /// The network that a subnet or a port is in may have been a twin that is now withdrawn.
+    async fn observe_again(&self) -> Result<State> {
+        if self.presence == Presence::Absent {
+            return self.observe().await;
         }
-        Ok(state)
+        self.observe_at(&self.own.place(self.lookup).await?).await
     }
 
     fn plan(&self, state: &State) -> Result<Plan> {
