@@ -15,9 +15,10 @@ use gatewright_api::host::{Environment, Input, Output, Script};
 use gatewright_api::{Failure, Result};
 use gatewright_data::shell::quote_bytes;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{ChildStdin, Command};
+use tokio::process::{Child, ChildStdin, Command};
 
 use super::buffer::{OutputBuffer, output_failure};
+use super::helper;
 use super::local::SHELL;
 use super::process::{self, Supervised, Supervisor};
 use super::shell::{self, Frame};
@@ -31,7 +32,12 @@ const UNWATCHED_TIME: Duration = Duration::from_millis(20);
 const CHUNK: usize = 64 * 1024;
 
 pub(super) struct LocalCommand<'a> {
-    text: Vec<u8>,
+    command: Command,
+    input: &'a [u8],
+}
+
+pub(super) struct Started<'a> {
+    child: Child,
     input: &'a [u8],
 }
 
@@ -51,26 +57,43 @@ impl<'a> LocalCommand<'a> {
             text.push(b' ');
             text.extend_from_slice(&quote_bytes(argument));
         }
-        (text.len() <= LONGEST_STEP).then_some(Self { text, input })
-    }
-
-    pub(super) async fn run(
-        self,
-        folder: Option<&Path>,
-        supervisor: &Supervisor,
-    ) -> Result<Output> {
+        if text.len() > LONGEST_STEP {
+            return None;
+        }
         let mut command = process::piped(SHELL);
         command
             .args(["-c", &format!(r#"eval "${STEP_VARIABLE}""#)])
-            .env(STEP_VARIABLE, OsStr::from_bytes(&self.text));
-        if self.input.is_empty() {
+            .env(STEP_VARIABLE, OsStr::from_bytes(&text));
+        Some(Self { command, input })
+    }
+
+    /// `None` under a terminal, where a helper starts the program and hides whether it could.
+    pub(super) fn program(words: &[String], input: &'a [u8]) -> Option<Self> {
+        let (program, arguments) = words.split_first().filter(|_| !helper::has_terminal())?;
+        let mut command = process::piped(program);
+        command.args(arguments);
+        Some(Self { command, input })
+    }
+
+    pub(super) fn start(self, folder: Option<&Path>) -> Result<Started<'a>> {
+        let Self { mut command, input } = self;
+        if input.is_empty() {
             command.stdin(Stdio::null());
         }
         if let Some(folder) = folder {
-            command.current_dir(folder);
+            // As a shell would set it.
+            let real = folder.canonicalize().ok();
+            command.current_dir(folder).envs(real.map(|it| ("PWD", it)));
         }
         let cannot_start = |error| Failure::new(format!("cannot start {SHELL}: {error}"));
-        let mut child = command.spawn().map_err(cannot_start)?;
+        let child = command.spawn().map_err(cannot_start)?;
+        Ok(Started { child, input })
+    }
+}
+
+impl Started<'_> {
+    pub(super) async fn finish(self, supervisor: &Supervisor) -> Result<Output> {
+        let Self { mut child, input } = self;
         let (stdin, stdout, stderr) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let mut watch = KillGuard {
@@ -91,7 +114,7 @@ impl<'a> LocalCommand<'a> {
             })
         };
         let beside = async {
-            tokio::join!(feed(stdin, self.input), watch.start_soon());
+            tokio::join!(feed(stdin, input), watch.start_soon());
             std::future::pending().await
         };
         let output = tokio::select! {

@@ -57,14 +57,18 @@ pub(super) fn in_new_session(program: &str) -> Result<Command> {
     Ok(command)
 }
 
+pub(super) fn has_terminal() -> bool {
+    static HAS_TERMINAL: OnceLock<bool> = OnceLock::new();
+    *HAS_TERMINAL.get_or_init(|| std::fs::File::open(Path::new("/dev/tty")).is_ok())
+}
+
 /// A command that Ctrl-C does not reach, so that the run decides what to stop.
 pub(super) fn detached(program: &str) -> Command {
-    static HAS_TERMINAL: OnceLock<bool> = OnceLock::new();
-    let has_terminal =
-        *HAS_TERMINAL.get_or_init(|| std::fs::File::open(Path::new("/dev/tty")).is_ok());
     // In a background group, a program that prompts would be stopped for ever. With no terminal
     // at all it fails and says why.
-    if has_terminal && let Ok(command) = in_new_session(program) {
+    if has_terminal()
+        && let Ok(command) = in_new_session(program)
+    {
         return command;
     }
     let mut command = Command::new(program);

@@ -203,9 +203,23 @@ impl Host for TaskHost {
             && shell::check(&script.arguments, &self.environment).is_ok()
             && let Some(step) = child::LocalCommand::new(&script, &self.environment)
         {
-            return step.run(folder.as_deref(), &self.machine.supervisor).await;
+            let started = step.start(folder.as_deref())?;
+            return started.finish(&self.machine.supervisor).await;
         }
         self.run(script, Role::Command, None).await
+    }
+
+    async fn try_program(&self, words: &[String], input: &[u8]) -> Option<Result<Output>> {
+        let Transport::Local { folder } = &self.machine.transport else {
+            return None;
+        };
+        // The shell checks a task's `environment`.
+        if self.is_escalated() || !self.environment.is_empty() {
+            return None;
+        }
+        let step = child::LocalCommand::program(words, input)?;
+        let started = step.start(folder.as_deref()).ok()?;
+        Some(started.finish(&self.machine.supervisor).await)
     }
 
     async fn spawn(&self, script: Script) -> Result<Process> {

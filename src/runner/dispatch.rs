@@ -17,6 +17,9 @@ use super::task::{Conclusion, Job};
 use crate::inventory::HostId;
 use crate::playbook::{Action, Control, Keyword, Task};
 
+/// The most hosts that one spawned task takes through a built-in action, one after another.
+const LARGEST_GROUP: usize = 8;
+
 impl Batch<'_> {
     pub(super) async fn run_task(
         &self,
@@ -146,14 +149,28 @@ impl Batch<'_> {
         if let Some(stop) = jobs.find_map(Job::dry_run) {
             return self.record_result(round, stop, None);
         }
-        let running = stream::iter(hosts.to_vec()).map(|host| spawn(self.job(&task, host), &info));
-        // Built-in actions finish at once, so their results are reported in host order.
-        let mut conclusions = match task.action {
-            Action::Control(..) => running.buffered(width).left_stream(),
-            _ => running.buffer_unordered(width).right_stream(),
+        let is_built_in = matches!(task.action, Action::Control(..));
+        // A built-in action costs less than handing it to a thread, so many hosts go in groups.
+        let group_size = if is_built_in && throttle.is_none() && width > 1 {
+            (hosts.len() / width).clamp(1, LARGEST_GROUP)
+        } else {
+            1
         };
-        while let Some(conclusion) = conclusions.next().await {
-            self.record_result(round, conclusion?, None)?;
+        let start = |group: &[HostId]| {
+            let jobs = group.iter().map(|host| self.job(&task, *host));
+            spawn(jobs.collect(), &info)
+        };
+        let running = stream::iter(hosts.chunks(group_size).map(start)).boxed();
+        // Built-in actions finish at once, so their results are reported in host order.
+        let mut groups = if is_built_in {
+            running.buffered(width).left_stream()
+        } else {
+            running.buffer_unordered(width).right_stream()
+        };
+        while let Some(conclusions) = groups.next().await {
+            for conclusion in conclusions? {
+                self.record_result(round, conclusion, None)?;
+            }
         }
         Ok(())
     }
@@ -190,13 +207,13 @@ impl Batch<'_> {
         let _turn =
             futures_util::future::OptionFuture::from(gate.map(Semaphore::acquire_owned)).await;
         let _fork = self.runner.forks.acquire().await;
-        let conclusion = spawn(self.job(&task, host), &round.info).await?;
+        let conclusion = run_alone(self.job(&task, host), &round.info).await?;
         self.record_result(round, conclusion, None)
     }
 }
 
 /// Aborts the task when dropped, as on an interrupt.
-struct Running(JoinHandle<Box<Conclusion>>);
+struct Running(JoinHandle<Vec<Conclusion>>);
 
 impl Drop for Running {
     fn drop(&mut self) {
@@ -204,21 +221,34 @@ impl Drop for Running {
     }
 }
 
-pub(super) fn spawn(
-    job: Job,
+pub(super) async fn run_alone(job: Job, info: &Arc<TaskInfo>) -> Result<Conclusion, FatalError> {
+    spawn(vec![job], info)
+        .await?
+        .pop()
+        .ok_or_else(internal_error)
+}
+
+fn spawn(
+    jobs: Vec<Job>,
     info: &Arc<TaskInfo>,
-) -> impl Future<Output = Result<Conclusion, FatalError>> + use<> {
-    // Boxed, as Tokio copies a future and its result several times, and both are large.
-    let run = Box::pin(job.run(Arc::clone(info)));
-    let mut running = Running(tokio::spawn(async { Box::new(run.await) }));
+) -> impl Future<Output = Result<Vec<Conclusion>, FatalError>> + use<> {
+    let info = Arc::clone(info);
+    let mut running = Running(tokio::spawn(async move {
+        let mut conclusions = Vec::with_capacity(jobs.len());
+        for job in jobs {
+            // Boxed, as Tokio copies a future several times, and this one is large.
+            conclusions.push(Box::pin(job.run(Arc::clone(&info))).await);
+        }
+        conclusions
+    }));
     async move {
-        let joined =
-            std::future::poll_fn(|context| std::pin::Pin::new(&mut running.0).poll(context)).await;
+        let joined = (&mut running.0).await;
         drop(running);
-        joined.map(|conclusion| *conclusion).map_err(|_| {
-            Error::new("a task ended in an internal error")
-                .remedy("please report this bug")
-                .into()
-        })
+        joined.map_err(|_| internal_error())
     }
+}
+
+fn internal_error() -> FatalError {
+    let error = Error::new("a task ended in an internal error");
+    error.remedy("please report this bug").into()
 }

@@ -191,10 +191,12 @@ impl Batch<'_> {
     /// here too, this shard goes no further.
     fn evaluate_foreign_assert(&self, round: &mut Round, host: HostId) -> Result<(), FatalError> {
         let task = Arc::clone(&round.task);
+        if !matches!(task.action.control(), Some(Control::Assert | Control::Fail)) {
+            return Ok(());
+        }
         let (own, _) = self.split(&Vec::from_iter(self.hosts.iter().copied()));
-        let is_assert = matches!(task.action.control(), Some(Control::Assert | Control::Fail));
         // The shard that runs it reports a rescue that should have been for all hosts.
-        if !is_assert || round.enclosing.has_rescue && !own.is_empty() {
+        if round.enclosing.has_rescue && !own.is_empty() {
             return Ok(());
         }
         let job = self.job(&task, host);

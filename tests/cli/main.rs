@@ -12,6 +12,7 @@ mod doc;
 mod entry;
 mod explain;
 mod lint;
+mod local;
 mod oneshot;
 mod run_once;
 mod shards;

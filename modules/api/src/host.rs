@@ -62,6 +62,11 @@ pub trait Host: Send + Sync {
     /// that hold its output.
     async fn command(&self, script: Script) -> Result<Output>;
 
+    /// Runs a program with no shell before it, where the host can. `None` if it has not started.
+    async fn try_program(&self, _words: &[String], _input: &[u8]) -> Option<Result<Output>> {
+        None
+    }
+
     /// Starts a step on a channel of its own, with streams both ways.
     async fn spawn(&self, script: Script) -> Result<Process>;
 

@@ -14,7 +14,7 @@ pub(crate) use self::selector::{Exclusion, exclusion};
 pub(super) use self::trace::Trace;
 use super::FatalError;
 use super::batch::Batch;
-use super::dispatch::spawn;
+use super::dispatch::run_alone;
 use super::effects::Round;
 use super::events::Verdict;
 use super::task::Job;
@@ -48,7 +48,7 @@ impl Batch<'_> {
             self.warn_of_skip(round, &job, hosts);
         }
         let mut conclusion = loop {
-            let conclusion = spawn(job, &round.info).await?;
+            let conclusion = run_alone(job, &round.info).await?;
             let may_try_next_host = rule != RunOnce::FirstHost
                 && conclusion.result.verdict == Verdict::Unreachable
                 && conclusion.result.nothing_was_sent();

@@ -158,11 +158,21 @@ impl Launch {
         if context.is_check() && !guards.can_predict() && guards.chdir.is_none() {
             return Ok(self.report.predicted());
         }
-        let mut script = Script::new(EXECUTE).args(self.arguments(context).await?);
-        if let Some(input) = self.input {
+        let arguments = self.arguments(context).await?;
+        let (start, input) = (Timestamp::now(), self.input.unwrap_or_default());
+        if guards.chdir.is_none()
+            && !guards.can_predict()
+            && let Some(output) = context
+                .host
+                .try_program(&self.words, input.as_bytes())
+                .await
+        {
+            return self.report.ran(&output?, (start, Timestamp::now()));
+        }
+        let mut script = Script::new(EXECUTE).args(arguments);
+        if !input.is_empty() {
             script = script.input(input);
         }
-        let start = Timestamp::now();
         let output = context.host.command(script).await?;
         self.report
             .conclude(output, (start, Timestamp::now()), context)
@@ -173,20 +183,11 @@ impl Report {
     pub(super) fn conclude(
         &self,
         mut output: Output,
-        (start, end): (Timestamp, Timestamp),
+        times: (Timestamp, Timestamp),
         context: &Context,
     ) -> Result<Outcome> {
         match GuardResult::take(&mut output)? {
-            GuardResult::Ran => {
-                let outcome = self.not_run().with_all(json!({
-                    "stdout": self.text(&output.stdout),
-                    "stderr": self.text(&output.stderr),
-                    "start": clock(start),
-                    "end": clock(end),
-                    "delta": delta(start, end),
-                }));
-                by_exit_code(outcome, output.code)
-            }
+            GuardResult::Ran => self.ran(&output, times),
             GuardResult::Predicted => Ok(self.predicted()),
             verdict @ (GuardResult::Created | GuardResult::Removed) => {
                 let (path, does) = self.guards.blocking_path(verdict);
@@ -205,6 +206,17 @@ impl Report {
                 Err(self.cannot_start(2, "No such file or directory"))
             }
         }
+    }
+
+    fn ran(&self, output: &Output, (start, end): (Timestamp, Timestamp)) -> Result<Outcome> {
+        let outcome = self.not_run().with_all(json!({
+            "stdout": self.text(&output.stdout),
+            "stderr": self.text(&output.stderr),
+            "start": clock(start),
+            "end": clock(end),
+            "delta": delta(start, end),
+        }));
+        by_exit_code(outcome, output.code)
     }
 
     fn not_run(&self) -> Outcome {
