@@ -2,7 +2,7 @@
 //! must be made by the run or have been made already.
 
 use gatewright_api::Result;
-use gatewright_api::record::{Record, SavedPlan};
+use gatewright_api::record::{Meaning, Record, SavedPlan};
 use gatewright_api::store::{
     Change, Kind, Object, Operation, Query, Reconciler, Undo, is_planned_id,
 };
@@ -16,11 +16,6 @@ pub(crate) struct Hold {
     steps: Vec<(Record, Change)>,
     failing: Vec<Record>,
     progress: Mutex<Progress>,
-}
-
-pub(super) struct MadeStep {
-    pub(super) change: Change,
-    pub(super) takes: Vec<Change>,
 }
 
 #[derive(Default)]
@@ -55,21 +50,31 @@ impl Hold {
         self.progress.lock().is_taken.contains(&false)
     }
 
-    /// The steps that an earlier run with this plan has made on `server`, in order.
-    pub(super) async fn made(&self, server: &str, at: &Reconciler) -> Result<Vec<MadeStep>> {
+    /// A row names an object by its ID where it has no name.
+    pub(super) fn with_real_ids(&self, planned: &Meaning) -> Meaning {
+        let (ids, mut meaning) = (&self.progress.lock().ids, planned.clone());
+        for row in &mut meaning.access {
+            row.subject = ids.text(&row.subject);
+        }
+        meaning
+    }
+
+    /// The changes that take back what an earlier run with this plan has made on `server`.
+    pub(super) async fn reverts(&self, server: &str, at: &Reconciler) -> Result<Vec<Change>> {
         self.find_earlier_creations(server, at, |_| true).await?;
         let Progress { ids, is_taken } = &*self.progress.lock();
-        let with_ids = |record: &Record| Ok(ids.change(&record.change(at.kinds())?));
-        let mut made = Vec::new();
-        for ((record, _), is_taken) in self.steps.iter().zip(is_taken) {
-            if !is_taken && record.server == server {
-                made.push(MadeStep {
-                    change: with_ids(record)?,
-                    takes: record.takes.iter().map(with_ids).collect::<Result<_>>()?,
-                });
+        let mut reverts = Vec::new();
+        for ((made, _), is_taken) in self.steps.iter().zip(is_taken).rev() {
+            if *is_taken || made.server != server {
+                continue;
+            }
+            for record in [made].into_iter().chain(made.takes.iter().rev()) {
+                let mut change = ids.change(&record.change(at.kinds())?);
+                std::mem::swap(&mut change.before, &mut change.after);
+                reverts.push(change);
             }
         }
-        Ok(made)
+        Ok(reverts)
     }
 
     /// Whether this goes on with something that the run has begun as planned, in requests that only

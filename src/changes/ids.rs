@@ -63,7 +63,7 @@ impl IdMap {
     }
 
     /// A task may have put a planned ID inside longer text.
-    fn text(&self, text: &str) -> String {
+    pub(super) fn text(&self, text: &str) -> String {
         if let Some(now) = self.0.get(text) {
             return now.clone();
         }

@@ -1,6 +1,5 @@
 //! Change control: reviewed plans, what they mean, the journal, and undo.
 
-mod access;
 pub(crate) mod history;
 mod hold;
 mod ids;
@@ -11,10 +10,9 @@ mod summary;
 mod tracker;
 mod undo;
 
-pub(crate) use access::{Start, unreviewed_access};
 pub(crate) use hold::Hold;
 pub(crate) use summary::Summary;
-pub(crate) use tracker::{Purpose, Tracker};
+pub(crate) use tracker::{Purpose, Start, Tracker};
 pub(crate) use undo::{UndoRun, Undoing};
 
 /// The exit code when the cloud is not as a plan or a journal says.

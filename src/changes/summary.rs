@@ -123,12 +123,7 @@ impl Summary {
         if self.has_changes() || self.unmanaged.is_empty() {
             lines.push(self.counts_line());
         }
-        lines.extend(self.consequences());
-        lines
-    }
-
-    pub(crate) fn consequences(&self) -> Vec<String> {
-        let mut lines = aligned(self.rows());
+        lines.extend(aligned(self.rows()));
         lines.extend(
             self.notes()
                 .iter()

@@ -21,7 +21,7 @@ use tokio::sync::OnceCell;
 use super::journal::Line;
 use super::journal_file::JournalFile;
 use super::recorder::{Recorder, drop_private, mask_unset_data};
-use super::{DIFFERS, Hold, Start, Summary, UndoRun};
+use super::{DIFFERS, Hold, Summary, UndoRun};
 use crate::runner::events::{Event, Reporter};
 
 #[derive(Default)]
@@ -68,6 +68,16 @@ struct Admitted {
     step: Option<usize>,
     /// Its number in the journal.
     line: Option<usize>,
+}
+
+/// The state against which the end of a check run is compared.
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    Now,
+    /// The same, for a plan that is to be saved.
+    AtReview,
+    /// Without the changes that an earlier run with the same plan has made.
+    BeforePlan,
 }
 
 impl Tracker {
@@ -132,8 +142,8 @@ impl Tracker {
         Ok(missing)
     }
 
-    /// What the check run would do, and what that means. Only one that `is_saved` has `kept`.
-    pub(crate) async fn summary(&self, is_saved: bool) -> Result<Summary> {
+    /// What the check run would do, and what that means.
+    pub(crate) async fn summary(&self, start: Start) -> Result<Summary> {
         let (servers, mut changes, failing) = {
             let state = self.state.lock();
             (
@@ -142,13 +152,7 @@ impl Tracker {
                 state.failing.clone(),
             )
         };
-        let [mut meaning, of_objects] = if is_saved {
-            self.meanings([Start::Now, Start::WithoutChangedObjects])
-                .await?
-        } else {
-            let [meaning] = self.meanings([Start::Now]).await?;
-            [meaning, Meaning::default()]
-        };
+        let mut meaning = self.meaning(start).await?;
         let connections = self.connections();
         let kinds = Vec::from_iter(connections.iter().flat_map(|at| at.kinds()).copied());
         let recorder = self.recorder.lock();
@@ -163,69 +167,95 @@ impl Tracker {
             servers,
             changes,
             failing,
-            kept: of_objects.beyond(&meaning),
             meaning,
             not_covered: Vec::new(),
         }))
     }
 
-    /// Whether an earlier run with the plan has made a part of it.
-    pub(crate) fn is_resumed(&self) -> bool {
-        self.purpose.hold.as_ref().is_some_and(Hold::is_resumed)
+    /// The part of the check run's `meaning` that the `reviewed` one does not cover. The same changes
+    /// open more if, say, a group that they put on a port has gained a rule since.
+    pub(crate) async fn unreviewed(
+        &self,
+        meaning: &Meaning,
+        reviewed: &Meaning,
+    ) -> Result<Meaning> {
+        let further = meaning.beyond(reviewed);
+        let hold = self.purpose.hold.as_ref();
+        let Some(hold) = hold.filter(|it| !further.is_empty() && it.is_resumed()) else {
+            return Ok(further);
+        };
+        // A resumed run opens only a part of what was reviewed, so it is judged with its first part.
+        let whole = self.meaning(Start::BeforePlan).await?;
+        let is_covered = whole.beyond(&hold.with_real_ids(reviewed)).is_empty();
+        // That hides what the first part closed and the rest opens again. It is no more than there
+        // was at the review, provided that nobody else has changed any access since.
+        let is_unchanged = whole
+            .baselines
+            .iter()
+            .all(|it| reviewed.baselines.contains(it));
+        if is_covered && is_unchanged {
+            return Ok(Meaning::default());
+        }
+        Ok(further)
     }
 
-    /// The access that the check run would open and close on all servers, from each start.
-    pub(crate) async fn meanings<const N: usize>(
-        &self,
-        starts: [Start; N],
-    ) -> Result<[Meaning; N]> {
+    /// The access that the check run would open and close, on all servers.
+    pub(crate) async fn meaning(&self, start: Start) -> Result<Meaning> {
         let (servers, planned) = {
             let state = self.state.lock();
             (state.servers.clone(), state.planned.clone())
         };
-        let mut meanings = starts.map(|_| Meaning::default());
+        let mut meaning = Meaning::default();
         for identity in IndexSet::<_>::from_iter(servers.iter().map(|it| &it.identity)) {
             let on_it = Vec::from_iter(planned.iter().filter(|it| it.server == *identity));
-            let of_server = self.meanings_on(identity, &on_it, &starts).await?;
-            for (meaning, of_server) in meanings.iter_mut().zip(of_server) {
-                meaning.access.extend(of_server.access);
-                meaning.unknown.extend(of_server.unknown);
-            }
+            let of_server = self.meaning_on(identity, &on_it, start).await?;
+            meaning.access.extend(of_server.access);
+            meaning.unknown.extend(of_server.unknown);
+            meaning.baselines.extend(of_server.baselines);
         }
         let mut recorder = self.recorder.lock();
-        for meaning in &mut meanings {
-            let rows = meaning.access.iter_mut();
-            let texts = rows.flat_map(|it| [&mut it.subject, &mut it.access, &mut it.detail]);
-            for text in texts.chain(&mut meaning.unknown) {
-                recorder.conceal_text(text);
-            }
+        let rows = meaning.access.iter_mut();
+        let texts = rows.flat_map(|it| [&mut it.subject, &mut it.access, &mut it.detail]);
+        for text in texts.chain(&mut meaning.unknown) {
+            recorder.conceal_text(text);
         }
-        Ok(meanings)
+        Ok(meaning)
     }
 
-    async fn meanings_on(
+    async fn meaning_on(
         &self,
         identity: &str,
         records: &[&Record],
-        starts: &[Start],
-    ) -> Result<Vec<Meaning>> {
-        let mut unread = Meaning::default();
+        start: Start,
+    ) -> Result<Meaning> {
+        let mut unknown = Vec::new();
         for at in self.connections_to(identity).await? {
             let changes = records.iter().map(|record| record.change(at.kinds()));
             let changes: Vec<_> = changes.collect::<Result<_>>()?;
-            let made = match &self.purpose.hold {
-                Some(hold) if starts != [Start::Now] => hold.made(identity, &at).await?,
+            let reverts = match (&self.purpose.hold, start) {
+                (Some(hold), Start::BeforePlan) => hold.reverts(identity, &at).await?,
                 _ => Vec::new(),
             };
-            let starts = Vec::from_iter(starts.iter().map(|it| it.reached_by(&changes, &made)));
-            match at.meanings(&Comparison { changes, starts }).await {
-                Ok(meanings) => return Ok(meanings),
-                Err(failure) => {
-                    unread.unknown = vec![format!("access cannot be worked out: {failure}")]
-                }
+            // A creation closes nothing, and what the last change closes stays closed.
+            let wants_baseline = match start {
+                Start::Now => false,
+                Start::AtReview => changes.iter().rev().skip(1).any(|it| it.before.is_some()),
+                Start::BeforePlan => reverts.iter().any(|it| it.after.is_some()),
+            };
+            let comparison = Comparison {
+                changes,
+                reverts,
+                wants_baseline,
+            };
+            match at.meaning(&comparison).await {
+                Ok(meaning) => return Ok(meaning),
+                Err(failure) => unknown = vec![format!("access cannot be worked out: {failure}")],
             }
         }
-        Ok(vec![unread; starts.len()])
+        Ok(Meaning {
+            unknown,
+            ..Meaning::default()
+        })
     }
 
     /// The objects that no task named, in the part of a suite that `scope` says.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use gatewright_api::record::{Meaning, Record, SavedPlan};
+use gatewright_api::table::{aligned, printable};
 use gatewright_api::{Failure, Result, Secrets, private_file};
 use gatewright_data::{Error, text};
 
 use super::output::writable;
 use super::registry::kinds;
-use crate::changes::{DIFFERS, Hold, Purpose, Start, Summary, Tracker, UndoRun, unreviewed_access};
+use crate::changes::{DIFFERS, Hold, Purpose, Start, Summary, Tracker, UndoRun};
 use crate::files;
 use crate::runner::Exit;
 use crate::runner::events::{Event, Reporter};
@@ -201,16 +202,28 @@ impl Control {
         }
         let mut summary = Summary::default();
         if self.summarises(pass) {
-            summary = tracker.summary(self.options.save_plan.is_some()).await?;
+            let is_saved = self.options.save_plan.is_some();
+            let start = if is_saved {
+                Start::AtReview
+            } else {
+                Start::Now
+            };
+            summary = tracker.summary(start).await?;
             summary.plan.not_covered = not_covered;
         }
         if let Some(plan) = self.plan.as_ref().filter(|_| pass != Pass::Real) {
-            let [meaning] = if self.summarises(pass) {
-                [summary.plan.meaning.clone()]
+            let meaning = if self.summarises(pass) {
+                summary.plan.meaning.clone()
             } else {
-                tracker.meanings([Start::Now]).await?
+                tracker.meaning(Start::Now).await?
             };
-            refuse_access(unreviewed_access(plan, &meaning, tracker).await?, reporter)?;
+            let unreviewed = tracker.unreviewed(&meaning, &plan.meaning).await?;
+            if !unreviewed.is_empty() {
+                report_access(&unreviewed, reporter);
+                return Err(differs(
+                    "the plan's changes would now give other access, so nothing was written",
+                ));
+            }
         }
         for Owned { suite, scope } in self.owned.iter().filter(|_| pass != Pass::Precheck) {
             summary
@@ -243,21 +256,20 @@ impl Control {
     }
 }
 
-fn refuse_access(unreviewed: Meaning, reporter: &dyn Reporter) -> Result<()> {
-    if unreviewed.is_empty() {
-        return Ok(());
-    }
-    let mut summary = Summary::default();
-    summary.plan.meaning = unreviewed;
+fn report_access(unreviewed: &Meaning, reporter: &dyn Reporter) {
+    let Meaning {
+        access, unknown, ..
+    } = unreviewed;
     let mut lines = vec!["In the run, and not in the plan:".to_owned()];
-    lines.extend(summary.consequences());
-    let Meaning { access, unknown } = summary.plan.meaning;
+    lines.extend(aligned(access.iter().map(|it| it.row())));
+    lines.extend(
+        unknown
+            .iter()
+            .map(|it| format!("unknown: {}", printable(it))),
+    );
     let fields =
         serde_json::json!({ "unplanned": [], "missing": [], "access": access, "unknown": unknown });
     reporter.report(Event::Changes { lines, fields });
-    Err(differs(
-        "the plan's changes would now give other access, so nothing was written",
-    ))
 }
 
 fn differs(message: &str) -> Failure {

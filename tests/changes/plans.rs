@@ -140,6 +140,43 @@ fn a_resumed_plan_gives_back_only_what_it_took() {
 }
 
 #[test]
+fn a_resumed_plan_that_lifts_its_own_deny_grants_only_what_there_was() {
+    let cluster = Servers::consul();
+    let scratch = cluster.scratch(&cluster.address);
+    let policy = |name: &str, level: &str| {
+        let rules = format!(r#"key_prefix "a/" {{ policy = "{level}" }}"#);
+        let words = ["consul", "policy", "--name", name, "--rules", &rules];
+        scratch.run(&words).succeeds()
+    };
+    policy("lent", "read");
+    policy("freeze", "deny");
+    let thaw = "consul_role: {name: app, policies: []}";
+    let holder =
+        "consul_token: {description: holder, policies: [{name: lent}], roles: [{name: app}]}";
+    scratch.play(&playbook_of(&[thaw, holder]), "").succeeds();
+    let playbook = playbook_of(&[
+        // The plan names this token by an ID that it will not get.
+        "consul_token: {secret_id: 11111111-2222-4333-8444-555555555555, policies: [{name: lent}]}",
+        "consul_role: {name: app, policies: [{name: freeze}]}",
+        "{fail: {msg: interrupted}, when: stops is defined and not ansible_check_mode}",
+        thaw,
+    ]);
+    scratch
+        .play(&playbook, "--check --save-plan thaw.plan")
+        .succeeds();
+    scratch
+        .play(&playbook, "--plan thaw.plan -e stops=1")
+        .exits(2);
+
+    policy("lent", "write");
+    let refused = scratch.play(&playbook, "--plan thaw.plan").exits(5);
+    refused.says(r#"grants  token holder  write key_prefix "a/""#);
+
+    policy("lent", "read");
+    scratch.play(&playbook, "--plan thaw.plan").succeeds();
+}
+
+#[test]
 fn what_a_holder_has_gained_or_lost_since_the_plan_is_not_taken_for_the_plans_work() {
     let cluster = Servers::consul();
     let scratch = cluster.scratch(&cluster.address);
@@ -171,7 +208,10 @@ fn what_a_holder_has_gained_or_lost_since_the_plan_is_not_taken_for_the_plans_wo
     let refused = scratch.play(&playbook, "--plan swap.plan").exits(5);
     refused.says("grants  token holder  write acl");
 
-    run(&[r#"consul_policy: {name: new, rules: 'operator = "read"'}"#]);
+    run(&[
+        r#"consul_policy: {name: new, rules: 'operator = "read"'}"#,
+        "consul_token: {description: holder, policies: [{name: admin}]}",
+    ]);
     scratch.play(&playbook, "--plan swap.plan").succeeds();
 }
 

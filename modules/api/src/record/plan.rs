@@ -25,10 +25,6 @@ pub struct SavedPlan {
     pub failing: Vec<Record>,
     #[serde(flatten)]
     pub meaning: Meaning,
-    /// The other access that the changed objects give at the end. The plan may close it on the way,
-    /// and a resumed run may then open it again.
-    #[serde(default)]
-    pub kept: Meaning,
     /// The tasks that may change hosts. A plan says nothing of what they do.
     pub not_covered: Vec<String>,
 }
@@ -39,6 +35,10 @@ pub struct Meaning {
     pub access: Vec<AccessChange>,
     /// The reasons why `access` may be incomplete.
     pub unknown: Vec<String>,
+    /// Checksums of all access before the changes, for the servers on which they may close
+    /// something and open it again.
+    #[serde(default)]
+    pub baselines: Vec<String>,
 }
 
 impl Meaning {
@@ -54,6 +54,7 @@ impl Meaning {
         Self {
             access: access.cloned().collect(),
             unknown: unknown.cloned().collect(),
+            baselines: Vec::new(),
         }
     }
 

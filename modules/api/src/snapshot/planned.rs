@@ -1,7 +1,7 @@
 //! A snapshot with planned changes laid over it.
 
 use super::{Collections, Snapshot};
-use crate::record::{Meaning, SavedPlan};
+use crate::record::{SavedPlan, checksum};
 use crate::store::{Change, Kind, Memory, Object, is_same_server};
 use crate::{Context, Failure, Result, controller_file};
 
@@ -14,28 +14,34 @@ pub struct Layout {
     pub collection: fn(&Kind) -> String,
 }
 
-/// The states between which a change in access is worked out.
+/// The two states between which a change in access is worked out.
 pub struct Comparison {
     /// From the server's state to the later one.
     pub changes: Vec<Change>,
-    /// From the server's state to each earlier one.
-    pub starts: Vec<Vec<Change>>,
+    /// From the server's state back to the earlier one, if that is another.
+    pub reverts: Vec<Change>,
+    /// Whether to give [`Meaning::baselines`](crate::record::Meaning), which takes a survey of all access.
+    pub wants_baseline: bool,
 }
 
 impl Comparison {
-    /// What `between` finds from each earlier state to the later one.
-    pub fn meanings(
-        &self,
-        now: &Snapshot,
-        layout: Layout,
-        between: impl Fn(&Snapshot, &Snapshot) -> Result<Meaning>,
-    ) -> Result<Vec<Meaning>> {
+    /// The earlier state and the later one.
+    pub fn states(&self, now: Snapshot, layout: Layout) -> Result<(Snapshot, Snapshot)> {
         let later = now.after(&self.changes, layout)?;
-        let from = |start: &Vec<Change>| match start.as_slice() {
-            [] => between(now, &later),
-            changes => between(&now.after(changes, layout)?, &later),
-        };
-        self.starts.iter().map(from).collect()
+        if self.reverts.is_empty() {
+            return Ok((now, later));
+        }
+        Ok((now.after(&self.reverts, layout)?, later))
+    }
+
+    /// The checksum of the earlier state's access, which `survey` gives as lines in any order.
+    pub fn baselines(&self, survey: impl FnOnce() -> Result<Vec<String>>) -> Result<Vec<String>> {
+        if !self.wants_baseline {
+            return Ok(Vec::new());
+        }
+        let mut lines = survey()?;
+        lines.sort();
+        Ok(vec![checksum(&lines.join("\n"))])
     }
 }
 

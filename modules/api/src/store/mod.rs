@@ -124,9 +124,9 @@ pub trait Store: Send + Sync {
         false
     }
 
-    /// The access that some changes would open and close, from each start. Empty if they bear on none.
-    async fn meanings(&self, _: &Comparison, _real: &Reader) -> Result<Vec<Meaning>> {
-        Ok(Vec::new())
+    /// The access that some changes would open and close.
+    async fn meaning(&self, _: &Comparison, _real: &Reader) -> Result<Meaning> {
+        Ok(Meaning::default())
     }
 
     /// For `--own`: the objects in `scope` whose IDs are not in `managed`, in words.

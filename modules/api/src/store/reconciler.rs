@@ -125,13 +125,13 @@ impl Reconciler {
         self.real.caller()
     }
 
-    /// See [`Store::meanings`].
-    pub async fn meanings(&self, comparison: &Comparison) -> Result<Vec<Meaning>> {
+    /// See [`Store::meaning`].
+    pub async fn meaning(&self, comparison: &Comparison) -> Result<Meaning> {
         let real = Reader {
             store: Arc::clone(&self.real),
             journal: self.journal().cloned(),
         };
-        self.real.meanings(comparison, &real).await
+        self.real.meaning(comparison, &real).await
     }
 
     /// See [`Store::unmanaged`].

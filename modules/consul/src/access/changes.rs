@@ -33,15 +33,25 @@ pub(crate) fn between(
         let mut versions = pair.iter().flatten();
         match versions.find_map(|token| token.unknown.as_ref().zip(Some(&token.name))) {
             Some((reason, name)) => unknown.push(format!("token {name}: {reason}")),
-            None => changes.extend(token_changes(&clusters, pair)),
+            None => changes.extend(token_changes(clusters.each_ref(), pair)),
         }
     }
     changes.sort();
     Ok((changes, unknown))
 }
 
+/// A line for each right of each token.
+pub(super) fn all_rights(snapshot: &Snapshot) -> Result<Vec<String>> {
+    let cluster = Cluster::of(snapshot)?;
+    let tokens = cluster.tokens.iter();
+    let rights = tokens.flat_map(|token| token_changes([&cluster; 2], [None, Some(token)]));
+    Ok(rights
+        .map(|it| format!("{} {}", it.subject, it.access))
+        .collect())
+}
+
 /// A change that does not hold in every datacenter says where it does.
-fn token_changes(clusters: &[Cluster; 2], pair: [Option<&Token>; 2]) -> Vec<AccessChange> {
+fn token_changes(clusters: [&Cluster; 2], pair: [Option<&Token>; 2]) -> Vec<AccessChange> {
     let versions = || pair.into_iter().flatten();
     let mut datacenters = BTreeSet::from([clusters[1].datacenter.as_str()]);
     if versions().any(|token| !token.is_local) {
@@ -51,7 +61,7 @@ fn token_changes(clusters: &[Cluster; 2], pair: [Option<&Token>; 2]) -> Vec<Acce
     let subject = versions().next_back().map_or("", |token| &token.name);
     let mut places: BTreeMap<AccessChange, Vec<&str>> = BTreeMap::new();
     for datacenter in &datacenters {
-        let [before, after] = [0, 1].map(|at| Side::new(&clusters[at], pair[at], datacenter));
+        let [before, after] = [0, 1].map(|at| Side::new(clusters[at], pair[at], datacenter));
         for change in compare(&before, &after, subject) {
             places.entry(change).or_default().push(datacenter);
         }

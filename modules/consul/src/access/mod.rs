@@ -58,21 +58,22 @@ impl Source {
 }
 
 /// The rights that changes would grant and revoke. `reader` shows the cluster without them.
-pub(crate) async fn meanings(
+pub(crate) async fn meaning(
     comparison: &Comparison,
     reader: &Reader,
     client: &Client,
-) -> Result<Vec<Meaning>> {
+) -> Result<Meaning> {
     let is_of_acl = |change: &Change| {
         read::COLLECTIONS
             .iter()
             .any(|(kind, _)| *kind == change.kind)
     };
     if !comparison.changes.iter().any(is_of_acl) {
-        return Ok(Vec::new());
+        return Ok(Meaning::default());
     }
     let now = read::snapshot_through(reader, client).await?;
-    let mut of_intentions = Vec::new();
+    let (before, after) = comparison.states(now, read::LAYOUT)?;
+    let (access, mut unknown) = changes::between(&before, &after)?;
     for change in comparison.changes.iter().filter(|it| *it.kind == INTENTION) {
         let only_denies = change
             .after
@@ -80,14 +81,15 @@ pub(crate) async fn meanings(
             .is_some_and(|it| it.text("Action") == "deny");
         if !only_denies {
             let [source, destination] = ["SourceName", "DestinationName"].map(|it| change.text(it));
-            of_intentions.push(format!(
+            unknown.push(format!(
                 "the intention from {source} to {destination} may allow new calls"
             ));
         }
     }
-    comparison.meanings(&now, read::LAYOUT, |before, after| {
-        let (access, mut unknown) = changes::between(before, after)?;
-        unknown.extend_from_slice(&of_intentions);
-        Ok(Meaning { access, unknown })
+    let baselines = comparison.baselines(|| changes::all_rights(&before))?;
+    Ok(Meaning {
+        access,
+        unknown,
+        baselines,
     })
 }

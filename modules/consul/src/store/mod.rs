@@ -214,8 +214,8 @@ impl Store for Cluster {
         visibility::require(change, through, &self.client).await
     }
 
-    async fn meanings(&self, comparison: &Comparison, real: &Reader) -> Result<Vec<Meaning>> {
-        crate::access::meanings(comparison, real, &self.client).await
+    async fn meaning(&self, comparison: &Comparison, real: &Reader) -> Result<Meaning> {
+        crate::access::meaning(comparison, real, &self.client).await
     }
 
     async fn unmanaged(

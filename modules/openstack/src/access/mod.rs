@@ -39,20 +39,24 @@ pub(crate) use links::by_address;
 pub(crate) use read::FirewallGroups;
 
 /// The access that changes would open and close. `lookup` shows the cloud without them.
-pub(crate) async fn meanings(
+pub(crate) async fn meaning(
     comparison: &Comparison,
     lookup: &Lookup,
     context: &Context,
-) -> Result<Vec<Meaning>> {
+) -> Result<Meaning> {
     let bears_on_traffic =
         |change: &Change| change.kind.service == "network" && *change.kind != NETWORK_QUOTA;
     if !comparison.changes.iter().any(bears_on_traffic) {
-        return Ok(Vec::new());
+        return Ok(Meaning::default());
     }
     let now = read::snapshot_through(lookup, context).await?;
-    comparison.meanings(&now, read::LAYOUT, |before, after| {
-        let (access, unknown) =
-            links::changes(&Cloud::new(before, None)?, &Cloud::new(after, None)?);
-        Ok(Meaning { access, unknown })
+    let (before, after) = comparison.states(now, read::LAYOUT)?;
+    let (before, after) = (Cloud::new(&before, None)?, Cloud::new(&after, None)?);
+    let (access, unknown) = links::changes(&before, &after);
+    let baselines = comparison.baselines(|| Ok(links::lines(&before)))?;
+    Ok(Meaning {
+        access,
+        unknown,
+        baselines,
     })
 }

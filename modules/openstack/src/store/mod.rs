@@ -281,9 +281,9 @@ impl Store for Api {
         projects::leftovers(self, deletion.id(), planned).await
     }
 
-    async fn meanings(&self, comparison: &Comparison, real: &Reader) -> Result<Vec<Meaning>> {
+    async fn meaning(&self, comparison: &Comparison, real: &Reader) -> Result<Meaning> {
         let real = Lookup::new(real.clone(), Arc::clone(&self.cloud));
-        crate::access::meanings(comparison, &real, &self.context).await
+        crate::access::meaning(comparison, &real, &self.context).await
     }
 
     async fn unmanaged(

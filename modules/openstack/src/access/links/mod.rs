@@ -57,6 +57,15 @@ pub(super) fn all(cloud: &Cloud) -> Links<'_> {
     Survey::run(cloud, None, MOST_SENDERS)
 }
 
+/// A line for each link.
+pub(super) fn lines(cloud: &Cloud) -> Vec<String> {
+    let line = |((from, to), link): ((Node, Node), Link)| {
+        let (from, to) = (from.name(cloud), to.name(cloud));
+        format!("{from} -> {to} {}", link.bounds.describe())
+    };
+    all(cloud).into_iter().map(line).collect()
+}
+
 /// The IDs of each two groups, of which the second admits the first by address, and with what.
 pub(crate) fn by_address(cloud: &Cloud) -> Vec<(&str, &str, String)> {
     let links = all(cloud).into_iter();
