@@ -106,7 +106,11 @@ impl<'a> Undoing<'a> {
                     so_far = so_far.warn(format!("cannot undo {label}: {}", fault.failure));
                 }
                 Err(fault) => {
-                    let is_refusal = is_real && matches!(fault.kind, RequestErrorKind::Refused(_));
+                    let is_refusal = is_real
+                        && matches!(
+                            fault.kind,
+                            RequestErrorKind::Refused(_) | RequestErrorKind::Conflict
+                        );
                     let failure = fault.failure.during(label);
                     stop = Some(if is_refusal {
                         failure.remedy(AFTER_REFUSAL)

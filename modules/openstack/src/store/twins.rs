@@ -57,8 +57,9 @@ impl Api {
     ) -> Result<Object, RequestError> {
         let mut backoff = Backoff::default();
         // Twins would block every later run, so this outlasts a short outage.
-        for _ in 0..MAKERS_ROUNDS {
-            match self.keep_or_withdraw(kind, &made, false).await {
+        for round in 0..READERS_ROUNDS {
+            let gives_way = round >= MAKERS_ROUNDS;
+            match self.keep_or_withdraw(kind, &made, gives_way).await {
                 Ok(Some(kept)) => return Ok(kept),
                 Err(fault) if fault.kind == RequestErrorKind::Conflict => return Err(fault),
                 Ok(None) | Err(_) => self.wait_for_rival(kind, &mut backoff).await,
