@@ -85,7 +85,7 @@ impl<'a> LocalCommand<'a> {
             let real = folder.canonicalize().ok();
             command.current_dir(folder).envs(real.map(|it| ("PWD", it)));
         }
-        let cannot_start = |error| Failure::new(format!("cannot start {SHELL}: {error}"));
+        let cannot_start = |error| Failure::new(format!("cannot start the command: {error}"));
         let child = command.spawn().map_err(cannot_start)?;
         Ok(Started { child, input })
     }

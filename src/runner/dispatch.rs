@@ -152,7 +152,7 @@ impl Batch<'_> {
         let is_built_in = matches!(task.action, Action::Control(..));
         // A built-in action costs less than handing it to a thread, so many hosts go in groups.
         let group_size = if is_built_in && throttle.is_none() && width > 1 {
-            (hosts.len() / width).clamp(1, LARGEST_GROUP)
+            even_group_size(hosts.len(), width)
         } else {
             1
         };
@@ -210,6 +210,12 @@ impl Batch<'_> {
         let conclusion = run_alone(self.job(&task, host), &round.info).await?;
         self.record_result(round, conclusion, None)
     }
+}
+
+/// Groups of this size keep all of `width` busy to the end, which counts if a lookup is slow.
+fn even_group_size(hosts: usize, width: usize) -> usize {
+    let turns = hosts.div_ceil(width).max(1);
+    turns.div_ceil(turns.div_ceil(LARGEST_GROUP))
 }
 
 /// Aborts the task when dropped, as on an interrupt.
