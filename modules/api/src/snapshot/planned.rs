@@ -20,7 +20,7 @@ pub struct Comparison {
     pub changes: Vec<Change>,
     /// From the server's state back to the earlier one, if that is another.
     pub reverts: Vec<Change>,
-    /// Whether to give [`Meaning::baselines`](crate::record::Meaning), which takes a survey of all access.
+    /// Whether the meaning is to have its `baselines`, which take a survey of all access.
     pub wants_baseline: bool,
 }
 
