@@ -74,23 +74,17 @@ fn a_plan_is_refused_once_its_changes_would_grant_more() {
     scratch.play(&playbook, "--plan token.plan").succeeds();
 }
 
-#[test]
-fn the_rest_of_an_interrupted_plan_is_held_to_the_reviewed_access() {
+const STOP: &str = "{fail: {msg: interrupted}, when: stops is defined and not ansible_check_mode}";
+
+/// `gives_back` uses the policy `new` to give the token `holder` the right that `takes` took. The
+/// run is interrupted between the two, and may be resumed only while that policy is as reviewed.
+fn resume_after_widening(base: &[&str], takes: &str, gives_back: &str) {
     let cluster = Servers::consul();
     let scratch = cluster.scratch(&cluster.address);
     let policy = |rules: &str| scratch.run(&["consul", "policy", "--name=new", "--rules", rules]);
     policy(r#"operator = "read""#).succeeds();
-    let base = playbook_of(&[
-        r#"consul_policy: {name: old, rules: 'operator = "read"'}"#,
-        "consul_token: {description: holder, policies: [{name: old}]}",
-    ]);
-    scratch.play(&base, "").succeeds();
-    // The last task gives back the right that the first one takes.
-    let playbook = playbook_of(&[
-        "consul_policy: {name: old, state: absent}",
-        "{fail: {msg: interrupted}, when: stops is defined and not ansible_check_mode}",
-        "consul_token: {description: holder, policies: [{name: new}]}",
-    ]);
+    scratch.play(&playbook_of(base), "").succeeds();
+    let playbook = playbook_of(&[takes, STOP, gives_back]);
     let checked = scratch.play(&playbook, "--check --save-plan swap.plan");
     assert!(!checked.succeeds().has("grants"));
     scratch
@@ -109,34 +103,26 @@ fn the_rest_of_an_interrupted_plan_is_held_to_the_reviewed_access() {
 }
 
 #[test]
+fn the_rest_of_an_interrupted_plan_is_held_to_the_reviewed_access() {
+    resume_after_widening(
+        &[
+            r#"consul_policy: {name: old, rules: 'operator = "read"'}"#,
+            "consul_token: {description: holder, policies: [{name: old}]}",
+        ],
+        "consul_policy: {name: old, state: absent}",
+        "consul_token: {description: holder, policies: [{name: new}]}",
+    );
+}
+
+#[test]
 fn a_resumed_plan_gives_back_only_what_it_took() {
-    let cluster = Servers::consul();
-    let scratch = cluster.scratch(&cluster.address);
-    let policy = |rules: &str| scratch.run(&["consul", "policy", "--name=lent", "--rules", rules]);
-    policy(r#"operator = "read""#).succeeds();
-    let link = "consul_role: {name: app, policies: [{name: lent}]}";
+    let link = "consul_role: {name: app, policies: [{name: new}]}";
     let holder = "consul_token: {description: holder, roles: [{name: app}]}";
-    scratch.play(&playbook_of(&[link, holder]), "").succeeds();
-    let playbook = playbook_of(&[
+    resume_after_widening(
+        &[link, holder],
         "consul_role: {name: app, policies: []}",
-        "{fail: {msg: interrupted}, when: stops is defined and not ansible_check_mode}",
         link,
-    ]);
-    let checked = scratch.play(&playbook, "--check --save-plan again.plan");
-    assert!(!checked.succeeds().has("grants"));
-    scratch
-        .play(&playbook, "--plan again.plan -e stops=1")
-        .exits(2);
-
-    policy(r#"acl = "write""#).succeeds();
-    let before = cluster.state();
-    let refused = scratch.play(&playbook, "--plan again.plan").exits(5);
-    refused.says("grants  token holder  write acl");
-    assert_eq!(cluster.state(), before);
-
-    policy(r#"operator = "read""#).succeeds();
-    scratch.play(&playbook, "--plan again.plan").succeeds();
-    assert_ne!(cluster.state(), before);
+    );
 }
 
 #[test]
@@ -158,7 +144,7 @@ fn a_resumed_plan_that_lifts_its_own_deny_grants_only_what_there_was() {
         // The plan names this token by an ID that it will not get.
         "consul_token: {secret_id: 11111111-2222-4333-8444-555555555555, policies: [{name: lent}]}",
         "consul_role: {name: app, policies: [{name: freeze}]}",
-        "{fail: {msg: interrupted}, when: stops is defined and not ansible_check_mode}",
+        STOP,
         thaw,
     ]);
     scratch
@@ -191,7 +177,7 @@ fn what_a_holder_has_gained_or_lost_since_the_plan_is_not_taken_for_the_plans_wo
     ]);
     let playbook = playbook_of(&[
         "consul_policy: {name: old, state: absent}",
-        "{fail: {msg: interrupted}, when: stops is defined and not ansible_check_mode}",
+        STOP,
         "consul_role: {name: app, policies: [{name: new}]}",
     ]);
     scratch
@@ -208,10 +194,12 @@ fn what_a_holder_has_gained_or_lost_since_the_plan_is_not_taken_for_the_plans_wo
     let refused = scratch.play(&playbook, "--plan swap.plan").exits(5);
     refused.says("grants  token holder  write acl");
 
-    run(&[
-        r#"consul_policy: {name: new, rules: 'operator = "read"'}"#,
-        "consul_token: {description: holder, policies: [{name: admin}]}",
-    ]);
+    // The holder's access still differs from that at the review.
+    run(&[r#"consul_policy: {name: new, rules: 'operator = "read"'}"#]);
+    let refused = scratch.play(&playbook, "--plan swap.plan").exits(5);
+    refused.says("grants  token holder  read operator");
+
+    run(&["consul_token: {description: holder, policies: [{name: admin}]}"]);
     scratch.play(&playbook, "--plan swap.plan").succeeds();
 }
 

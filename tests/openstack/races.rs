@@ -9,11 +9,18 @@ use serde_json::{Value as Json, json};
 
 use crate::fake::Fake;
 use crate::real::{self, CLOUD, lab, rules};
-use crate::support::Ran;
-use crate::support::eventually;
 use crate::support::http::address_of;
 use crate::support::proxy::{Moment, Proxy};
+use crate::support::{Ran, Scratch, eventually};
 use crate::{group_task, playbook, tcp, with};
+
+/// A folder whose cloud `alpha` reaches Neutron through `proxy`.
+fn scratch_through(proxy: &Proxy) -> Scratch {
+    let secure = json!({ "clouds": { "alpha": { "network_endpoint_override": proxy.url() } } });
+    let scratch = real::scratch();
+    scratch.write("secure.yaml", secure.to_string());
+    scratch
+}
 
 /// Plays each task on a controller of its own. Their first `call`s reach Neutron together, and
 /// are answered together.
@@ -26,12 +33,7 @@ fn race(tasks: &[Json], call: &'static str) -> Vec<Ran> {
         }
         None
     });
-    let secure = json!({ "clouds": { "alpha": { "network_endpoint_override": proxy.url() } } });
-    let play = |task: &Json| {
-        let scratch = real::scratch();
-        scratch.write("secure.yaml", secure.to_string());
-        scratch.play(&playbook("alpha", [task.clone()]), "")
-    };
+    let play = |task: &Json| scratch_through(&proxy).play(&playbook("alpha", [task.clone()]), "");
     thread::scope(|scope| {
         let jobs = Vec::from_iter(tasks.iter().map(|task| scope.spawn(|| play(task))));
         Vec::from_iter(jobs.into_iter().map(|job| job.join().unwrap().succeeds()))
@@ -111,9 +113,7 @@ fn a_router_that_is_withdrawn_before_it_joins_a_subnet_is_sought_again() {
         }
         None
     });
-    let secure = json!({ "clouds": { "alpha": { "network_endpoint_override": proxy.url() } } });
-    let scratch = real::scratch();
-    scratch.write("secure.yaml", secure.to_string());
+    let scratch = scratch_through(&proxy);
     let name = "withdrawn";
     let tasks = [
         json!({ "openstack.cloud.network": { "name": name } }),
@@ -153,9 +153,7 @@ fn a_network_that_is_replaced_before_it_gets_a_subnet_or_a_port_is_sought_again(
             }
             None
         });
-        let secure = json!({ "clouds": { "alpha": { "network_endpoint_override": proxy.url() } } });
-        let scratch = real::scratch();
-        scratch.write("secure.yaml", secure.to_string());
+        let scratch = scratch_through(&proxy);
         let arguments = with(json!({ "name": name, "network": name }), fields);
         let tasks = playbook(
             "alpha",
